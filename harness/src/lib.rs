@@ -1,0 +1,1 @@
+//! Conformance checks, scenarios, contracts and fuzzing for MCP servers and clients.

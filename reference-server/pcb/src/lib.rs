@@ -1,0 +1,1 @@
+//! KiCad boards, design-rule checking and routing, in integer nanometres.
