@@ -1,0 +1,99 @@
+//! `mcprove pcb drc`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use mcprove_pcb::drc::{Report, Severity, Status, Violation};
+use mcprove_pcb::geometry::{Point, to_mm};
+use mcprove_pcb::kicad;
+use serde_json::{Value, json};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A .kicad_pcb file of KiCad 5 to 10; its rules come from the .kicad_pro beside it
+    board: PathBuf,
+    /// Also write the result as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Pour every zone afresh first, in memory
+    #[arg(long)]
+    refill: bool,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    args.json.iter().try_for_each(|path| super::protect(&args.board, path))?;
+    let start = Instant::now();
+    let board = kicad::load(&args.board)?;
+    let loaded = Instant::now();
+    let (mut checker, adopted) = super::check_as_opened(board)?;
+    if args.refill {
+        checker.refill_all()?;
+    }
+    let mut report = checker.report();
+    let seconds = [loaded - start, loaded.elapsed()].map(|time| time.as_secs_f64());
+    report.notes.extend(adopted);
+    if let Some(path) = &args.json {
+        super::write_file(path, format!("{:#}\n", document(&report, seconds)))?;
+    }
+    let notes = report.notes.iter().map(|note| format!("note: {note}"));
+    super::print(active(report.all()).flat_map(lines).chain(notes).chain([summary(&report)]));
+    let warned = args.strict && report.counts().active > 0;
+    Ok(super::status(warned || report.errors().next().is_some()))
+}
+
+fn active<'a>(all: impl IntoIterator<Item = &'a Violation>) -> impl Iterator<Item = &'a Violation> {
+    all.into_iter().filter(|violation| violation.status == Status::Active)
+}
+
+fn lines(violation: &Violation) -> [String; 2] {
+    let severity = if violation.severity == Severity::Error { "error" } else { "warning" };
+    let Point { x, y } = violation.at;
+    [
+        format!("{severity}[{}]: {}", violation.kind, violation.message),
+        format!("  at ({:.3}, {:.3}) mm, id {}", to_mm(x), to_mm(y), violation.id),
+    ]
+}
+
+fn summary(report: &Report) -> String {
+    let with = |severity| active(&report.violations).filter(|it| it.severity == severity).count();
+    let (errors, warnings, counts) = (with(Severity::Error), with(Severity::Warning), report.counts());
+    format!(
+        "errors: {errors}, warnings: {warnings}, open connections: {}, hidden by the project: {}",
+        active(&report.unconnected).count(),
+        counts.hidden,
+    )
+}
+
+pub(super) fn entry(violation: &Violation) -> Value {
+    let items = violation.subjects.iter().map(|subject| {
+        let Point { x, y } = subject.anchor;
+        json!({ "kind": subject.kind, "x_mm": to_mm(x), "y_mm": to_mm(y), "net": subject.net, "label": subject.label })
+    });
+    json!({
+        "id": violation.id,
+        "type": violation.kind,
+        "severity": violation.severity,
+        "at": { "x_mm": to_mm(violation.at.x), "y_mm": to_mm(violation.at.y) },
+        "items": items.collect::<Value>(),
+        "message": violation.message,
+        "actual_mm": violation.actual.map(to_mm),
+        "required_mm": violation.required.map(to_mm),
+    })
+}
+
+fn document(report: &Report, [load, drc]: [f64; 2]) -> Value {
+    json!({
+        "format": 1,
+        "violations": active(&report.violations).map(entry).collect::<Value>(),
+        "unconnected": active(&report.unconnected).count(),
+        "open": active(&report.unconnected).map(entry).collect::<Value>(),
+        "counts": report.counts(),
+        "notes": report.notes,
+        "seconds_load": load,
+        "seconds_drc": drc,
+    })
+}

@@ -1,0 +1,201 @@
+//! Nets, tracks, vias, zones and keepouts.
+
+use std::fmt;
+use std::sync::Arc as Shared;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Layer, Layers};
+use crate::geometry::{Arc, Nm, Point, Shape};
+
+/// A net, known by its name. The default, with the empty name, is no net.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Net(Shared<str>);
+
+impl Net {
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is_none(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl From<&str> for Net {
+    fn from(name: &str) -> Self {
+        Self(name.into())
+    }
+}
+
+impl fmt::Display for Net {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A straight track, or an arc if it has a `mid` point.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Track {
+    pub start: Point,
+    pub mid: Option<Point>,
+    pub end: Point,
+    pub width: Nm,
+    pub layer: Layer,
+    pub net: Net,
+}
+
+impl Track {
+    pub fn new(start: Point, end: Point, width: Nm, layer: Layer, net: impl Into<Net>) -> Self {
+        Self { start, mid: None, end, width, layer, net: net.into() }
+    }
+
+    /// Along the centre line, in nanometres.
+    pub fn length(&self) -> f64 {
+        let arc = self.mid.and_then(|mid| Arc::through(self.start, mid, self.end));
+        arc.map_or_else(|| self.start.distance(self.end), |arc| arc.length())
+    }
+
+    pub(crate) fn shape(&self) -> Shape {
+        match self.mid {
+            Some(mid) => Shape::arc(self.start, mid, self.end, self.width / 2),
+            None => Shape::segment(self.start, self.end, self.width / 2),
+        }
+    }
+}
+
+/// On which of its layers a via or a plated hole has its ring of copper.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rings {
+    #[default]
+    All,
+    /// The first and last layers, and those where something connects.
+    EndsAndUsed,
+    /// Only where something connects.
+    Used,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Via {
+    pub at: Point,
+    pub diameter: Nm,
+    /// Layers where the diameter is another.
+    pub other_diameters: Vec<(Layers, Nm)>,
+    pub drill: Nm,
+    /// The layers at its ends. Any others than front and back make it blind or buried.
+    pub span: [Layer; 2],
+    /// A microvia has minimum sizes of its own.
+    pub micro: bool,
+    pub rings: Rings,
+    pub net: Net,
+}
+
+impl Via {
+    /// A via through the whole board.
+    pub fn new(at: Point, diameter: Nm, drill: Nm, net: impl Into<Net>) -> Self {
+        let span = [Layer::FRONT, Layer::BACK];
+        Self {
+            at,
+            diameter,
+            other_diameters: Vec::new(),
+            drill,
+            span,
+            micro: false,
+            rings: Rings::All,
+            net: net.into(),
+        }
+    }
+
+    pub fn layers(&self) -> Layers {
+        Layers::between(self.span[0], self.span[1])
+    }
+}
+
+/// How a zone joins the pads of its own net.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PadConnection {
+    #[default]
+    Thermal,
+    Solid,
+    /// Spokes to plated holes, and solid to surface pads.
+    ThermalOnHoles,
+    None,
+}
+
+/// A copper pour.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Zone {
+    pub name: String,
+    pub net: Net,
+    pub layers: Layers,
+    /// The outer ring, then any holes.
+    pub outline: Vec<Vec<Point>>,
+    /// Where zones overlap, the higher one is poured.
+    pub priority: u32,
+    pub clearance: Nm,
+    /// Copper narrower than this is not poured.
+    pub min_width: Nm,
+    pub connection: PadConnection,
+    pub thermal_gap: Nm,
+    pub spoke_width: Nm,
+    /// The poured copper. It is checked as stored, and changes only when the zone is filled again.
+    pub fills: Vec<Fill>,
+}
+
+impl Zone {
+    /// An unfilled zone with thermal spokes, 0.3 mm of clearance and KiCad's other defaults.
+    pub fn new(net: impl Into<Net>, layers: impl Into<Layers>, outline: Vec<Point>) -> Self {
+        Self {
+            name: String::new(),
+            net: net.into(),
+            layers: layers.into(),
+            outline: vec![outline],
+            priority: 0,
+            clearance: 300_000,
+            min_width: 250_000,
+            connection: PadConnection::Thermal,
+            thermal_gap: 500_000,
+            spoke_width: 500_000,
+            fills: Vec::new(),
+        }
+    }
+}
+
+/// One island of poured copper.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fill {
+    pub layer: Layer,
+    /// One ring. Holes are joined to the outside by slits of no width.
+    pub points: Shared<[Point]>,
+    /// KiCad 5 draws the ring with a pen of this width; later fills have 0.
+    pub stroke: Nm,
+}
+
+/// What a keepout bans.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bans {
+    pub tracks: bool,
+    pub vias: bool,
+    pub pads: bool,
+    pub pours: bool,
+    pub footprints: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Keepout {
+    pub name: String,
+    pub layers: Layers,
+    /// The outer ring, then any holes.
+    pub outline: Vec<Vec<Point>>,
+    pub bans: Bans,
+}
+
+impl Keepout {
+    /// Bans tracks, vias and pours.
+    pub fn new(layers: impl Into<Layers>, outline: Vec<Point>) -> Self {
+        let bans = Bans { tracks: true, vias: true, pours: true, ..Bans::default() };
+        Self { name: String::new(), layers: layers.into(), outline: vec![outline], bans }
+    }
+}

@@ -1,0 +1,116 @@
+//! Footprints. What is inside one is placed relative to it, and is already mirrored if it is on the
+//! back, as in KiCad's files.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Figure, Fill, Graphic, Keepout, Pad, Side, Surface, Text, Zone};
+use crate::geometry::{Point, Rect};
+
+/// Where a footprint sits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Placement {
+    pub at: Point,
+    /// Degrees anticlockwise, seen from the front.
+    pub angle: f64,
+    pub side: Side,
+}
+
+impl Placement {
+    /// On the front, not turned.
+    pub fn at(at: Point) -> Self {
+        Self { at, ..Self::default() }
+    }
+
+    /// The place on the board of a point inside the footprint.
+    pub fn to_board(&self, local: Point) -> Point {
+        self.at + local.rotated(self.angle)
+    }
+
+    pub(crate) fn to_local(self, point: Point) -> Point {
+        (point - self.at).rotated(-self.angle)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Footprint {
+    pub reference: String,
+    pub value: String,
+    /// Its name in a library, such as `Resistor_SMD:R_0603`.
+    pub name: String,
+    /// Change it with [`Self::placed`] or [`Edit::Place`](super::Edit::Place), which mirror the
+    /// contents when the side changes.
+    pub placement: Placement,
+    pub pads: Vec<Pad>,
+    pub graphics: Vec<Graphic>,
+    pub texts: Vec<Text>,
+    pub zones: Vec<Zone>,
+    pub keepouts: Vec<Keepout>,
+    /// Groups of pad numbers whose nets this footprint joins on purpose.
+    pub net_ties: Vec<Vec<String>>,
+}
+
+impl Footprint {
+    /// On the front, at the origin.
+    pub fn new(reference: &str, pads: Vec<Pad>) -> Self {
+        Self { reference: reference.to_owned(), pads, ..Self::default() }
+    }
+
+    /// Adds a rectangular courtyard.
+    pub fn with_courtyard(mut self, rect: Rect) -> Self {
+        let surface = Surface::Courtyard(self.placement.side);
+        self.graphics.push(Graphic::new(Figure::Polygon(rect.corners().to_vec()), surface));
+        self
+    }
+
+    /// Moved, turned, and mirrored top to bottom if it changes sides.
+    pub fn placed(mut self, placement: Placement) -> Self {
+        if placement.side != self.placement.side {
+            self.flip();
+        }
+        Self { placement, ..self }
+    }
+
+    /// The first pad with this number.
+    pub fn pad(&self, number: &str) -> Option<&Pad> {
+        self.pads.iter().find(|pad| pad.number == number)
+    }
+
+    fn flip(&mut self) {
+        self.pads.iter_mut().for_each(Pad::flip);
+        self.texts.iter_mut().for_each(Text::flip);
+        for graphic in &mut self.graphics {
+            graphic.stroke = graphic.stroke.map(Point::mirrored);
+            graphic.surface = graphic.surface.flipped();
+        }
+        for zone in &mut self.zones {
+            *zone = Zone { layers: zone.layers.flipped(), ..zone.map(Point::mirrored) };
+            zone.fills.iter_mut().for_each(|fill| fill.layer = fill.layer.flipped());
+        }
+        for keepout in &mut self.keepouts {
+            *keepout = Keepout { layers: keepout.layers.flipped(), ..keepout.map(Point::mirrored) };
+        }
+    }
+}
+
+fn map_rings(rings: &[Vec<Point>], change: impl Fn(Point) -> Point + Copy) -> Vec<Vec<Point>> {
+    rings.iter().map(|ring| ring.iter().copied().map(change).collect()).collect()
+}
+
+impl Zone {
+    /// The same zone with each point of its outline and fills moved.
+    pub fn map(&self, change: impl Fn(Point) -> Point + Copy) -> Self {
+        let fill = |fill: &Fill| Fill { points: fill.points.iter().copied().map(change).collect(), ..*fill };
+        Self {
+            outline: map_rings(&self.outline, change),
+            fills: self.fills.iter().map(fill).collect(),
+            ..self.clone()
+        }
+    }
+}
+
+impl Keepout {
+    /// The same keepout with each point moved.
+    pub fn map(&self, change: impl Fn(Point) -> Point + Copy) -> Self {
+        Self { outline: map_rings(&self.outline, change), ..self.clone() }
+    }
+}

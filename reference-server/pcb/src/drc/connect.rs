@@ -1,0 +1,165 @@
+//! What is connected to what, one net at a time.
+
+use super::ViolationType;
+use super::judge::{Contact, END, Finding, START};
+use super::object::{Object, Role};
+use super::scene::Scene;
+use crate::board::Layers;
+use crate::geometry::{Point, Rect, hilbert};
+
+/// Open connections are looked for between points this close along a Hilbert curve.
+const NEIGHBOURS: usize = 24;
+
+/// Groups that can be merged.
+pub(crate) struct Sets(Vec<u32>);
+
+impl Sets {
+    pub fn new(count: usize) -> Self {
+        Self((0..count as u32).collect())
+    }
+
+    pub fn find(&mut self, mut member: usize) -> usize {
+        while self.0[member] as usize != member {
+            self.0[member] = self.0[self.0[member] as usize];
+            member = self.0[member] as usize;
+        }
+        member
+    }
+
+    /// Whether they were apart.
+    pub fn join(&mut self, a: usize, b: usize) -> bool {
+        let (a, b) = (self.find(a), self.find(b));
+        self.0[a.max(b)] = a.min(b) as u32;
+        a != b
+    }
+}
+
+/// The copper of one net.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Wiring {
+    /// Object numbers. `slots` gives each object's place here.
+    pub members: Vec<u32>,
+    /// Shorts are listed in both nets.
+    pub contacts: Vec<Contact>,
+    /// Open connections, and dangling tracks and vias.
+    pub findings: Vec<Finding>,
+    /// The optional rings that nothing connects to, in order.
+    pub absent: Vec<u32>,
+}
+
+/// What touches one member.
+#[derive(Clone, Copy, Default)]
+struct Touched {
+    ends: u8,
+    /// The first layer of each thing that touches a via.
+    layers: Layers,
+    by_own_net: bool,
+}
+
+impl Wiring {
+    pub fn analyse(&mut self, net: u32, scene: &Scene, slots: &[u32]) {
+        let mut touched = vec![Touched::default(); self.members.len()];
+        for contact in &self.contacts {
+            for side in [0, 1] {
+                let [own, other] =
+                    [side, 1 - side].map(|side| &scene.objects[contact.objects[side] as usize]);
+                if own.net == net && !own.is_sibling_of(other) {
+                    let slot = slots[contact.objects[side] as usize] as usize;
+                    touched[slot].ends |= contact.ends[side];
+                    touched[slot].by_own_net |= other.net == net;
+                    let whole = &mut touched[slot - usize::from(own.rank)].layers;
+                    *whole = *whole | other.layers.iter().take(1).collect();
+                }
+            }
+        }
+        self.findings.clear();
+        self.absent.clear();
+        for (&number, touched) in self.members.iter().zip(touched) {
+            let object = &scene.objects[number as usize];
+            self.findings.extend(dangling(number as usize, object, touched));
+            if object.optional && !touched.by_own_net {
+                self.absent.push(number);
+            }
+        }
+        if net != 0 {
+            let open = open_connections(&self.islands(scene, slots), scene);
+            self.findings.extend(open);
+        }
+    }
+
+    /// The objects of each connected piece. Poured copper that touches nothing is no piece.
+    pub fn islands(&self, scene: &Scene, slots: &[u32]) -> Vec<Vec<usize>> {
+        let mut sets = Sets::new(self.members.len());
+        for contact in &self.contacts {
+            let [a, b] = contact.objects.map(|number| number as usize);
+            if scene.objects[a].net == scene.objects[b].net {
+                sets.join(slots[a] as usize, slots[b] as usize);
+            }
+        }
+        let mut islands: Vec<Vec<usize>> = Vec::new();
+        let mut island_of = vec![0; self.members.len()];
+        for (slot, &number) in self.members.iter().enumerate() {
+            let root = sets.find(slot);
+            if root == slot {
+                island_of[slot] = islands.len();
+                islands.push(Vec::new());
+            }
+            islands[island_of[root]].push(number as usize);
+        }
+        islands.retain(|island| island.iter().any(|&number| scene.objects[number].role != Role::Fill));
+        islands
+    }
+}
+
+fn dangling(number: usize, object: &Object, touched: Touched) -> Option<Finding> {
+    let (kind, at) = match object.role {
+        Role::Track if touched.ends != START | END => match &*object.item {
+            crate::board::Item::Track(track) if touched.ends == START => {
+                (ViolationType::TrackDangling, track.end)
+            }
+            _ => (ViolationType::TrackDangling, object.anchor()),
+        },
+        Role::Via if object.rank == 0 && touched.layers.len() < 2 => {
+            (ViolationType::ViaDangling, object.anchor())
+        }
+        _ => return None,
+    };
+    Some(Finding { kind, objects: [number; 2], at, sizes: None })
+}
+
+/// Short links that would join the islands into one.
+fn open_connections(islands: &[Vec<usize>], scene: &Scene) -> Vec<Finding> {
+    if islands.len() < 2 {
+        return Vec::new();
+    }
+    let mut points: Vec<(Point, usize, usize)> = Vec::new();
+    for (island, members) in islands.iter().enumerate() {
+        // Tracks come and go as a net is routed; pads keep an open connection's id steady.
+        let has_pads = members.iter().any(|&number| scene.objects[number].role == Role::Pad);
+        let is_terminal = |object: &Object| {
+            object.rank == 0 && if has_pads { object.role == Role::Pad } else { object.role != Role::Fill }
+        };
+        let terminals = members.iter().filter(|&&number| is_terminal(&scene.objects[number]));
+        points.extend(terminals.map(|&number| (scene.objects[number].anchor(), island, number)));
+    }
+    let extent = Rect::around(points.iter().map(|point| point.0));
+    points.sort_by_cached_key(|&(at, _, number)| (hilbert(at, extent), scene.objects[number].id, number));
+    let mut links = Vec::new();
+    for (i, a) in points.iter().enumerate() {
+        let later = points.iter().enumerate().skip(i + 1).take(NEIGHBOURS);
+        links.extend(later.filter(|(_, b)| a.1 != b.1).map(|(j, b)| (a.0.distance(b.0) as u64, i, j)));
+    }
+    links.sort_unstable();
+    let mut joined = Sets::new(islands.len());
+    links
+        .into_iter()
+        .map(|(_, i, j)| (points[i], points[j]))
+        .filter(|(a, b)| joined.join(a.1, b.1))
+        .map(|(a, b)| Finding {
+            kind: ViolationType::UnconnectedItems,
+            objects: [a.2, b.2],
+            at: a.0,
+            sizes: None,
+        })
+        .collect()
+}

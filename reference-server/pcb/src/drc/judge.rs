@@ -1,0 +1,177 @@
+//! Measures objects, alone and in pairs.
+
+use super::ViolationType;
+use super::demand::{Spacing, is_same_pad};
+use super::object::{Object, Origin, Role, SLACK};
+use crate::board::Rules;
+use crate::geometry::{Core, Nm, Point, Shape, segments_cross};
+
+/// A violation before it is put into words. With one subject, both numbers are the same.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Finding {
+    pub kind: ViolationType,
+    pub objects: [usize; 2],
+    pub at: Point,
+    /// What was measured, and what is required.
+    pub sizes: Option<(Nm, Nm)>,
+}
+
+impl Finding {
+    pub fn is_short(&self) -> bool {
+        match self.kind {
+            ViolationType::Clearance => matches!(self.sizes, Some((0, _))),
+            kind => matches!(kind, ViolationType::TracksCrossing | ViolationType::ShortingItems),
+        }
+    }
+}
+
+pub(super) const START: u8 = 1;
+pub(super) const END: u8 = 2;
+
+/// Two pieces of copper that touch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Contact {
+    pub objects: [u32; 2],
+    /// For each that is a track, which of its ends the other holds.
+    pub(super) ends: [u8; 2],
+}
+
+#[derive(Default)]
+pub(super) struct Verdicts {
+    pub findings: Vec<Finding>,
+    pub contacts: Vec<Contact>,
+}
+
+pub(super) type Numbered<'a> = (usize, &'a Object);
+
+impl Verdicts {
+    pub fn judge_alone(&mut self, (number, object): Numbered, rules: &Rules) {
+        let mut at_least = |kind, actual: Nm, required: Nm| {
+            if actual < required {
+                self.findings.push(Finding {
+                    kind,
+                    objects: [number; 2],
+                    at: object.anchor(),
+                    sizes: Some((actual, required)),
+                });
+            }
+        };
+        match (object.role, object.origin()) {
+            (_, Origin::Track(track)) => {
+                at_least(ViolationType::TrackWidth, track.width, rules.min_track_width)
+            }
+            (Role::Hole, Origin::Via(via)) => {
+                let diameter =
+                    via.other_diameters.iter().fold(via.diameter, |least, other| least.min(other.1));
+                at_least(ViolationType::AnnularWidth, (diameter - via.drill) / 2, rules.min_annular_width);
+                if via.micro {
+                    at_least(ViolationType::ViaDiameter, diameter, rules.min_microvia_diameter);
+                    at_least(ViolationType::MicroviaDrillOutOfRange, via.drill, rules.min_microvia_drill);
+                } else {
+                    at_least(ViolationType::ViaDiameter, diameter, rules.min_via_diameter);
+                    at_least(ViolationType::DrillOutOfRange, via.drill, rules.min_drill);
+                }
+            }
+            (Role::Hole, Origin::Pad(pad)) => {
+                let narrowest = pad.drill.map_or(0, |drill| drill.size.x.min(drill.size.y));
+                at_least(ViolationType::DrillOutOfRange, narrowest, rules.min_drill);
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub fn judge_pair(&mut self, first: Numbered, second: Numbered, spacing: &Spacing) {
+        // A fixed order gives the same figures however the pair was found.
+        let key = |(number, object): Numbered| (object.id, number);
+        let (first, second) = if key(first) < key(second) { (first, second) } else { (second, first) };
+        let ((i, a), (j, b)) = (first, second);
+        let both_copper = a.role.is_copper() && b.role.is_copper();
+        let mut may_touch = both_copper && a.net == b.net && a.net != 0;
+        if may_touch {
+        } else if let Some(demand) = spacing.demand(a, b) {
+            if let Some(gap) = a.shape.gap_below(&b.shape, demand.least_gap()) {
+                let kind = refined(demand.kind, a, b);
+                let sizes = (kind == demand.kind
+                    && (demand.distance > 0 || kind == ViolationType::Clearance))
+                    .then_some((gap.width, demand.distance));
+                self.findings.push(Finding { kind, objects: [i, j], at: gap.at, sizes });
+                may_touch = both_copper && gap.width == 0;
+            }
+        } else if both_copper {
+            may_touch = a.net == b.net;
+            if a.net != b.net && a.net != 0 && b.net != 0 && is_same_pad(a, b) {
+                self.findings.push(Finding {
+                    kind: ViolationType::ShortingItems,
+                    objects: [i, j],
+                    at: a.anchor(),
+                    sizes: None,
+                });
+            }
+        }
+        if may_touch && conducts(a) && conducts(b) {
+            self.find_contact(first, second);
+        }
+    }
+
+    fn find_contact(&mut self, (i, a): Numbered, (j, b): Numbered) {
+        if a.role == Role::Fill && a.is_sibling_of(b) {
+            return;
+        }
+        if a.shape.touches(&b.shape) {
+            self.contacts
+                .push(Contact { objects: [i as u32, j as u32], ends: [held_ends(a, b), held_ends(b, a)] });
+        }
+    }
+}
+
+/// Whether it takes part in connections.
+pub(crate) fn conducts(object: &Object) -> bool {
+    match object.role {
+        Role::Track | Role::Via | Role::Pad | Role::Fill => true,
+        Role::Graphic => object.net != 0,
+        _ => false,
+    }
+}
+
+/// KiCad has names of their own for the extreme cases of two rules.
+fn refined(kind: ViolationType, a: &Object, b: &Object) -> ViolationType {
+    let (&Core::Segment(first), &Core::Segment(second)) = (&a.shape.core, &b.shape.core) else { return kind };
+    let meet = || {
+        segments_cross(first, second)
+            || Shape::segment(first[0], first[1], 0).touches(&Shape::segment(second[0], second[1], 0))
+    };
+    match kind {
+        ViolationType::Clearance if a.role == Role::Track && b.role == Role::Track && meet() => {
+            ViolationType::TracksCrossing
+        }
+        ViolationType::HoleNearHole if first[0].distance(second[0]) < SLACK as f64 => {
+            ViolationType::HolesCoLocated
+        }
+        _ => kind,
+    }
+}
+
+fn track_ends(object: &Object) -> Option<[Point; 2]> {
+    match &object.shape.core {
+        _ if object.role != Role::Track => None,
+        Core::Segment(ends) => Some(*ends),
+        Core::Arc(arc) => Some([arc.start, arc.end]),
+        _ => Some([object.anchor(); 2]),
+    }
+}
+
+/// An item that holds both ends of a short track counts for the nearer one only, as in KiCad.
+fn held_ends(track: &Object, holder: &Object) -> u8 {
+    let Some(ends) = track_ends(track) else { return 0 };
+    match ends.map(|end| holder.shape.touches(&Shape::circle(end, track.shape.radius))) {
+        [true, true] => {
+            let marks = track_ends(holder).unwrap_or_else(|| [holder.anchor(); 2]);
+            let [start, end] = ends.map(|end| end.distance(marks[0]).min(end.distance(marks[1])));
+            if start < end { START } else { END }
+        }
+        [true, false] => START,
+        [false, true] => END,
+        [false, false] => 0,
+    }
+}

@@ -1,0 +1,183 @@
+//! All the objects of a board, indexed by place.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::demand::Spacing;
+use super::object::{Object, Origin, take_apart};
+use crate::board::{Board, Item, ItemId, Layers, Net, Rules};
+use crate::geometry::{Nm, Rect, Tree};
+
+/// Objects added since the tree was packed are searched one by one, up to this many.
+const MAX_LOOSE: usize = 256;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Scene {
+    pub spacing: Spacing,
+    /// Removed objects stay, so that numbers keep their meaning.
+    pub objects: Vec<Object>,
+    /// For each object, its box with its margin, and its layers, which are none once it is removed.
+    boxes: Vec<(Rect, u32)>,
+    tree: Tree,
+    packed: usize,
+    by_item: FxHashMap<ItemId, Range<usize>>,
+    pub nets: Nets,
+}
+
+/// Numbers for nets, and their class clearances.
+#[derive(Clone, Debug)]
+pub(crate) struct Nets {
+    numbers: FxHashMap<Net, u32>,
+    known: Vec<(Net, Nm)>,
+}
+
+impl Nets {
+    fn new(rules: &Rules) -> Self {
+        Self {
+            numbers: [(Net::default(), 0)].into_iter().collect(),
+            known: vec![(Net::default(), rules.default_class.clearance)],
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.known.len()
+    }
+
+    pub fn name(&self, number: u32) -> &Net {
+        &self.known[number as usize].0
+    }
+
+    pub fn number(&self, net: &Net) -> Option<u32> {
+        self.numbers.get(net).copied()
+    }
+
+    fn enrol(&mut self, net: &Net, rules: &Rules) -> (u32, Nm) {
+        let number = self.number(net).unwrap_or_else(|| {
+            self.numbers.insert(net.clone(), self.known.len() as u32);
+            self.known.push((net.clone(), rules.class_of(net).clearance));
+            self.known.len() as u32 - 1
+        });
+        (number, self.known[number as usize].1)
+    }
+}
+
+fn set_net(object: &mut Object, (net, class): (u32, Nm)) {
+    let (clearance, overrides) = match object.origin() {
+        Origin::Pad(pad) => pad.overrides.clearance.map_or((class, false), |own| (own, true)),
+        Origin::Zone(zone) => (zone.clearance.max(class), false),
+        Origin::Graphic(_) if net == 0 => (0, false),
+        _ => (class, false),
+    };
+    (object.net, object.clearance, object.overrides) = (net, clearance, overrides);
+}
+
+impl Scene {
+    pub fn new(board: &Board) -> Self {
+        let mut scene = Self {
+            spacing: Spacing::of(board),
+            objects: Vec::new(),
+            boxes: Vec::new(),
+            tree: Tree::default(),
+            packed: 0,
+            by_item: FxHashMap::default(),
+            nets: Nets::new(board.rules()),
+        };
+        scene.add(board, &board.shared_items().iter().map(|(&id, item)| (id, item)).collect::<Vec<_>>());
+        scene
+    }
+
+    /// Returns the numbers of the new objects.
+    pub fn add(&mut self, board: &Board, items: &[(ItemId, &Arc<Item>)]) -> Range<usize> {
+        let first = self.objects.len();
+        let parts = |chunk: &[(ItemId, &Arc<Item>)]| {
+            let mut objects = Vec::with_capacity(2 * chunk.len());
+            chunk.iter().for_each(|&(id, item)| take_apart(id, item, board.layers(), &mut objects));
+            objects
+        };
+        let chunks: Vec<Vec<Object>> = match items.len() {
+            0..=64 => vec![parts(items)],
+            _ => items.par_chunks(64).map(parts).collect(),
+        };
+        self.objects.reserve(chunks.iter().map(Vec::len).sum());
+        self.boxes.reserve(self.objects.capacity() - first);
+        self.by_item.reserve(items.len());
+        for mut object in chunks.into_iter().flatten() {
+            if let Some(net) = object.net_name().map(|net| self.nets.enrol(net, board.rules())) {
+                set_net(&mut object, net);
+            }
+            let number = self.objects.len();
+            self.by_item.entry(object.id).or_insert(number..number).end += 1;
+            self.boxes.push((self.reach(&object), object.layers.0));
+            self.objects.push(object);
+        }
+        if self.objects.len() - self.packed > MAX_LOOSE || first == 0 {
+            (self.tree, self.packed) = (Tree::new(&self.boxes), self.boxes.len());
+        }
+        first..self.objects.len()
+    }
+
+    /// Returns the numbers of the objects that are gone.
+    pub fn remove(&mut self, id: ItemId) -> Range<usize> {
+        let gone = self.by_item.remove(&id).unwrap_or_default();
+        self.boxes[gone.clone()].iter_mut().for_each(|entry| entry.1 = 0);
+        gone
+    }
+
+    /// The objects that an item would have, without adding them.
+    pub fn propose(&self, board: &Board, id: ItemId, item: Item, unknown_nets: &mut Vec<Net>) -> Vec<Object> {
+        let mut objects = Vec::new();
+        take_apart(id, &Arc::new(item), board.layers(), &mut objects);
+        for object in &mut objects {
+            let Some(net) = object.net_name().cloned() else { continue };
+            let number = self.nets.number(&net).unwrap_or_else(|| {
+                let place = unknown_nets.iter().position(|known| *known == net).unwrap_or(unknown_nets.len());
+                unknown_nets.push(net.clone());
+                (self.nets.count() + place) as u32
+            });
+            set_net(object, (number, board.rules().class_of(&net).clearance));
+        }
+        objects
+    }
+
+    pub fn is_live(&self, number: usize) -> bool {
+        self.boxes[number].1 != 0
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = (usize, &Object)> {
+        self.objects.iter().enumerate().filter(|&(number, _)| self.is_live(number))
+    }
+
+    pub fn of_item(&self, id: ItemId) -> Range<usize> {
+        self.by_item.get(&id).cloned().unwrap_or_default()
+    }
+
+    /// Two objects that have a rule to break have reaches that meet.
+    pub fn reach(&self, object: &Object) -> Rect {
+        object.shape.bounds().inflated(self.spacing.margin(object))
+    }
+
+    /// Visits the objects whose reach meets that of object `number`, itself among them.
+    #[inline]
+    pub fn around(&self, number: usize, visit: impl FnMut(usize)) {
+        let (area, layers) = self.boxes[number];
+        self.near(area, Layers(layers), visit);
+    }
+
+    /// Visits the objects whose reach meets `area` on `layers`.
+    #[inline]
+    pub fn near(&self, area: Rect, layers: Layers, mut visit: impl FnMut(usize)) {
+        self.tree.each(area, layers.0, |number| {
+            if self.is_live(number) {
+                visit(number);
+            }
+        });
+        for (number, &(bounds, on)) in (self.packed..).zip(&self.boxes[self.packed..]) {
+            if on & layers.0 != 0 && bounds.intersects(area) {
+                visit(number);
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Distances between points and segments.
+
+use super::{Point, Vec2};
+
+/// How close two things come, and halfway between them there.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Approach {
+    pub squared: f64,
+    pub at: Vec2,
+}
+
+impl Approach {
+    pub const FAR: Self = Self { squared: f64::INFINITY, at: Vec2::ZERO };
+
+    pub fn between(a: Vec2, b: Vec2) -> Self {
+        Self { squared: (b - a).dot(b - a), at: (a + b) * 0.5 }
+    }
+
+    pub fn touch(at: Vec2) -> Self {
+        Self { squared: 0.0, at }
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        if other.squared < self.squared { other } else { self }
+    }
+
+    pub fn shifted(self, origin: Point) -> Self {
+        Self { at: self.at + origin.vec(), ..self }
+    }
+}
+
+/// The point of the segment that is nearest to `point`.
+pub(super) fn foot(point: Vec2, a: Vec2, b: Vec2) -> Vec2 {
+    let along = b - a;
+    let share = (point - a).dot(along) / along.dot(along).max(1e-9);
+    a + along * share.clamp(0.0, 1.0)
+}
+
+/// Where two segments pass through each other. Touching does not count.
+fn crossing(a: Vec2, b: Vec2, c: Vec2, d: Vec2) -> Option<Vec2> {
+    let (side_a, side_b) = ((d - c).cross(a - c), (d - c).cross(b - c));
+    let (side_c, side_d) = ((b - a).cross(c - a), (b - a).cross(d - a));
+    (side_a * side_b < 0.0 && side_c * side_d < 0.0).then(|| a + (b - a) * (side_a / (side_a - side_b)))
+}
+
+/// Whether two segments pass through each other. Touching does not count.
+pub(crate) fn segments_cross([a, b]: [Point; 2], [c, d]: [Point; 2]) -> bool {
+    crossing(Vec2::ZERO, (b - a).vec(), (c - a).vec(), (d - a).vec()).is_some()
+}
+
+#[inline]
+pub(super) fn segment_to_segment([origin, b]: [Point; 2], [c, d]: [Point; 2]) -> Approach {
+    let [a, b, c, d] = [origin, b, c, d].map(|point| (point - origin).vec());
+    let to = |point, from, until| Approach::between(point, foot(point, from, until));
+    let approach = if a == b {
+        to(a, c, d)
+    } else if c == d {
+        to(c, a, b)
+    } else if let Some(at) = crossing(a, b, c, d) {
+        Approach::touch(at)
+    } else {
+        to(a, c, d).or(to(b, c, d)).or(to(c, a, b).or(to(d, a, b)))
+    };
+    approach.shifted(origin)
+}

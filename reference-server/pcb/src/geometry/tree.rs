@@ -1,0 +1,159 @@
+//! A packed R-tree: boxes sorted along a Hilbert curve, eight to a node.
+
+use std::ops::ControlFlow;
+
+use super::{Nm, Point, Rect};
+
+const FANOUT: usize = 8;
+
+/// Eight boxes, one array for each side, so that a few vector instructions test them all.
+#[derive(Clone, Debug, Default)]
+#[repr(align(32))]
+struct Node {
+    min_x: [i32; FANOUT],
+    min_y: [i32; FANOUT],
+    max_x: [i32; FANOUT],
+    max_y: [i32; FANOUT],
+    layers: [u32; FANOUT],
+}
+
+/// A box and the layers that it is on, as bits.
+#[derive(Clone, Copy)]
+struct Entry {
+    sides: [i32; 4],
+    layers: u32,
+}
+
+impl Entry {
+    fn new(bounds: Rect, layers: u32) -> Self {
+        let narrow = |value: Nm| value.clamp(i32::MIN.into(), i32::MAX.into()) as i32;
+        Self { sides: [bounds.min.x, bounds.min.y, bounds.max.x, bounds.max.y].map(narrow), layers }
+    }
+}
+
+impl Node {
+    /// The node of these entries, and its own entry in the level above.
+    fn pack(entries: &[Entry]) -> (Self, Entry) {
+        let mut node = Self::default();
+        let mut whole = Entry::new(Rect::EMPTY, 0);
+        for (lane, entry) in entries.iter().enumerate() {
+            [node.min_x[lane], node.min_y[lane], node.max_x[lane], node.max_y[lane]] = entry.sides;
+            node.layers[lane] = entry.layers;
+            let (a, b) = (whole.sides, entry.sides);
+            whole.sides = [a[0].min(b[0]), a[1].min(b[1]), a[2].max(b[2]), a[3].max(b[3])];
+            whole.layers |= entry.layers;
+        }
+        (node, whole)
+    }
+
+    /// One bit for each box that meets the query.
+    #[inline]
+    fn hits(&self, query: &Entry) -> u32 {
+        let [min_x, min_y, max_x, max_y] = query.sides;
+        let mut hits = 0;
+        for lane in 0..FANOUT {
+            let misses = (self.min_x[lane] > max_x)
+                | (self.min_y[lane] > max_y)
+                | (self.max_x[lane] < min_x)
+                | (self.max_y[lane] < min_y)
+                | (self.layers[lane] & query.layers == 0);
+            hits |= if misses { 0 } else { 1 << lane };
+        }
+        hits
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tree {
+    /// Leaves first. The children of node `n` are nodes `8n..8n + 8` of the level before.
+    levels: Vec<Vec<Node>>,
+    /// For each leaf entry, its place in the input.
+    order: Vec<u32>,
+}
+
+impl Tree {
+    /// Indexes boxes, each with the bits of its layers. One with no layer is never found.
+    pub fn new(boxes: &[(Rect, u32)]) -> Self {
+        let extent = Rect::around(boxes.iter().map(|(bounds, _)| bounds.center()));
+        // Grouping by layer first gives each layer a subtree that other layers' queries skip.
+        let group = |layers: u32| if layers.is_power_of_two() { layers.trailing_zeros() + 1 } else { 0 };
+        let mut keys: Vec<u64> = (0..)
+            .zip(boxes)
+            .map(|(index, &(bounds, layers))| {
+                u64::from(group(layers) << 26 | hilbert(bounds.center(), extent) >> 6) << 32 | index
+            })
+            .collect();
+        keys.sort_unstable();
+        let order: Vec<u32> = keys.into_iter().map(|key| key as u32).collect();
+        let mut entries: Vec<Entry> = order
+            .iter()
+            .map(|&index| boxes[index as usize])
+            .map(|(bounds, layers)| Entry::new(bounds, layers))
+            .collect();
+        let mut levels = Vec::new();
+        while entries.len() > usize::from(!levels.is_empty()) {
+            let nodes;
+            (nodes, entries) = entries.chunks(FANOUT).map(Node::pack).unzip();
+            levels.push(nodes);
+        }
+        Self { levels, order }
+    }
+
+    /// Calls `visit` with the place in the input of each box that meets `area` on `layers`.
+    pub fn each(&self, area: Rect, layers: u32, mut visit: impl FnMut(usize)) {
+        let _ = self.search(area, layers, |index| {
+            visit(index);
+            ControlFlow::Continue(())
+        });
+    }
+
+    /// Like [`Self::each`], but `visit` can end the search.
+    pub fn search(
+        &self,
+        area: Rect,
+        layers: u32,
+        mut visit: impl FnMut(usize) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        match self.levels.len().checked_sub(1) {
+            Some(root) => self.descend(root, 0, &Entry::new(area, layers), &mut visit),
+            None => ControlFlow::Continue(()),
+        }
+    }
+
+    fn descend(
+        &self,
+        level: usize,
+        node: usize,
+        query: &Entry,
+        visit: &mut impl FnMut(usize) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let mut hits = self.levels[level][node].hits(query);
+        while hits != 0 {
+            let child = node * FANOUT + hits.trailing_zeros() as usize;
+            hits &= hits - 1;
+            match level {
+                0 => visit(self.order[child] as usize)?,
+                _ => self.descend(level - 1, child, query, visit)?,
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// How far along a Hilbert curve over `extent` the point lies.
+pub(crate) fn hilbert(point: Point, extent: Rect) -> u32 {
+    let span = extent.size().x.max(extent.size().y).max(1);
+    let shift = (span.ilog2() + 1).saturating_sub(13);
+    let offset = point - extent.min;
+    let (mut x, mut y) = ((offset.x >> shift) as u32, (offset.y >> shift) as u32);
+    let mut along = 0;
+    for bit in (0..13).rev() {
+        let (right, down) = (x >> bit & 1, y >> bit & 1);
+        along = along << 2 | (3 * right) ^ down;
+        // Mirror and transpose the quadrant, with masks because the branches are unpredictable.
+        let transpose = down.wrapping_sub(1);
+        let change = (transpose & right.wrapping_neg()) ^ ((x ^ y) & transpose);
+        (x, y) = (x ^ change, y ^ change);
+    }
+    along << 6
+}

@@ -1,0 +1,41 @@
+//! Net name patterns.
+
+/// Whether all of `name` fits `pattern`, in which `*` is any run of characters and `?` any one.
+pub(crate) fn matches(pattern: &str, name: &str) -> bool {
+    let (mut pattern, mut name) = (pattern.chars(), name.chars());
+    let mut last_star = None;
+    loop {
+        let rest = name.clone();
+        match (pattern.next(), name.next()) {
+            (None, None) => return true,
+            (Some('*'), _) => {
+                name = rest;
+                last_star = Some((pattern.clone(), name.clone()));
+            }
+            (Some(wanted), Some(found)) if wanted == '?' || wanted == found => {}
+            _ => {
+                let Some((after_star, swallowed)) = &mut last_star else { return false };
+                if swallowed.next().is_none() {
+                    return false;
+                }
+                (pattern, name) = (after_star.clone(), swallowed.clone());
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::matches;
+
+    #[test]
+    fn patterns_cover_the_whole_name() {
+        for (pattern, name) in [("*", ""), ("GND", "GND"), ("/D?", "/D+"), ("*a*b", "xaab"), ("+*V", "+3.3V")]
+        {
+            assert!(matches(pattern, name), "{pattern} {name}");
+        }
+        for (pattern, name) in [("GND", "AGND"), ("GND", "GND2"), ("?", ""), ("*a*b", "xaabc")] {
+            assert!(!matches(pattern, name), "{pattern} {name}");
+        }
+    }
+}

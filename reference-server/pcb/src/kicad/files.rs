@@ -1,0 +1,83 @@
+//! A board and its project on disk.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use super::read::read_source;
+use super::{MAX_FILE_BYTES, ParseError, write};
+use crate::board::Board;
+
+/// Why a board could not be loaded or saved.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FileError {
+    #[error("{}: {cause}", .path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("{}:{}: {}", .path.display(), .error.line, .error.cause)]
+    Parse { path: PathBuf, error: ParseError },
+}
+
+/// Reads a board with the `.kicad_pro` and `.kicad_dru` that share its name, if they exist.
+pub fn load(path: &Path) -> Result<Board, FileError> {
+    let beside = |extension: &str| {
+        let path = path.with_extension(extension);
+        path.exists().then(|| read_text(&path)).transpose()
+    };
+    read_source(read_text(path)?, beside("kicad_pro")?, beside("kicad_dru")?).map_err(|error| {
+        FileError::Parse {
+            path: if error.in_project { path.with_extension("kicad_pro") } else { path.to_owned() },
+            error,
+        }
+    })
+}
+
+/// Writes a board, and its rules beside it. Each file is replaced whole or not at all.
+pub fn save(board: &Board, path: &Path) -> Result<(), FileError> {
+    let written = write(board);
+    let custom_rules = board.source.as_ref().and_then(|source| source.custom_rules.as_ref());
+    replace(path, &written.board)?;
+    replace(&path.with_extension("kicad_pro"), &written.project)?;
+    custom_rules.map_or(Ok(()), |text| replace(&path.with_extension("kicad_dru"), text))
+}
+
+fn read_text(path: &Path) -> Result<String, FileError> {
+    let read = || {
+        let file = File::open(path)?;
+        let (size, limit) = (file.metadata()?.len(), MAX_FILE_BYTES as u64);
+        let mut bytes = Vec::new();
+        if size <= limit {
+            bytes.reserve_exact(size as usize + 1);
+            file.take(limit + 1).read_to_end(&mut bytes)?;
+        }
+        if size.max(bytes.len() as u64) > limit {
+            return Err(io::Error::other(format!(
+                "the file is larger than the limit of {} MiB",
+                limit >> 20
+            )));
+        }
+        Ok(bytes)
+    };
+    let bytes = read().map_err(|cause| FileError::Io { path: path.to_owned(), cause })?;
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = error.as_bytes().iter().take(error.utf8_error().valid_up_to());
+        let line = 1 + valid.filter(|&&byte| byte == b'\n').count();
+        let cause = "this is not UTF-8 text, as KiCad's files are".to_owned();
+        FileError::Parse { path: path.to_owned(), error: ParseError { in_project: false, line, cause } }
+    })
+}
+
+fn replace(path: &Path, text: &str) -> Result<(), FileError> {
+    let write = || {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        // Opened like any new file, so that it gets the usual permissions and not the owner's alone.
+        let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        if let Ok(old) = fs::metadata(path) {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.write_all(text.as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(path).map(drop).map_err(|error| error.error)
+    };
+    write().map_err(|cause| FileError::Io { path: path.to_owned(), cause })
+}

@@ -1,0 +1,171 @@
+//! From a board to text, as splices into the text that it was read from.
+
+mod header;
+mod items;
+mod pad;
+mod patch;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::project::Project;
+use super::sexpr::{Document, Node, quote};
+use super::{Names, Source, Version};
+use crate::board::{Board, ItemId, Layer, Layers, Net, Rules};
+use crate::geometry::{Point, to_mm};
+
+/// The texts of a `.kicad_pcb` file and of its `.kicad_pro`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Written {
+    pub board: String,
+    pub project: String,
+}
+
+/// The board as KiCad's files. All that was read and not edited comes back byte for byte.
+pub fn write(board: &Board) -> Written {
+    let source = board.source.clone().unwrap_or_else(|| Arc::new(blank_source()));
+    let version = source.names.version;
+    let project = match &source.project {
+        Some(text) if source.rules == *board.rules() => text.clone(),
+        // It was parsed when the board was read.
+        text => Project::parse(text.as_deref())
+            .map(|old| old.with_rules(board.rules(), version))
+            .unwrap_or_default(),
+    };
+    let board = Document::parse(&source.text).map(|document| board_text(board, &source, document.root()));
+    Written { board: board.unwrap_or_default(), project }
+}
+
+fn blank_source() -> Source {
+    let names = Names {
+        version: Version::KICAD_6,
+        stack: Layers::NONE,
+        layers: BTreeMap::new(),
+        nets: BTreeMap::new(),
+    };
+    let (text, rules) = (header::BLANK_BOARD.to_owned(), Rules::default());
+    Source {
+        text,
+        project: None,
+        custom_rules: None,
+        names,
+        rules,
+        items: Vec::new(),
+        notes: Default::default(),
+    }
+}
+
+fn board_text(board: &Board, source: &Source, root: Node) -> String {
+    let mut writer =
+        Writer { names: &source.names, stack: board.layers(), codes: BTreeMap::new(), splices: Vec::new() };
+    writer.declare_layers(root);
+    writer.declare_nets(root, board);
+    if source.rules != *board.rules() {
+        writer.declare_rules(root, board.rules());
+    }
+    let mut nodes = root.lists();
+    for (id, (range, old)) in (0..).map(ItemId).zip(&source.items) {
+        let Some(node) = nodes.find(|node| node.range() == *range) else { continue };
+        match board.shared_items().get(&id) {
+            Some(new) if Arc::ptr_eq(old, new) || old == new => {}
+            Some(new) => writer.change(node, old, new),
+            None => writer.replace(node, String::new()),
+        }
+    }
+    let added = board.shared_items().range(ItemId(source.items.len() as u32)..);
+    let text: String = added.map(|(_, item)| format!("  {}\n", writer.item(item))).collect();
+    writer.append(root, text);
+    spliced(&source.text, writer.splices)
+}
+
+fn spliced(text: &str, mut splices: Vec<(Range<usize>, String)>) -> String {
+    let crlf = text.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r'));
+    splices.sort_by_key(|(range, _)| (range.start, range.end));
+    let (mut result, mut copied) = (String::with_capacity(text.len()), 0);
+    for (range, new) in splices {
+        let kept = text.get(copied..range.start).unwrap_or_default();
+        // What is removed takes its indent with it.
+        result.push_str(if new.is_empty() && !range.is_empty() { kept.trim_end() } else { kept });
+        result.push_str(&if crlf { new.replace('\n', "\r\n") } else { new });
+        copied = copied.max(range.end);
+    }
+    result + &text[copied..]
+}
+
+struct Writer<'a> {
+    names: &'a Names,
+    stack: Layers,
+    codes: BTreeMap<Net, u32>,
+    splices: Vec<(Range<usize>, String)>,
+}
+
+fn xy(point: Point) -> String {
+    format!("{} {}", to_mm(point.x), to_mm(point.y))
+}
+
+fn position(at: Point, angle: f64) -> String {
+    format!("(at {} {})", xy(at), (angle.rem_euclid(360.0) * 1e6).round() / 1e6)
+}
+
+fn pts(points: &[Point]) -> String {
+    let row = |row: &[Point]| row.iter().map(|&point| format!(" (xy {})", xy(point))).collect::<String>();
+    format!("(pts{})", points.chunks(4).map(row).collect::<Vec<_>>().join("\n     "))
+}
+
+impl Writer<'_> {
+    fn replace(&mut self, node: Node, text: String) {
+        self.splices.push((node.range(), text));
+    }
+
+    fn insert(&mut self, offset: usize, text: String) {
+        self.splices.push((offset..offset, text));
+    }
+
+    /// Inserts before the closing bracket.
+    fn append(&mut self, list: Node, text: String) {
+        self.insert(list.range().end - 1, text);
+    }
+
+    /// Replaces the child with this head, or adds it.
+    fn set(&mut self, list: Node, head: &'static str, text: String) {
+        match list.find(head) {
+            Some(child) => self.replace(child, text),
+            None => self.append(list, format!(" {text}")),
+        }
+    }
+
+    fn is_kicad_5(&self) -> bool {
+        self.names.version <= Version::KICAD_5
+    }
+
+    fn has_net_codes(&self) -> bool {
+        self.names.version <= Version::KICAD_9 || !self.names.nets.is_empty()
+    }
+
+    fn layer(&self, layer: Layer) -> String {
+        let renamed = self.names.layers.iter().find(|(_, named)| **named == layer);
+        quote(&renamed.map_or_else(|| layer.to_string(), |(name, _)| name.clone()))
+    }
+
+    fn layers(&self, layers: Layers) -> String {
+        (layers & self.stack).iter().map(|layer| self.layer(layer)).collect::<Vec<_>>().join(" ")
+    }
+
+    fn net(&self, net: &Net) -> String {
+        if self.has_net_codes() {
+            format!("(net {})", self.codes.get(net).unwrap_or(&0))
+        } else {
+            format!("(net {})", quote(net.name()))
+        }
+    }
+
+    /// Pads give both the code and the name.
+    fn pad_net(&self, net: &Net) -> String {
+        match self.codes.get(net) {
+            _ if net.is_none() => String::new(),
+            Some(code) => format!("(net {code} {})", quote(net.name())),
+            None => self.net(net),
+        }
+    }
+}
