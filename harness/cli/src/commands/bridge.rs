@@ -1,10 +1,50 @@
 //! `mcprove bridge`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use mcprove_reference::{Defect, bridge};
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`mcprove bridge` is not built yet")
+#[derive(clap::Args)]
+pub struct Args {
+    /// The file that `mcprove serve --port-file` writes; it need not exist yet
+    #[arg(long, value_name = "FILE")]
+    port_file: PathBuf,
+    /// The actor's client key [default: the host's name]
+    #[arg(long, value_name = "KEY")]
+    client: Option<String>,
+    /// The actor's instance id [default: MCPROVE_INSTANCE, else a hash of CLAUDE_CODE_SESSION_ID, else random]
+    #[arg(long, value_name = "ID")]
+    instance: Option<String>,
+    /// Add this bridge to a host's MCP config, and exit
+    #[arg(long, value_name = "FILE")]
+    register: Option<PathBuf>,
+    /// Remove the entry that --register wrote with the same flags, and exit
+    #[arg(long, value_name = "FILE", conflicts_with = "register")]
+    unregister: Option<PathBuf>,
+    /// Switch a defect on; repeatable
+    #[arg(long = "defect", value_name = "NAME")]
+    defects: Vec<Defect>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut config = bridge::Config::new(args.port_file);
+    config.client = args.client;
+    config.instance = args.instance;
+    config.defects = args.defects;
+    if let Some(file) = args.register {
+        let added = bridge::register(&file, &std::env::current_exe()?, &config)?;
+        println!("{} {}", if added { "Registered in" } else { "Already registered in" }, file.display());
+    } else if let Some(file) = args.unregister {
+        let removed = bridge::unregister(&file, &std::env::current_exe()?, &config)?;
+        println!(
+            "{} {}",
+            if removed { "Removed from" } else { "This exact entry is not in" },
+            file.display()
+        );
+    } else {
+        config.instance = config.instance.or_else(|| std::env::var("MCPROVE_INSTANCE").ok());
+        tokio::runtime::Runtime::new()?.block_on(bridge::run(config))?;
+    }
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,0 +1,156 @@
+//! Everything that one running server shares between its transports.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::access::{Claim, Secret};
+use crate::config::{Config, Error, Profile, cannot};
+use crate::defects::{Defect, Defects};
+use crate::mcp::{self, Fixtures};
+use crate::outcome::{Code, Result};
+use crate::store::{Location, Store};
+use crate::studio::{Actor, Grants, MINTED_PREFIX, Notes, Studio};
+use crate::supplier::Supplier;
+use crate::text::{new_id, sha256};
+use crate::{files, sample};
+
+/// The most calls that one actor runs at once.
+const CALL_LIMIT: usize = 256;
+
+pub(crate) struct App {
+    pub studio: Studio,
+    pub supplier: Option<Supplier>,
+    pub fixtures: Option<Fixtures>,
+    pub defects: Defects,
+    pub plain_json: bool,
+    /// Shutdown waits for these.
+    pub in_flight: TaskTracker,
+    /// Tells long calls and open streams that the server is shutting down.
+    pub closing: CancellationToken,
+    generation: String,
+    /// Without one, HTTP clients need no token.
+    token: Option<Secret>,
+    calls: Mutex<HashMap<Actor, usize>>,
+}
+
+impl App {
+    /// `token` is the one that clients must present, and `grants` the folder for actors' config files.
+    pub fn open(config: &Config, token: Option<&str>, grants: PathBuf) -> Result<Self, Error> {
+        let defects = Defects::new(&config.defects);
+        let notes =
+            config.notes.as_deref().map(|path| Notes::read(path).map_err(cannot("read the notes in", path)));
+        let boards = config
+            .boards
+            .as_deref()
+            .map(|path| path.canonicalize().map_err(cannot("use the boards in", path)));
+        let (notes, boards) = (notes.transpose()?.unwrap_or_default(), boards.transpose()?);
+        let supplier = config
+            .supplier
+            .as_deref()
+            .map(|url| Supplier::new(url, config.supplier_key_file.clone(), defects));
+        let supplier = supplier.transpose()?;
+        let studio = Studio::new(open_store(config, defects)?, Grants::new(grants), notes, boards, defects)?;
+        if config.library_delay.is_zero() {
+            studio.load_library()?;
+            if config.data.is_none() && studio.is_fresh()? {
+                sample::build(&studio)?;
+            }
+        }
+        studio.set_writes(config.writes.unwrap_or(config.data.is_none()));
+        Ok(Self {
+            studio,
+            supplier,
+            fixtures: (config.profile == Profile::Conformance).then(Fixtures::new),
+            defects,
+            plain_json: config.plain_json,
+            in_flight: TaskTracker::new(),
+            closing: CancellationToken::new(),
+            generation: new_id("boot"),
+            token: token.map(Secret::new),
+            calls: Mutex::default(),
+        })
+    }
+
+    /// Checks a bearer token. A minted one stands for its actor.
+    pub fn authenticate(&self, token: Option<&str>) -> Result<Option<Actor>> {
+        let refused = || Code::Auth.because("The bearer token is missing, wrong or revoked.");
+        match token.filter(|token| token.starts_with(MINTED_PREFIX)) {
+            Some(minted) => self.studio.grants.actor_of(minted).map(Some).ok_or_else(refused),
+            None if self.token.as_ref().is_none_or(|secret| secret.admits(token)) => Ok(None),
+            None => Err(refused()),
+        }
+    }
+
+    pub fn identify(&self, claim: Claim<'_>) -> Result<Actor> {
+        let instance = self.defects.unless(Defect::InstancesMerged, claim.instance, None);
+        self.authenticate(claim.token)?.map_or_else(|| Actor::new(None, claim.client, instance), Ok)
+    }
+
+    /// The state probe, by which a bridge notices restarts and changed tools.
+    pub fn state(&self) -> Value {
+        let contracts = mcp::contracts(self);
+        let names = contracts.iter().map(|contract| contract["name"].clone()).collect();
+        let hashed = Value::Array(self.defects.unless(Defect::NamesOnlyHash, contracts, names));
+        json!({
+            "format": 1,
+            "generation": self.generation,
+            "contracts": sha256(&hashed.to_string()),
+            "writes": self.studio.writes(),
+            "budget": self.studio.budget(),
+        })
+    }
+
+    /// Runs work off the async threads. It finishes, and shutdown waits, even if the caller leaves.
+    pub async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Studio) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let app = self.clone();
+        let finished = self.in_flight.spawn_blocking(move || work(&app.studio)).await;
+        finished.map_err(|_| Code::Internal.because("The server hit a bug; its log says where."))?
+    }
+
+    /// Counts a call against its actor for as long as the permit lives.
+    pub fn admit<'a>(&'a self, actor: &'a Actor) -> Result<Permit<'a>> {
+        let mut calls = self.calls.lock();
+        let running = calls.entry(actor.clone()).or_default();
+        if *running >= CALL_LIMIT {
+            return Err(
+                Code::RateLimit.because("You already have 256 calls running. Wait for some to finish.")
+            );
+        }
+        *running += 1;
+        Ok(Permit { app: self, actor })
+    }
+}
+
+pub(crate) struct Permit<'a> {
+    app: &'a App,
+    actor: &'a Actor,
+}
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        let mut calls = self.app.calls.lock();
+        match calls.get_mut(self.actor) {
+            Some(running) if *running > 1 => *running -= 1,
+            _ => drop(calls.remove(self.actor)),
+        }
+    }
+}
+
+fn open_store(config: &Config, defects: Defects) -> Result<Store, Error> {
+    let Some(folder) = config.data.as_deref().or(config.scratch.as_deref()) else {
+        return Ok(Store::open(&Location::Memory, defects)?);
+    };
+    files::create_private_folder(folder).map_err(cannot("create", folder))?;
+    let path: &Path = &folder.join("mcprove.db");
+    let location = if config.data.is_some() { Location::Synced(path) } else { Location::Unsynced(path) };
+    Store::open(&location, defects).map_err(cannot("open", path))
+}

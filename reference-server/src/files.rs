@@ -1,0 +1,44 @@
+//! Files that hold secrets, or that another process may read at any moment.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+/// Replaces `path` in one step with a file that only its owner can read.
+pub(crate) fn write_private(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(folder_of(path))?;
+    file.write_all(text.as_bytes())?;
+    file.persist(path)?;
+    Ok(())
+}
+
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    let parent = path.parent().filter(|parent| *parent != Path::new(""));
+    parent.unwrap_or(Path::new("."))
+}
+
+/// Creates a folder that only its owner can enter.
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Reads text as editors save it, with or without a byte order mark.
+pub(crate) fn read_text(path: &Path) -> io::Result<String> {
+    Ok(fs::read_to_string(path)?.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Reads a secret, and refuses a file that other users can read.
+pub(crate) fn read_secret(path: &Path) -> io::Result<String> {
+    #[cfg(unix)]
+    if std::os::unix::fs::MetadataExt::mode(&fs::metadata(path)?) & 0o077 != 0 {
+        return Err(io::Error::other("other users can read it; run chmod 600"));
+    }
+    let secret = read_text(path)?.trim().to_owned();
+    if secret.is_empty() {
+        return Err(io::Error::other("it is empty"));
+    }
+    Ok(secret)
+}

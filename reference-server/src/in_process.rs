@@ -1,0 +1,44 @@
+//! The tools and the operator's decisions, called directly.
+
+use serde_json::{Value, json};
+
+use crate::access::Claim;
+use crate::app::App;
+use crate::config::{Config, Error};
+use crate::outcome::{Code, Outcome, Result};
+use crate::tools::{self, Watch};
+
+/// A server with no transport and no runtime, for models, fuzzers and benchmarks.
+/// Each method returns the envelope that a client would find in `structuredContent`.
+pub struct InProcess(App);
+
+impl InProcess {
+    /// Uses the config's `data`, `boards`, `notes`, `writes` and `defects`.
+    pub fn open(config: &Config) -> Result<Self, Error> {
+        App::open(config, None, std::env::temp_dir()).map(Self)
+    }
+
+    /// Calls any tool that does not wait for the operator or the supplier.
+    pub fn call(&self, client: &str, instance: &str, tool: &str, arguments: Value) -> Value {
+        let claim = Claim { token: None, client: Some(client), instance: Some(instance) };
+        envelope(self.0.identify(claim).and_then(|actor| {
+            let tool = tools::find(tool).ok_or_else(|| Code::NotFound.because("There is no such tool."))?;
+            tool.admit(&self.0, &actor, &arguments)?;
+            tool.run(&self.0.studio, &actor, arguments, &Watch::default())
+        }))
+    }
+
+    /// Approves a proposal as the operator.
+    pub fn approve(&self, proposal: &str) -> Value {
+        envelope(self.0.studio.approve(proposal, false))
+    }
+
+    /// Rejects a proposal as the operator.
+    pub fn reject(&self, proposal: &str) -> Value {
+        envelope(self.0.studio.reject(proposal, None))
+    }
+}
+
+fn envelope(outcome: Result<Outcome>) -> Value {
+    json!(outcome.unwrap_or_else(Outcome::from))
+}

@@ -1,0 +1,99 @@
+//! `tools/list` and `tools/call`.
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use rmcp::model::{CallToolRequestParams, LoggingLevel};
+use serde_json::{Value, json};
+use tokio::time::{Instant, MissedTickBehavior, interval_at};
+
+use super::exchange::Exchange;
+use super::{Answer, invalid_params, paging};
+use crate::app::App;
+use crate::defects::{Defect, Defects};
+use crate::outcome::Outcome;
+use crate::text::quoted;
+use crate::tools::{self, Tier, Tool, Watch};
+
+const FIRST_HEARTBEAT: Duration = Duration::from_millis(100);
+const HEARTBEAT: Duration = Duration::from_secs(1);
+
+/// The whole contract of every tool that is on offer now.
+pub(crate) fn contracts(app: &App) -> Vec<Value> {
+    let offered = tools::all().iter().filter(|tool| tool.is_offered(app));
+    let fixtures = app.fixtures.iter().flat_map(|fixtures| fixtures.tools());
+    offered.map(|tool| contract(app, tool)).chain(fixtures).collect()
+}
+
+fn contract(app: &App, tool: &Tool) -> Value {
+    let reads = matches!(tool.tier, Tier::Read | Tier::SupplierRead);
+    let pins = tool.tier == Tier::Session;
+    json!({
+        "name": tool.name,
+        "title": tool.title,
+        "description": tool.description.replace("{budget}", &app.studio.budget().to_string()),
+        "inputSchema": tool.input_schema(),
+        "outputSchema": Outcome::schema(),
+        "annotations": {
+            "readOnlyHint": app.defects.unless(Defect::WriteMarkedReadOnly, reads, reads || pins),
+            "destructiveHint": tool.tier.may_destroy(),
+            "idempotentHint": reads || pins,
+            "openWorldHint": tool.tier.needs_supplier(),
+        },
+    })
+}
+
+pub(super) async fn list(exchange: Exchange, cursor: Option<String>) -> Answer {
+    paging::page("tools", "name", contracts(&exchange.app), cursor)
+}
+
+pub(super) async fn call(exchange: Exchange, request: CallToolRequestParams) -> Answer {
+    let app = &exchange.app;
+    let Some(tool) = tools::find(&request.name) else {
+        return match &app.fixtures {
+            Some(fixtures) if fixtures.tool(&request.name).is_some() => {
+                fixtures.call(&exchange, request).await
+            }
+            _ => Err(invalid_params(format!("no tool is called {}", quoted(&request.name)))),
+        };
+    };
+    let arguments = Value::Object(request.arguments.unwrap_or_default());
+    let watch = Watch::new(exchange.context.ct.clone(), app.closing.clone());
+    let work = tools::call(app, tool, exchange.actor.clone(), arguments, watch.clone());
+    let outcome = with_heartbeats(&exchange, &watch, work).await;
+    let level = if outcome.ok { LoggingLevel::Debug } else { LoggingLevel::Warning };
+    exchange.log(level, if outcome.ok { "the call succeeded" } else { "the call was refused" }).await;
+    Ok(tool_result(&outcome, app.defects))
+}
+
+async fn with_heartbeats(exchange: &Exchange, watch: &Watch, work: impl Future<Output = Outcome>) -> Outcome {
+    let beat = async {
+        let mut clock = interval_at(Instant::now() + FIRST_HEARTBEAT, HEARTBEAT);
+        clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut beats = 0;
+        loop {
+            clock.tick().await;
+            beats += 1;
+            exchange.progress(beats, None, &watch.status()).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        outcome = work => outcome,
+        never = beat => never,
+    }
+}
+
+pub(crate) fn tool_result(outcome: &Outcome, defects: Defects) -> Value {
+    let envelope = json!(outcome);
+    let text = defects.unless(Defect::SummaryOnlyText, outcome.text(&envelope), outcome.summary.clone());
+    let mut content = vec![json!({ "type": "text", "text": text })];
+    if let Some(png) = &outcome.png {
+        content.push(json!({ "type": "image", "mimeType": "image/png", "data": STANDARD.encode(png) }));
+    }
+    let mut result = json!({ "isError": !outcome.ok });
+    result["content"] = content.into();
+    result["structuredContent"] = envelope;
+    result
+}

@@ -1,0 +1,152 @@
+//! Streamable HTTP: rmcp's service behind our guards.
+
+mod sessions;
+mod streams;
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get};
+use axum::{Json, Router};
+use bytes::Bytes;
+use futures_util::future::join_all;
+use http_body_util::BodyExt;
+use rmcp::model::ErrorCode;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use serde_json::Value;
+
+use super::handler::Handler;
+use super::revision::Revision;
+use super::screen::{self, Kind, Rejection};
+use crate::access::{Claim, header_text};
+use crate::app::App;
+use crate::lines::MESSAGE_LIMIT;
+use crate::sse::ReplyReader;
+pub(crate) use sessions::Sessions;
+
+struct Endpoint {
+    app: Arc<App>,
+    sessions: Arc<Sessions>,
+    service: StreamableHttpService<Handler, Sessions>,
+}
+
+/// `/mcp` and the state probe at `/state`.
+pub(crate) fn router(app: Arc<App>, sessions: Arc<Sessions>) -> Router {
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(!app.plain_json)
+        .with_json_response(app.plain_json)
+        .with_max_request_body_bytes(MESSAGE_LIMIT)
+        // The sessions number and prime their own streams.
+        .with_sse_retry(None);
+    let for_handlers = app.clone();
+    let new_handler = move || Ok(Handler::new(for_handlers.clone()));
+    let service = StreamableHttpService::new(new_handler, sessions.clone(), config);
+    Router::new().route("/mcp", any(mcp)).route("/state", get(state)).with_state(Arc::new(Endpoint {
+        app,
+        sessions,
+        service,
+    }))
+}
+
+async fn state(State(endpoint): State<Arc<Endpoint>>, parts: Parts) -> Response {
+    endpoint.challenge(&parts).unwrap_or_else(|| Json(endpoint.app.state()).into_response())
+}
+
+async fn mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
+    let (parts, body) = request.into_parts();
+    if let Some(challenge) = endpoint.challenge(&parts) {
+        return challenge;
+    }
+    if parts.method != Method::POST {
+        return endpoint.forward(parts, Bytes::new()).await;
+    }
+    let Ok(bytes) = axum::body::to_bytes(body, MESSAGE_LIMIT).await else {
+        let rejection = Rejection::too_long(&[]).response();
+        return (StatusCode::PAYLOAD_TOO_LARGE, Json(rejection)).into_response();
+    };
+    let response = match screen::parse(&bytes) {
+        Ok(Value::Array(messages)) => endpoint.batch(parts, messages).await,
+        Ok(message) => endpoint.single(parts, &message, bytes).await,
+        Err(rejection) => Err(rejection),
+    };
+    response.into_response()
+}
+
+impl IntoResponse for Rejection {
+    fn into_response(self) -> Response {
+        let well_formed = self.code == ErrorCode::INVALID_PARAMS;
+        let status = if well_formed { StatusCode::OK } else { StatusCode::BAD_REQUEST };
+        (status, Json(self.response())).into_response()
+    }
+}
+
+impl Endpoint {
+    /// The 401 for a request whose token is missing, wrong or revoked.
+    fn challenge(&self, parts: &Parts) -> Option<Response> {
+        let refusal = self.app.authenticate(Claim::from_headers(&parts.headers).token).err()?;
+        let challenge = [(header::WWW_AUTHENTICATE, "Bearer realm=\"mcprove\"")];
+        Some((StatusCode::UNAUTHORIZED, challenge, refusal.message).into_response())
+    }
+
+    async fn forward(&self, parts: Parts, body: Bytes) -> Response {
+        let request = Request::from_parts(parts, Body::from(body));
+        self.service.handle(request).await.map(Body::new)
+    }
+
+    async fn single(&self, parts: Parts, message: &Value, bytes: Bytes) -> Result<Response, Rejection> {
+        screen::message(message)?;
+        let opens_session = message["method"] == "initialize" && !self.app.plain_json;
+        if opens_session && !self.sessions.make_room() {
+            let retry = [(header::RETRY_AFTER, "5")];
+            return Ok((StatusCode::SERVICE_UNAVAILABLE, retry, "too many sessions").into_response());
+        }
+        Ok(self.forward(parts, bytes).await)
+    }
+
+    /// Sends each member through on its own, and answers with one array.
+    async fn batch(&self, parts: Parts, messages: Vec<Value>) -> Result<Response, Rejection> {
+        let revision = match header_text(&parts.headers, "mcp-session-id") {
+            Some(id) if !self.app.plain_json => match self.sessions.revision(id) {
+                None => return Ok((StatusCode::NOT_FOUND, "no such session").into_response()),
+                known => known,
+            },
+            None if !self.app.plain_json => None,
+            _ => header_text(&parts.headers, "mcp-protocol-version")
+                .map_or(Some(Revision::V2025_03_26), Revision::parse),
+        };
+        screen::batch(&messages, revision == Some(Revision::V2025_03_26))?;
+        let members = messages.iter().map(|message| self.member(parts.clone(), message));
+        let responses: Vec<Value> = join_all(members).await.into_iter().flatten().collect();
+        if responses.is_empty() {
+            return Ok(StatusCode::ACCEPTED.into_response());
+        }
+        Ok(Json(responses).into_response())
+    }
+
+    async fn member(&self, parts: Parts, message: &Value) -> Option<Value> {
+        let kind = match screen::message(message) {
+            Ok(kind) => kind,
+            Err(rejection) => return Some(rejection.response()),
+        };
+        let response = self.forward(parts, message.to_string().into()).await;
+        if kind != Kind::Request {
+            return None;
+        }
+        let status = response.status();
+        let refused = || Rejection::invalid(&message["id"], format!("refused with {status}")).response();
+        final_message(response).await.or_else(|| (!status.is_success()).then(refused))
+    }
+}
+
+/// The JSON-RPC response in an HTTP reply; a cancelled request has none.
+async fn final_message(response: Response) -> Option<Value> {
+    let mut reader = ReplyReader::new(response.headers());
+    let body = response.into_body().collect().await.ok()?.to_bytes();
+    let mut messages = reader.push(&body).ok()?;
+    messages.extend(reader.finish().ok()?);
+    messages.pop().filter(|last| last.get("method").is_none())
+}

@@ -1,0 +1,43 @@
+//! The MCP face of the server: a thin handler on rmcp, and the guards that rmcp needs.
+
+// Logging, sampling and roots are deprecated in 2026-07-28, but valid in every revision.
+#![allow(deprecated)]
+
+mod calls;
+mod completion;
+mod conformance;
+mod exchange;
+mod handler;
+pub(crate) mod http;
+mod notify;
+mod paging;
+mod prompts;
+mod resources;
+pub(crate) mod revision;
+pub(crate) mod screen;
+pub(crate) mod stdio;
+
+pub(crate) use calls::{contracts, tool_result};
+pub(crate) use conformance::Fixtures;
+pub(crate) use handler::INSTRUCTIONS;
+
+/// A result as JSON in the newest revision's shape, or a JSON-RPC error.
+type Answer = Result<serde_json::Value, rmcp::ErrorData>;
+
+fn invalid_params(message: impl Into<String>) -> rmcp::ErrorData {
+    rmcp::ErrorData::invalid_params(message.into(), None)
+}
+
+fn internal_error(error: impl ToString) -> rmcp::ErrorData {
+    rmcp::ErrorData::internal_error(error.to_string(), None)
+}
+
+impl From<crate::outcome::Refusal> for rmcp::ErrorData {
+    fn from(refusal: crate::outcome::Refusal) -> Self {
+        use crate::outcome::Code;
+        match refusal.code {
+            Code::Storage | Code::Internal | Code::NotReady => internal_error(refusal),
+            _ => invalid_params(refusal.message),
+        }
+    }
+}

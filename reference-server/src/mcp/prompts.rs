@@ -1,0 +1,108 @@
+//! Prompts for the three usual jobs.
+
+use rmcp::model::GetPromptRequestParams;
+use serde_json::{Value, json};
+
+use super::exchange::Exchange;
+use super::{Answer, invalid_params, paging};
+use crate::text::quoted;
+
+pub(super) struct Argument {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub required: bool,
+}
+
+pub(super) struct Prompt {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub arguments: &'static [Argument],
+    pub text: &'static str,
+}
+
+const DESIGN: Argument =
+    Argument { name: "designId", description: "The design; by default the pinned one", required: false };
+
+const PROMPTS: [Prompt; 3] = [
+    Prompt {
+        name: "build_board",
+        description: "Design a board from a description of what it should do",
+        arguments: &[Argument { name: "goal", description: "What the board is for", required: true }],
+        text: "Design a board for the goal below. Choose parts with library_search_components, start \
+            with designer_create_design, and state parts and nets with compile_circuit. Place parts \
+            that share nets close together, route with pcb_autoroute, and look at designer_render. \
+            You are done when designer_run_drc is clean and designer_verify_build passes.",
+    },
+    Prompt {
+        name: "review_board",
+        description: "Review a design and answer the operator's comments",
+        arguments: &[DESIGN],
+        text: "Review the design. Read designer_get_design_summary, designer_run_erc and \
+            designer_run_drc, and look at designer_render. For each open thread in review_comments, \
+            make the change or explain why not, and answer with review_reply.",
+    },
+    Prompt {
+        name: "triage_drc",
+        description: "Work through a design's rule violations",
+        arguments: &[DESIGN, Argument { name: "net", description: "Only this net", required: false }],
+        text: "Run designer_run_drc and group the violations by cause. Fix shorts first, then \
+            clearances, then open connections, by moving parts or routing again. Ask for a waiver \
+            only where a violation is intended, and say why.",
+    },
+];
+
+impl Prompt {
+    fn listing(&self) -> Value {
+        let describe = |argument: &Argument| {
+            let Argument { name, description, required } = argument;
+            json!({ "name": name, "description": description, "required": required })
+        };
+        let arguments: Vec<_> = self.arguments.iter().map(describe).collect();
+        json!({ "name": self.name, "description": self.description, "arguments": arguments })
+    }
+
+    /// The given arguments, in the prompt's order.
+    fn values<'a>(&self, given: &'a Value) -> Result<Vec<(&'static str, &'a str)>, rmcp::ErrorData> {
+        let value_of = |argument: &Argument| match &given[argument.name] {
+            Value::String(value) => Some(Ok((argument.name, value.as_str()))),
+            Value::Null if !argument.required => None,
+            _ => Some(Err(invalid_params(format!("{} needs the text {}", self.name, argument.name)))),
+        };
+        self.arguments.iter().filter_map(value_of).collect()
+    }
+}
+
+fn offered(exchange: &Exchange) -> impl Iterator<Item = &'static Prompt> {
+    PROMPTS.iter().chain(exchange.app.fixtures.iter().flat_map(|fixtures| fixtures.prompts()))
+}
+
+pub(super) fn find(exchange: &Exchange, name: &str) -> Result<&'static Prompt, rmcp::ErrorData> {
+    let found = offered(exchange).find(|prompt| prompt.name == name);
+    found.ok_or_else(|| invalid_params(format!("no prompt is called {}", quoted(name))))
+}
+
+pub(super) fn user_says(content: Value) -> Value {
+    json!({ "role": "user", "content": content })
+}
+
+pub(super) fn text(text: &str) -> Value {
+    json!({ "type": "text", "text": text })
+}
+
+pub(super) async fn list(exchange: Exchange, cursor: Option<String>) -> Answer {
+    paging::page("prompts", "name", offered(&exchange).map(Prompt::listing).collect(), cursor)
+}
+
+pub(super) async fn get(exchange: Exchange, request: GetPromptRequestParams) -> Answer {
+    let prompt = find(&exchange, &request.name)?;
+    let given = json!(request.arguments);
+    let values = prompt.values(&given)?;
+    if let Some(fixtures) = &exchange.app.fixtures
+        && prompt.name.starts_with("test_")
+    {
+        return fixtures.prompt(&exchange, prompt, &request).await;
+    }
+    let details = values.iter().map(|(name, value)| format!("\n\n{name}: {}", json!(value)));
+    let message = user_says(text(&format!("{}{}", prompt.text, details.collect::<String>())));
+    Ok(json!({ "description": prompt.description, "messages": [message] }))
+}

@@ -1,0 +1,45 @@
+//! `--scratch`: a self-contained set-up for tests, with a board, notes and a supplier of its own.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::config::{Config, Error, cannot};
+use crate::files;
+use crate::supplier::stand_in;
+
+const FILES: [(&str, &str); 4] = [
+    ("boards/divider.kicad_pcb", include_str!("divider.kicad_pcb")),
+    ("notes/decoupling.md", include_str!("decoupling.md")),
+    ("notes/routing.md", include_str!("routing.md")),
+    ("supplier.key", stand_in::KEY),
+];
+
+/// Fills in what the config leaves open, and returns what the port file should say about it.
+pub(crate) fn prepare(config: &mut Config) -> Result<Value, Error> {
+    let Some(folder) = &config.scratch else { return Ok(json!({})) };
+    let folder = std::path::absolute(folder).map_err(cannot("use", folder))?;
+    for (name, text) in FILES {
+        let path = folder.join(name);
+        write_once(&path, text).map_err(cannot("write", &path))?;
+    }
+    let stand_in = stand_in::start().map_err(Error::new)?;
+    config.notes.get_or_insert(folder.join("notes"));
+    config.supplier.get_or_insert(stand_in.clone());
+    config.supplier_key_file.get_or_insert(folder.join("supplier.key"));
+    Ok(json!({
+        "dir": folder.to_string_lossy(),
+        "boards": config.boards.get_or_insert(folder.join("boards")).to_string_lossy(),
+        "supplier": stand_in,
+        "supplier_control": format!("{stand_in}/control"),
+        "program": std::env::current_exe().map_err(Error::new)?.to_string_lossy(),
+    }))
+}
+
+fn write_once(path: &Path, text: &str) -> std::io::Result<()> {
+    if path.exists() {
+        return Ok(());
+    }
+    files::create_private_folder(files::folder_of(path))?;
+    files::write_private(path, text)
+}

@@ -1,0 +1,163 @@
+//! Starting a server, and shutting it down in order.
+
+use std::io::IsTerminal;
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::serve::ListenerExt;
+use serde_json::{Value, json};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::task::JoinSet;
+
+use crate::app::App;
+use crate::config::{Config, Error, cannot};
+use crate::defects::{self, Defect};
+use crate::mcp::http::Sessions;
+use crate::port_file::PortFile;
+use crate::text::new_secret;
+use crate::{access, files, mcp, operator, scratch};
+
+/// How long shutdown waits for calls in flight, and then for their replies to leave.
+const DRAIN: Duration = Duration::from_secs(10);
+const AUDIT_INTERVAL: Duration = Duration::from_millis(200);
+
+/// Runs a server until its stdin ends (on stdio) or the process is told to stop.
+pub async fn serve(mut config: Config) -> Result<(), Error> {
+    let stop = stop_signal().map_err(Error::new)?;
+    let port_file = config.port_file.as_deref().map(PortFile::claim).transpose()?;
+    let mut facts = scratch::prepare(&mut config)?;
+    let token = config.token_file.as_deref().filter(|_| config.port.is_some());
+    let token =
+        token.map(|path| files::read_secret(path).map_err(cannot("use the token in", path))).transpose()?;
+    let home = config.data.as_deref().or(config.scratch.as_deref());
+    // Never created unless a token is minted.
+    let passing = std::env::temp_dir().join(new_secret("mcprove-"));
+    let grants = home.map_or(Ok(passing.clone()), |home| std::path::absolute(home.join("actors")));
+    let app = Arc::new(App::open(&config, token.as_deref(), grants.map_err(Error::new)?)?);
+
+    let sessions = Arc::<Sessions>::default();
+    let mut servers = JoinSet::new();
+    listen(&config, &app, &sessions, &operator_token(home)?, &mut servers, &mut facts)?;
+    facts["token"] = token.into();
+    facts["defects"] = defects::names(&config.defects, ",").into();
+    port_file.as_ref().map_or(Ok(()), |file| file.publish(facts))?;
+    tokio::spawn(keep_house(app.clone(), config.library_delay));
+    if app.defects.has(Defect::StdoutNoise) {
+        println!("mcprove is ready");
+    }
+    if config.port.is_none() {
+        servers.spawn(mcp::stdio::serve(app.clone()));
+    }
+
+    app.closing.run_until_cancelled(stop).await;
+    let closed = shut_down(&app, &sessions, servers).await;
+    let _ = std::fs::remove_dir_all(passing);
+    closed
+}
+
+async fn shut_down(app: &App, sessions: &Sessions, servers: JoinSet<()>) -> Result<(), Error> {
+    app.closing.cancel();
+    app.in_flight.close();
+    let _ = tokio::time::timeout(DRAIN, app.in_flight.wait()).await;
+    sessions.close_all();
+    let _ = tokio::time::timeout(DRAIN, servers.join_all()).await;
+    Ok(app.studio.close()?)
+}
+
+/// Starts the HTTP listeners that the config asks for, and notes their URLs in `facts`.
+fn listen(
+    config: &Config,
+    app: &Arc<App>,
+    sessions: &Arc<Sessions>,
+    operator_token: &str,
+    servers: &mut JoinSet<()>,
+    facts: &mut Value,
+) -> Result<(), Error> {
+    let mut start = |port: u16, router: Router| {
+        let (listener, base) =
+            bind(port).map_err(|cause| Error::new(format!("cannot listen on port {port}: {cause}")))?;
+        let router = router.layer(axum::middleware::from_fn_with_state(app.defects, access::only_local));
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let server =
+            axum::serve(listener, router).with_graceful_shutdown(app.closing.clone().cancelled_owned());
+        servers.spawn(async { drop(server.await) });
+        Ok::<_, Error>(base)
+    };
+    let operator = || operator::router(app.clone(), operator_token);
+    let mut operator_base = config.operator_port.map(|port| start(port, operator())).transpose()?;
+    if let Some(port) = config.port {
+        let endpoint = mcp::http::router(app.clone(), sessions.clone());
+        let base = start(port, if operator_base.is_some() { endpoint } else { endpoint.merge(operator()) })?;
+        let url = app.studio.grants.endpoint.get_or_init(|| format!("{base}/mcp"));
+        eprintln!("MCP endpoint: {url}");
+        facts["url"] = url.as_str().into();
+        operator_base.get_or_insert(base);
+    }
+    if let Some(base) = operator_base {
+        // Only a person sees the token; a log gets the link without it.
+        let fragment =
+            if std::io::stderr().is_terminal() { format!("#{operator_token}") } else { String::new() };
+        eprintln!("Operator's page: {base}/operator{fragment}");
+        facts["operator"] = format!("{base}/operator").into();
+        facts["operator_token"] = json!(operator_token);
+    }
+    Ok(())
+}
+
+/// Listens on loopback, and returns the base URL of the address that it really got.
+pub(crate) fn bind(port: u16) -> std::io::Result<(TcpListener, String)> {
+    let socket = TcpSocket::new_v4()?;
+    #[cfg(unix)]
+    socket.set_reuseaddr(true)?;
+    socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
+    let listener = socket.listen(1_024)?;
+    let base = format!("http://{}", listener.local_addr()?);
+    Ok((listener, base))
+}
+
+/// A stored server keeps its operator's token, so that an open page survives a restart.
+fn operator_token(home: Option<&Path>) -> Result<String, Error> {
+    let fresh = new_secret("mcprove_operator_");
+    let Some(path) = home.map(|home| home.join("operator.token")) else { return Ok(fresh) };
+    if !path.exists() {
+        files::write_private(&path, &fresh).map_err(cannot("write", &path))?;
+    }
+    files::read_secret(&path).map_err(cannot("use the token in", &path))
+}
+
+async fn keep_house(app: Arc<App>, library_delay: Duration) {
+    let load_library = async {
+        if !library_delay.is_zero() {
+            tokio::time::sleep(library_delay).await;
+            let _ = app.blocking(|studio| studio.load_library()).await;
+        }
+    };
+    let write_audit = async {
+        while app.closing.run_until_cancelled(tokio::time::sleep(AUDIT_INTERVAL)).await.is_some() {
+            if let Err(refusal) = app.blocking(|studio| studio.write_audit()).await {
+                eprintln!("audit entries were lost: {refusal}");
+            }
+        }
+    };
+    tokio::join!(load_library, write_audit);
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

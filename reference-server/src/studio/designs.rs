@@ -1,0 +1,165 @@
+//! Finding designs. Readers get an unchanging snapshot, so they never wait for a long write.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::commit::pin;
+use super::proposal::scope;
+use super::{Actor, Delta, Document, Studio};
+use crate::defects::Defect;
+use crate::outcome::{Code, Refusal, Result};
+use crate::store::decode;
+use crate::store::designs::{self, Change, Heading};
+use crate::text::quoted;
+
+/// The id of the sample design, which stands in for an actor's pinned design until it pins one.
+pub(crate) const SAMPLE: &str = "sample";
+const DESIGN_LIMIT: usize = 1_000;
+/// How many idle designs stay in memory.
+const CACHED: usize = 128;
+/// How many calls may hold a thread for one design, so that others always find one.
+const QUEUE_LIMIT: usize = 200;
+
+pub(crate) struct Design {
+    pub heading: Heading,
+    pub document: Document,
+}
+
+/// Where the writes of one scope take turns, and where its design is kept.
+#[derive(Default)]
+pub(super) struct Desk {
+    turn: Mutex<()>,
+    design: Mutex<Option<Arc<Design>>>,
+}
+
+impl Desk {
+    pub fn take_turn(self: &Arc<Self>) -> Result<MutexGuard<'_, ()>> {
+        if Arc::strong_count(self) > QUEUE_LIMIT {
+            return Err(
+                Code::RateLimit.because("200 calls are already waiting for this design. Try again soon.")
+            );
+        }
+        Ok(self.turn.lock())
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Desks(Mutex<HashMap<String, (Arc<Desk>, Instant)>>);
+
+impl Desks {
+    pub fn get(&self, scope: &str) -> Arc<Desk> {
+        let mut desks = self.0.lock();
+        if let Some((desk, last_used)) = desks.get_mut(scope) {
+            *last_used = Instant::now();
+            return desk.clone();
+        }
+        if desks.len() >= CACHED {
+            let idle = desks.iter().filter(|(_, (desk, _))| Arc::strong_count(desk) == 1);
+            let oldest = idle.min_by_key(|(_, (_, last_used))| *last_used).map(|(scope, _)| scope.clone());
+            oldest.and_then(|scope| desks.remove(&scope));
+        }
+        let desk = Arc::<Desk>::default();
+        desks.insert(scope.to_owned(), (desk.clone(), Instant::now()));
+        desk
+    }
+
+    fn of_design(&self, id: &str) -> Arc<Desk> {
+        self.get(&scope(Some(id), &Actor::default()))
+    }
+
+    /// Swaps in a design if `store` succeeds. No reader can see the one without the other.
+    pub fn replace(
+        &self,
+        id: &str,
+        design: Option<Design>,
+        store: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let desk = self.of_design(id);
+        let mut kept = desk.design.lock();
+        store()?;
+        *kept = design.map(Arc::new);
+        Ok(())
+    }
+}
+
+fn no_such_design() -> Refusal {
+    Code::NotFound
+        .because("There is no such design. See designer_list_designs, and pin one with designer_use_design.")
+}
+
+impl Studio {
+    /// The id that a call means: the one it names, else the actor's pinned design.
+    pub fn design_id(&self, actor: &Actor, named: Option<&str>) -> Result<String> {
+        match named {
+            Some(id) => Ok(id.to_owned()),
+            None => Ok(self.binding(actor)?.pinned.unwrap_or_else(|| SAMPLE.to_owned())),
+        }
+    }
+
+    /// A design of another workspace looks exactly like one that does not exist.
+    pub fn design(&self, actor: &Actor, named: Option<&str>) -> Result<Arc<Design>> {
+        let design = self.any_design(&self.design_id(actor, named)?)?;
+        let own = design.heading.workspace == actor.workspace;
+        self.defects.unless(Defect::WorkspacesShared, own, true).then_some(design).ok_or_else(no_such_design)
+    }
+
+    pub fn any_design(&self, id: &str) -> Result<Arc<Design>> {
+        let desk = self.desks.of_design(id);
+        let mut kept = desk.design.lock();
+        if let Some(design) = &*kept {
+            return Ok(design.clone());
+        }
+        let (heading, texts) =
+            self.store.read(|db| Ok((designs::find(db, id)?, designs::deltas(db, id)?)))?;
+        let heading = heading.ok_or_else(no_such_design)?;
+        let deltas = texts.iter().map(|text| decode(text)).collect::<Result<Vec<Delta>>>()?;
+        let document = Document::replay(deltas, self.defects)?;
+        Ok(kept.insert(Arc::new(Design { heading, document })).clone())
+    }
+
+    pub fn list_designs(&self, actor: &Actor) -> Result<Vec<Heading>> {
+        self.store.read(|db| designs::of_workspace(db, &actor.workspace))
+    }
+
+    pub fn all_designs(&self) -> Result<Vec<Heading>> {
+        self.store.read(designs::all)
+    }
+
+    /// Whether nothing has ever been written.
+    pub fn is_fresh(&self) -> Result<bool> {
+        Ok(self.actors()?.is_empty())
+    }
+
+    pub fn ensure_room_for_design(&self, actor: &Actor) -> Result<()> {
+        if self.store.read(|db| designs::count(db, &actor.workspace))? < DESIGN_LIMIT {
+            return Ok(());
+        }
+        Err(Code::LimitReached.because("The workspace holds 1,000 designs. Have some deleted first."))
+    }
+
+    pub fn pin(&self, actor: &Actor, design: &Design) -> Result<()> {
+        self.store.write(|db| pin(db, actor, &design.heading.id))
+    }
+
+    pub fn history(&self, design: &Design, through: u64, limit: usize) -> Result<Vec<Change>> {
+        let Heading { id, revision, .. } = &design.heading;
+        self.store.read(|db| designs::history(db, id, through.min(*revision), limit))
+    }
+
+    /// The change that the actor would undo, or with `redo` bring back, and the delta that does it.
+    pub fn next_step(&self, actor: &Actor, design: &Design, redo: bool) -> Result<(Change, Delta)> {
+        let verb = if redo { "redo" } else { "undo" };
+        let step = self.store.read(|db| designs::next_step(db, &design.heading.id, redo))?;
+        let (change, reverse) =
+            step.ok_or_else(|| Code::Conflict.because(format!("There is nothing to {verb}.")))?;
+        let own = change.actor == actor.name || actor.is_operator();
+        if !self.defects.unless(Defect::UndoAnyonesChange, own, true) {
+            let message = format!("The change to {verb} next is {}'s, not yours.", quoted(&change.actor));
+            return Err(Code::NotOwner.because(message));
+        }
+        Ok((change, decode(&reverse)?))
+    }
+}

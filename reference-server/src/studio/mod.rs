@@ -1,0 +1,148 @@
+//! Designs, proposals and their history. Everything here is synchronous and knows no MCP.
+
+mod actors;
+mod approval;
+mod audit;
+mod circuit;
+mod commit;
+mod designs;
+mod document;
+mod library;
+mod notes;
+mod packages;
+mod proposal;
+mod reviews;
+mod submit;
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+use parking_lot::Mutex;
+use tokio::sync::broadcast;
+
+pub(crate) use actors::{Actor, Grants, MINTED_PREFIX, Spending};
+pub(crate) use circuit::{Circuit, Part, Wire};
+pub(crate) use designs::{Design, SAMPLE};
+pub(crate) use document::{Delta, Document};
+pub(crate) use library::{Alternate, Component, PinKind};
+pub(crate) use notes::Notes;
+pub(crate) use proposal::{Approval, Effect, Plan, Proposal};
+pub(crate) use submit::Write;
+
+use crate::defects::{Defect, Defects};
+use crate::outcome::Result;
+use crate::store::Store;
+
+/// How many designs an actor may fork, and how many actors it may start, until the operator says otherwise.
+const BUDGET: u32 = 4;
+
+/// Something that listeners may want to announce. It carries no one's private data.
+#[derive(Clone, Debug)]
+pub(crate) enum Event {
+    ToolsChanged,
+    PromptsChanged,
+    DesignsChanged {
+        workspace: String,
+    },
+    DesignChanged {
+        workspace: String,
+        design: String,
+    },
+    ActorEnded(Actor),
+    /// Proposals, threads, the focus or the audit trail, which only the operator's page follows.
+    DeskChanged,
+}
+
+pub(crate) struct Studio {
+    pub defects: Defects,
+    pub notes: Notes,
+    /// The only folder that boards are imported from.
+    pub boards: Option<PathBuf>,
+    pub grants: Grants,
+    store: Store,
+    desks: designs::Desks,
+    library: OnceLock<Vec<Component>>,
+    unwritten_audit: Mutex<Vec<String>>,
+    events: broadcast::Sender<Event>,
+    writes: AtomicBool,
+    budget: AtomicU32,
+    focus: Mutex<Option<String>>,
+}
+
+impl Studio {
+    /// Starts with writes off and the library not yet loaded.
+    pub fn new(
+        store: Store,
+        grants: Grants,
+        notes: Notes,
+        boards: Option<PathBuf>,
+        defects: Defects,
+    ) -> Result<Self> {
+        let studio = Self {
+            defects,
+            notes,
+            boards,
+            grants,
+            store,
+            desks: designs::Desks::default(),
+            library: OnceLock::new(),
+            unwritten_audit: Mutex::default(),
+            events: broadcast::Sender::new(1_024),
+            writes: AtomicBool::new(false),
+            budget: AtomicU32::new(BUDGET),
+            focus: Mutex::default(),
+        };
+        studio.load_tokens()?;
+        Ok(studio)
+    }
+
+    pub fn close(&self) -> Result<()> {
+        self.write_audit()?;
+        self.store.close()
+    }
+
+    pub fn events(&self) -> broadcast::Receiver<Event> {
+        self.events.subscribe()
+    }
+
+    pub fn announce(&self, event: Event) {
+        // It fails only when nobody listens.
+        let _ = self.events.send(event);
+    }
+
+    pub fn writes(&self) -> bool {
+        self.writes.load(Ordering::SeqCst)
+    }
+
+    pub fn set_writes(&self, on: bool) {
+        if self.writes.swap(on, Ordering::SeqCst) != on {
+            self.announce(self.defects.unless(
+                Defect::SilentWritesSwitch,
+                Event::ToolsChanged,
+                Event::DeskChanged,
+            ));
+        }
+    }
+
+    pub fn budget(&self) -> u32 {
+        self.budget.load(Ordering::SeqCst)
+    }
+
+    /// The budget is part of two tools' descriptions, so this changes their contracts.
+    pub fn set_budget(&self, budget: u32) {
+        if self.budget.swap(budget, Ordering::SeqCst) != budget {
+            self.announce(Event::ToolsChanged);
+        }
+    }
+
+    /// The design that the operator's page was last asked to show.
+    pub fn focus(&self) -> Option<String> {
+        self.focus.lock().clone()
+    }
+
+    pub fn set_focus(&self, design: &Design) {
+        *self.focus.lock() = Some(design.heading.id.clone());
+        self.announce(Event::DeskChanged);
+    }
+}

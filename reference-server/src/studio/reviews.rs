@@ -1,0 +1,66 @@
+//! Review threads. The operator opens and resolves them; actors reply.
+
+use mcprove_pcb::geometry::Point;
+
+use super::{Actor, Design, Event, Studio};
+use crate::defects::Defect;
+use crate::outcome::{Code, Refusal, Result};
+use crate::store::Db;
+use crate::store::threads::{self, ADDRESSED, Message, OPEN, RESOLVED, Thread};
+use crate::text::new_id;
+
+fn no_such_thread() -> Refusal {
+    Code::NotFound.because("There is no such thread. See review_comments.")
+}
+
+impl Studio {
+    pub fn threads(&self, design: &Design) -> Result<Vec<(Thread, Vec<Message>)>> {
+        self.store.read(|db| {
+            let with_messages =
+                |thread: Thread| threads::messages(db, &thread.id).map(|messages| (thread, messages));
+            threads::of_design(db, &design.heading.id)?.into_iter().map(with_messages).collect()
+        })
+    }
+
+    pub fn thread(&self, design: &Design, id: &str) -> Result<Thread> {
+        let found = self.store.read(|db| threads::find(db, id))?;
+        found.filter(|thread| thread.design == design.heading.id).ok_or_else(no_such_thread)
+    }
+
+    /// Returns the new thread's id.
+    pub fn open_thread(&self, design: &Design, at: Point, text: &str) -> Result<String> {
+        let thread =
+            Thread { id: new_id("t"), design: design.heading.id.clone(), at, status: OPEN.to_owned() };
+        self.store.write(|db| {
+            threads::insert(db, &thread)?;
+            threads::add_message(db, &thread.id, &Actor::operator(None).name, text)
+        })?;
+        self.announce(Event::DeskChanged);
+        Ok(thread.id)
+    }
+
+    pub fn resolve_thread(&self, id: &str) -> Result<()> {
+        self.store.write(|db| {
+            threads::find(db, id)?.ok_or_else(no_such_thread)?;
+            threads::set_status(db, id, RESOLVED)
+        })?;
+        self.announce(Event::DeskChanged);
+        Ok(())
+    }
+
+    /// The status is read here, inside the transaction, since the operator may just have resolved it.
+    pub(super) fn store_reply(
+        &self,
+        db: Db<'_>,
+        actor: &Actor,
+        id: &str,
+        text: &str,
+        addressed: bool,
+    ) -> Result<()> {
+        let thread = threads::find(db, id)?.ok_or_else(no_such_thread)?;
+        if addressed && self.defects.unless(Defect::ReplyReopensThread, thread.status != RESOLVED, true) {
+            threads::set_status(db, id, ADDRESSED)?;
+        }
+        threads::add_message(db, id, &actor.name, text)
+    }
+}

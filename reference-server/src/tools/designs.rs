@@ -1,0 +1,218 @@
+//! Making, choosing, copying and deleting designs, and their history.
+
+use mcprove_pcb::board::Edit;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::geometry::Mm;
+use super::placement::rectangle;
+use super::schema::NoArguments;
+use super::{Call, Tier, Tool};
+use crate::defects::Defect;
+use crate::outcome::{Code, Outcome, Problems, Result};
+use crate::studio::{Delta, Effect, Plan, Spending};
+use crate::text::{count, new_id, quoted};
+
+const RESERVED_PREFIXES: [&str; 2] = ["release/", "system/"];
+
+pub(super) fn tools() -> Vec<Tool> {
+    vec![
+        Tool::reads("designer_list_designs", list)
+            .about("List designs", "Lists the designs of your workspace, and says who you are and which design you have pinned."),
+        Tool::reads("designer_use_design", pin).on_design().in_tier(Tier::Session)
+            .about("Pin a design", "Pins a design, so that your later calls need no designId. Other actors keep their own."),
+        Tool::reads("designer_focus_design", focus).on_design().in_tier(Tier::Session)
+            .about("Show a design to the operator", "Brings a design up on the operator's page. Your pinned design stays as it is."),
+        Tool::reads("designer_get_history", history).on_design()
+            .about("Read the history", "Lists a design's changes, newest first: the operator's and every actor's."),
+        Tool::plans("designer_create_design", Tier::Adds, create)
+            .about("Create a design", "Creates an empty design with KiCad's default rules, and pins it. With a width and a height it gets a rectangular outline from (0, 0)."),
+        Tool::plans("designer_rename_design", Tier::Changes, rename).on_design()
+            .about("Rename a design", "Gives a design another name. Its id stays."),
+        Tool::plans("designer_fork_design", Tier::Adds, fork).on_design()
+            .about("Fork a design", "Copies a design as it is now, to try something out. You may make {budget} forks, and none if you are a delegated actor."),
+        Tool::plans("session_start", Tier::Adds, delegate).on_design()
+            .about("Start a delegated actor", "Makes a new actor with this design pinned, and returns its identity and, on HTTP, a ready MCP config file. You may start {budget}; a delegated actor can start none."),
+        Tool::plans("designer_undo", Tier::Changes, |call, NoArguments {}| step(call, false)).on_design()
+            .about("Undo", "Takes back the design's latest board change, if you made it."),
+        Tool::plans("designer_redo", Tier::Changes, |call, NoArguments {}| step(call, true)).on_design()
+            .about("Redo", "Brings back the change that was undone last, if you made it and nothing has been edited since."),
+        Tool::plans("designer_delete_design", Tier::AlwaysNeedsApproval, delete).on_design()
+            .about("Delete a design", "Asks the operator to delete a design for good. This needs approval every time."),
+    ]
+}
+
+fn list(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
+    let (designs, binding) = (call.studio.list_designs(call.actor)?, call.studio.binding(call.actor)?);
+    let data = json!({ "designs": designs, "actor": call.actor.name, "pinned": binding.pinned });
+    Ok(Outcome::new(format!("{}.", count(designs.len(), "design")), data))
+}
+
+fn pin(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
+    let design = call.design()?;
+    call.studio.pin(call.actor, &design)?;
+    Ok(Outcome::new(
+        format!("Pinned {}.", quoted(&design.heading.name)),
+        json!({ "designId": design.heading.id }),
+    ))
+}
+
+fn focus(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
+    let design = call.design()?;
+    call.studio.set_focus(&design);
+    let summary = format!("The operator's page shows {}.", quoted(&design.heading.name));
+    Ok(Outcome::new(summary, json!({ "designId": design.heading.id })))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct History {
+    /// Start at this revision; pass `nextRevision` for the next page
+    #[schemars(range(max = 1e15))]
+    from_revision: Option<u64>,
+    /// 100 by default
+    #[schemars(range(min = 1, max = 1_000))]
+    limit: Option<usize>,
+}
+
+fn history(call: &Call<'_>, page: History) -> Result<Outcome> {
+    let design = call.design()?;
+    let changes =
+        call.studio.history(&design, page.from_revision.unwrap_or(u64::MAX), page.limit.unwrap_or(100))?;
+    let next = changes.last().map(|oldest| oldest.revision - 1).filter(|revision| *revision > 0);
+    let summary = format!("{} of {}.", count(changes.len(), "change"), design.heading.revision);
+    Ok(Outcome::new(
+        summary,
+        json!({ "revision": design.heading.revision, "changes": changes, "nextRevision": next }),
+    ))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub(super) struct Name(#[schemars(length(max = 200))] pub String);
+
+impl Name {
+    pub fn checked(&self, call: &Call<'_>, problems: &mut Problems) -> String {
+        let name = self.0.trim();
+        problems.require(!name.is_empty() && !name.contains(char::is_control), "a name is one line of text");
+        // Through upper case, so that letters such as the long s fold too.
+        let folded = call.studio.defects.unless(
+            Defect::ReservedPrefixCase,
+            name.to_uppercase().to_lowercase(),
+            name.to_owned(),
+        );
+        for prefix in RESERVED_PREFIXES.iter().filter(|prefix| folded.starts_with(**prefix)) {
+            problems.require(
+                call.actor.is_operator(),
+                format!("names that start with {prefix} are the operator's"),
+            );
+        }
+        name.to_owned()
+    }
+}
+
+/// The plan that makes a new design from a delta.
+pub(super) fn creation(
+    call: &Call<'_>,
+    summary: String,
+    name: String,
+    delta: Delta,
+    is_fork: bool,
+) -> Result<Plan> {
+    call.studio.ensure_room_for_design(call.actor)?;
+    Ok(Plan::new(summary, Effect::Create { id: new_id("d"), name, delta, is_fork }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Create {
+    name: Name,
+    /// An even number from 2 to 32; 2 by default
+    copper_layers: Option<u8>,
+    width_mm: Option<Mm>,
+    height_mm: Option<Mm>,
+}
+
+fn create(call: &Call<'_>, input: Create) -> Result<Plan> {
+    let mut problems = Problems::default();
+    let (name, layers) = (input.name.checked(call, &mut problems), input.copper_layers.unwrap_or(2));
+    problems.require(
+        (2..=32).contains(&layers) && layers % 2 == 0,
+        "copperLayers is an even number from 2 to 32",
+    );
+    let mut edits = vec![Edit::SetLayerCount(layers)];
+    if input.width_mm.or(input.height_mm).is_some() {
+        edits.push(Edit::SetOutline(rectangle(None, input.width_mm, input.height_mm, None, &mut problems)));
+    }
+    problems.finish()?;
+    creation(call, format!("Create the design {}", quoted(&name)), name, Edit::Batch(edits).into(), false)
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Named {
+    name: Name,
+}
+
+impl Named {
+    fn checked(&self, call: &Call<'_>) -> Result<String> {
+        let mut problems = Problems::default();
+        let name = self.name.checked(call, &mut problems);
+        problems.finish().map(|()| name)
+    }
+}
+
+fn rename(call: &Call<'_>, input: Named) -> Result<Plan> {
+    call.design()?;
+    let name = input.checked(call)?;
+    Ok(Plan::new(format!("Rename the design to {}", quoted(&name)), Effect::Rename(name)))
+}
+
+fn fork(call: &Call<'_>, input: Named) -> Result<Plan> {
+    let (design, name) = (call.design()?, input.checked(call)?);
+    call.studio.afford(call.actor, Spending::Fork)?;
+    let summary =
+        format!("Fork revision {} of {} as {}", design.heading.revision, design.heading.id, quoted(&name));
+    creation(call, summary, name, design.document.as_delta(), true)
+}
+
+/// Why something is asked for, in the actor's words to the operator.
+#[derive(Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub(super) struct Reason(#[schemars(length(max = 2_000))] pub String);
+
+#[derive(Deserialize, JsonSchema)]
+struct Reasoned {
+    /// Shown to the operator
+    reason: Option<Reason>,
+}
+
+fn delegate(call: &Call<'_>, input: Reasoned) -> Result<Plan> {
+    call.design()?;
+    call.studio.afford(call.actor, Spending::Delegation)?;
+    Ok(Plan::new("Start a delegated actor", Effect::Delegate).because(input.reason.map(|reason| reason.0)))
+}
+
+fn step(call: &Call<'_>, redo: bool) -> Result<Plan> {
+    let (change, delta) = call.studio.next_step(call.actor, &*call.design()?, redo)?;
+    let parts = delta.circuit.iter().flat_map(|circuit| &circuit.parts);
+    let library =
+        if delta.circuit.is_some() { call.studio.components(call.actor)? } else { Default::default() };
+    if let Some(part) = parts.into_iter().find(|part| !library.contains_key(&part.component)) {
+        return Err(Code::Conflict
+            .because(format!("That needs the component {}, which was deleted.", part.component)));
+    }
+    let summary =
+        format!("{} revision {} ({})", if redo { "Redo" } else { "Undo" }, change.revision, change.tool);
+    Ok(Plan::new(summary, Effect::Toggle { revision: change.revision, delta }))
+}
+
+fn delete(call: &Call<'_>, input: Reasoned) -> Result<Plan> {
+    let design = call.design()?;
+    let parts = count(design.document.board().footprints().count(), "part");
+    let summary = format!(
+        "Delete the design {} for good, with its {parts} and its history",
+        quoted(&design.heading.name)
+    );
+    Ok(Plan::new(summary, Effect::Delete).because(input.reason.map(|reason| reason.0)))
+}
