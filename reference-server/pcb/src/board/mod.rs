@@ -196,7 +196,7 @@ impl Board {
 
     /// The closed rings of the outline and its cut-outs, with arcs as short chords.
     pub fn outline(&self) -> Vec<Vec<Point>> {
-        outline::of_board(self).rings
+        outline::of_board(self, outline::JOIN).rings
     }
 
     /// The box round the outline, if there is one.

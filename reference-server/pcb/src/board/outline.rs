@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use super::{Board, Figure, Footprint, Item, ItemId, Surface};
 use crate::geometry::{Nm, Point, Rect, Tree, edges, segments_cross};
 
-/// Ends this close count as joined, as in KiCad.
-const JOIN: Nm = 20_000;
+/// Ends this close count as joined when a ring is needed, as in KiCad.
+pub(crate) const JOIN: Nm = 20_000;
 /// How far the chords of a ring may stray from its arcs.
 pub(crate) const CHORD_ERROR: Nm = 2_000;
 
@@ -19,7 +19,7 @@ pub(crate) struct Chained<Tag> {
 /// An item and, in a footprint, the number of its graphic.
 pub(crate) type EdgeTag = (ItemId, Option<usize>);
 
-pub(crate) fn of_board(board: &Board) -> Chained<EdgeTag> {
+pub(crate) fn of_board(board: &Board, join: Nm) -> Chained<EdgeTag> {
     let mut figures = Vec::new();
     for (id, item) in board.items() {
         match item {
@@ -34,7 +34,7 @@ pub(crate) fn of_board(board: &Board) -> Chained<EdgeTag> {
             _ => {}
         }
     }
-    chain(figures.iter().map(|(tag, figure)| (*tag, figure)))
+    chain(figures.iter().map(|(tag, figure)| (*tag, figure)), join)
 }
 
 pub(crate) fn drawn_on(footprint: &Footprint, surface: Surface) -> impl Iterator<Item = (usize, &Figure)> {
@@ -44,7 +44,7 @@ pub(crate) fn drawn_on(footprint: &Footprint, surface: Surface) -> impl Iterator
         .map(|(index, graphic)| (index, &graphic.stroke.figure))
 }
 
-pub(crate) fn chain<'a, Tag: Copy>(figures: impl Iterator<Item = (Tag, &'a Figure)>) -> Chained<Tag> {
+pub(crate) fn chain<'a, Tag: Copy>(figures: impl Iterator<Item = (Tag, &'a Figure)>, join: Nm) -> Chained<Tag> {
     let mut chained = Chained { rings: Vec::new(), loose_ends: Vec::new() };
     let mut pieces = Vec::new();
     for (tag, figure) in figures {
@@ -60,8 +60,8 @@ pub(crate) fn chain<'a, Tag: Copy>(figures: impl Iterator<Item = (Tag, &'a Figur
         let Some((mut tag, mut ring)) = pieces[first].take() else { continue };
         loop {
             let tip = ring[ring.len() - 1];
-            let mut nearest = (JOIN as f64, None);
-            tree.each(Rect::new(tip, tip).inflated(JOIN), 1, |end| {
+            let mut nearest = (join as f64, None);
+            tree.each(Rect::new(tip, tip).inflated(join), 1, |end| {
                 let candidate = (ends[end].distance(tip), Some(end));
                 if pieces[end / 2].is_some() && candidate < nearest {
                     nearest = candidate;

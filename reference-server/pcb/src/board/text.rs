@@ -1,16 +1,17 @@
-//! Text on copper. Its strokes are not drawn: each character stands in as its box.
+//! Text on copper. Its strokes are not drawn: each character stands in as its box, less the empty
+//! corners.
 
 use serde::{Deserialize, Serialize};
 
-use super::glyphs::{GLYPHS, UNITS};
+use super::glyphs::{GLYPHS, Glyph, UNITS};
 use super::{Layer, Placement};
 use crate::geometry::{Nm, Point, Rect, Shape, Vec2};
 
 /// In units of the font, like the glyphs.
 const LINE_PITCH: f64 = 33.81;
 /// Stands for any character that was not measured, with room for accents and descenders.
-const UNKNOWN_GLYPH: [i8; 5] = [24, 1, 24, -28, 7];
-const TAB: [i8; 5] = [84, 0, 0, 0, 0];
+const UNKNOWN_GLYPH: Glyph = [24, 1, 24, -28, 7, 0, 0, 0, 0];
+const TAB: Glyph = [84, 0, 0, 0, 0, 0, 0, 0, 0];
 
 /// Which end of a text lies at its anchor.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,13 +61,9 @@ impl Text {
     /// `parent` is the footprint that it is in, or the default.
     pub(crate) fn shape(&self, parent: &Placement) -> Shape {
         if self.outlines.is_empty() || self.knockout {
-            let boxes = if self.knockout { vec![self.block()] } else { self.boxes() };
-            return self.placed(
-                boxes.into_iter().map(|rect| rect.corners().to_vec()),
-                parent,
-                self.thickness / 2,
-            );
-        }
+            let boxes = if self.knockout { vec![self.block().corners().to_vec()] } else { self.boxes() };
+return self.placed(boxes.into_iter(), parent, self.thickness / 2);
+}
         self.placed(self.outlines.iter().cloned(), parent, 0)
     }
 
@@ -97,13 +94,13 @@ impl Text {
 
     fn block(&self) -> Rect {
         let margin = if self.knockout { self.thickness.max(self.size.y / 4) } else { self.size.y / 14 };
-        Rect::enclosing(self.boxes()).union(Rect::new(Point::ZERO, Point::ZERO)).inflated(margin)
+        Rect::around(self.boxes().into_iter().flatten().chain([Point::ZERO])).inflated(margin)
     }
 
     /// The box of each character's centre lines, relative to the anchor.
-    fn boxes(&self) -> Vec<Rect> {
+    fn boxes(&self) -> Vec<Vec<Point>> {
         let scale = Vec2::new(self.size.x as f64, self.size.y as f64) * (1.0 / UNITS);
-        let lines: Vec<Vec<[f64; 5]>> = self.text.lines().map(|line| self.glyphs(line)).collect();
+        let lines: Vec<Vec<[f64; 9]>> = self.text.lines().map(|line| self.glyphs(line)).collect();
         let pitch = LINE_PITCH * self.line_spacing.clamp(0.0, 10.0);
         let height = UNITS + pitch * (lines.len() as f64 - 1.0);
         let indent = 0.65 * self.thickness as f64 * (1.0 - 2.0 * self.horizontal.share());
@@ -113,20 +110,19 @@ impl Text {
         for (row, line) in (0..).zip(&lines) {
             let baseline = UNITS - 1.0 + pitch * f64::from(row) - height * self.vertical.share();
             let mut pen = -line.iter().map(|glyph| glyph[0]).sum::<f64>() * self.horizontal.share();
-            for &[advance, left, right, top, bottom] in line {
-                if left != right || top != bottom {
-                    boxes.push(Rect::new(
-                        place(pen + left, baseline + top),
-                        place(pen + right, baseline + bottom),
-                    ));
-                }
-                pen += advance;
+            for &[advance, left, right, top, bottom, a, b, c, d] in line {
+if left != right || top != bottom {
+let xs = [left, left + a, right - b, right, right, right - c, left + d, left];
+let ys = [top + a, top, top, top + b, bottom - c, bottom, bottom, bottom - d];
+boxes.push(xs.into_iter().zip(ys).map(|(x, y)| place(pen + x, baseline + y)).collect());
+}
+pen += advance;
             }
         }
         boxes
     }
 
-    fn glyphs(&self, line: &str) -> Vec<[f64; 5]> {
+    fn glyphs(&self, line: &str) -> Vec<[f64; 9]> {
         let (mut glyphs, mut markup) = (Vec::new(), None);
         let mut characters = line.chars().peekable();
         while let Some(character) = characters.next() {
@@ -135,16 +131,16 @@ impl Text {
             } else if character != '}' || markup.take().is_none() {
                 let known = (character as usize).checked_sub(32).and_then(|index| GLYPHS.get(index));
                 let glyph = if character == '\t' { &TAB } else { known.unwrap_or(&UNKNOWN_GLYPH) };
-                let [advance, left, right, top, bottom] = glyph.map(f64::from);
-                let [advance, left, right, top, bottom] = match markup {
-                    Some('~') => [advance, 0.0, advance, -28.0, bottom],
-                    Some('^') => [advance * 0.8, 0.0, advance, -30.0, 0.0],
-                    Some(_) => [advance * 0.8, 0.0, advance, -16.0, 12.0],
-                    None => [advance, left, right, top, bottom],
-                };
-                let slant = if self.italic && top != bottom { 4.0 } else { 0.0 };
-                glyphs.push([advance, left - slant, right + slant, top, bottom]);
-            }
+                let plain @ [advance, left, right, top, bottom, ..] = glyph.map(f64::from);
+let square = |advance, left, right, top, bottom| [advance, left, right, top, bottom, 0.0, 0.0, 0.0, 0.0];
+glyphs.push(match markup {
+Some('~') => square(advance, 0.0, advance, -28.0, bottom),
+Some('^') => square(advance * 0.8, 0.0, advance, -30.0, 0.0),
+Some(_) => square(advance * 0.8, 0.0, advance, -16.0, 12.0),
+None if self.italic && top != bottom => square(advance, left - 4.0, right + 4.0, top, bottom),
+None => plain,
+});
+}
         }
         glyphs
     }

@@ -120,7 +120,8 @@ pub(crate) fn rules(rules: &Rules) -> Checked {
         rules.hole_to_hole,
         rules.edge_clearance,
     ])?;
-    let mut names = BTreeSet::new();
+    sizes(rules.pair_gaps.values().copied())?;
+let mut names = BTreeSet::new();
     for class in rules.all_classes() {
         sizes([class.clearance, class.track_width, class.via_diameter, class.via_drill])?;
         if !names.insert(&class.name) {

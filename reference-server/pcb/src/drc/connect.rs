@@ -1,7 +1,7 @@
 //! What is connected to what, one net at a time.
 
 use super::ViolationType;
-use super::judge::{Contact, END, Finding, START};
+use super::judge::{Contact, END, Finding, START, track_ends};
 use super::object::{Object, Role};
 use super::scene::Scene;
 use crate::board::Layers;
@@ -113,13 +113,10 @@ impl Wiring {
 
 fn dangling(number: usize, object: &Object, touched: Touched) -> Option<Finding> {
     let (kind, at) = match object.role {
-        Role::Track if touched.ends != START | END => match &*object.item {
-            crate::board::Item::Track(track) if touched.ends == START => {
-                (ViolationType::TrackDangling, track.end)
-            }
-            _ => (ViolationType::TrackDangling, object.anchor()),
-        },
-        Role::Via if object.rank == 0 && touched.layers.len() < 2 => {
+        Role::Track if touched.ends != START | END => {
+(ViolationType::TrackDangling, track_ends(object)?[usize::from(touched.ends == START)])
+}
+Role::Via if object.rank == 0 && touched.layers.len() < 2 => {
             (ViolationType::ViaDangling, object.anchor())
         }
         _ => return None,

@@ -1,7 +1,7 @@
 //! Measures objects, alone and in pairs.
 
 use super::ViolationType;
-use super::demand::{Spacing, is_same_pad};
+use super::demand::{Concession, Demand, Spacing, is_same_pad};
 use super::object::{Object, Origin, Role, SLACK};
 use crate::board::Rules;
 use crate::geometry::{Core, Nm, Point, Shape, segments_cross};
@@ -75,46 +75,36 @@ impl Verdicts {
             (Role::Hole, Origin::Pad(pad)) => {
                 let narrowest = pad.drill.map_or(0, |drill| drill.size.x.min(drill.size.y));
                 at_least(ViolationType::DrillOutOfRange, narrowest, rules.min_drill);
+if let Some(ring) = pad.annular_width() {
+at_least(ViolationType::AnnularWidth, ring, rules.min_annular_width);
+}
             }
             _ => {}
         }
     }
 
     #[inline]
-    pub fn judge_pair(&mut self, first: Numbered, second: Numbered, spacing: &Spacing) {
-        // A fixed order gives the same figures however the pair was found.
-        let key = |(number, object): Numbered| (object.id, number);
-        let (first, second) = if key(first) < key(second) { (first, second) } else { (second, first) };
-        let ((i, a), (j, b)) = (first, second);
-        let both_copper = a.role.is_copper() && b.role.is_copper();
-        let mut may_touch = both_copper && a.net == b.net && a.net != 0;
-        if may_touch {
-        } else if let Some(demand) = spacing.demand(a, b) {
-            if let Some(gap) = a.shape.gap_below(&b.shape, demand.least_gap()) {
-                let kind = refined(demand.kind, a, b);
-                let sizes = (kind == demand.kind
-                    && (demand.distance > 0 || kind == ViolationType::Clearance))
-                    .then_some((gap.width, demand.distance));
-                self.findings.push(Finding { kind, objects: [i, j], at: gap.at, sizes });
-                may_touch = both_copper && gap.width == 0;
-            }
-        } else if both_copper {
-            may_touch = a.net == b.net;
-            if a.net != b.net && a.net != 0 && b.net != 0 && is_same_pad(a, b) {
-                self.findings.push(Finding {
-                    kind: ViolationType::ShortingItems,
-                    objects: [i, j],
-                    at: a.anchor(),
-                    sizes: None,
-                });
-            }
-        }
-        if may_touch && conducts(a) && conducts(b) {
-            self.find_contact(first, second);
-        }
-    }
+pub fn judge_pair(&mut self, first: Numbered, second: Numbered, spacing: &Spacing, rules: &Rules) {
+// A fixed order gives the same figures however the pair was found.
+let key = |(number, object): Numbered| (object.id, number);
+let (first, second) = if key(first) < key(second) { (first, second) } else { (second, first) };
+let ((i, a), (j, b)) = (first, second);
+let both_conduct = conducts(a) && conducts(b);
+if both_conduct && a.net == b.net && a.net != 0 {
+return self.find_contact(first, second);
+}
+let fault = match spacing.demand(a, b) {
+Some(demand) => breach(demand, a, b, spacing, rules).map(|(kind, at, sizes)| Finding { kind, objects: [i, j], at, sizes }),
+None => (both_conduct && a.net != 0 && b.net != 0 && is_same_pad(a, b))
+.then(|| Finding { kind: ViolationType::ShortingItems, objects: [i, j], at: a.anchor(), sizes: None }),
+};
+if both_conduct && (a.net == b.net || fault.is_some_and(|fault| fault.is_short())) {
+self.find_contact(first, second);
+}
+self.findings.extend(fault);
+}
 
-    fn find_contact(&mut self, (i, a): Numbered, (j, b): Numbered) {
+fn find_contact(&mut self, (i, a): Numbered, (j, b): Numbered) {
         if a.role == Role::Fill && a.is_sibling_of(b) {
             return;
         }
@@ -132,6 +122,22 @@ pub(crate) fn conducts(object: &Object) -> bool {
         Role::Graphic => object.net != 0,
         _ => false,
     }
+}
+
+/// The type, place and sizes of the violation, if the pair falls short of the demand.
+#[inline]
+fn breach(mut demand: Demand, a: &Object, b: &Object, spacing: &Spacing, rules: &Rules) -> Option<(ViolationType, Point, Option<(Nm, Nm)>)> {
+let gap = a.shape.gap_below(&b.shape, demand.least_gap())?;
+if demand.kind == ViolationType::Clearance {
+match spacing.concession(a, b, rules) {
+Some(Concession::Tie) => return None,
+Some(Concession::Pair(distance)) => demand.distance = demand.distance.min(distance),
+None => {}
+}
+}
+let kind = refined(demand.kind, a, b);
+let is_measured = kind == demand.kind && (demand.distance > 0 || kind == ViolationType::Clearance);
+(gap.width < demand.least_gap()).then_some((kind, gap.at, is_measured.then_some((gap.width, demand.distance))))
 }
 
 /// KiCad has names of their own for the extreme cases of two rules.
@@ -152,7 +158,7 @@ fn refined(kind: ViolationType, a: &Object, b: &Object) -> ViolationType {
     }
 }
 
-fn track_ends(object: &Object) -> Option<[Point; 2]> {
+pub(super) fn track_ends(object: &Object) -> Option<[Point; 2]> {
     match &object.shape.core {
         _ if object.role != Role::Track => None,
         Core::Segment(ends) => Some(*ends),
@@ -167,7 +173,7 @@ fn held_ends(track: &Object, holder: &Object) -> u8 {
     match ends.map(|end| holder.shape.touches(&Shape::circle(end, track.shape.radius))) {
         [true, true] => {
             let marks = track_ends(holder).unwrap_or_else(|| [holder.anchor(); 2]);
-            let [start, end] = ends.map(|end| end.distance(marks[0]).min(end.distance(marks[1])));
+            let [start, end] = ends.map(|end| end.distance(marks[0]).min(end.distance(marks[1])).round());
             if start < end { START } else { END }
         }
         [true, false] => START,

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::board::outline::{CHORD_ERROR, chain, drawn_on};
+use crate::board::outline::{CHORD_ERROR, JOIN, chain, drawn_on};
 use crate::board::{
-    Bans, Footprint, Graphic, Item, ItemId, Keepout, Layers, Net, Pad, Placement, Rings, Side, Surface, Text,
+    Bans, Figure, Footprint, Track, Graphic, Item, ItemId, Keepout, Layers, Net, Pad, Placement, Rings, Side, Surface, Text,
     Via, Zone,
 };
 use crate::geometry::clip::Area;
@@ -22,7 +22,8 @@ pub(crate) enum Role {
     Graphic,
     Text,
     Hole,
-    Edge,
+/// An unplated pad that its hole drills away. Some rules still treat it as a pad.
+BarePad, Edge,
     Courtyard,
     Keepout(Bans),
 }
@@ -65,7 +66,7 @@ pub(crate) struct Object {
 
 /// What an object comes from.
 pub(crate) enum Origin<'a> {
-    Track(&'a crate::board::Track),
+    Track(&'a Track),
     Via(&'a Via),
     Pad(&'a Pad),
     Zone(&'a Zone),
@@ -124,7 +125,7 @@ impl Object {
     pub fn anchor(&self) -> Point {
         let first = |outline: &[Vec<Point>]| outline.iter().flatten().next().copied().unwrap_or_default();
         self.placement().to_board(match self.origin() {
-            Origin::Track(track) => track.start,
+            Origin::Track(track) => track.mid.map_or(track.start, |mid| Figure::Arc([track.start, mid, track.end]).anchor()),
             Origin::Via(via) => via.at,
             Origin::Pad(pad) => pad.at,
             Origin::Zone(zone) => first(&zone.outline),
@@ -188,7 +189,7 @@ impl Parts<'_> {
         let placement = &footprint.placement;
         let to_board = |point| placement.to_board(point);
         for side in [Side::Front, Side::Back] {
-            let rings = chain(drawn_on(footprint, Surface::Courtyard(side))).rings;
+            let rings = chain(drawn_on(footprint, Surface::Courtyard(side)), JOIN).rings;
             if !rings.is_empty() {
                 // Courtyards may touch.
                 self.push(Role::Courtyard, side.layer().into(), interior(&rings, CHORD_ERROR, placement));
@@ -220,7 +221,7 @@ impl Parts<'_> {
     fn pad(&mut self, pad: &Pad, footprint: &Placement) {
         let frame = pad.frame(footprint);
         match pad.drill {
-            _ if !pad.has_copper() => {}
+            _ if !pad.has_copper() => self.push(Role::BarePad, pad.layers, pad.land.shape(&frame)),
             Some(drill) if drill.plated => {
                 let others =
                     pad.other_lands.iter().map(|(layers, land)| (*layers, land.shape(&frame))).collect();

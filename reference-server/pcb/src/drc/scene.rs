@@ -64,7 +64,9 @@ impl Nets {
     }
 }
 
-fn set_net(object: &mut Object, (net, class): (u32, Nm)) {
+fn set_net(object: &mut Object, (net, class): (u32, Nm), spacing: &Spacing) {
+// Before KiCad 7, a pad with no net is in no class.
+let class = if net == 0 && !spacing.thorough && object.pad().is_some() { 0 } else { class };
     let (clearance, overrides) = match object.origin() {
         Origin::Pad(pad) => pad.overrides.clearance.map_or((class, false), |own| (own, true)),
         Origin::Zone(zone) => (zone.clearance.max(class), false),
@@ -106,7 +108,7 @@ impl Scene {
         self.by_item.reserve(items.len());
         for mut object in chunks.into_iter().flatten() {
             if let Some(net) = object.net_name().map(|net| self.nets.enrol(net, board.rules())) {
-                set_net(&mut object, net);
+                set_net(&mut object, net, &self.spacing);
             }
             let number = self.objects.len();
             self.by_item.entry(object.id).or_insert(number..number).end += 1;
@@ -137,7 +139,7 @@ impl Scene {
                 unknown_nets.push(net.clone());
                 (self.nets.count() + place) as u32
             });
-            set_net(object, (number, board.rules().class_of(&net).clearance));
+            set_net(object, (number, board.rules().class_of(&net).clearance), &self.spacing);
         }
         objects
     }

@@ -146,7 +146,7 @@ impl State {
             let object = &scene.objects[number];
             verdicts.judge_alone((number, object), board.rules());
             let mut against = |other: usize| {
-                verdicts.judge_pair((number, object), (other, &scene.objects[other]), &scene.spacing)
+                verdicts.judge_pair((number, object), (other, &scene.objects[other]), &scene.spacing, board.rules())
             };
             match search {
                 Search::Indexed => scene.around(number, |other| {

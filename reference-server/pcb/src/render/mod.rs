@@ -130,7 +130,7 @@ impl<'a> Picture<'a> {
             Role::Text => copper(layer, 130),
             Role::Track | Role::Graphic => copper(layer, 215),
             Role::Via | Role::Pad => copper(layer, 255),
-            Role::Hole => BACKGROUND,
+            Role::Hole | Role::BarePad => BACKGROUND,
             Role::Edge => EDGE,
             Role::Courtyard => COURTYARD,
             Role::Keepout(_) => KEEPOUT,

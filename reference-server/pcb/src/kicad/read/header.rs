@@ -79,7 +79,8 @@ pub(super) fn with_board_rules(root: Node, mut rules: Rules) -> Parsed<Rules> {
         for (_, key, size) in sizes(&mut class) {
             *size = node.length_of(key)?.unwrap_or(*size);
         }
-        if class.name == "Default" {
+        rules.pair_gaps.extend(node.length_of("diff_pair_gap")?.map(|gap| (class.name.clone(), gap)));
+if class.name == "Default" {
             rules.default_class = class;
             continue;
         }
