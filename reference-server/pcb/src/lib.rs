@@ -10,7 +10,10 @@
 //! | Ask whether new copper is legal | [`drc::Checker::conflicts`] |
 //! | Waive a violation, or ignore a class | [`board::Edit::Waive`], [`board::Rules::severities`] |
 //! | Pour zones | [`drc::Checker::refill`], [`drc::Checker::stale_zones`] |
+//! | Route along waypoints | [`route::Path`] |
+//! | Route automatically | [`route::autoroute`] |
 //! | Draw it | [`render::svg`], [`render::png`] |
+//! | Make a board for a test or a benchmark | [`generate::board`], [`generate::panel`] |
 //!
 //! ```
 //! use mcprove_pcb::board::{Board, Edit, Figure, Footprint, Layer, Pad, PadForm, Placement, Track};
@@ -49,7 +52,10 @@
 pub mod board;
 pub mod drc;
 mod fill;
+pub mod generate;
 pub mod geometry;
 mod glob;
 pub mod kicad;
+mod random;
 pub mod render;
+pub mod route;

@@ -44,7 +44,10 @@ pub(crate) fn drawn_on(footprint: &Footprint, surface: Surface) -> impl Iterator
         .map(|(index, graphic)| (index, &graphic.stroke.figure))
 }
 
-pub(crate) fn chain<'a, Tag: Copy>(figures: impl Iterator<Item = (Tag, &'a Figure)>, join: Nm) -> Chained<Tag> {
+pub(crate) fn chain<'a, Tag: Copy>(
+    figures: impl Iterator<Item = (Tag, &'a Figure)>,
+    join: Nm,
+) -> Chained<Tag> {
     let mut chained = Chained { rings: Vec::new(), loose_ends: Vec::new() };
     let mut pieces = Vec::new();
     for (tag, figure) in figures {

@@ -128,14 +128,14 @@ impl Pad {
     }
 
     /// The narrowest copper round a plated hole, unless the pad's shape is too free to tell.
-pub(crate) fn annular_width(&self) -> Option<Nm> {
-let Land { form, size, offset } = &self.land;
-let drill = self.drill.filter(|drill| drill.plated && !matches!(form, PadForm::Custom { .. }))?;
-let spare = *size - drill.size - Point::new(offset.x.abs(), offset.y.abs()) * 2;
-Some(spare.x.min(spare.y) / 2)
-}
+    pub(crate) fn annular_width(&self) -> Option<Nm> {
+        let Land { form, size, offset } = &self.land;
+        let drill = self.drill.filter(|drill| drill.plated && !matches!(form, PadForm::Custom { .. }))?;
+        let spare = *size - drill.size - Point::new(offset.x.abs(), offset.y.abs()) * 2;
+        Some(spare.x.min(spare.y) / 2)
+    }
 
-/// Where the pad itself sits on the board.
+    /// Where the pad itself sits on the board.
     pub(crate) fn frame(&self, footprint: &Placement) -> Placement {
         Placement { at: footprint.to_board(self.at), angle: footprint.angle + self.angle, ..*footprint }
     }

@@ -51,8 +51,8 @@ pub struct Rules {
     /// Class names by net. Other nets are in the default class.
     pub assignments: BTreeMap<Net, String>,
     /// By class name, how close the two nets of a differential pair may come, if not 0.25 mm.
-pub pair_gaps: BTreeMap<String, Nm>,
-/// Where a type's severity is not its default. [`Severity::Ignore`] hides the whole class.
+    pub pair_gaps: BTreeMap<String, Nm>,
+    /// Where a type's severity is not its default. [`Severity::Ignore`] hides the whole class.
     pub severities: BTreeMap<ViolationType, Severity>,
 }
 
@@ -72,7 +72,8 @@ impl Default for Rules {
             default_class: NetClass::default(),
             classes: Vec::new(),
             assignments: BTreeMap::new(),
-            pair_gaps: BTreeMap::new(), severities: BTreeMap::new(),
+            pair_gaps: BTreeMap::new(),
+            severities: BTreeMap::new(),
         }
     }
 }

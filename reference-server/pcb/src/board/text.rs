@@ -62,8 +62,8 @@ impl Text {
     pub(crate) fn shape(&self, parent: &Placement) -> Shape {
         if self.outlines.is_empty() || self.knockout {
             let boxes = if self.knockout { vec![self.block().corners().to_vec()] } else { self.boxes() };
-return self.placed(boxes.into_iter(), parent, self.thickness / 2);
-}
+            return self.placed(boxes.into_iter(), parent, self.thickness / 2);
+        }
         self.placed(self.outlines.iter().cloned(), parent, 0)
     }
 
@@ -111,12 +111,12 @@ return self.placed(boxes.into_iter(), parent, self.thickness / 2);
             let baseline = UNITS - 1.0 + pitch * f64::from(row) - height * self.vertical.share();
             let mut pen = -line.iter().map(|glyph| glyph[0]).sum::<f64>() * self.horizontal.share();
             for &[advance, left, right, top, bottom, a, b, c, d] in line {
-if left != right || top != bottom {
-let xs = [left, left + a, right - b, right, right, right - c, left + d, left];
-let ys = [top + a, top, top, top + b, bottom - c, bottom, bottom, bottom - d];
-boxes.push(xs.into_iter().zip(ys).map(|(x, y)| place(pen + x, baseline + y)).collect());
-}
-pen += advance;
+                if left != right || top != bottom {
+                    let xs = [left, left + a, right - b, right, right, right - c, left + d, left];
+                    let ys = [top + a, top, top, top + b, bottom - c, bottom, bottom, bottom - d];
+                    boxes.push(xs.into_iter().zip(ys).map(|(x, y)| place(pen + x, baseline + y)).collect());
+                }
+                pen += advance;
             }
         }
         boxes
@@ -132,15 +132,19 @@ pen += advance;
                 let known = (character as usize).checked_sub(32).and_then(|index| GLYPHS.get(index));
                 let glyph = if character == '\t' { &TAB } else { known.unwrap_or(&UNKNOWN_GLYPH) };
                 let plain @ [advance, left, right, top, bottom, ..] = glyph.map(f64::from);
-let square = |advance, left, right, top, bottom| [advance, left, right, top, bottom, 0.0, 0.0, 0.0, 0.0];
-glyphs.push(match markup {
-Some('~') => square(advance, 0.0, advance, -28.0, bottom),
-Some('^') => square(advance * 0.8, 0.0, advance, -30.0, 0.0),
-Some(_) => square(advance * 0.8, 0.0, advance, -16.0, 12.0),
-None if self.italic && top != bottom => square(advance, left - 4.0, right + 4.0, top, bottom),
-None => plain,
-});
-}
+                let square = |advance, left, right, top, bottom| {
+                    [advance, left, right, top, bottom, 0.0, 0.0, 0.0, 0.0]
+                };
+                glyphs.push(match markup {
+                    Some('~') => square(advance, 0.0, advance, -28.0, bottom),
+                    Some('^') => square(advance * 0.8, 0.0, advance, -30.0, 0.0),
+                    Some(_) => square(advance * 0.8, 0.0, advance, -16.0, 12.0),
+                    None if self.italic && top != bottom => {
+                        square(advance, left - 4.0, right + 4.0, top, bottom)
+                    }
+                    None => plain,
+                });
+            }
         }
         glyphs
     }

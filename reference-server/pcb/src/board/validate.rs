@@ -121,7 +121,7 @@ pub(crate) fn rules(rules: &Rules) -> Checked {
         rules.edge_clearance,
     ])?;
     sizes(rules.pair_gaps.values().copied())?;
-let mut names = BTreeSet::new();
+    let mut names = BTreeSet::new();
     for class in rules.all_classes() {
         sizes([class.clearance, class.track_width, class.via_diameter, class.via_drill])?;
         if !names.insert(&class.name) {

@@ -114,9 +114,9 @@ impl Wiring {
 fn dangling(number: usize, object: &Object, touched: Touched) -> Option<Finding> {
     let (kind, at) = match object.role {
         Role::Track if touched.ends != START | END => {
-(ViolationType::TrackDangling, track_ends(object)?[usize::from(touched.ends == START)])
-}
-Role::Via if object.rank == 0 && touched.layers.len() < 2 => {
+            (ViolationType::TrackDangling, track_ends(object)?[usize::from(touched.ends == START)])
+        }
+        Role::Via if object.rank == 0 && touched.layers.len() < 2 => {
             (ViolationType::ViaDangling, object.anchor())
         }
         _ => return None,

@@ -23,10 +23,10 @@ impl Demand {
 }
 
 pub(super) enum Concession {
-/// Tied nets may meet at their tie.
-Tie,
-/// The nets of a differential pair may come this close.
-Pair(Nm),
+    /// Tied nets may meet at their tie.
+    Tie,
+    /// The nets of a differential pair may come this close.
+    Pair(Nm),
 }
 
 /// The board-wide rules between pairs.
@@ -82,8 +82,10 @@ impl Spacing {
                 demand(ViolationType::HoleNearHole, self.hole_to_hole)
             }
             (Role::Fill, Role::BarePad) => demand(ViolationType::Clearance, self.clearance(a, b)?),
-(Role::BarePad, Role::Edge) | (Role::Edge, Role::BarePad) if !self.thorough => demand(ViolationType::CopperEdgeClearance, self.edge_clearance),
-(role, _) if !role.is_copper() => None,
+            (Role::BarePad, Role::Edge) | (Role::Edge, Role::BarePad) if !self.thorough => {
+                demand(ViolationType::CopperEdgeClearance, self.edge_clearance)
+            }
+            (role, _) if !role.is_copper() => None,
             (_, Role::Edge) if self.minds_edge(a) => {
                 demand(ViolationType::CopperEdgeClearance, self.edge_clearance)
             }
@@ -94,55 +96,59 @@ impl Spacing {
     }
 
     fn clearance(&self, a: &Object, b: &Object) -> Option<Nm> {
-if self.is_exempt(a, b) || self.is_exempt(b, a) {
-return None;
-}
-let distance = overridden(a, b).unwrap_or(a.clearance.max(b.clearance)).max(self.min_clearance);
-if self.thorough {
-return Some(distance);
-}
-// KiCad 6 takes no account of the pen that KiCad 5 drew its fills with.
-let pen = |object: &Object| if object.role == Role::Fill { object.shape.radius } else { 0 };
-match (a.role, b.role) {
-(Role::Fill, Role::Fill) if priority(a) != priority(b) => Some(0),
-_ if distance == 0 && a.net == b.net => None,
-_ => Some((distance - pen(a) - pen(b)).max(0)),
-}
-}
+        if self.is_exempt(a, b) || self.is_exempt(b, a) {
+            return None;
+        }
+        let distance = overridden(a, b).unwrap_or(a.clearance.max(b.clearance)).max(self.min_clearance);
+        if self.thorough {
+            return Some(distance);
+        }
+        // KiCad 6 takes no account of the pen that KiCad 5 drew its fills with.
+        let pen = |object: &Object| if object.role == Role::Fill { object.shape.radius } else { 0 };
+        match (a.role, b.role) {
+            (Role::Fill, Role::Fill) if priority(a) != priority(b) => Some(0),
+            _ if distance == 0 && a.net == b.net => None,
+            _ => Some((distance - pen(a) - pen(b)).max(0)),
+        }
+    }
 
-/// Whether `a` may touch `b`.
-fn is_exempt(&self, a: &Object, b: &Object) -> bool {
-match (a.role, b.role) {
-_ if a.net == b.net && a.net != 0 => true,
-_ if a.id == b.id && (a.part == b.part || is_same_pad(a, b)) => true,
-(Role::Track | Role::Via, Role::Track | Role::Via | Role::Pad) if a.net == b.net => true,
-(Role::Text, Role::Text | Role::Graphic | Role::Fill) => true,
-(Role::Graphic, Role::Graphic) if a.net == 0 => true,
-(Role::Graphic, Role::Graphic | Role::Fill) if !self.thorough => true,
-_ => self.is_tied(a, b),
-}
-}
+    /// Whether `a` may touch `b`.
+    fn is_exempt(&self, a: &Object, b: &Object) -> bool {
+        match (a.role, b.role) {
+            _ if a.net == b.net && a.net != 0 => true,
+            _ if a.id == b.id && (a.part == b.part || is_same_pad(a, b)) => true,
+            (Role::Track | Role::Via, Role::Track | Role::Via | Role::Pad) if a.net == b.net => true,
+            (Role::Text, Role::Text | Role::Graphic | Role::Fill) => true,
+            (Role::Graphic, Role::Graphic) if a.net == 0 => true,
+            (Role::Graphic, Role::Graphic | Role::Fill) if !self.thorough => true,
+            _ => self.is_tied(a, b),
+        }
+    }
 
-fn hole_clearance(&self, copper: &Object, hole: &Object) -> Option<Nm> {
-let same_net = copper.net == hole.net && (copper.net != 0 || matches!(copper.role, Role::Track | Role::Via) && !self.thorough);
-let exempt = same_net || copper.id == hole.id || matches!(copper.role, Role::Graphic | Role::Text);
-let distance = overridden(copper, hole).unwrap_or(0).max(self.hole_clearance);
-(!exempt && distance > 0).then_some(distance)
-}
+    fn hole_clearance(&self, copper: &Object, hole: &Object) -> Option<Nm> {
+        let same_net = copper.net == hole.net
+            && (copper.net != 0 || matches!(copper.role, Role::Track | Role::Via) && !self.thorough);
+        let exempt = same_net || copper.id == hole.id || matches!(copper.role, Role::Graphic | Role::Text);
+        let distance = overridden(copper, hole).unwrap_or(0).max(self.hole_clearance);
+        (!exempt && distance > 0).then_some(distance)
+    }
 
-/// What KiCad settles for where the usual clearance is not met. New copper never relies on it.
-pub(super) fn concession(&self, a: &Object, b: &Object, rules: &Rules) -> Option<Concession> {
-let (first, second) = a.net_name().zip(b.net_name())?;
-let at_tie = |tie: &Object| tie.footprint().is_some_and(|footprint| ties(footprint, first) && ties(footprint, second));
-if self.thorough && (at_tie(a) || at_tie(b)) {
-return Some(Concession::Tie);
-}
-let is_plain = |object: &Object| !object.overrides && object.role != Role::Fill;
-let gap = rules.pair_gaps.get(&rules.class_of(first).name).unwrap_or(&DEFAULT_PAIR_GAP);
-(is_plain(a) && is_plain(b) && are_a_pair(first.name(), second.name())).then_some(Concession::Pair(self.min_clearance.max(*gap)))
-}
+    /// What KiCad settles for where the usual clearance is not met. New copper never relies on it.
+    pub(super) fn concession(&self, a: &Object, b: &Object, rules: &Rules) -> Option<Concession> {
+        let (first, second) = a.net_name().zip(b.net_name())?;
+        let at_tie = |tie: &Object| {
+            tie.footprint().is_some_and(|footprint| ties(footprint, first) && ties(footprint, second))
+        };
+        if self.thorough && (at_tie(a) || at_tie(b)) {
+            return Some(Concession::Tie);
+        }
+        let is_plain = |object: &Object| !object.overrides && object.role != Role::Fill;
+        let gap = rules.pair_gaps.get(&rules.class_of(first).name).unwrap_or(&DEFAULT_PAIR_GAP);
+        (is_plain(a) && is_plain(b) && are_a_pair(first.name(), second.name()))
+            .then_some(Concession::Pair(self.min_clearance.max(*gap)))
+    }
 
-/// Whether `tie` belongs to a net tie that `other` may touch.
+    /// Whether `tie` belongs to a net tie that `other` may touch.
     fn is_tied(&self, tie: &Object, other: &Object) -> bool {
         if !matches!(tie.role, Role::Pad | Role::Graphic) {
             return false;
@@ -172,18 +178,19 @@ let gap = rules.pair_gaps.get(&rules.class_of(first).name).unwrap_or(&DEFAULT_PA
 
 /// Whether the names differ only in a `+` and `-`, or a `P` and `N`, that nothing but digits follow.
 fn are_a_pair(first: &str, second: &str) -> bool {
-fn split(name: &str) -> Option<(&str, &str, &str)> {
-let (stem, suffix) = name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_').len());
-let (base, sign) = stem.split_at_checked(stem.len().checked_sub(1)?)?;
-Some((base, sign, suffix))
-}
-split(first).zip(split(second)).is_some_and(|(a, b)| {
-(a.0, a.2) == (b.0, b.2) && matches!((a.1, b.1), ("+", "-") | ("-", "+") | ("P", "N") | ("N", "P"))
-})
+    fn split(name: &str) -> Option<(&str, &str, &str)> {
+        let (stem, suffix) =
+            name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_').len());
+        let (base, sign) = stem.split_at_checked(stem.len().checked_sub(1)?)?;
+        Some((base, sign, suffix))
+    }
+    split(first).zip(split(second)).is_some_and(|(a, b)| {
+        (a.0, a.2) == (b.0, b.2) && matches!((a.1, b.1), ("+", "-") | ("-", "+") | ("P", "N") | ("N", "P"))
+    })
 }
 
 fn priority(fill: &Object) -> u32 {
-if let Origin::Zone(zone) = fill.origin() { zone.priority } else { 0 }
+    if let Origin::Zone(zone) = fill.origin() { zone.priority } else { 0 }
 }
 
 fn overridden(a: &Object, b: &Object) -> Option<Nm> {

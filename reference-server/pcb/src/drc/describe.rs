@@ -28,12 +28,14 @@ pub(super) fn violations<'a>(
         }
     }
     // Pads that are too close to each other are not reported again for their holes.
-let is_repeat = |finding: &Finding, pair: [&Object; 2]| {
-finding.kind == ViolationType::HoleClearance && pair.iter().all(|object| object.pad().is_some())
-&& worst.contains_key(&identity(ViolationType::Clearance, pair))
-};
-let distinct = worst.values().filter(|(_, finding, pair)| !is_repeat(finding, *pair));
-let mut violations: Vec<Violation> = distinct.map(|&(_, finding, pair)| violation(finding, pair)).collect();
+    let is_repeat = |finding: &Finding, pair: [&Object; 2]| {
+        finding.kind == ViolationType::HoleClearance
+            && pair.iter().all(|object| object.pad().is_some())
+            && worst.contains_key(&identity(ViolationType::Clearance, pair))
+    };
+    let distinct = worst.values().filter(|(_, finding, pair)| !is_repeat(finding, *pair));
+    let mut violations: Vec<Violation> =
+        distinct.map(|&(_, finding, pair)| violation(finding, pair)).collect();
     settle(board, &mut violations);
     violations
 }

@@ -9,7 +9,7 @@ use crate::geometry::Point;
 
 pub(super) fn outline_violations(board: &Board, scene: &Scene) -> Vec<Violation> {
     // KiCad is stricter in its check than when it builds the outline, and KiCad 6 most of all.
-let chained = outline::of_board(board, if scene.spacing.thorough { 10_000 } else { 200 });
+    let chained = outline::of_board(board, if scene.spacing.thorough { 10_000 } else { 200 });
     let fault = |at: Point, cause: &str, subjects| Violation {
         message: format!("the outline {cause}"),
         ..unjudged(ViolationType::InvalidOutline, at, &format!("{} {}", at.x, at.y), subjects)

@@ -75,36 +75,45 @@ impl Verdicts {
             (Role::Hole, Origin::Pad(pad)) => {
                 let narrowest = pad.drill.map_or(0, |drill| drill.size.x.min(drill.size.y));
                 at_least(ViolationType::DrillOutOfRange, narrowest, rules.min_drill);
-if let Some(ring) = pad.annular_width() {
-at_least(ViolationType::AnnularWidth, ring, rules.min_annular_width);
-}
+                if let Some(ring) = pad.annular_width() {
+                    at_least(ViolationType::AnnularWidth, ring, rules.min_annular_width);
+                }
             }
             _ => {}
         }
     }
 
     #[inline]
-pub fn judge_pair(&mut self, first: Numbered, second: Numbered, spacing: &Spacing, rules: &Rules) {
-// A fixed order gives the same figures however the pair was found.
-let key = |(number, object): Numbered| (object.id, number);
-let (first, second) = if key(first) < key(second) { (first, second) } else { (second, first) };
-let ((i, a), (j, b)) = (first, second);
-let both_conduct = conducts(a) && conducts(b);
-if both_conduct && a.net == b.net && a.net != 0 {
-return self.find_contact(first, second);
-}
-let fault = match spacing.demand(a, b) {
-Some(demand) => breach(demand, a, b, spacing, rules).map(|(kind, at, sizes)| Finding { kind, objects: [i, j], at, sizes }),
-None => (both_conduct && a.net != 0 && b.net != 0 && is_same_pad(a, b))
-.then(|| Finding { kind: ViolationType::ShortingItems, objects: [i, j], at: a.anchor(), sizes: None }),
-};
-if both_conduct && (a.net == b.net || fault.is_some_and(|fault| fault.is_short())) {
-self.find_contact(first, second);
-}
-self.findings.extend(fault);
-}
+    pub fn judge_pair(&mut self, first: Numbered, second: Numbered, spacing: &Spacing, rules: &Rules) {
+        // A fixed order gives the same figures however the pair was found.
+        let key = |(number, object): Numbered| (object.id, number);
+        let (first, second) = if key(first) < key(second) { (first, second) } else { (second, first) };
+        let ((i, a), (j, b)) = (first, second);
+        let both_conduct = conducts(a) && conducts(b);
+        if both_conduct && a.net == b.net && a.net != 0 {
+            return self.find_contact(first, second);
+        }
+        let fault = match spacing.demand(a, b) {
+            Some(demand) => breach(demand, a, b, spacing, rules).map(|(kind, at, sizes)| Finding {
+                kind,
+                objects: [i, j],
+                at,
+                sizes,
+            }),
+            None => (both_conduct && a.net != 0 && b.net != 0 && is_same_pad(a, b)).then(|| Finding {
+                kind: ViolationType::ShortingItems,
+                objects: [i, j],
+                at: a.anchor(),
+                sizes: None,
+            }),
+        };
+        if both_conduct && (a.net == b.net || fault.is_some_and(|fault| fault.is_short())) {
+            self.find_contact(first, second);
+        }
+        self.findings.extend(fault);
+    }
 
-fn find_contact(&mut self, (i, a): Numbered, (j, b): Numbered) {
+    fn find_contact(&mut self, (i, a): Numbered, (j, b): Numbered) {
         if a.role == Role::Fill && a.is_sibling_of(b) {
             return;
         }
@@ -126,18 +135,28 @@ pub(crate) fn conducts(object: &Object) -> bool {
 
 /// The type, place and sizes of the violation, if the pair falls short of the demand.
 #[inline]
-fn breach(mut demand: Demand, a: &Object, b: &Object, spacing: &Spacing, rules: &Rules) -> Option<(ViolationType, Point, Option<(Nm, Nm)>)> {
-let gap = a.shape.gap_below(&b.shape, demand.least_gap())?;
-if demand.kind == ViolationType::Clearance {
-match spacing.concession(a, b, rules) {
-Some(Concession::Tie) => return None,
-Some(Concession::Pair(distance)) => demand.distance = demand.distance.min(distance),
-None => {}
-}
-}
-let kind = refined(demand.kind, a, b);
-let is_measured = kind == demand.kind && (demand.distance > 0 || kind == ViolationType::Clearance);
-(gap.width < demand.least_gap()).then_some((kind, gap.at, is_measured.then_some((gap.width, demand.distance))))
+fn breach(
+    mut demand: Demand,
+    a: &Object,
+    b: &Object,
+    spacing: &Spacing,
+    rules: &Rules,
+) -> Option<(ViolationType, Point, Option<(Nm, Nm)>)> {
+    let gap = a.shape.gap_below(&b.shape, demand.least_gap())?;
+    if demand.kind == ViolationType::Clearance {
+        match spacing.concession(a, b, rules) {
+            Some(Concession::Tie) => return None,
+            Some(Concession::Pair(distance)) => demand.distance = demand.distance.min(distance),
+            None => {}
+        }
+    }
+    let kind = refined(demand.kind, a, b);
+    let is_measured = kind == demand.kind && (demand.distance > 0 || kind == ViolationType::Clearance);
+    (gap.width < demand.least_gap()).then_some((
+        kind,
+        gap.at,
+        is_measured.then_some((gap.width, demand.distance)),
+    ))
 }
 
 /// KiCad has names of their own for the extreme cases of two rules.

@@ -85,7 +85,12 @@ impl Checker {
             verdicts.judge_alone((number, object), self.board.rules());
             scene.near(reach, object.layers, |other| {
                 if self.state.is_present(other) {
-                    verdicts.judge_pair((number, object), (other, &scene.objects[other]), &scene.spacing, self.board.rules());
+                    verdicts.judge_pair(
+                        (number, object),
+                        (other, &scene.objects[other]),
+                        &scene.spacing,
+                        self.board.rules(),
+                    );
                 }
             });
             for earlier in numbered().take_while(|earlier| earlier.0 < number) {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::board::outline::{CHORD_ERROR, JOIN, chain, drawn_on};
 use crate::board::{
-    Bans, Figure, Footprint, Track, Graphic, Item, ItemId, Keepout, Layers, Net, Pad, Placement, Rings, Side, Surface, Text,
-    Via, Zone,
+    Bans, Figure, Footprint, Graphic, Item, ItemId, Keepout, Layers, Net, Pad, Placement, Rings, Side,
+    Surface, Text, Track, Via, Zone,
 };
 use crate::geometry::clip::Area;
 use crate::geometry::{Nm, Point, Shape, inset};
@@ -22,8 +22,9 @@ pub(crate) enum Role {
     Graphic,
     Text,
     Hole,
-/// An unplated pad that its hole drills away. Some rules still treat it as a pad.
-BarePad, Edge,
+    /// An unplated pad that its hole drills away. Some rules still treat it as a pad.
+    BarePad,
+    Edge,
     Courtyard,
     Keepout(Bans),
 }
@@ -125,7 +126,9 @@ impl Object {
     pub fn anchor(&self) -> Point {
         let first = |outline: &[Vec<Point>]| outline.iter().flatten().next().copied().unwrap_or_default();
         self.placement().to_board(match self.origin() {
-            Origin::Track(track) => track.mid.map_or(track.start, |mid| Figure::Arc([track.start, mid, track.end]).anchor()),
+            Origin::Track(track) => {
+                track.mid.map_or(track.start, |mid| Figure::Arc([track.start, mid, track.end]).anchor())
+            }
             Origin::Via(via) => via.at,
             Origin::Pad(pad) => pad.at,
             Origin::Zone(zone) => first(&zone.outline),

@@ -65,8 +65,8 @@ impl Nets {
 }
 
 fn set_net(object: &mut Object, (net, class): (u32, Nm), spacing: &Spacing) {
-// Before KiCad 7, a pad with no net is in no class.
-let class = if net == 0 && !spacing.thorough && object.pad().is_some() { 0 } else { class };
+    // Before KiCad 7, a pad with no net is in no class.
+    let class = if net == 0 && !spacing.thorough && object.pad().is_some() { 0 } else { class };
     let (clearance, overrides) = match object.origin() {
         Origin::Pad(pad) => pad.overrides.clearance.map_or((class, false), |own| (own, true)),
         Origin::Zone(zone) => (zone.clearance.max(class), false),

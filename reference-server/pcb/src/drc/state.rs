@@ -146,7 +146,12 @@ impl State {
             let object = &scene.objects[number];
             verdicts.judge_alone((number, object), board.rules());
             let mut against = |other: usize| {
-                verdicts.judge_pair((number, object), (other, &scene.objects[other]), &scene.spacing, board.rules())
+                verdicts.judge_pair(
+                    (number, object),
+                    (other, &scene.objects[other]),
+                    &scene.spacing,
+                    board.rules(),
+                )
             };
             match search {
                 Search::Indexed => scene.around(number, |other| {
@@ -169,7 +174,6 @@ impl State {
     }
 
     /// The objects of each connected piece of a net.
-    #[allow(dead_code)]
     pub fn islands(&self, net: u32) -> Vec<Vec<usize>> {
         self.wirings[net as usize].islands(&self.scene, &self.slots)
     }

@@ -4,9 +4,9 @@
 use std::ops::ControlFlow;
 use std::sync::Arc as Shared;
 
-use super::distance::{Approach, segment_to_segment};
+use super::distance::{Approach, foot, segment_to_segment};
 use super::polygon::passes_left_of;
-use super::{Arc, Nm, Point, Polygon, Rect, edges};
+use super::{Arc, Nm, Point, Polygon, Rect, Vec2, edges};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Core {
@@ -124,6 +124,41 @@ impl Shape {
         self.gap_below(other, 1).is_some()
     }
 
+    /// The squared distance from a point to the core. If the gap is above `limit`, it may be infinite.
+    #[inline]
+    pub fn core_distance_squared(&self, point: Point, limit: Nm) -> f64 {
+        match self.core {
+            Core::Segment([a, b]) => {
+                let offset = foot(Vec2::ZERO, (a - point).vec(), (b - point).vec());
+                offset.dot(offset)
+            }
+            _ => Self::circle(point, 0).approach_core(self, limit, 0.0).squared,
+        }
+    }
+
+    /// The distance from a simple shape's surface to a point, and the direction that leads away.
+    /// Inside the core, there is none.
+    pub fn away_from(&self, point: Point, limit: Nm) -> Option<(f64, Vec2)> {
+        let Approach { squared, at } = Self::circle(point, 0).approach_core(self, limit, 0.0);
+        let away = if squared < 1.0 { Vec2::ZERO } else { (point.vec() - at).unit() };
+        squared.is_finite().then(|| (squared.sqrt() - self.radius as f64, away))
+    }
+
+    /// Whether a point lies inside the core,  at least `depth` from the surface.
+    pub fn holds(&self, point: Point, depth: Nm) -> bool {
+        let rim = Rect::new(point, point).inflated((depth - self.radius).max(0));
+        let is_near = |curve: Curve<'_>| {
+            curve.approach(Curve::Line([point; 2])).squared < (rim.size().x as f64 / 2.0).powi(2)
+        };
+        self.core.contains(point)
+            && self
+                .core
+                .curves_in(rim, |curve| {
+                    if is_near(curve) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                })
+                .is_continue()
+    }
+
     /// The gap to `other`, if it is narrower than `limit`.
     pub fn gap_below(&self, other: &Self, limit: Nm) -> Option<Gap> {
         let radii = self.radius + other.radius;
@@ -152,8 +187,12 @@ impl Shape {
 
     /// How close the cores come. It is exact only for gaps between 0 and `limit`.
     fn approach(&self, larger: &Self, limit: Nm) -> Approach {
+        self.approach_core(larger, limit, ((self.radius + larger.radius) as f64).powi(2))
+    }
+
+    /// Stops looking once the squared distance is down to `touching`.
+    fn approach_core(&self, larger: &Self, limit: Nm, touching: f64) -> Approach {
         let radii = self.radius + larger.radius;
-        let touching = (radii as f64).powi(2);
         let mut best = Approach::FAR;
         let _ = self.core.curves_in(larger.bounds().inflated(self.radius + limit), |curve| {
             larger.core.curves_in(curve.bounds().inflated(radii + limit), |other| {

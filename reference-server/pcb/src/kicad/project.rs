@@ -106,7 +106,9 @@ impl Project {
         }
         rules.default_class = self.merged(&["Default"], &rules.default_class)?;
         for name in self.classes().iter().filter_map(|class| class["name"].as_str()) {
-rules.pair_gaps.extend(self.class(name)["diff_pair_gap"].as_f64().map(|gap| (name.to_owned(), mm(gap).max(0))));
+            rules.pair_gaps.extend(
+                self.class(name)["diff_pair_gap"].as_f64().map(|gap| (name.to_owned(), mm(gap).max(0))),
+            );
             if rules.all_classes().all(|known| known.name != name) {
                 rules.classes.push(self.merged(&[name], &rules.default_class)?);
             }
@@ -216,9 +218,9 @@ rules.pair_gaps.extend(self.class(name)["diff_pair_gap"].as_f64().map(|gap| (nam
             entry[key] = to_mm(*size).into();
         }
         if let Some(&gap) = rules.pair_gaps.get(&class.name) {
-entry["diff_pair_gap"] = to_mm(gap).into();
-}
-if version <= Version::KICAD_6 && name != "Default" {
+            entry["diff_pair_gap"] = to_mm(gap).into();
+        }
+        if version <= Version::KICAD_6 && name != "Default" {
             let members = rules.assignments.iter().filter(|(_, assigned)| **assigned == class.name);
             entry["nets"] = members.map(|(net, _)| net.name()).collect();
         }

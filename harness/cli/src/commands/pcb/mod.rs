@@ -2,6 +2,7 @@
 
 mod drc;
 mod render;
+mod route;
 
 use std::io::Write;
 use std::path::Path;
@@ -21,6 +22,8 @@ pub struct Args {
 enum Command {
     /// Check a board against its design rules
     Drc(drc::Args),
+    /// Route the open connections of a board
+    Route(route::Args),
     /// Draw a board as SVG or PNG, with its violations marked
     Render(render::Args),
 }
@@ -28,6 +31,7 @@ enum Command {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.command {
         Command::Drc(args) => drc::run(&args),
+        Command::Route(args) => route::run(&args),
         Command::Render(args) => render::run(&args),
     }
 }

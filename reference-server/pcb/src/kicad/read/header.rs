@@ -80,7 +80,7 @@ pub(super) fn with_board_rules(root: Node, mut rules: Rules) -> Parsed<Rules> {
             *size = node.length_of(key)?.unwrap_or(*size);
         }
         rules.pair_gaps.extend(node.length_of("diff_pair_gap")?.map(|gap| (class.name.clone(), gap)));
-if class.name == "Default" {
+        if class.name == "Default" {
             rules.default_class = class;
             continue;
         }

@@ -1,0 +1,109 @@
+//! `mcprove pcb route`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use mcprove_pcb::kicad;
+use mcprove_pcb::route::{Ending, Options, Progress, Routed, autoroute};
+use serde_json::{Value, json};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A .kicad_pcb file of KiCad 5 to 10; it is never changed
+    board: PathBuf,
+    /// The routed board to write; its rules are written beside it
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// Route only nets with such a name, in which * and ? are wildcards; can be repeated
+    #[arg(long, value_name = "GLOB", allow_hyphen_values = true)]
+    nets: Vec<String>,
+    /// Stop after this long, with the best legal result so far
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    time: Duration,
+    /// The same seed gives the same board, if the run ends within its time
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Also write the result as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+}
+
+fn seconds(text: &str) -> anyhow::Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let start = Instant::now();
+    check_outputs(args)?;
+    let mut board = kicad::load(&args.board)?;
+    let bar = ProgressBar::new(0)
+        .with_style(ProgressStyle::with_template("{msg:10} {wide_bar} {pos}/{len} {elapsed}")?);
+    bar.enable_steady_tick(Duration::from_millis(250));
+    let show = |progress: Progress| {
+        bar.set_message(format!("{:?}", progress.phase));
+        bar.set_length(progress.connections as u64);
+        bar.set_position(progress.routed as u64);
+    };
+    let time = args.time.saturating_sub(2 * start.elapsed());
+    let routed = autoroute(
+        &board,
+        &Options { nets: &args.nets, time, seed: args.seed, cancel: None, progress: Some(&show) },
+    )?;
+    bar.finish_and_clear();
+    anyhow::ensure!(args.nets.is_empty() || routed.nets > 0, "no net of the board matches {:?}", args.nets);
+    board.apply(routed.edit.clone())?;
+    kicad::save(&board, &args.output)?;
+    let notes = mcprove_pcb::drc::check(&board).notes;
+    let seconds = start.elapsed().as_secs_f64();
+    if let Some(path) = &args.json {
+        super::write_file(path, format!("{:#}\n", document(&routed, args.seed, &notes, seconds)))?;
+    }
+    let open = routed.open.iter().map(|open| format!("open: {}", open.message));
+    super::print(
+        open.chain(notes.iter().map(|note| format!("note: {note}"))).chain([summary(&routed, seconds)]),
+    );
+    Ok(super::status(!routed.open.is_empty()))
+}
+
+/// Finds out before the routing, not after it, that a result could not be written.
+fn check_outputs(args: &Args) -> anyhow::Result<()> {
+    for path in [&args.output].into_iter().chain(&args.json) {
+        super::protect(&args.board, path)?;
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        anyhow::ensure!(
+            folder.is_none_or(|folder| folder.is_dir()),
+            "cannot write {}: its folder does not exist",
+            path.display()
+        );
+        anyhow::ensure!(!path.is_dir(), "cannot write {}: it is a folder", path.display());
+    }
+    super::protect(&args.board, &args.output.with_extension("kicad_pro"))
+}
+
+fn summary(routed: &Routed, seconds: f64) -> String {
+    format!(
+        "routed {} of {} connections with {} vias and {:.0} mm of track in {seconds:.1} s{}",
+        routed.connections.saturating_sub(routed.open.len()),
+        routed.connections,
+        routed.vias,
+        routed.length / 1e6,
+        if routed.ending == Ending::OutOfTime { " (out of time)" } else { "" },
+    )
+}
+
+fn document(routed: &Routed, seed: u64, notes: &[String], seconds: f64) -> Value {
+    json!({
+        "format": 1,
+        "connections": routed.connections,
+        "unconnected": routed.open.len(),
+        "open": routed.open.iter().map(super::drc::entry).collect::<Value>(),
+        "vias": routed.vias,
+        "length_mm": routed.length / 1e6,
+        "ending": routed.ending,
+        "seed": seed,
+        "notes": notes,
+        "seconds": seconds,
+    })
+}

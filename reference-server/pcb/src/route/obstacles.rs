@@ -1,0 +1,126 @@
+//! What is on the board already, as one gauge sees it.
+
+use rustc_hash::FxHashMap;
+
+use super::gauge::{Gauge, Piece};
+use crate::board::{Item, Layer, Layers, Net, Track, Via};
+use crate::drc::object::{Object, Origin, Role, SLACK};
+use crate::drc::{Checker, ViolationType};
+use crate::geometry::{Core, Nm, Point, Rect, Shape, Tree};
+
+/// Who may pass: a number for each net that is being routed, or one of these.
+pub(super) type Owner = u16;
+pub(super) const ANYONE: Owner = 0;
+pub(super) const NOBODY: Owner = Owner::MAX;
+
+/// KiCad measures curves as polygons that stray by up to this much.
+const CURVE_ALLOWANCE: Nm = 6_000;
+
+pub(super) struct Obstacle {
+    pub shape: Shape,
+    pub layers: Layers,
+    pub owner: Owner,
+    /// The gap that it needs to the copper of another net's track.
+    pub to_track: Option<Nm>,
+    /// The distance that it needs to the centre of another net's via, and of any via.
+    pub to_via: Option<Nm>,
+    pub to_any_via: Option<Nm>,
+}
+
+pub(super) struct Obstacles {
+    pub all: Vec<Obstacle>,
+    tree: Tree,
+}
+
+impl Obstacles {
+    /// `owners` maps the scene's net numbers. Pours are left out, since they will be poured again.
+    pub fn new(checker: &Checker, gauge: Gauge, owners: &FxHashMap<u32, Owner>) -> Self {
+        let (board, scene) = (checker.board(), &checker.state.scene);
+        let probes = |item: Item| {
+            let mut objects = scene.propose(board, board.next_id(), item, &mut Vec::new());
+            objects.iter_mut().for_each(|probe| (probe.net, probe.clearance) = (u32::MAX, gauge.clearance));
+            objects
+        };
+        let track = probes(Track::new(Point::ZERO, Point::ZERO, 0, Layer::FRONT, Net::default()).into());
+        let via =
+            probes(Via::new(Point::ZERO, gauge.via_diameter + 1, gauge.via_drill + 1, Net::default()).into());
+        let fixed =
+            scene.live().map(|(_, object)| object).filter(|object| !matches!(*object.item, Item::Zone(_)));
+        let all: Vec<Obstacle> = fixed
+            .map(|object| {
+                let reach = |probe: &Object| Some(distance(checker, probe, object)? + probe.shape.radius);
+                let is_drawn = matches!(object.role, Role::Graphic | Role::Text) && object.net == 0;
+                let to_own_via = match object.role {
+                    // Solder would run down a via that touched a pad.
+                    Role::Pad => Some(gauge.via().copper + gauge.clearance.min(100_000)),
+                    Role::Hole => via.iter().filter(|probe| probe.role == Role::Hole).find_map(reach),
+                    _ => None,
+                };
+                Obstacle {
+                    shape: match object.origin() {
+                        Origin::Text(text) => text.envelope(&object.placement()),
+                        _ => object.shape.clone(),
+                    },
+                    layers: object.layers,
+                    owner: owners.get(&object.net).copied().filter(|_| !is_drawn).unwrap_or(NOBODY),
+                    to_track: track.iter().find_map(reach),
+                    to_via: via.iter().filter_map(reach).max(),
+                    to_any_via: to_own_via,
+                }
+            })
+            .filter(|obstacle| obstacle.to_track.or(obstacle.to_via).is_some())
+            .flat_map(Obstacle::members)
+            .collect();
+        let reach = |it: &Obstacle| {
+            it.shape.bounds().inflated(it.to_track.max(it.to_via).max(it.to_any_via).unwrap_or(0))
+        };
+        let tree =
+            Tree::new(&all.iter().map(|obstacle| (reach(obstacle), obstacle.layers.0)).collect::<Vec<_>>());
+        Self { all, tree }
+    }
+
+    pub fn near<'a>(&'a self, area: Rect, layers: Layers, mut visit: impl FnMut(&'a Obstacle)) {
+        self.tree.each(area, layers.0, |index| visit(&self.all[index]));
+    }
+
+    /// Whether a track keeps its distance from all that is not its own.
+    pub fn allow(&self, track: &Piece, owner: Owner) -> bool {
+        let shape = Shape::segment(track.ends[0], track.ends[1], track.girth.copper);
+        let mut clear = true;
+        self.near(shape.bounds(), track.layers(), |obstacle| {
+            let gap = obstacle.to_track.filter(|_| clear && obstacle.owner != owner);
+            clear &= gap.is_none_or(|gap| shape.gap_below(&obstacle.shape, gap).is_none());
+        });
+        clear
+    }
+}
+
+impl Obstacle {
+    /// One obstacle for each simple shape.
+    fn members(self) -> Vec<Self> {
+        let mut members = Vec::new();
+        self.shape.each_member(&mut |shape| members.push(Self { shape: shape.clone(), ..self }));
+        members
+    }
+}
+
+/// The gap that the rules of every version of KiCad ask for, and a little more where KiCad is inexact.
+fn distance(checker: &Checker, probe: &Object, object: &Object) -> Option<Nm> {
+    let spacing = checker.state.scene.spacing;
+    let demand = spacing.strictest().demand(probe, object);
+    let distance = match (object.role, demand) {
+        (Role::Graphic, None) if probe.role != Role::Hole => probe.clearance,
+        (_, None) => return None,
+        (Role::Keepout(_), _) => 4 * SLACK,
+        (Role::Edge | Role::Hole, Some(it)) if it.kind != ViolationType::HoleNearHole => {
+            it.distance.max(probe.clearance)
+        }
+        // Later versions report copper that shows in another net's mask opening.
+        (Role::Pad, Some(it)) if spacing.thorough => {
+            it.distance.max(object.pad()?.overrides.mask_margin.unwrap_or(0) + SLACK)
+        }
+        (_, Some(it)) => it.distance,
+    };
+    let is_exact = matches!(object.shape.core, Core::Segment(_) | Core::Quad(_));
+    Some(distance.max(2 * SLACK) + if is_exact { 0 } else { CURVE_ALLOWANCE })
+}

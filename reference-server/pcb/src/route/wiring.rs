@@ -1,0 +1,103 @@
+//! A net's route: a forest of branches between its terminals.
+
+use rustc_hash::FxHashMap;
+
+use super::grid::Node;
+use crate::drc::connect::Sets;
+
+/// What the end of a branch is attached to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum End {
+    Terminal(usize),
+    /// Other branches, which all end there too.
+    Joint(Node),
+}
+
+/// A path with no joint on the way. Neighbours on different layers make a via.
+#[derive(Clone, Debug)]
+pub(super) struct Branch {
+    pub nodes: Vec<Node>,
+    pub ends: [End; 2],
+}
+
+impl Branch {
+    pub fn steps(&self) -> impl Iterator<Item = [Node; 2]> + '_ {
+        self.nodes.array_windows().copied()
+    }
+
+    pub fn vias(&self) -> impl Iterator<Item = Node> + '_ {
+        self.steps().filter(|[a, b]| a.layer != b.layer).map(|[a, _]| a)
+    }
+
+    fn reverse(&mut self) {
+        self.nodes.reverse();
+        self.ends.reverse();
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Wiring {
+    pub branches: Vec<Branch>,
+}
+
+impl Wiring {
+    /// For each terminal and then each branch, the first terminal that it is connected to.
+    pub fn components(&self, terminals: usize) -> Vec<usize> {
+        let count = terminals + self.branches.len();
+        let mut sets = Sets::new(count);
+        let mut joints = FxHashMap::default();
+        for (member, branch) in (terminals..).zip(&self.branches) {
+            for end in branch.ends {
+                let other = match end {
+                    End::Terminal(terminal) => terminal,
+                    End::Joint(node) => *joints.entry(node).or_insert(member),
+                };
+                sets.join(member, other);
+            }
+        }
+        (0..count).map(|member| sets.find(member)).collect()
+    }
+
+    /// Makes a joint at a node of a branch, or on another layer of one of its vias.
+    pub fn tap(&mut self, branch: usize, at: Node) -> (End, Node) {
+        let Branch { nodes, ends } = &mut self.branches[branch];
+        let exact = nodes.iter().position(|&node| node == at);
+        let place = exact
+            .or_else(|| nodes.array_windows().position(|[a, b]| a.on(at.layer) == at && b.on(at.layer) == at))
+            .unwrap_or(0);
+        let node = nodes[place];
+        if place == 0 || place + 1 == nodes.len() {
+            return (ends[usize::from(place > 0)], node);
+        }
+        let tail = Branch { nodes: nodes[place..].to_vec(), ends: [End::Joint(node), ends[1]] };
+        nodes.truncate(place + 1);
+        ends[1] = End::Joint(node);
+        self.branches.push(tail);
+        (End::Joint(node), node)
+    }
+
+    /// Removes branches that lead nowhere, and merges those that no longer have a fork between them.
+    pub fn prune(&mut self) {
+        loop {
+            let mut degrees: FxHashMap<End, usize> = FxHashMap::default();
+            let joints = || {
+                self.branches.iter().flat_map(|branch| branch.ends).filter(|end| matches!(end, End::Joint(_)))
+            };
+            joints().for_each(|end| *degrees.entry(end).or_default() += 1);
+            let Some(joint) = joints().find(|end| degrees[end] < 3) else { return };
+            let mut meeting: Vec<Branch> =
+                self.branches.extract_if(.., |branch| branch.ends.contains(&joint)).collect();
+            if let (Some(mut second), Some(mut first)) = (meeting.pop(), meeting.pop()) {
+                if first.ends[1] != joint {
+                    first.reverse();
+                }
+                if second.ends[0] != joint {
+                    second.reverse();
+                }
+                first.nodes.extend(&second.nodes[1..]);
+                first.ends[1] = second.ends[1];
+                self.branches.push(first);
+            }
+        }
+    }
+}
