@@ -6,14 +6,16 @@ use super::object::{Object, Origin, Role, SLACK};
 use crate::board::Rules;
 use crate::geometry::{Core, Nm, Point, Shape, segments_cross};
 
+/// What was measured, and what is required.
+type Sizes = Option<(Nm, Nm)>;
+
 /// A violation before it is put into words. With one subject, both numbers are the same.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Finding {
     pub kind: ViolationType,
     pub objects: [usize; 2],
     pub at: Point,
-    /// What was measured, and what is required.
-    pub sizes: Option<(Nm, Nm)>,
+    pub sizes: Sizes,
 }
 
 impl Finding {
@@ -141,7 +143,7 @@ fn breach(
     b: &Object,
     spacing: &Spacing,
     rules: &Rules,
-) -> Option<(ViolationType, Point, Option<(Nm, Nm)>)> {
+) -> Option<(ViolationType, Point, Sizes)> {
     let gap = a.shape.gap_below(&b.shape, demand.least_gap())?;
     if demand.kind == ViolationType::Clearance {
         match spacing.concession(a, b, rules) {

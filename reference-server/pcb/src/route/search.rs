@@ -228,6 +228,6 @@ impl Request<'_> {
     /// Keeps keys from being negative.
     #[inline(always)]
     fn bias(&self) -> u32 {
-        (self.beacons[0].distance(self.beacons[1]) * self.costs.greed as u32 >> 5) + 1
+        self.beacons[0].distance(self.beacons[1]) * self.costs.greed as u32 / 32 + 1
     }
 }
