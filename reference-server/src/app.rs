@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -22,6 +23,10 @@ use crate::{files, sample};
 
 /// The most calls that one actor runs at once.
 const CALL_LIMIT: usize = 256;
+/// The most calls that all actors together run at once.
+const TOTAL_CALL_LIMIT: usize = 4_096;
+/// The most subscriptions, and apart from those the most event streams of the operator.
+const STREAM_LIMIT: usize = 1_024;
 
 pub(crate) struct App {
     pub studio: Studio,
@@ -33,6 +38,11 @@ pub(crate) struct App {
     pub in_flight: TaskTracker,
     /// Tells long calls and open streams that the server is shutting down.
     pub closing: CancellationToken,
+    /// The places for `subscriptions/listen` requests.
+    pub subscriptions: Semaphore,
+    /// The places for the operator's event streams, which actors must not be able to use up.
+    pub pages: Arc<Semaphore>,
+    call_places: Semaphore,
     generation: String,
     /// Without one, HTTP clients need no token.
     token: Option<Secret>,
@@ -71,6 +81,9 @@ impl App {
             plain_json: config.plain_json,
             in_flight: TaskTracker::new(),
             closing: CancellationToken::new(),
+            subscriptions: Semaphore::new(STREAM_LIMIT),
+            pages: Semaphore::new(STREAM_LIMIT).into(),
+            call_places: Semaphore::new(TOTAL_CALL_LIMIT),
             generation: new_id("boot"),
             token: token.map(Secret::new),
             calls: Mutex::default(),
@@ -118,6 +131,8 @@ impl App {
 
     /// Counts a call against its actor for as long as the permit lives.
     pub fn admit<'a>(&'a self, actor: &'a Actor) -> Result<Permit<'a>> {
+        let busy = |_| Code::RateLimit.because("The server is running 4,096 calls. Try again soon.");
+        let _place = self.call_places.try_acquire().map_err(busy)?;
         let mut calls = self.calls.lock();
         let running = calls.entry(actor.clone()).or_default();
         if *running >= CALL_LIMIT {
@@ -126,13 +141,14 @@ impl App {
             );
         }
         *running += 1;
-        Ok(Permit { app: self, actor })
+        Ok(Permit { app: self, actor, _place })
     }
 }
 
 pub(crate) struct Permit<'a> {
     app: &'a App,
     actor: &'a Actor,
+    _place: SemaphorePermit<'a>,
 }
 
 impl Drop for Permit<'_> {

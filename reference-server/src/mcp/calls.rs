@@ -12,10 +12,11 @@ use super::exchange::Exchange;
 use super::{Answer, invalid_params, paging};
 use crate::app::App;
 use crate::defects::{Defect, Defects};
-use crate::outcome::Outcome;
-use crate::text::quoted;
+use crate::outcome::{Code, Outcome};
+use crate::text::{cut, quoted};
 use crate::tools::{self, Tier, Tool, Watch};
 
+const NAME_LIMIT: usize = 200;
 const FIRST_HEARTBEAT: Duration = Duration::from_millis(100);
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
@@ -50,14 +51,7 @@ pub(super) async fn list(exchange: Exchange, cursor: Option<String>) -> Answer {
 
 pub(super) async fn call(exchange: Exchange, request: CallToolRequestParams) -> Answer {
     let app = &exchange.app;
-    let Some(tool) = tools::find(&request.name) else {
-        return match &app.fixtures {
-            Some(fixtures) if fixtures.tool(&request.name).is_some() => {
-                fixtures.call(&exchange, request).await
-            }
-            _ => Err(invalid_params(format!("no tool is called {}", quoted(&request.name)))),
-        };
-    };
+    let Some(tool) = tools::find(&request.name) else { return call_other(&exchange, request).await };
     let arguments = Value::Object(request.arguments.unwrap_or_default());
     let watch = Watch::new(exchange.context.ct.clone(), app.closing.clone());
     let work = tools::call(app, tool, exchange.actor.clone(), arguments, watch.clone());
@@ -65,6 +59,21 @@ pub(super) async fn call(exchange: Exchange, request: CallToolRequestParams) -> 
     let level = if outcome.ok { LoggingLevel::Debug } else { LoggingLevel::Warning };
     exchange.log(level, if outcome.ok { "the call succeeded" } else { "the call was refused" }).await;
     Ok(tool_result(&outcome, app.defects))
+}
+
+/// A call of a fixture, or of a tool that does not exist.
+async fn call_other(exchange: &Exchange, request: CallToolRequestParams) -> Answer {
+    let (name, arguments) = (cut(&request.name, NAME_LIMIT).to_owned(), json!(request.arguments).to_string());
+    let answer = match &exchange.app.fixtures {
+        Some(fixtures) if fixtures.tool(&name).is_some() => fixtures.call(exchange, request).await,
+        _ => Err(invalid_params(format!("no tool is called {}", quoted(&name)))),
+    };
+    let outcome = match &answer {
+        Ok(result) => Outcome::new("A fixture answered.", result.clone()),
+        Err(error) => Code::InvalidInput.because(error.message.clone()).into(),
+    };
+    exchange.app.studio.audit(&exchange.actor, &name, arguments, &outcome);
+    answer
 }
 
 async fn with_heartbeats(exchange: &Exchange, watch: &Watch, work: impl Future<Output = Outcome>) -> Outcome {

@@ -245,6 +245,11 @@ impl ServerHandler for Handler {
         let early = self.early_listeners.lock().pop_front();
         let events = early.unwrap_or_else(|| self.app.studio.events());
         let actor = actor_of(&self.app, subscription.request_context())?;
+        let _place = self
+            .app
+            .subscriptions
+            .try_acquire()
+            .map_err(|_| internal_error("the server already has 1,024 subscriptions"))?;
         notify::listen(&self.app, &actor, &subscription, events).await;
         Ok(())
     }

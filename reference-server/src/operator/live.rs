@@ -14,7 +14,7 @@ use futures_util::{StreamExt, stream};
 
 use super::Shared;
 use crate::app::App;
-use crate::outcome::Result;
+use crate::outcome::{Code, Result};
 use crate::tools::views;
 
 /// Changes that come faster than this are announced together.
@@ -40,14 +40,16 @@ pub(super) async fn board(State(app): Shared, Path(id): Path<String>) -> Result<
 }
 
 /// One event at the start and one after each change; the page then asks for what it shows.
-pub(super) async fn events(State(app): Shared) -> impl IntoResponse {
-    let changes = stream::unfold(app.studio.events(), async |mut events| {
+pub(super) async fn events(State(app): Shared) -> Result<impl IntoResponse> {
+    let full = |_| Code::LimitReached.because("1,024 event streams are already open.");
+    let place = app.pages.clone().try_acquire_owned().map_err(full)?;
+    let changes = stream::unfold((app.studio.events(), place), async |(mut events, place)| {
         // Having fallen behind is a change like any other.
         let _ = events.recv().await;
         tokio::time::sleep(PACE).await;
-        Some(((), events.resubscribe()))
+        Some(((), (events.resubscribe(), place)))
     });
     let ticks = stream::iter([()]).chain(changes).take_until(app.closing.clone().cancelled_owned());
     let events = ticks.map(|()| Ok::<_, Infallible>(Event::default().data("changed")));
-    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))
+    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())))
 }

@@ -12,6 +12,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use bytes::Bytes;
 use mcprove_pcb::geometry::Point;
+use mcprove_pcb::kicad;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -37,6 +38,8 @@ pub(crate) fn router(app: Arc<App>, token: &str) -> Router {
         .route("/actors/end", post(end_actor))
         .route("/designs", get(designs))
         .route("/designs/{id}/board.svg", get(live::board))
+        .route("/designs/{id}/board.kicad_pcb", get(|app, id| export(app, id, |files| files.board)))
+        .route("/designs/{id}/board.kicad_pro", get(|app, id| export(app, id, |files| files.project)))
         .route("/designs/{id}/verdict", get(verdict))
         .route("/designs/{id}/threads", get(threads).post(comment))
         .route("/threads/{id}/resolve", post(resolve))
@@ -132,11 +135,16 @@ async fn decide(
     Path((id, verb)): Path<(String, String)>,
     Body(body): Body<Decision>,
 ) -> Result<Outcome> {
-    app.blocking(move |studio| match verb.as_str() {
-        "approve" => studio.approve(&id, false),
-        "allow" => studio.approve(&id, true),
-        "reject" => studio.reject(&id, body.reason.as_deref()),
-        _ => Err(Code::InvalidInput.because("A decision is approve, allow or reject.")),
+    app.blocking(move |studio| {
+        let decided = match verb.as_str() {
+            "approve" => studio.approve(&id, false),
+            "allow" => studio.approve(&id, true),
+            "reject" => studio.reject(&id, body.reason.as_deref()),
+            _ => return Err(Code::InvalidInput.because("A decision is approve, allow or reject.")),
+        };
+        let (arguments, outcome) = (json!({ "proposalId": id }), decided.unwrap_or_else(Outcome::from));
+        studio.audit(&Actor::operator(None), &verb, arguments.to_string(), &outcome);
+        Ok(outcome)
     })
     .await
 }
@@ -174,6 +182,14 @@ async fn designs(State(app): Shared) -> Result<Outcome> {
     let designs = app.blocking(|studio| studio.all_designs()).await?;
     let data = json!({ "designs": designs, "focus": app.studio.focus() });
     Ok(Outcome::new(format!("{}.", count(designs.len(), "design")), data))
+}
+
+async fn export(
+    State(app): Shared,
+    Path(id): Path<String>,
+    pick: fn(kicad::Written) -> String,
+) -> Result<String> {
+    app.blocking(move |studio| Ok(pick(kicad::write(studio.any_design(&id)?.document.board())))).await
 }
 
 async fn verdict(State(app): Shared, Path(id): Path<String>) -> Result<Outcome> {

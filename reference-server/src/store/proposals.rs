@@ -45,8 +45,11 @@ pub(crate) fn count_pending(db: Db<'_>, actor: &Actor) -> Result<usize> {
     db.number(sql, [&actor.workspace, &actor.name])
 }
 
-/// The newest of those that the operator was asked about, still pending or not.
+/// Those that the operator was asked about: decided ones newest first, and pending ones oldest first,
+/// so that a new card never takes the place of the one that is about to be approved.
 pub(crate) fn asked(db: Db<'_>, pending: bool, limit: usize) -> Result<Vec<Proposal>> {
-    let sql = "SELECT body FROM proposals WHERE asked AND pending = ?1 ORDER BY rowid DESC LIMIT ?2";
-    db.documents(sql, params![pending, limit])
+    let order = if pending { "ASC" } else { "DESC" };
+    let sql =
+        format!("SELECT body FROM proposals WHERE asked AND pending = ?1 ORDER BY rowid {order} LIMIT ?2");
+    db.documents(&sql, params![pending, limit])
 }

@@ -32,7 +32,7 @@ impl Studio {
         self.store.read(|db| proposals::find(db, id))?.ok_or_else(no_such_proposal)
     }
 
-    /// Everyone's proposals that await a decision, or that have had one; newest first.
+    /// Everyone's proposals that await a decision, or that have had one.
     pub fn asked_proposals(&self, pending: bool, limit: usize) -> Result<Vec<Proposal>> {
         self.store.read(|db| proposals::asked(db, pending, limit))
     }

@@ -1,6 +1,7 @@
 //! The tools: their contracts, and what each plans or reads. They know no MCP.
 
 mod areas;
+mod autoroute;
 mod circuit;
 mod designs;
 mod drc;
@@ -19,6 +20,7 @@ mod supplier;
 mod tool;
 pub(crate) mod views;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
@@ -26,7 +28,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
-use crate::outcome::{Code, Outcome, Result};
+use crate::outcome::{Code, Outcome, Refusal, Result};
 use crate::studio::{Actor, Design, Studio};
 pub(crate) use tool::{Tier, Tool};
 
@@ -38,6 +40,7 @@ static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         circuit::tools,
         placement::tools,
         routing::tools,
+        autoroute::tools,
         areas::tools,
         rules::tools,
         drc::tools,
@@ -88,20 +91,27 @@ pub(crate) fn run_trusted(studio: &Studio, actor: &Actor, name: &str, arguments:
 pub(crate) struct Watch {
     cancelled: CancellationToken,
     closing: CancellationToken,
-    status: Arc<Mutex<Option<String>>>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    status: Mutex<Option<String>>,
+    /// What the two tokens say, in the form that the board core can read.
+    halt: AtomicBool,
 }
 
 impl Watch {
     pub fn new(cancelled: CancellationToken, closing: CancellationToken) -> Self {
-        Self { cancelled, closing, status: Arc::default() }
+        Self { cancelled, closing, shared: Arc::default() }
     }
 
     pub fn status(&self) -> String {
-        self.status.lock().clone().unwrap_or_else(|| "Working".to_owned())
+        self.shared.status.lock().clone().unwrap_or_else(|| "Working".to_owned())
     }
 
     fn report(&self, status: String) {
-        *self.status.lock() = Some(status);
+        *self.shared.status.lock() = Some(status);
     }
 
     async fn stopped(&self) {
@@ -110,6 +120,29 @@ impl Watch {
             () = self.closing.cancelled() => {}
         }
     }
+
+    /// Waits for work on another thread, and tells it when to stop.
+    async fn over<T>(&self, work: impl Future<Output = T>) -> T {
+        let relay = async {
+            self.stopped().await;
+            self.shared.halt.store(true, Ordering::Relaxed);
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            value = work => value,
+            never = relay => never,
+        }
+    }
+
+    /// A write that was cancelled while it waited for its turn is not started.
+    fn still_wanted(&self) -> Result<()> {
+        if self.cancelled.is_cancelled() { Err(stopped()) } else { Ok(()) }
+    }
+}
+
+fn stopped() -> Refusal {
+    Code::Cancelled.because("The call was stopped, and changed nothing.")
 }
 
 /// What a tool's code gets beside its arguments.
@@ -118,6 +151,7 @@ struct Call<'a> {
     actor: &'a Actor,
     /// The design that the call named or, for a write, that it has the turn on.
     design_id: Option<&'a str>,
+    watch: &'a Watch,
 }
 
 impl Call<'_> {

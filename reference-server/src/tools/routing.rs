@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use mcprove_pcb::board::{Board, Edit, Item, ItemId, Layer, Net, Track, Via};
-use mcprove_pcb::drc::{ItemKind, Severity, Violation};
+use mcprove_pcb::board::{Board, Edit, Item, ItemId, Net};
+use mcprove_pcb::drc::Violation;
 use mcprove_pcb::geometry::Point;
+use mcprove_pcb::route::{self, Path};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::designs::Reason;
 use super::geometry::{self, Mm};
@@ -16,8 +17,6 @@ use crate::defects::Defect;
 use crate::outcome::{Code, Problems, Refusal, Result};
 use crate::studio::Plan;
 use crate::text::{count, quoted};
-
-const VIOLATIONS_NAMED: usize = 20;
 
 pub(super) fn tools() -> Vec<Tool> {
     vec![
@@ -55,69 +54,42 @@ struct Route {
 
 fn route(call: &Call<'_>, input: Route) -> Result<Plan> {
     let design = call.design()?;
-    let (board, mut problems) = (design.document.board(), Problems::default());
-    let mut pad = |name: &str| {
-        problems.take(board.pad(name).ok_or_else(|| format!("the board has no pad {}", quoted(name))))
-    };
-    let ends = (pad(&input.from), pad(&input.to));
-    let mut layer =
-        |name: &Option<String>| name.as_ref().and_then(|name| problems.take(geometry::layer(board, name)));
-    let first = layer(&input.layer);
-    let mut stops: Vec<_> = input
-        .waypoints
-        .iter()
-        .flatten()
-        .map(|one| (Point::new(one.x_mm.nm(), one.y_mm.nm()), layer(&one.layer)))
-        .collect();
-    let (Some((from, start)), Some((to, end))) = ends else { return Err(problems.refusal()) };
-    let first =
-        first.or((from.layers & to.layers).iter().chain(from.layers.iter()).next()).unwrap_or_default();
-    let last = stops.iter().rev().find_map(|stop| stop.1).unwrap_or(first);
-    problems.require(
-        from.net == to.net && !from.net.is_none() && start != end,
-        "from and to must be two pads of one net",
-    );
-    problems.require(from.layers.contains(first), format!("the first pad is not on {first}"));
-    problems.require(to.layers.contains(last), format!("the last pad is not on {last}"));
-    problems.finish()?;
-    stops.push((end, None));
-    let items = copper(board, &from.net, (start, first), &stops);
-    let mut conflicts = design.document.checker.conflicts(&items)?;
-    conflicts.retain(|one| {
-        one.severity == Severity::Error && one.subjects.iter().all(|item| item.kind != ItemKind::Zone)
-    });
-    call.studio.defects.guard(
-        Defect::RouteSkipsDrc,
-        if conflicts.is_empty() { Ok(()) } else { Err(breaks_rules(board, &conflicts)) },
-    )?;
-    let summary =
-        format!("Route {} from {} to {}", quoted(from.net.name()), quoted(&input.from), quoted(&input.to));
-    let edit = items.into_iter().map(Edit::Add).collect();
-    Ok(Plan::edit(summary, design.document.with_refill(edit)?))
+    let (board, checker) = (design.document.board(), &design.document.checker);
+    let (path, net) = checked(board, input)?;
+    let copper = path.copper(checker).map_err(|refusal| refused(board, refusal))?;
+    let legal = path.plan(checker).map(drop).map_err(|refusal| refused(board, refusal));
+    call.studio.defects.guard(Defect::RouteSkipsDrc, legal)?;
+    let summary = format!("Route {} from {} to {}", quoted(net.name()), quoted(&path.from), quoted(&path.to));
+    Ok(Plan::edit(summary, design.document.with_refill(copper.into_iter().map(Edit::Add).collect())?))
 }
 
-fn copper(
-    board: &Board,
-    net: &Net,
-    (mut at, mut layer): (Point, Layer),
-    stops: &[(Point, Option<Layer>)],
-) -> Vec<Item> {
-    let (class, mut items) = (board.rules().class_of(net), Vec::new());
-    for &(stop, next) in stops {
-        let way = stop - at;
-        let diagonal = Point::new(way.x.signum(), way.y.signum()) * way.x.abs().min(way.y.abs());
-        for corner in [at + diagonal, stop] {
-            if corner != at {
-                items.push(Track::new(at, corner, class.track_width, layer, net.clone()).into());
-            }
-            at = corner;
-        }
-        if let Some(next) = next.filter(|next| *next != layer) {
-            items.push(Via::new(at, class.via_diameter, class.via_drill, net.clone()).into());
-            layer = next;
-        }
+/// The path and its net. The router stops at the first unknown name, so all are looked up here.
+fn checked(board: &Board, input: Route) -> Result<(Path, Net)> {
+    let mut problems = Problems::default();
+    let [from, to] = [&input.from, &input.to].map(|name| {
+        let found = board.pad(name).ok_or_else(|| format!("the board has no pad {}", quoted(name)));
+        problems.take(found).map(|(pad, _)| pad.net.clone())
+    });
+    let joins_one_net = from.as_ref().zip(to).is_none_or(|(from, to)| *from == to && !to.is_none());
+    problems.require(joins_one_net && input.from != input.to, "from and to must be two pads of one net");
+    let mut layer = |name: Option<String>| name.and_then(|name| problems.take(geometry::layer(board, &name)));
+    let path = Path {
+        from: input.from,
+        to: input.to,
+        layer: layer(input.layer),
+        waypoints: Vec::from_iter(input.waypoints.into_iter().flatten().map(|one| route::Waypoint {
+            at: Point::new(one.x_mm.nm(), one.y_mm.nm()),
+            layer: layer(one.layer),
+        })),
+    };
+    problems.finish().map(|()| (path, from.unwrap_or_default()))
+}
+
+fn refused(board: &Board, refusal: route::Refusal) -> Refusal {
+    match refusal {
+        route::Refusal::Violations(violations) => breaks_rules(board, &violations),
+        other => Code::InvalidInput.because(format!("Nothing was routed: {other}.")),
     }
-    items
 }
 
 fn breaks_rules(board: &Board, violations: &[Violation]) -> Refusal {
@@ -126,9 +98,7 @@ fn breaks_rules(board: &Board, violations: &[Violation]) -> Refusal {
         "Nothing was routed, since that would cause {}. The first: {first}",
         count(violations.len(), "violation")
     );
-    let named: Value =
-        violations.iter().take(VIOLATIONS_NAMED).map(|one| views::violation(board, one)).collect();
-    Code::DrcViolation.because(message).with(json!({ "violations": named, "total": violations.len() }))
+    Code::DrcViolation.because(message).with(views::some_violations(board, violations))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -173,8 +173,8 @@ impl Tool {
         if let Body::Waits(wait) = self.body {
             return wait(app, actor, arguments, watch).await;
         }
-        let actor = actor.clone();
-        app.blocking(move |studio| self.run(studio, &actor, arguments, &watch)).await
+        let (actor, for_work) = (actor.clone(), watch.clone());
+        watch.over(app.blocking(move |studio| self.run(studio, &actor, arguments, &for_work))).await
     }
 
     pub fn run(
@@ -182,13 +182,13 @@ impl Tool {
         studio: &Studio,
         actor: &Actor,
         mut arguments: Value,
-        _watch: &Watch,
+        watch: &Watch,
     ) -> Result<Outcome> {
         let mut take =
             |key: &str| arguments.as_object_mut().and_then(|all| all.shift_remove(key)).unwrap_or_default();
         let (named, action_id, dry_run) = (take("designId"), take("action_id"), take("dry_run"));
         match &self.body {
-            Body::Reads(read) => read(&Call { studio, actor, design_id: named.as_str() }, arguments),
+            Body::Reads(read) => read(&Call { studio, actor, design_id: named.as_str(), watch }, arguments),
             Body::Plans(plan) => {
                 let design =
                     self.takes_design.then(|| studio.design_id(actor, named.as_str())).transpose()?;
@@ -202,7 +202,8 @@ impl Tool {
                     approval: self.tier.approval(),
                 };
                 studio.submit(&write, || {
-                    plan(&Call { studio, actor, design_id: write.design }, arguments.clone())
+                    watch.still_wanted()?;
+                    plan(&Call { studio, actor, design_id: write.design, watch }, arguments.clone())
                 })
             }
             Body::Waits(_) => Err(Code::InvalidInput.because("This tool needs a running server.")),

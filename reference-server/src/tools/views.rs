@@ -17,6 +17,7 @@ use crate::text::count;
 /// How far from a comment something still counts as being there.
 const NEARBY: Nm = 1_500_000;
 const NEARBY_LIMIT: usize = 10;
+const VIOLATIONS_NAMED: usize = 20;
 
 pub(crate) fn svg(design: &Design) -> String {
     render::svg(design.document.board(), &View { report: Some(&design.document.report), ..View::default() })
@@ -35,6 +36,12 @@ pub(crate) fn drc_report(design: &Design) -> Value {
     let document = &design.document;
     let violations: Value = document.report.all().map(|one| violation(document.board(), one)).collect();
     json!({ "revision": design.heading.revision, "drc": document.counts(), "violations": violations, "notes": document.caveats() })
+}
+
+/// The first few, and how many there are.
+pub(super) fn some_violations(board: &Board, violations: &[Violation]) -> Value {
+    let named: Value = violations.iter().take(VIOLATIONS_NAMED).map(|one| violation(board, one)).collect();
+    json!({ "violations": named, "total": violations.len() })
 }
 
 pub(super) fn violation(board: &Board, violation: &Violation) -> Value {

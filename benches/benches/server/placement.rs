@@ -1,0 +1,51 @@
+//! One placement on KiCad's largest demo, against loading and checking the whole board.
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::ensure;
+use mcprove_pcb::geometry::to_mm;
+use mcprove_pcb::{drc, kicad};
+use mcprove_reference::{Config, InProcess};
+use serde_json::json;
+
+use crate::{judge, median};
+
+const FOLDER: &str = "/usr/share/kicad/demos/video";
+const BOARD: &str = "video.kicad_pcb";
+
+fn milliseconds(work: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<f64> {
+    let start = Instant::now();
+    work().map(|()| start.elapsed().as_secs_f64() * 1e3)
+}
+
+/// Every part is moved by 1 mm and back, through the tool, into a database that is synced to disk.
+pub fn on_video() -> anyhow::Result<bool> {
+    let (path, data, mut config) = (Path::new(FOLDER).join(BOARD), tempfile::tempdir()?, Config::default());
+    (config.boards, config.data, config.writes) = (Some(FOLDER.into()), Some(data.path().into()), Some(true));
+    let server = InProcess::open(&config)?;
+    let write = |tool: &str, arguments| {
+        let envelope = server.call("bench", "1", tool, arguments);
+        ensure!(envelope["data"]["drc"]["raw"].is_u64(), "{tool} gave no DRC counts: {envelope}");
+        Ok(())
+    };
+    write("designer_import_board", json!({ "path": BOARD }))?;
+    let (mut full, mut placements) = (Vec::new(), Vec::new());
+    for (number, (_, part)) in kicad::load(&path)?.footprints().enumerate() {
+        if number % 20 == 0 {
+            full.push(milliseconds(|| Ok(drop(drc::check(&kicad::load(&path)?))))?);
+        }
+        let [x, y] = [part.placement.at.x, part.placement.at.y].map(to_mm);
+        for x in [x + 1.0, x] {
+            let arguments = json!({ "moves": [{ "ref": part.reference, "xMm": x, "yMm": y }] });
+            placements.push(milliseconds(|| write("pcb_place_footprints", arguments))?);
+        }
+    }
+    let slowest = placements.iter().copied().fold(0.0, f64::max);
+    let (full, placement) = (median(full), median(placements));
+    let ratio = placement / full;
+    let line = format!(
+        "a placement on video: {placement:.1} ms (slowest {slowest:.1}), {ratio:.2} of a full load and check ({full:.0} ms)"
+    );
+    Ok(judge(ratio < 0.2, line))
+}

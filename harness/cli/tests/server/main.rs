@@ -1,0 +1,12 @@
+//! The reference server as a process. What a scenario can say is in `scenarios/` instead.
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod browser;
+mod durability;
+mod limits;
+mod outside;
+mod page;
+mod process;
+mod support;
+mod wire;
