@@ -24,6 +24,8 @@ pub struct Config {
     pub data: Option<PathBuf>,
     /// A folder for a self-contained test set-up, instead of `data`.
     pub scratch: Option<PathBuf>,
+    /// Whether the `scratch` set-up also gets a board that is slow to route and too large for one result.
+    pub large_board: bool,
     /// Whether writes start switched on. They do by default unless there is `data`.
     pub writes: Option<bool>,
     /// The only folder that boards may be imported from.

@@ -2,6 +2,10 @@
 
 use std::path::Path;
 
+use mcprove_pcb::board::{EditError, Layer, Track};
+use mcprove_pcb::generate::{self, Recipe};
+use mcprove_pcb::geometry::{Point, mm};
+use mcprove_pcb::kicad;
 use serde_json::{Value, json};
 
 use crate::config::{Config, Error, cannot};
@@ -23,6 +27,10 @@ pub(crate) fn prepare(config: &mut Config) -> Result<Value, Error> {
         let path = folder.join(name);
         write_once(&path, text).map_err(cannot("write", &path))?;
     }
+    if config.large_board {
+        let path = folder.join("boards/large.kicad_pcb");
+        write_once(&path, &large_board().map_err(Error::new)?).map_err(cannot("write", &path))?;
+    }
     let stand_in = stand_in::start().map_err(Error::new)?;
     config.notes.get_or_insert(folder.join("notes"));
     config.supplier.get_or_insert(stand_in.clone());
@@ -34,6 +42,16 @@ pub(crate) fn prepare(config: &mut Config) -> Result<Value, Error> {
         "supplier_control": format!("{stand_in}/control"),
         "program": std::env::current_exe().map_err(Error::new)?.to_string_lossy(),
     }))
+}
+
+/// Some hundred unrouted parts, and along the rim more pieces of track than one result shows.
+fn large_board() -> Result<String, EditError> {
+    let mut board = generate::board(&Recipe { slots: 100, ..Recipe::default() })?;
+    let joint = |number: i32| Point::mm(10.0 + f64::from(number) * 0.05, 1.0);
+    for number in 0..2_001 {
+        board.add(Track::new(joint(number), joint(number + 1), mm(0.25), Layer::FRONT, "RIM"))?;
+    }
+    Ok(kicad::write(&board).board)
 }
 
 fn write_once(path: &Path, text: &str) -> std::io::Result<()> {

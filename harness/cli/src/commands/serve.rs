@@ -29,6 +29,9 @@ pub struct Args {
     /// Set up for tests in this folder: a database, the sample design, a board, notes and a local supplier
     #[arg(long, value_name = "DIR", conflicts_with = "data")]
     scratch: Option<PathBuf>,
+    /// Add boards/large.kicad_pcb to that set-up, which is slow to route and too large for one result
+    #[arg(long, requires = "scratch")]
+    large_board: bool,
     /// Whether actors may write from the start [default: off with --data, else on]
     #[arg(long)]
     writes: Option<Switch>,
@@ -82,6 +85,7 @@ impl From<Args> for Config {
         config.token_file = args.token_file;
         config.data = args.data;
         config.scratch = args.scratch;
+        config.large_board = args.large_board;
         config.writes = args.writes.map(|switch| switch == Switch::On);
         config.boards = args.boards;
         config.notes = args.notes;
