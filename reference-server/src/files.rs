@@ -1,6 +1,6 @@
 //! Files that hold secrets, or that another process may read at any moment.
 
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -23,6 +23,17 @@ pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(path)
+}
+
+/// Locks a file until the result is dropped or the process ends. `None` if another process holds it.
+pub(crate) fn lock(path: &Path) -> io::Result<Option<File>> {
+    create_private_folder(folder_of(path))?;
+    let file = File::create(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(cause)) => Err(cause),
+    }
 }
 
 /// Reads text as editors save it, with or without a byte order mark.

@@ -1,6 +1,6 @@
 //! The file through which others find a running server.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -14,20 +14,23 @@ pub(crate) const FORMAT: u32 = 1;
 /// dead server's file never blocks the next, and a live one's is never replaced.
 pub(crate) struct PortFile {
     path: PathBuf,
-    _lock: File,
+    lock: Option<File>,
 }
 
 impl PortFile {
     pub fn claim(path: &Path) -> Result<Self, Error> {
+        let lock_path = path.with_added_extension("lock");
+        let lock = files::lock(&lock_path).map_err(cannot("lock", &lock_path))?;
+        let lock =
+            lock.ok_or("it belongs to a server that is still running").map_err(cannot("write", path))?;
+        Ok(Self { path: path.to_owned(), lock: Some(lock) })
+    }
+
+    /// A file that the newest of several servers writes, and that none removes.
+    pub fn share(path: &Path) -> Result<Self, Error> {
         let folder = files::folder_of(path);
         files::create_private_folder(folder).map_err(cannot("create", folder))?;
-        let lock_path = path.with_added_extension("lock");
-        let lock = File::create(&lock_path).map_err(cannot("create", &lock_path))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => cannot("write", path)("it belongs to a server that is still running"),
-            TryLockError::Error(cause) => cannot("lock", &lock_path)(cause),
-        })?;
-        Ok(Self { path: path.to_owned(), _lock: lock })
+        Ok(Self { path: path.to_owned(), lock: None })
     }
 
     /// Writes the facts that are not null.
@@ -44,7 +47,7 @@ impl Drop for PortFile {
     fn drop(&mut self) {
         let ours =
             std::fs::read(&self.path).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
-        if ours.is_some_and(|facts| facts["pid"] == std::process::id()) {
+        if self.lock.is_some() && ours.is_some_and(|facts| facts["pid"] == std::process::id()) {
             let _ = std::fs::remove_file(&self.path);
         }
     }

@@ -27,7 +27,12 @@ const AUDIT_INTERVAL: Duration = Duration::from_millis(200);
 /// Runs a server until its stdin ends (on stdio) or the process is told to stop.
 pub async fn serve(mut config: Config) -> Result<(), Error> {
     let stop = stop_signal().map_err(Error::new)?;
-    let port_file = config.port_file.as_deref().map(PortFile::claim).transpose()?;
+    // A stdio client starts a process for each connection, all with the same command.
+    let is_one_of_many = config.port.is_none() && config.scratch.is_some();
+    let open_port_file = if is_one_of_many { PortFile::share } else { PortFile::claim };
+    let port_file = config.port_file.as_deref().map(open_port_file).transpose()?;
+    let _own_folder =
+        config.scratch.as_mut().filter(|_| is_one_of_many).map(scratch::move_aside).transpose()?;
     let mut facts = scratch::prepare(&mut config)?;
     let token = config.token_file.as_deref().filter(|_| config.port.is_some());
     let token =

@@ -4,9 +4,9 @@ tags: [G2]
 setup: ../_cast.yaml
 steps:
   - call: { tool: library_list_references, with: { componentId: led-0805 } }
-    expect: { "$.json.data.references[*].part": [D1] }
+    expect: { "$.json.data.references[*].ref": [D1] }
   - call: { tool: library_list_references, with: { designId: sample } }
-    expect: { $.json.data.references: { length: 3, contains: { component: led-0805 } } }
+    expect: { $.json.data.references: { length: 3, contains: { componentId: led-0805 } } }
   - call: { tool: designer_create_design, with: { name: Lamps } }
   - call:
       tool: compile_circuit

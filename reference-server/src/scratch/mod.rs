@@ -1,6 +1,7 @@
 //! `--scratch`: a self-contained set-up for tests, with a board, notes and a supplier of its own.
 
-use std::path::Path;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 
 use mcprove_pcb::board::{EditError, Layer, Track};
 use mcprove_pcb::generate::{self, Recipe};
@@ -18,6 +19,19 @@ const FILES: [(&str, &str); 4] = [
     ("notes/routing.md", include_str!("routing.md")),
     ("supplier.key", stand_in::KEY),
 ];
+
+/// Changes the folder to the first that no live server uses: itself, or `2`, `3` and so on inside it.
+/// It stays ours as long as the returned lock lives.
+pub(crate) fn move_aside(folder: &mut PathBuf) -> Result<File, Error> {
+    let (first, mut number) = (folder.clone(), 1);
+    loop {
+        if let Some(lock) = files::lock(&folder.join("scratch.lock")).map_err(cannot("use", folder))? {
+            return Ok(lock);
+        }
+        number += 1;
+        *folder = first.join(number.to_string());
+    }
+}
 
 /// Fills in what the config leaves open, and returns what the port file should say about it.
 pub(crate) fn prepare(config: &mut Config) -> Result<Value, Error> {

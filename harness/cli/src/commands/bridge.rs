@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use mcprove_reference::{Defect, bridge};
+use mcprove_reference::bridge;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,16 +22,17 @@ pub struct Args {
     /// Remove the entry that --register wrote with the same flags, and exit
     #[arg(long, value_name = "FILE", conflicts_with = "register")]
     unregister: Option<PathBuf>,
-    /// Switch a defect on; repeatable
-    #[arg(long = "defect", value_name = "NAME")]
-    defects: Vec<Defect>,
+    /// Switch defects on, listed with commas as in a port file; repeatable
+    #[arg(long = "defect", value_name = "NAMES")]
+    defects: Vec<String>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut config = bridge::Config::new(args.port_file);
     config.client = args.client;
     config.instance = args.instance;
-    config.defects = args.defects;
+    let defects = args.defects.iter().flat_map(|names| names.split_terminator(','));
+    config.defects = defects.map(str::parse).collect::<Result<_, _>>()?;
     if let Some(file) = args.register {
         let added = bridge::register(&file, &std::env::current_exe()?, &config)?;
         println!("{} {}", if added { "Registered in" } else { "Already registered in" }, file.display());

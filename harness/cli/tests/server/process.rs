@@ -2,10 +2,11 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::Stdio;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{Server, last_message, refusal, text};
+use crate::support::{Server, eventually, last_message, refusal, serve, text};
 
 fn mode(path: &Path) -> u32 {
     path.metadata().unwrap().permissions().mode() & 0o777
@@ -88,4 +89,23 @@ async fn shutdown_answers_the_calls_in_flight_and_removes_the_port_file() {
         server.api.operator_read("audit").await["data"]["entries"][0]["tool"],
         "assistant_await_proposal"
     );
+}
+
+#[tokio::test]
+async fn stdio_servers_on_one_scratch_folder_each_get_a_database() {
+    let folder = tempfile::tempdir().unwrap();
+    let (arguments, mut running) = (["--scratch", ".", "--port-file", "port.json"], Vec::new());
+    for database in ["mcprove.db", "2/mcprove.db"] {
+        let process = serve(folder.path(), &arguments).stdin(Stdio::piped()).spawn().unwrap();
+        let announced = async || {
+            let facts: Value =
+                serde_json::from_slice(&std::fs::read(folder.path().join("port.json")).ok()?).ok()?;
+            (facts["pid"] == process.id().unwrap()).then_some(())
+        };
+        eventually("the port file", announced).await;
+        assert!(folder.path().join(database).exists());
+        running.push(process);
+    }
+    assert!(running[1].wait().await.unwrap().success());
+    assert!(folder.path().join("port.json").exists(), "the first server is still running");
 }
