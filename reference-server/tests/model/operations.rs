@@ -57,7 +57,6 @@ struct Proposal {
     outcome: &'static str,
 }
 
-#[derive(Default)]
 struct Design {
     revision: u64,
     name: Value,
@@ -109,7 +108,9 @@ pub fn check(bytes: &[u8], defects: &[Defect]) -> Result<(), String> {
     let server = InProcess::open(&config).map_err(|error| error.to_string())?;
     let mut pair = Pair { server, design: None, proposals: Vec::new() };
     let [revision, name, width] = pair.observe();
-    pair.design = revision.as_u64().map(|revision| Design { revision, name, width, ..Design::default() });
+    // The operator laid the sample out, and no actor can undo that.
+    let undo = vec![(ACTORS.len(), Value::Null)];
+    pair.design = revision.as_u64().map(|revision| Design { revision, name, width, undo, redo: Vec::new() });
     for (number, &[verb, who, what, key]) in bytes.as_chunks().0.iter().take(MOST_OPERATIONS).enumerate() {
         let actor = usize::from(who) % ACTORS.len();
         let recent = pair.proposals.len().checked_sub(1 + usize::from(what % 3));
