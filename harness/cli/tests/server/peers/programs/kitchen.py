@@ -12,7 +12,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 
 FAULT = next((word for word in sys.argv[1:] if not word.isdigit()), None)
 PORT = next((int(word) for word in sys.argv[1:] if word.isdigit()), None)
-PAGE = 7
+PAGE = 3
 
 
 @dataclass
