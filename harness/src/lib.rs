@@ -1,1 +1,43 @@
 //! Conformance checks, scenarios, contracts and fuzzing for MCP servers and clients.
+
+mod error;
+mod sync;
+#[cfg(test)]
+mod testing;
+
+// These serve the `mcprove` command, the benchmarks and the fuzz targets, and may change in any release.
+#[doc(hidden)]
+pub mod catalogue;
+#[doc(hidden)]
+pub mod checks;
+#[doc(hidden)]
+pub mod files;
+#[doc(hidden)]
+pub mod monitor;
+#[doc(hidden)]
+pub mod platform;
+#[doc(hidden)]
+pub mod report;
+#[doc(hidden)]
+pub mod scenario;
+#[doc(hidden)]
+pub mod schema;
+#[doc(hidden)]
+pub mod session;
+#[doc(hidden)]
+pub mod shard;
+#[doc(hidden)]
+pub mod target;
+#[doc(hidden)]
+pub mod template;
+#[doc(hidden)]
+pub mod transcript;
+#[doc(hidden)]
+pub mod transport;
+#[doc(hidden)]
+pub mod wire;
+
+pub use error::Error;
+pub use report::{Level, Outcome, Report, Verdict};
+pub use target::Target;
+pub use wire::Revision;

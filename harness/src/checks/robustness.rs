@@ -1,0 +1,116 @@
+//! Odd input that a server may refuse or ignore, but has to survive.
+
+use serde_json::{Value, json};
+
+use super::{
+    Check, Outcome,
+    peer::{BRIEFLY, Peer, left_to_the_wire},
+    trial::PAUSE,
+};
+use crate::{
+    session::{Actor, offer},
+    transport::{Chunking, Outgoing},
+    wire::message,
+};
+
+pub const CHECKS: &[Check] = &[
+    probe!("jsonrpc.response.id-echo", odd_ids, "survives.odd-ids"),
+    probe!("survives.invalid-request", no_requests, "survives.invalid-request"),
+    probe!("survives.bad-params", params_of_wrong_type, "survives.bad-params"),
+    probe!("survives.bad-utf8", bad_text, "survives.bad-utf8"),
+    probe!("survives.deep-nesting", deep_nesting, "survives.deep-nesting"),
+    probe!("survives.large-message", large_message, "survives.large-message"),
+    probe!("survives.stray-response", stray_response, "survives.stray-response"),
+    probe!("survives.batch", batch, "survives.batch"),
+    probe!("survives.bad-headers", wrong_media_types, "survives.bad-headers"),
+    probe!("survives.disconnect", disconnect, "survives.disconnect"),
+    probe!("survives.odd-opening", second_handshake, "survives.odd-opening"),
+];
+
+fn sentinel_with(peer: &Peer, key: &str, value: Value) -> Value {
+    let mut request = peer.session.message(peer.session.sentinel_method(), json!({}));
+    request[key] = value;
+    request
+}
+
+/// A request whose `_meta` holds these bytes as a value, which need not be JSON that we could build.
+fn carrying(peer: &Peer, value: &[u8]) -> Outgoing {
+    let request = peer.session.message(peer.session.sentinel_method(), json!({ "_meta": { "dev.mcprove/odd": "@" } }));
+    let text = request.to_string();
+    let (before, after) = text.split_once("\"@\"").unwrap_or_default();
+    let headers = peer.session.dressed(Outgoing::json(request.clone())).headers;
+    Outgoing { headers, ..Outgoing::raw([before.as_bytes(), value, after.as_bytes()].concat()) }
+}
+
+/// All are legal, so each must be answered, under the very same id. The largest is the last that JavaScript holds.
+async fn odd_ids(peer: &Peer) -> Outcome {
+    let ids = [json!(0), json!(-1), json!(9_007_199_254_740_991_u64), json!(""), json!("9000000"), json!("mcprove é€")];
+    let ask = |id| peer.exchange(Outgoing::json(sentinel_with(peer, "id", id)));
+    futures_util::future::join_all(ids.map(ask)).await;
+    left_to_the_wire()
+}
+
+async fn no_requests(peer: &Peer) -> Outcome {
+    let ids = [Value::Null, json!(1.5), json!({})].map(|id| sentinel_with(peer, "id", id));
+    let others = [json!(7), Value::Null, json!([]), json!({}), sentinel_with(peer, "jsonrpc", "1.0".into())];
+    peer.inflict(ids.into_iter().chain(others).map(Outgoing::json).collect::<Vec<_>>()).await
+}
+
+async fn params_of_wrong_type(peer: &Peer) -> Outcome {
+    let with = |method: &str, params: Value| {
+        let mut request = sentinel_with(peer, "params", params);
+        request["method"] = method.into();
+        Outgoing::json(request)
+    };
+    peer.inflict([with("tools/list", json!([])), with("tools/call", Value::Null), with("resources/read", json!({}))]).await
+}
+
+async fn bad_text(peer: &Peer) -> Outcome {
+    peer.inflict([carrying(peer, b"\"\xff\xfe\""), carrying(peer, br#""\ud800""#)]).await
+}
+
+async fn deep_nesting(peer: &Peer) -> Outcome {
+    peer.inflict([carrying(peer, ("[".repeat(2_000) + &"]".repeat(2_000)).as_bytes())]).await
+}
+
+async fn large_message(peer: &Peer) -> Outcome {
+    peer.inflict([carrying(peer, json!("x".repeat(256 << 10)).to_string().as_bytes())]).await
+}
+
+async fn stray_response(peer: &Peer) -> Outcome {
+    peer.inflict([Outgoing::json(message::success(&"mcprove-never-asked".into(), json!({})))]).await
+}
+
+async fn batch(peer: &Peer) -> Outcome {
+    peer.inflict([Outgoing::json(json!([peer.session.message(peer.session.sentinel_method(), json!({}))]))]).await
+}
+
+async fn wrong_media_types(peer: &Peer) -> Outcome {
+    let request = || peer.session.sentinel();
+    peer.inflict([request().header("content-type", "text/plain"), request().header("accept", "text/html")]).await
+}
+
+/// Once with the body half sent, and once while a tool runs.
+async fn disconnect(peer: &Peer) -> Outcome {
+    let halved = Outgoing { chunking: Chunking { cuts: vec![(9, BRIEFLY)] }, ..peer.session.sentinel() };
+    let running = peer.slow_tool().await.ok().map(|trial| trial.call(&peer.session, trial.paced(PAUSE)));
+    let calls: Vec<_> = [halved].into_iter().chain(running).map(|request| peer.session.send(request)).collect();
+    tokio::time::sleep(PAUSE / 4).await;
+    calls.iter().for_each(|call| call.hang_up());
+    peer.inflict([]).await
+}
+
+/// A legacy server may accept or refuse a second `initialize`, and requests before the first.
+async fn second_handshake(peer: &Peer) -> Outcome {
+    if peer.revision().is_modern() {
+        return peer.inflict([]).await;
+    }
+    let again = peer.session.request("initialize", offer(peer.revision().as_str(), &Actor::default()));
+    if peer.is_stdio() {
+        peer.provoke(again).await?;
+        return peer.inflict([Outgoing::json(message::notification("notifications/initialized", Value::Null))]).await;
+    }
+    let unopened = peer.connect(Actor::default()).await?;
+    unopened.send(unopened.request("tools/list", json!({}))).reply(BRIEFLY).await.ok();
+    peer.inflict([]).await
+}

@@ -1,0 +1,108 @@
+//! A message as a wire rule sees it: with its request, its exchange and all that went before.
+
+use serde_json::Value;
+
+use super::{Asked, Conversation, Exchange, Party, conversation::declares};
+use crate::{
+    transcript::Entry,
+    wire::{
+        Frame, Kind, Message, Revision, Side, keys,
+        message::{items, members},
+    },
+};
+
+pub struct Seen<'a> {
+    pub entry: &'a Entry,
+    pub frame: &'a Frame,
+    pub message: &'a Message,
+    pub revision: Revision,
+    /// As it was before this message.
+    pub link: &'a Conversation,
+    pub exchange: Option<&'a Exchange>,
+    /// For a response, the request that it is meant for.
+    pub asked: Option<&'a Asked>,
+}
+
+impl<'a> Seen<'a> {
+    pub fn sender(&self) -> &'a Party {
+        self.link.party(self.frame.from)
+    }
+
+    pub fn receiver(&self) -> &'a Party {
+        self.link.party(self.frame.from.other())
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> Option<&'a Message> {
+        Some(self.message).filter(|message| message.kind == kind)
+    }
+
+    /// The params, if this is a request or notification of that method.
+    pub fn params_of(&self, method: &str) -> Option<&'a Value> {
+        self.message.is(method).then(|| self.message.params())
+    }
+
+    /// The request that this message answers.
+    pub fn request(&self) -> Option<&'a Message> {
+        self.asked?.message()
+    }
+
+    /// Any result that is an object.
+    pub fn result(&self) -> Option<&'a Value> {
+        self.message.result().filter(|result| result.is_object() && self.message.whole && self.message.error().is_none())
+    }
+
+    /// The final result of a request of that method: no request for input, and no task.
+    pub fn result_of(&self, method: &str) -> Option<&'a Value> {
+        let request = self.request().filter(|request| request.is(method))?;
+        let is_task = request.params().get("task").is_some() && self.result()?.get("task").is_some();
+        self.result().filter(|result| result.get("resultType").is_none_or(|kind| kind == "complete") && !is_task)
+    }
+
+    /// The result of `initialize` or `server/discover`.
+    pub fn introduction(&self) -> Option<&'a Value> {
+        self.result_of("initialize").or_else(|| self.result_of("server/discover"))
+    }
+
+    pub fn input_required(&self) -> Option<&'a Value> {
+        self.result().filter(|result| result["resultType"] == "input_required")
+    }
+
+    /// What the server asks of the client here, in either era, as objects with `method` and `params`.
+    pub fn inputs(&self) -> impl Iterator<Item = &'a Value> + use<'a> {
+        let direct = self.of_kind(Kind::Request).filter(|_| self.frame.from == Side::Server);
+        let embedded = self.input_required().into_iter().flat_map(|result| members(&result["inputRequests"]));
+        direct.map(|request| &request.json).into_iter().chain(embedded.map(|(_, request)| request))
+    }
+
+    /// The params of each input of that method.
+    pub fn inputs_of(&self, method: &'static str) -> impl Iterator<Item = &'a Value> + use<'a> {
+        self.inputs().filter(move |input| input["method"] == method).map(|input| &input["params"])
+    }
+
+    /// What the client declared: in the handshake, or on the request that is being answered.
+    pub fn client_capabilities(&self) -> Option<&'a Value> {
+        match self.revision.is_modern() {
+            true => self.request()?.meta().get(keys::CLIENT_CAPABILITIES),
+            false => self.link.party(Side::Client).capabilities.as_ref(),
+        }
+    }
+
+    pub fn client_declares(&self, path: &[&str]) -> Option<bool> {
+        Some(declares(self.client_capabilities()?, path))
+    }
+
+    /// The request whose HTTP response stream carries this message.
+    pub fn stream_request(&self) -> Option<&'a Asked> {
+        self.link.party(Side::Client).requests.get(self.exchange?.stream.request.as_ref()?)
+    }
+
+    pub fn tool_content(&self) -> &'a [Value] {
+        self.result_of("tools/call").map_or(&[], |result| items(&result["content"]))
+    }
+
+    /// The content blocks of a prompt that have this `type`.
+    pub fn prompt_content(&self, kind: &'static str) -> impl Iterator<Item = &'a Value> + use<'a> {
+        let messages = self.result_of("prompts/get").map_or(&[][..], |result| items(&result["messages"]));
+        messages.iter().map(|message| &message["content"]).filter(move |block| block["type"] == kind)
+    }
+}

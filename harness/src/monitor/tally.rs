@@ -1,0 +1,103 @@
+//! What has been found about each rule.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use crate::{
+    report::Level,
+    transcript::{Entry, Origin},
+    transport::Transport,
+    wire::Revision,
+};
+
+/// How many tools or resources are named for one rule. More would say nothing new.
+const MAX_SUBJECTS: usize = 200;
+
+/// A broken rule. Its texts are neither clipped nor redacted yet, so a peer's text goes last in them.
+#[derive(Clone, Debug, Default)]
+pub struct Violation {
+    pub expected: String,
+    pub actual: String,
+    pub subject: Option<String>,
+    /// A milder level than the rule's own, where the specification is of two minds.
+    pub at_most: Option<Level>,
+    pub evidence: Vec<Arc<Entry>>,
+    /// Further lines for the reader, such as a diff.
+    pub notes: Vec<String>,
+}
+
+impl Violation {
+    pub fn new(expected: impl Into<String>, actual: impl Into<String>) -> Self {
+        Self { expected: expected.into(), actual: actual.into(), ..Self::default() }
+    }
+
+    pub fn about(self, subject: &str) -> Self {
+        Self { subject: Some(subject.to_owned()), ..self }
+    }
+
+    pub fn at_most(self, level: Level) -> Self {
+        Self { at_most: Some(level), ..self }
+    }
+
+    /// What caused the first entry of the evidence.
+    pub fn origin(&self) -> Origin {
+        self.evidence.first().map(|entry| entry.place.origin).unwrap_or_default()
+    }
+}
+
+/// Why a check did not pass.
+#[derive(Clone, Debug)]
+pub enum Halt {
+    Fail(Violation),
+    Skip(String),
+    Inconclusive(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Record {
+    pub passed: bool,
+    /// The first for each subject.
+    pub violations: Vec<Violation>,
+    pub inconclusive: Option<String>,
+    pub skipped: Option<String>,
+}
+
+pub type Key = (Revision, Transport, &'static str);
+
+#[derive(Clone, Debug, Default)]
+pub struct Tally(pub BTreeMap<Key, Record>);
+
+impl Record {
+    fn add(&mut self, outcome: Result<(), Halt>) {
+        match outcome {
+            Ok(()) => self.passed = true,
+            Err(Halt::Skip(reason)) => drop(self.skipped.get_or_insert(reason)),
+            Err(Halt::Inconclusive(reason)) => drop(self.inconclusive.get_or_insert(reason)),
+            Err(Halt::Fail(new)) => {
+                let has_room = self.violations.len() < MAX_SUBJECTS;
+                match self.violations.iter_mut().find(|known| known.subject == new.subject) {
+                    Some(milder) if milder.at_most > new.at_most => *milder = new,
+                    None if has_room => self.violations.push(new),
+                    _ => {}
+                }
+            }
+        }
+    }
+}
+
+impl Tally {
+    pub fn add(&mut self, key: Key, outcome: Result<(), Halt>) {
+        self.0.entry(key).or_default().add(outcome);
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        for (key, Record { passed, violations, inconclusive, skipped }) in other.0 {
+            let halts = violations.into_iter().map(Halt::Fail);
+            let halts = halts.chain(inconclusive.map(Halt::Inconclusive)).chain(skipped.map(Halt::Skip));
+            halts.map(Err).chain(passed.then_some(Ok(()))).for_each(|outcome| self.add(key, outcome));
+        }
+    }
+
+    pub fn violations(&self) -> impl Iterator<Item = (Key, &Violation)> {
+        self.0.iter().flat_map(|(key, record)| record.violations.iter().map(|violation| (*key, violation)))
+    }
+}

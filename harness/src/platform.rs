@@ -1,0 +1,84 @@
+//! All that differs between operating systems.
+
+use std::process::ExitStatus;
+
+use tokio::process::Command;
+
+#[derive(Clone, Copy)]
+pub enum Stop {
+    Politely,
+    Forcibly,
+}
+
+#[cfg(unix)]
+mod system {
+    use std::os::unix::process::ExitStatusExt;
+
+    use rustix::process::{Pid, Signal, kill_process_group};
+    use tokio::signal::unix::{SignalKind, signal};
+
+    use super::{Command, ExitStatus, Stop};
+
+    pub const SHELL: [&str; 2] = ["sh", "-c"];
+
+    pub fn give_own_group(command: &mut Command) {
+        command.process_group(0);
+    }
+
+    pub fn stop_group(leader: u32, how: Stop) {
+        let signal = if matches!(how, Stop::Politely) { Signal::TERM } else { Signal::KILL };
+        if let Some(group) = leader.try_into().ok().and_then(Pid::from_raw) {
+            // The only failure is that the group is gone already.
+            kill_process_group(group, signal).ok();
+        }
+    }
+
+    pub fn signal_of(status: ExitStatus) -> Option<i32> {
+        status.signal()
+    }
+
+    pub fn interrupted() -> std::io::Result<impl Future<Output = ()>> {
+        let mut signals = Vec::new();
+        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+            let mut listener = signal(kind)?;
+            signals.push(Box::pin(async move { listener.recv().await }));
+        }
+        Ok(async { drop(futures_util::future::select_all(signals).await) })
+    }
+}
+
+#[cfg(not(unix))]
+mod system {
+    use super::{Command, ExitStatus, Stop};
+
+    pub const SHELL: [&str; 2] = ["cmd", "/C"];
+
+    pub fn give_own_group(_: &mut Command) {}
+
+    pub fn stop_group(leader: u32, _: Stop) {
+        std::process::Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output().ok();
+    }
+
+    pub fn signal_of(_: ExitStatus) -> Option<i32> {
+        None
+    }
+
+    pub fn interrupted() -> std::io::Result<impl Future<Output = ()>> {
+        Ok(async { drop(tokio::signal::ctrl_c().await) })
+    }
+}
+
+pub use system::{give_own_group, interrupted, stop_group};
+
+/// The words that run a command line through the system's shell.
+pub fn through_shell(line: &str) -> Vec<String> {
+    system::SHELL.into_iter().chain([line]).map(str::to_owned).collect()
+}
+
+pub fn describe_exit(status: ExitStatus) -> String {
+    match (status.code(), system::signal_of(status)) {
+        (Some(code), _) => format!("exited with status {code}"),
+        (_, Some(signal)) => format!("was ended by signal {signal}"),
+        _ => "exited".to_owned(),
+    }
+}

@@ -1,0 +1,182 @@
+//! The report for people.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Level, Outcome, Report, Table, Verdict,
+    text::{count, some_of},
+};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Style {
+    pub colour: bool,
+    /// Lists what passed and was skipped too.
+    pub verbose: bool,
+}
+
+impl Style {
+    fn paint(self, code: &str, text: &str) -> String {
+        if self.colour { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_owned() }
+    }
+}
+
+/// The results that have one root cause: one rule across revisions and subjects, or rules that saw the same thing.
+pub struct Finding<'a>(pub Vec<&'a Verdict>);
+
+impl<'a> Finding<'a> {
+    /// The gravest result, in the newest revision.
+    pub fn lead(&self) -> &'a Verdict {
+        self.0[0]
+    }
+
+    fn takes(&self, new: &Verdict) -> bool {
+        let lead = self.lead();
+        let is_same_rule = lead.id == new.id && lead.level == new.level && lead.location == new.location;
+        let is_same_sight = |known: &&Verdict| {
+            known.actual.is_some() && known.actual == new.actual && known.subject == new.subject && known.location == new.location
+                && known.id.split('.').take(2).eq(new.id.split('.').take(2))
+        };
+        lead.target == new.target && lead.outcome == new.outcome && (is_same_rule || self.0.iter().any(is_same_sight))
+    }
+
+    fn distinct(&self, part: impl Fn(&'a Verdict) -> Option<&'a str>) -> BTreeSet<&'a str> {
+        self.0.iter().filter_map(|verdict| part(verdict)).collect()
+    }
+
+    pub fn whereabouts(&self) -> String {
+        let revisions = some_of(self.distinct(|verdict| Some(verdict.revision.as_str())));
+        let transports = some_of(self.distinct(|verdict| Some(verdict.transport.as_str())));
+        format!("{} over {transports} at {revisions}", self.lead().target)
+    }
+
+    pub fn subjects(&self) -> String {
+        some_of(self.distinct(|verdict| verdict.subject.as_deref()))
+    }
+}
+
+/// What failed or could not be decided and is not in the baseline, gravest first.
+pub fn findings(report: &Report) -> Vec<Finding<'_>> {
+    let is_told = |verdict: &&Verdict| !verdict.baselined && verdict.outcome <= Outcome::Inconclusive;
+    let mut told: Vec<&Verdict> = report.results.iter().filter(is_told).collect();
+    told.sort_by_key(|verdict| (verdict.outcome, verdict.level, std::cmp::Reverse(verdict.revision), &verdict.id));
+    let mut findings: Vec<Finding<'_>> = Vec::new();
+    for verdict in told {
+        match findings.iter_mut().find(|finding| finding.takes(verdict)) {
+            Some(finding) => finding.0.push(verdict),
+            None => findings.push(Finding(vec![verdict])),
+        }
+    }
+    findings
+}
+
+pub fn render(report: &Report, style: Style) -> String {
+    let findings = findings(report);
+    let (failed, undecided): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.lead().outcome == Outcome::Fail);
+    // The gravest comes last, where the eye is when the output stops.
+    let mut blocks: Vec<String> = failed.iter().rev().map(|finding| failure(finding, style)).collect();
+    let quiet = report.results.iter().filter(|verdict| style.verbose && verdict.outcome >= Outcome::Pass);
+    blocks.insert(0, quiet.map(quiet_line).collect());
+    blocks.push(undecided_lines(&undecided, style));
+    blocks.extend(report.tables.iter().map(table));
+    blocks.push(summary(report, &failed, style));
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}
+
+fn failure(finding: &Finding<'_>, style: Style) -> String {
+    let lead = finding.lead();
+    let (label, colour) = [("error", "1;31"), ("warning", "1;33"), ("note", "1;36")][lead.level as usize];
+    let heading = style.paint(colour, &format!("{label}[{}]", lead.id));
+    let mut lines = vec![format!("{heading}: {}", lead.rule_text().unwrap_or(&lead.message))];
+    if let Some(at) = &lead.location {
+        let (gutter, text) = (" ".repeat(at.line.to_string().len()), at.text.trim_end());
+        let indent = text.len() - text.trim_start().len();
+        let carets = style.paint(colour, &"^".repeat(text.chars().count().saturating_sub(indent)));
+        lines.extend([format!("  --> {}:{}", at.file, at.line), format!("  {} | {text}", at.line)]);
+        lines.push(format!("  {gutter} | {}{carets}", " ".repeat(indent)));
+    }
+    let mut field = |name: &str, value: &str| lines.extend((!value.is_empty()).then(|| format!("  {name:<9} {value}")));
+    field("on:", &finding.whereabouts());
+    field("about:", &finding.subjects());
+    field("also:", &some_of(finding.distinct(|other| Some(other.id.as_str()).filter(|id| *id != lead.id))));
+    field("expected:", lead.expected.as_deref().unwrap_or_default());
+    field("actual:", lead.actual.as_deref().unwrap_or_default());
+    lead.notes.iter().for_each(|note| field("", note));
+    for frame in lead.frames.iter().filter(|_| lead.level != Level::Note || style.verbose) {
+        field("", &style.paint("2", &clipped(frame, style)));
+    }
+    field("rule:", &lead.link().unwrap_or_default());
+    field("replay:", &lead.replay.as_ref().map(|file| format!("mcprove run {file} TARGET")).unwrap_or_default());
+    lines.join("\n") + "\n"
+}
+
+fn clipped(frame: &str, style: Style) -> String {
+    const WIDTH: usize = 180;
+    match frame.char_indices().nth(WIDTH) {
+        Some((end, _)) if !style.verbose => format!("{}…", &frame[..end]),
+        _ => frame.to_owned(),
+    }
+}
+
+/// One line for each cause, since a server that stops leaves many rules undecided for the same reason.
+fn undecided_lines(findings: &[&Finding<'_>], style: Style) -> String {
+    let mut by_cause: Vec<(&str, Vec<String>)> = Vec::new();
+    for finding in findings {
+        let (lead, subjects) = (finding.lead(), finding.subjects());
+        let name = if subjects.is_empty() { lead.id.clone() } else { format!("{} ({subjects})", lead.id) };
+        match by_cause.iter_mut().find(|(cause, _)| *cause == lead.message) {
+            Some((_, names)) => names.push(name),
+            None => by_cause.push((&lead.message, vec![name])),
+        }
+    }
+    let label = style.paint("1;35", "inconclusive");
+    by_cause.iter().map(|(cause, names)| format!("{label}: {cause}\n  {}\n", some_of(names.iter().map(String::as_str)))).collect()
+}
+
+fn quiet_line(verdict: &Verdict) -> String {
+    let subject = verdict.subject.as_ref().map(|subject| format!(" ({subject})")).unwrap_or_default();
+    let (word, reason) = if verdict.outcome == Outcome::Pass { ("pass", String::new()) } else { ("skip", format!(": {}", verdict.message)) };
+    format!("{word} {} {:5} {}{subject}{reason}\n", verdict.revision, verdict.transport, verdict.id)
+}
+
+pub fn table(table: &Table) -> String {
+    let rows = || [&table.columns].into_iter().chain(&table.rows);
+    let width = |column: usize| rows().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..table.columns.len()).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells: Vec<String> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        cells.join("  ").trim_end().to_owned() + "\n"
+    };
+    rows().map(line).collect()
+}
+
+fn summary(report: &Report, failed: &[&Finding<'_>], style: Style) -> String {
+    let mut lines = Vec::new();
+    if !report.left_alone.is_empty() {
+        let (number, names) = (count(report.left_alone.len(), "tool"), some_of(report.left_alone.iter().map(String::as_str)));
+        lines.push(format!("left alone: {number} not marked as closed-world reads ({names}); --allow-tool widens that"));
+    }
+    let targets: BTreeSet<&str> = report.results.iter().map(|verdict| verdict.target.as_str()).collect();
+    let of_target = |target| Finding(report.results.iter().filter(|verdict| verdict.target == target).collect());
+    lines.extend(targets.into_iter().map(|target| format!("judged: {}", of_target(target).whereabouts())));
+    let seed = report.seed.map(|seed| format!(", seed {seed}")).unwrap_or_default();
+    lines.extend(report.stats.map(|stats| format!("made: {} calls in {:.1} s{seed}", stats.calls, stats.seconds)));
+    let verdict = match report.exit_status() {
+        0 => style.paint("1;32", "passed"),
+        1 => style.paint("1;31", "failed"),
+        _ => style.paint("1;35", "no verdict"),
+    };
+    lines.extend(report.doubt());
+    let at = |level| failed.iter().filter(|finding| finding.lead().level == level).count();
+    let (errors, warnings) = (count(at(Level::Must), "error"), count(at(Level::Should), "warning"));
+    lines.push(format!("{verdict}: {errors}, {warnings}, {}; {}", count(at(Level::Note), "note"), totals(report)));
+    lines.join("\n") + "\n"
+}
+
+pub fn totals(report: &Report) -> String {
+    let with = |outcome| report.results.iter().filter(|verdict| verdict.outcome == outcome && !verdict.baselined).count();
+    let known = report.results.iter().filter(|verdict| verdict.baselined).count();
+    let parts = [(with(Outcome::Skip), "skipped"), (with(Outcome::Inconclusive), "inconclusive"), (known, "in the baseline")];
+    let parts: String = parts.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!(", {number} {what}")).collect();
+    format!("{} passed{parts}", count(with(Outcome::Pass), "result"))
+}

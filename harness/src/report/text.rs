@@ -1,0 +1,59 @@
+//! A peer's text, made safe to show.
+
+use crate::transcript::Secrets;
+
+const MAX_CHARACTERS: usize = 400;
+
+/// Redacts first, so that clipping cannot leave half a secret. Characters that steer a terminal,
+/// reorder a line or are illegal in XML become escapes.
+pub fn shown(text: &str, secrets: &Secrets) -> String {
+    let text = secrets.redact(text);
+    let mut characters = text.chars();
+    let mut safe = String::new();
+    for c in characters.by_ref().take(MAX_CHARACTERS) {
+        let steers = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
+        if c.is_control() || steers {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe.extend(characters.next().map(|_| '…'));
+    safe
+}
+
+/// "1 tool", "2 tools".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few, and how many more there are.
+pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 6;
+    let names: Vec<&str> = names.into_iter().collect();
+    let more = names.len().checked_sub(SHOWN).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    names[..names.len().min(SHOWN)].join(", ") + &more.unwrap_or_default()
+}
+
+/// Escapes for HTML and for Markdown, which passes HTML through.
+pub fn markup(text: &str) -> String {
+    let escape = |c: char| if "<>&\"'|`[]*_\\!@".contains(c) { format!("&#{};", u32::from(c)) } else { c.to_string() };
+    text.chars().map(escape).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_stay_text() {
+        assert_eq!(shown("a\x1b[2Jb\n\u{202e}é", &Secrets::default()), r"a\u{1b}[2Jb\n\u{202e}é");
+    }
+
+    #[test]
+    fn clipping_leaves_no_half_of_a_secret() {
+        let secrets = Secrets::default();
+        secrets.add("hunter2hunter2");
+        assert!(!shown(&format!("{}hunter2hunter2", "x".repeat(MAX_CHARACTERS - 7)), &secrets).contains("hunter"));
+    }
+}

@@ -1,0 +1,92 @@
+//! `${name}` in text that users write.
+
+use serde_json::Value;
+
+use crate::transcript::Secrets;
+
+pub type Lookup<'a> = &'a dyn Fn(&str) -> Result<Value, String>;
+
+/// Expands every `${name}`. `$${` stands for a literal `${`.
+pub fn expand_text(text: &str, lookup: Lookup<'_>) -> Result<String, String> {
+    let (mut expanded, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once("${") {
+        rest = if let Some(before) = before.strip_suffix('$') {
+            expanded.extend([before, "${"]);
+            after
+        } else {
+            let (name, after) = after.split_once('}').ok_or("a `${` lacks its `}`; write `$${` for a literal one")?;
+            expanded.extend([before, &plain(&lookup(name)?)]);
+            after
+        };
+    }
+    Ok(expanded + rest)
+}
+
+/// Expands strings and keys at any depth. A string that is one `${name}` takes that value's JSON type.
+pub fn expand(value: &Value, lookup: Lookup<'_>) -> Result<Value, String> {
+    match value {
+        Value::String(text) => match text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) {
+            Some(name) if !name.contains('}') => lookup(name),
+            _ => expand_text(text, lookup).map(Value::from),
+        },
+        Value::Array(items) => items.iter().map(|item| expand(item, lookup)).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, each)| Ok((expand_text(key, lookup)?, expand(each, lookup)?))).collect()
+        }
+        other => Ok(other.clone()),
+    }
+}
+
+/// The value that [`expand`] turns back into `value`.
+pub fn literal(value: &Value) -> Value {
+    let escape = |text: &str| text.replace("${", "$${");
+    match value {
+        Value::String(text) => escape(text).into(),
+        Value::Array(items) => items.iter().map(literal).collect(),
+        Value::Object(members) => members.iter().map(|(key, each)| (escape(key), literal(each))).collect(),
+        other => other.clone(),
+    }
+}
+
+/// A string as it is, and anything else as JSON.
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// The value of `${env.NAME}`, which from then on is a secret.
+pub fn environment(name: &str, secrets: &Secrets) -> Result<Value, String> {
+    let value = std::env::var(name).map_err(|_| format!("the environment variable {name} is not set"))?;
+    secrets.add_variable(name, &value);
+    Ok(value.into())
+}
+
+/// ", did you mean `x`?" for the nearest of the known names, or nothing.
+pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase());
+    let scored = known.into_iter().map(|name| (likeness(name), name)).filter(|(score, _)| *score >= 0.5);
+    scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| format!("; did you mean `{name}`?")).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn lookup(name: &str) -> Result<Value, String> {
+        if name == "n" { Ok(json!(7)) } else { Err(format!("no {name}")) }
+    }
+
+    #[test]
+    fn a_whole_string_keeps_the_type_and_a_part_becomes_text() {
+        let expanded = expand(&json!({ "k${n}": ["${n}", "${n}-${n}", "$${n}"] }), &lookup);
+        assert_eq!(expanded, Ok(json!({ "k7": [7, "7-7", "${n}"] })));
+        assert_eq!(expand(&json!("${m}"), &lookup), Err("no m".into()));
+    }
+
+    #[test]
+    fn a_literal_expands_to_itself() {
+        let value = json!({ "${a}": ["${b", "$${c}", "$$${", "$"] });
+        assert_eq!(expand(&literal(&value), &lookup), Ok(value));
+    }
+}

@@ -1,0 +1,243 @@
+//! The transcript on disk: a version line, then one JSON line for each entry.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Write},
+    path::Path,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use serde::{Deserialize, Serialize};
+
+use super::{Ending, Entry, Event, ExchangeId, LinkId, Place, Secrets, secrets::suggests_secret};
+use crate::{
+    Error,
+    sync::Locked,
+    transport::Transport,
+    wire::{Frame, Id, Revision, Side, sse::Fields},
+};
+
+const VERSION: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Heading {
+    transcript: u64,
+}
+
+/// Bytes as text where they are UTF-8, and as Base64 otherwise.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Content {
+    Text(String),
+    Binary { base64: String },
+}
+
+/// How a frame was spelled and cut on the wire, which only the proxy can see.
+#[derive(Clone, Debug, Default)]
+pub struct Spelling {
+    /// The frame with its line ending or SSE fields, and any comments before it.
+    pub bytes: Vec<u8>,
+    /// For each read that ended inside those bytes: its end, and the milliseconds until the next.
+    pub cuts: Vec<(usize, u64)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    ms: f64,
+    link: LinkId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exchange: Option<ExchangeId>,
+    #[serde(flatten)]
+    what: What,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum What {
+    Opened { actor: String, transport: Transport, revision: Option<Revision> },
+    Request { method: String, target: String, headers: Vec<(String, String)> },
+    Response { status: u16, headers: Vec<(String, String)> },
+    Frame(StoredFrame),
+    Ended(Ending),
+    GaveUp { from: Side, id: String },
+    Down(String),
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredFrame {
+    from: Side,
+    data: Content,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    event: Option<Fields>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    wire: Option<Content>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    cuts: Vec<(usize, u64)>,
+}
+
+impl Content {
+    fn redacted(bytes: &[u8], secrets: &Secrets) -> Self {
+        match std::str::from_utf8(bytes) {
+            Ok(text) => Self::Text(secrets.redact(text)),
+            Err(_) => {
+                let hide = |run: std::str::Utf8Chunk<'_>| [secrets.redact(run.valid()).as_bytes(), run.invalid()].concat();
+                Self::Binary { base64: BASE64_STANDARD.encode(bytes.utf8_chunks().flat_map(hide).collect::<Vec<_>>()) }
+            }
+        }
+    }
+
+    fn into_bytes(self) -> Option<Vec<u8>> {
+        match self {
+            Self::Text(text) => Some(text.into()),
+            Self::Binary { base64 } => BASE64_STANDARD.decode(base64).ok(),
+        }
+    }
+}
+
+/// Writes whole lines, so that a killed process leaves a file that opens. Clones share the file.
+#[derive(Clone, Debug)]
+pub struct Writer {
+    state: Arc<Mutex<Buffered>>,
+    secrets: Secrets,
+}
+
+#[derive(Debug)]
+struct Buffered {
+    file: File,
+    lines: Vec<u8>,
+    failure: Option<io::Error>,
+}
+
+impl Writer {
+    pub fn create(path: &Path, secrets: Secrets) -> Result<Self, Error> {
+        let file = crate::files::create(path)?;
+        let lines = format!("{{\"transcript\":{VERSION}}}\n").into_bytes();
+        Ok(Self { state: Arc::new(Mutex::new(Buffered { file, lines, failure: None })), secrets })
+    }
+
+    pub fn write(&self, entry: &Entry, spelling: Option<&Spelling>) {
+        let ms = entry.at.as_micros() as f64 / 1e3;
+        let line = Line { ms, link: entry.place.link, exchange: entry.place.exchange, what: self.stored(entry, spelling) };
+        let state = &mut *self.state.locked();
+        if serde_json::to_writer(&mut state.lines, &line).is_ok() {
+            state.lines.push(b'\n');
+        }
+        if state.lines.len() > 64 << 10 {
+            state.flush();
+        }
+    }
+
+    /// Also reports an earlier write that failed.
+    pub fn flush(&self) -> io::Result<()> {
+        let state = &mut *self.state.locked();
+        state.flush();
+        state.failure.take().map_or(Ok(()), Err)
+    }
+
+    fn stored(&self, entry: &Entry, spelling: Option<&Spelling>) -> What {
+        let secrets = &self.secrets;
+        let pairs = |headers: &HeaderMap| {
+            let pair = |(name, value): (&HeaderName, &HeaderValue)| {
+                let value = String::from_utf8_lossy(value.as_bytes());
+                if suggests_secret(name.as_str()) {
+                    secrets.add_header(&value);
+                }
+                (name.to_string(), secrets.redact(&value))
+            };
+            headers.iter().map(pair).collect()
+        };
+        match &entry.event {
+            Event::Opened { actor, transport, revision } => {
+                What::Opened { actor: actor.clone(), transport: *transport, revision: *revision }
+            }
+            Event::Request { method, target, headers } => {
+                What::Request { method: method.to_string(), headers: pairs(headers), target: secrets.redact(target) }
+            }
+            Event::Response { status, headers } => What::Response { status: status.as_u16(), headers: pairs(headers) },
+            Event::Frame(frame) => What::Frame(StoredFrame {
+                from: frame.from,
+                data: Content::redacted(&frame.bytes, secrets),
+                event: frame.event.clone(),
+                wire: spelling
+                    .filter(|spelling| spelling.bytes.strip_suffix(b"\n").unwrap_or(&spelling.bytes) != frame.bytes)
+                    .map(|spelling| Content::redacted(&spelling.bytes, secrets)),
+                cuts: spelling.map(|spelling| spelling.cuts.clone()).unwrap_or_default(),
+            }),
+            Event::Ended(ending) => What::Ended(ending.clone()),
+            Event::GaveUp { from, id } => What::GaveUp { from: *from, id: id.to_string() },
+            Event::Down(how) => What::Down(secrets.redact(how)),
+        }
+    }
+}
+
+impl Buffered {
+    fn flush(&mut self) {
+        if let Err(failure) = self.file.write_all(&self.lines) {
+            self.failure = Some(failure);
+        }
+        self.lines.clear();
+    }
+}
+
+impl Drop for Buffered {
+    fn drop(&mut self) {
+        self.flush();
+    }
+}
+
+/// Reads a transcript. A last line that was cut short is dropped.
+pub fn read(path: &Path) -> Result<Vec<(Entry, Spelling)>, Error> {
+    let refuse = |line: u64, why: &dyn std::fmt::Display| Error::new(format!("{}:{line}: {why}", path.display()));
+    let file = File::open(path).map_err(|cause| Error::file(path, &cause))?;
+    let mut lines = (1..).zip(BufReader::new(file).split(b'\n')).peekable();
+    let first = lines.next().and_then(|(_, line)| String::from_utf8(line.ok()?).ok()).unwrap_or_default();
+    match serde_json::from_str(crate::files::without_bom(&first)) {
+        Ok(Heading { transcript: VERSION }) => {}
+        Ok(Heading { transcript }) => return Err(refuse(1, &crate::files::newer("transcript", transcript))),
+        Err(_) => return Err(refuse(1, &"this is no transcript, which starts with {\"transcript\":1}")),
+    }
+    let mut entries = Vec::new();
+    while let Some((number, line)) = lines.next() {
+        let line = line.map_err(|cause| Error::file(path, &cause))?;
+        match serde_json::from_slice::<Line>(&line) {
+            Ok(line) => entries.push(line.restored(number).ok_or_else(|| refuse(number, &"the entry is damaged"))?),
+            Err(_) if lines.peek().is_none() || line.trim_ascii().is_empty() => {}
+            Err(cause) => return Err(refuse(number, &cause)),
+        }
+    }
+    Ok(entries)
+}
+
+impl Line {
+    fn restored(self, sequence: u64) -> Option<(Entry, Spelling)> {
+        let map = |pairs: Vec<(String, String)>| -> Option<HeaderMap> {
+            pairs.into_iter().map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?))).collect()
+        };
+        let mut spelling = Spelling::default();
+        let event = match self.what {
+            What::Opened { actor, transport, revision } => Event::Opened { actor, transport, revision },
+            What::Request { method, target, headers } => {
+                Event::Request { method: method.parse().ok()?, target, headers: map(headers)? }
+            }
+            What::Response { status, headers } => Event::Response { status: status.try_into().ok()?, headers: map(headers)? },
+            What::Frame(StoredFrame { from, data, event, wire, cuts }) => {
+                let data = data.into_bytes()?;
+                let ending: &[u8] = if self.exchange.is_none() { b"\n" } else { b"" };
+                let bytes = wire.map_or_else(|| Some([&data, ending].concat()), Content::into_bytes)?;
+                spelling = Spelling { bytes, cuts };
+                Event::Frame(match event {
+                    Some(fields) => Frame::of_event(fields, data),
+                    None => Frame::parse(from, data),
+                })
+            }
+            What::Ended(ending) => Event::Ended(ending),
+            What::GaveUp { from, id } => Event::GaveUp { from, id: Id::of(&serde_json::from_str(&id).ok()?) },
+            What::Down(how) => Event::Down(how),
+        };
+        let place = Place { link: self.link, exchange: self.exchange, ..Place::default() };
+        Some((Entry { sequence, at: Duration::try_from_secs_f64(self.ms / 1e3).ok()?, place, event }, spelling))
+    }
+}

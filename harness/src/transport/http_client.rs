@@ -1,0 +1,150 @@
+//! HTTP/1.1 with control over every header and write, over TCP or TLS.
+
+use std::{
+    convert::Infallible,
+    sync::{Arc, Mutex, OnceLock},
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use http::{HeaderValue, Request, Response, header};
+use http_body_util::{BodyExt, Full, Limited, StreamBody, combinators::UnsyncBoxBody};
+use hyper::{body::Incoming, client::conn::http1};
+use hyper_util::rt::TokioIo;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpStream,
+};
+use tokio_rustls::{TlsConnector, rustls};
+use url::{Position, Url};
+
+use super::{Chunking, NoReply};
+use crate::{
+    sync::{Locked, Owned},
+    transcript::Ending,
+    wire::MAX_MESSAGE,
+};
+
+pub type Body = UnsyncBoxBody<Bytes, Infallible>;
+
+/// Servers close idle connections after a few seconds, and a request must not race with that.
+const MAX_IDLE: Duration = Duration::from_secs(1);
+
+pub fn body(bytes: Vec<u8>, chunking: &Chunking) -> Body {
+    if chunking.cuts.is_empty() {
+        return Full::new(bytes.into()).boxed_unsync();
+    }
+    StreamBody::new(chunking.paced(bytes.into()).map(|piece| Ok(hyper::body::Frame::data(piece)))).boxed_unsync()
+}
+
+/// Dropping it closes the socket.
+pub struct Connection {
+    sender: http1::SendRequest<Body>,
+    origin: url::Origin,
+    _driver: Owned,
+}
+
+/// Clones share idle connections.
+#[derive(Clone, Default)]
+pub struct Client(Arc<Mutex<Vec<(Instant, Connection)>>>);
+
+impl Client {
+    /// Sends a request to `url`. The connection may go back through [`Self::reuse`] once the body is read.
+    pub async fn send(
+        &self,
+        url: &Url,
+        mut request: Request<Body>,
+        title_case: bool,
+    ) -> Result<(Response<Incoming>, Connection), Ending> {
+        let invalid = |_| Ending::Undelivered(format!("{url} is no valid address"));
+        *request.uri_mut() = url[Position::BeforePath..Position::AfterQuery].parse().map_err(invalid)?;
+        if let Ok(host) = HeaderValue::from_str(&url[Position::BeforeHost..Position::AfterPort]) {
+            request.headers_mut().entry(header::HOST).or_insert(host);
+        }
+        while let Some(mut idle) = self.take_idle(url).filter(|_| !title_case) {
+            if idle.sender.ready().await.is_err() {
+                continue;
+            }
+            match idle.sender.try_send_request(request).await {
+                Ok(response) => return Ok((response, idle)),
+                Err(mut failure) => match failure.take_message() {
+                    Some(unsent) => request = unsent,
+                    None => return Err(Ending::Undelivered(format!("the connection broke: {}", failure.error()))),
+                },
+            }
+        }
+        let unreachable = |cause| Ending::Undelivered(format!("cannot connect to {}: {cause}", url.authority()));
+        let mut fresh = connect(url, title_case).await.map_err(unreachable)?;
+        let response = fresh.sender.send_request(request).await.map_err(|cause| Ending::Broken(cause.to_string()))?;
+        Ok((response, fresh))
+    }
+
+    /// A whole request outside MCP, which no transcript records.
+    pub async fn fetch(&self, url: &Url, request: Request<Vec<u8>>, patience: Duration) -> Result<Response<Bytes>, String> {
+        let fetched = async {
+            let request = request.map(|bytes| body(bytes, &Chunking::default()));
+            let (response, connection) = self.send(url, request, false).await.map_err(|ending| ending.to_string())?;
+            let (head, content) = response.into_parts();
+            let content = Limited::new(content, MAX_MESSAGE).collect().await.map_err(|cause| cause.to_string())?;
+            if head.status.is_success() {
+                self.reuse(connection);
+            }
+            Ok(Response::from_parts(head, content.to_bytes()))
+        };
+        tokio::time::timeout(patience, fetched).await.unwrap_or_else(|_| Err(NoReply::TimedOut(patience).to_string()))
+    }
+
+    pub fn reuse(&self, connection: Connection) {
+        self.0.locked().push((Instant::now(), connection));
+    }
+
+    pub fn forget_connections(&self) {
+        self.0.locked().clear();
+    }
+
+    fn take_idle(&self, url: &Url) -> Option<Connection> {
+        let (mut idle, origin) = (self.0.locked(), url.origin());
+        idle.retain(|(since, _)| since.elapsed() < MAX_IDLE);
+        let at = idle.iter().rposition(|(_, connection)| connection.origin == origin)?;
+        Some(idle.remove(at).1)
+    }
+}
+
+pub async fn open_socket(url: &Url) -> std::io::Result<TcpStream> {
+    let socket = TcpStream::connect((host(url), url.port_or_known_default().unwrap_or(80))).await?;
+    socket.set_nodelay(true).map(|()| socket)
+}
+
+fn host(url: &Url) -> &str {
+    url.host_str().unwrap_or_default().trim_matches(['[', ']'])
+}
+
+async fn connect(url: &Url, title_case: bool) -> std::io::Result<Connection> {
+    let socket = open_socket(url).await?;
+    if url.scheme() != "https" {
+        return handshake(socket, url, title_case).await;
+    }
+    let name = host(url).to_owned().try_into().map_err(std::io::Error::other)?;
+    handshake(tls().connect(name, socket).await?, url, title_case).await
+}
+
+async fn handshake(
+    socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    url: &Url,
+    title_case: bool,
+) -> std::io::Result<Connection> {
+    let started = http1::Builder::new().title_case_headers(title_case).handshake(TokioIo::new(socket)).await;
+    let (sender, driver) = started.map_err(std::io::Error::other)?;
+    Ok(Connection { sender, origin: url.origin(), _driver: Owned::spawn(async { drop(driver.await) }) })
+}
+
+/// Trusts the system's certificates, or those that `SSL_CERT_FILE` names.
+fn tls() -> &'static TlsConnector {
+    static CONNECTOR: OnceLock<TlsConnector> = OnceLock::new();
+    CONNECTOR.get_or_init(|| {
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        Arc::new(rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()).into()
+    })
+}

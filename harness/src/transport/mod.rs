@@ -1,0 +1,46 @@
+//! Moves frames between a session and a server, and records each on its way.
+
+pub mod call;
+mod exchange;
+pub mod http_client;
+mod inbox;
+mod link;
+pub mod outgoing;
+pub mod process;
+mod stdio;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use call::{Call, NoReply, Reply};
+pub use link::{Link, Opening};
+pub use outgoing::{Chunking, Outgoing};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Transport {
+    Stdio,
+    /// Streamable HTTP.
+    Http,
+    /// The HTTP+SSE transport of 2024-11-05.
+    Sse,
+}
+
+impl Transport {
+    pub const ALL: [Self; 3] = [Self::Stdio, Self::Http, Self::Sse];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Stdio => "stdio",
+            Self::Http => "http",
+            Self::Sse => "sse",
+        }
+    }
+}
+
+impl fmt::Display for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
