@@ -1,6 +1,8 @@
 //! The `mcprove` command: arguments and printing only.
 
 mod commands;
+mod options;
+mod runtime;
 
 use std::process::ExitCode;
 

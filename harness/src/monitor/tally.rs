@@ -70,8 +70,8 @@ impl Record {
     fn add(&mut self, outcome: Result<(), Halt>) {
         match outcome {
             Ok(()) => self.passed = true,
-            Err(Halt::Skip(reason)) => drop(self.skipped.get_or_insert(reason)),
-            Err(Halt::Inconclusive(reason)) => drop(self.inconclusive.get_or_insert(reason)),
+            Err(Halt::Skip(reason)) => _ = self.skipped.get_or_insert(reason),
+            Err(Halt::Inconclusive(reason)) => _ = self.inconclusive.get_or_insert(reason),
             Err(Halt::Fail(new)) => {
                 let has_room = self.violations.len() < MAX_SUBJECTS;
                 match self.violations.iter_mut().find(|known| known.subject == new.subject) {

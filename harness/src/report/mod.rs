@@ -138,10 +138,16 @@ impl Report {
         }
     }
 
-    /// Names the command that made the results, and puts them in their stable order.
+    /// Names the command that made the results.
     pub(crate) fn finished(mut self, command: &str, shard: Shard) -> Self {
-        self.shard = shard;
         self.results.iter_mut().filter(|verdict| verdict.command.is_empty()).for_each(|v| v.command = command.to_owned());
+        self.in_order(shard)
+    }
+
+    /// Puts the results in their stable order, and keeps the worst of those that say the same.
+    #[doc(hidden)]
+    pub fn in_order(mut self, shard: Shard) -> Self {
+        self.shard = shard;
         self.results.sort_by(|a, b| a.order().cmp(&b.order()));
         self.results.dedup_by(|later, first| later.order() == first.order());
         self.tables.iter_mut().for_each(|table| table.rows.sort());

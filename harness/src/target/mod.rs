@@ -81,6 +81,11 @@ impl Target {
     }
 
     #[doc(hidden)]
+    pub fn is_http(&self) -> bool {
+        self.url.is_some()
+    }
+
+    #[doc(hidden)]
     pub fn ready_file(self, path: impl Into<String>) -> Self {
         Self { ready_file: Some(path.into()), ..self }
     }
@@ -107,6 +112,12 @@ impl Permissions {
         self.tools.push(glob.compile_matcher());
         Ok(())
     }
+}
+
+/// A time that a user gave. The upper limit keeps deadlines from overflowing.
+pub fn duration(seconds: f64) -> Result<Duration, String> {
+    let is_sane = seconds > 0.0 && seconds <= 1e7;
+    is_sane.then(|| Duration::from_secs_f64(seconds)).ok_or("a time must be above 0 and at most 10,000,000 seconds".into())
 }
 
 /// Receives a line about what is being done, for a progress display.

@@ -162,7 +162,7 @@ impl Exchange {
         // On HTTP+SSE an accepted request is answered on the other stream, whose waiter shares the slot.
         let is_accepted = ending == Ending::Complete && !self.slot.borrow().is_http_error();
         if !(is_sse && is_accepted && Arc::strong_count(&self.slot) > 1) {
-            self.slot.send_modify(|reply| drop(reply.ending.get_or_insert(ending)));
+            self.slot.send_modify(|reply| _ = reply.ending.get_or_insert(ending));
         }
     }
 }

@@ -73,7 +73,7 @@ impl Inbox {
 
     /// The shared stream is over, so no waiting call can be answered.
     pub fn close(&self, ending: &Ending) {
-        self.unprompted.send_modify(|kept| drop(kept.ending.get_or_insert(ending.clone())));
+        self.unprompted.send_modify(|kept| _ = kept.ending.get_or_insert(ending.clone()));
         for (_, waiter) in self.waiters.locked().drain() {
             waiter.slot.send_modify(|reply| reply.ending = Some(ending.clone()));
         }

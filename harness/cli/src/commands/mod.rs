@@ -1,13 +1,22 @@
 //! One module for each subcommand.
 
 mod bridge;
+mod catalogue;
 mod pcb;
 mod serve;
 
 use std::process::ExitCode;
 
+use crate::options::Judging;
+
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Judge a server's protocol conformance, with no set-up
+    Check(Judging),
+    /// List the rules that mcprove decides
+    List(catalogue::ListArgs),
+    /// Say what a rule demands, and where it comes from
+    Explain(catalogue::ExplainArgs),
     /// Run the reference server, a PCB design server
     Serve(serve::Args),
     /// Connect a stdio host to a running reference server
@@ -20,6 +29,9 @@ impl Command {
     /// An error means that the command could not run, which is exit status 2.
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Check(args) => args.judge(mcprove_harness::checks::runner::check),
+            Self::List(args) => Ok(catalogue::list(&args)),
+            Self::Explain(args) => catalogue::explain(&args),
             Self::Serve(args) => serve::run(args),
             Self::Bridge(args) => bridge::run(args),
             Self::Pcb(args) => pcb::run(args),

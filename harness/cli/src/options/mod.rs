@@ -1,0 +1,62 @@
+//! The arguments that the judging commands share.
+
+mod output;
+mod settings;
+mod target;
+
+use std::process::ExitCode;
+
+use mcprove_harness::{
+    Error, Report, Target,
+    target::Settings,
+};
+
+pub use output::OutputArgs;
+pub use settings::{SettingsArgs, seconds};
+pub use target::{TargetArgs, reference};
+
+use crate::runtime;
+
+/// A target, how to treat it, and where the report goes.
+#[derive(clap::Args)]
+pub struct Judging {
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten)]
+    pub settings: SettingsArgs,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+impl Judging {
+    /// Runs `command` on each of the target's transports, and reports.
+    pub fn judge(self, command: impl AsyncFn(&Target, &Settings) -> Result<Report, Error>) -> anyhow::Result<ExitCode> {
+        let targets = self.target.targets()?;
+        self.output.deliver(self.settings.settings()?, async |settings| {
+            let mut whole = Report::default();
+            for target in &targets {
+                whole.absorb(command(target, settings).await?);
+            }
+            Ok(whole)
+        })
+    }
+}
+
+impl OutputArgs {
+    /// Runs `work` under a progress display, then writes every report that was asked for.
+    pub fn deliver(
+        &self,
+        mut settings: Settings,
+        work: impl AsyncFnOnce(&Settings) -> Result<Report, Error>,
+    ) -> anyhow::Result<ExitCode> {
+        let baseline = self.read_baseline()?;
+        let spinner = runtime::show_progress(&mut settings);
+        let outcome = runtime::until_interrupted(work(&settings));
+        spinner.finish_and_clear();
+        settings.transcript.iter().try_for_each(|transcript| transcript.flush())?;
+        match outcome? {
+            Some(report) => self.write(report?.in_order(settings.shard), baseline, &settings.secrets),
+            None => Ok(runtime::INTERRUPTED.into()),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Running a command's work: Ctrl-C, progress and stdout.
+
+use std::{io::Write, sync::Arc, time::Duration};
+
+use indicatif::ProgressBar;
+use mcprove_harness::{platform, target::Settings};
+
+/// The exit status after Ctrl-C, as shells report it.
+pub const INTERRUPTED: u8 = 130;
+
+/// `None` if the user interrupted. The runtime is dropped either way, which ends every child process.
+pub fn until_interrupted<T>(work: impl Future<Output = T>) -> std::io::Result<Option<T>> {
+    // One thread: the work is waiting on a peer, which can use the other cores.
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let interrupted = platform::interrupted()?;
+        Ok(tokio::select! {
+            done = work => Some(done),
+            () = interrupted => None,
+        })
+    })
+}
+
+/// A spinner on stderr, if that is a terminal.
+pub fn show_progress(settings: &mut Settings) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner();
+    if !spinner.is_hidden() {
+        spinner.set_style(indicatif::ProgressStyle::with_template("{spinner} {wide_msg}").unwrap_or(spinner.style()));
+        spinner.enable_steady_tick(Duration::from_millis(100));
+        let shown = spinner.clone();
+        settings.progress = Arc::new(move |line| shown.set_message(line.to_owned()));
+    }
+    spinner
+}
+
+/// A reader that has gone, such as `head`, changes no verdict.
+pub fn print(text: &str) {
+    std::io::stdout().write_all(text.as_bytes()).ok();
+}
