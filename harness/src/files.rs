@@ -70,6 +70,10 @@ pub fn pretty_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
 }
 
+pub fn schema_of<T: schemars::JsonSchema>() -> String {
+    pretty_json(&schemars::schema_for!(T))
+}
+
 /// A name that is safe as part of a file name on every platform.
 pub fn safe_name(text: &str) -> String {
     let keep = |c: char| if c.is_ascii_alphanumeric() || "._-".contains(c) { c } else { '-' };

@@ -1,6 +1,7 @@
 //! Conformance checks, scenarios, contracts and fuzzing for MCP servers and clients.
 
 mod error;
+mod shrink;
 mod sync;
 #[cfg(test)]
 mod testing;
@@ -10,6 +11,8 @@ mod testing;
 pub mod catalogue;
 #[doc(hidden)]
 pub mod checks;
+#[doc(hidden)]
+pub mod contract;
 #[doc(hidden)]
 pub mod files;
 #[doc(hidden)]
@@ -36,6 +39,8 @@ pub mod transcript;
 pub mod transport;
 #[doc(hidden)]
 pub mod wire;
+#[doc(hidden)]
+pub mod yaml;
 
 pub use error::Error;
 pub use report::{Level, Outcome, Report, Verdict};

@@ -33,6 +33,11 @@ mod system {
         }
     }
 
+    /// The permissions in octal.
+    pub fn mode_of(file: &std::fs::Metadata) -> Option<String> {
+        Some(format!("{:04o}", std::os::unix::fs::MetadataExt::mode(file) & 0o7777))
+    }
+
     pub fn signal_of(status: ExitStatus) -> Option<i32> {
         status.signal()
     }
@@ -59,6 +64,10 @@ mod system {
         std::process::Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output().ok();
     }
 
+    pub fn mode_of(_: &std::fs::Metadata) -> Option<String> {
+        None
+    }
+
     pub fn signal_of(_: ExitStatus) -> Option<i32> {
         None
     }
@@ -68,7 +77,7 @@ mod system {
     }
 }
 
-pub use system::{give_own_group, interrupted, stop_group};
+pub use system::{give_own_group, interrupted, mode_of, stop_group};
 
 /// The words that run a command line through the system's shell.
 pub fn through_shell(line: &str) -> Vec<String> {

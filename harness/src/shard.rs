@@ -49,3 +49,8 @@ impl fmt::Display for Shard {
         write!(f, "{}/{}", self.index, self.count)
     }
 }
+
+/// Short enough to type.
+pub fn new_seed() -> u64 {
+    fastrand::u64(..1_000_000)
+}

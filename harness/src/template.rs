@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::transcript::Secrets;
+use crate::{transcript::Secrets, yaml::Spot};
 
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Result<Value, String>;
 
@@ -34,6 +34,28 @@ pub fn expand(value: &Value, lookup: Lookup<'_>) -> Result<Value, String> {
             members.iter().map(|(key, each)| Ok((expand_text(key, lookup)?, expand(each, lookup)?))).collect()
         }
         other => Ok(other.clone()),
+    }
+}
+
+/// Adds each variable that `value` names, with its place.
+pub fn uses(value: &Value, spot: &Spot, found: &mut Vec<(String, Spot)>) {
+    match value {
+        Value::String(text) => {
+            let names = std::cell::RefCell::new(found);
+            let note = |name: &str| {
+                names.borrow_mut().push((name.to_owned(), spot.clone()));
+                Ok(Value::Null)
+            };
+            expand_text(text, &note).ok();
+        }
+        Value::Array(items) => items.iter().zip(0..).for_each(|(item, at)| uses(item, &spot.inner(at), found)),
+        Value::Object(members) => {
+            for (key, member) in members {
+                uses(&key.as_str().into(), &spot.inner(key), found);
+                uses(member, &spot.inner(key), found);
+            }
+        }
+        _ => {}
     }
 }
 

@@ -3,6 +3,7 @@
 mod commands;
 mod options;
 mod runtime;
+mod shipped;
 
 use std::process::ExitCode;
 

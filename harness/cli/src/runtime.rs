@@ -1,6 +1,6 @@
 //! Running a command's work: Ctrl-C, progress and stdout.
 
-use std::{io::Write, sync::Arc, time::Duration};
+use std::{io::Write, process::ExitCode, sync::Arc, time::Duration};
 
 use indicatif::ProgressBar;
 use mcprove_harness::{platform, target::Settings};
@@ -18,6 +18,14 @@ pub fn until_interrupted<T>(work: impl Future<Output = T>) -> std::io::Result<Op
             () = interrupted => None,
         })
     })
+}
+
+/// For work that gives no report: runs it, then hands its result to `finish`.
+pub fn run_then<T>(
+    work: impl Future<Output = Result<T, mcprove_harness::Error>>,
+    finish: impl FnOnce(T) -> anyhow::Result<ExitCode>,
+) -> anyhow::Result<ExitCode> {
+    until_interrupted(work)?.map_or(Ok(INTERRUPTED.into()), |done| finish(done?))
 }
 
 /// A spinner on stderr, if that is a terminal.

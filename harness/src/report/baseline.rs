@@ -60,6 +60,8 @@ impl Known {
 
     /// The result that shows the failure to be gone. A rule that was skipped or not run shows nothing.
     fn disproof<'a>(&self, report: &'a Report) -> Option<&'a Verdict> {
+        // A shard does not know what the others found.
+        report.shard.is_whole().then_some(())?;
         let own = |verdict: &&Verdict| self.is_same_rule(verdict) && self.command.as_ref().is_none_or(|c| *c == verdict.command);
         let mut results = report.results.iter().filter(own);
         if results.clone().any(|verdict| verdict.subject == self.subject && verdict.outcome <= Outcome::Inconclusive) {

@@ -90,6 +90,11 @@ impl Policy {
 }
 
 impl Report {
+    /// An empty report in which an undecided MUST is no pass.
+    pub(crate) fn conclusive() -> Self {
+        Self { policy: Policy { conclusive: true, strict: false }, ..Self::default() }
+    }
+
     /// Every result, in a stable order.
     pub fn results(&self) -> &[Verdict] {
         &self.results

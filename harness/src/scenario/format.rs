@@ -50,6 +50,9 @@ pub struct Scenario {
     pub steps: Vec<Step>,
     #[serde(skip)]
     pub contract: Option<Arc<Contract>>,
+    /// The variables that only the target or the environment can supply.
+    #[serde(skip)]
+    pub unbound: Vec<(String, Spot)>,
     #[serde(skip)]
     pub spot: Spot,
 }

@@ -186,7 +186,7 @@ fn check_references(scenario: &Scenario, step: &Step) -> Result<(), Error> {
         (_, None, None) => None,
         (None, ..) => Some("this step needs a `contract` in the scenario".to_owned()),
         (Some(contract), Some(play), _) => contract.role(play.role).is_none().then(|| format!("the contract has no role `{}`", play.role)),
-        (Some(contract), _, Some(id)) => contract::rules::named(contract, id).next().is_none().then(|| format!("the contract has no promise `{id}`")),
+        (Some(contract), _, Some(id)) => contract::promises::named(contract, id).next().is_none().then(|| format!("the contract has no promise `{id}`")),
     };
     problem.map_or(Ok(()), |why| Err(step.spot.refusal(&why)))
 }

@@ -3,7 +3,7 @@
 pub mod expect;
 pub mod format;
 pub mod load;
-mod messages;
+pub mod messages;
 pub mod observed;
 mod outside;
 pub mod runner;

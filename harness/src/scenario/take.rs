@@ -66,7 +66,7 @@ pub struct Take<'a> {
     pub state: Mutex<State>,
     pub(super) snapshots: Option<&'a Snapshots>,
     /// Where in the transcript the take began.
-    pub(super) beginning: u64,
+    pub beginning: u64,
 }
 
 pub fn doubt(why: impl ToString) -> Halt {
@@ -86,7 +86,6 @@ impl<'a> Take<'a> {
         for pending in started.iter().filter(|pending| !pending.call.so_far().is_settled()) {
             pending.session.cancel(&pending.call).await;
         }
-        contract::overhear(self);
         let sessions = std::mem::take(&mut self.state.locked().sessions);
         join_all(sessions.values().filter(|session| session.transport() != Transport::Stdio).map(Session::close)).await;
         outcome
@@ -170,7 +169,7 @@ impl<'a> Take<'a> {
         } else if let Some(action) = step.server {
             self.act_on_server(action).await?;
         } else if let Some(id) = &step.judge {
-            contract::judge(self, id)?;
+            contract::judge(self, id).await?;
         } else if let Some(file) = &step.verify {
             let report = Box::pin(contract::verify::within_scenario(self.stage, &step.spot.beside(file))).await.map_err(doubt)?;
             self.state.locked().verified.absorb(report);
@@ -230,10 +229,7 @@ impl<'a> Take<'a> {
                 expect::first(&self.text(actor, path)?, &observed.subject).map_err(doubt)?.ok_or_else(missing)
             };
             let value = found().map_err(|halt| at(&["save", name], halt))?;
-            if crate::transcript::secrets::suggests_secret(name) {
-                self.stage.server.settings.secrets.add(&template::plain(&value));
-            }
-            self.state.locked().vars.insert(name.clone(), value);
+            self.save(None, name, value);
         }
         let took = observed.elapsed.as_secs_f64() * 1e3;
         if let Some(budget) = step.within_ms.filter(|budget| took > *budget) {
@@ -283,6 +279,16 @@ impl<'a> Take<'a> {
         let needed = answers.flat_map(|answer| answer.given()).map(|(capability, ..)| (capability.to_owned(), json!({})));
         let declared = self.scenario.actors.iter().filter(|(name, _)| counts(name)).flat_map(|(_, one)| one.capabilities.clone());
         needed.chain(declared).collect()
+    }
+
+    /// Sets a variable for one actor, or for all.
+    pub fn save(&self, actor: Option<&str>, name: &str, value: Value) {
+        if crate::transcript::secrets::suggests_secret(name) {
+            self.stage.server.settings.secrets.add(&template::plain(&value));
+        }
+        let state = &mut *self.state.locked();
+        let variables = actor.map_or(&mut state.vars, |actor| state.actor_vars.entry(actor.into()).or_default());
+        variables.insert(name.to_owned(), value);
     }
 
     pub fn variable(&self, actor: &str, name: &str) -> Result<Value, String> {

@@ -23,7 +23,7 @@ pub fn step_for(request: &Message) -> Value {
     };
     step["meta"] = meta;
     let is_given = |value: &Value| !value.is_null() && *value != json!({});
-    json!({ verb: members(&step).filter(|(_, value)| is_given(value)).map(|(key, value)| (key, value.clone())).collect::<Value>() })
+    json!({ verb: members(&step).filter(|(_, value)| is_given(value)).map(|(key, value)| (key, value.clone())).collect::<Value>(), "outcome": "any" })
 }
 
 pub fn to_yaml(scenario: &Value) -> String {

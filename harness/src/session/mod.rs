@@ -2,6 +2,7 @@
 
 mod detect;
 mod listing;
+mod opened;
 mod opening;
 
 use std::{
@@ -15,6 +16,7 @@ use serde_json::{Map, Value, json};
 
 pub use detect::{Profile, detect};
 pub use listing::{End, List, Listing};
+pub use opened::Opened;
 pub use opening::{OpenError, casualty, offer};
 
 use crate::{
@@ -40,6 +42,8 @@ pub struct Actor {
     /// Added to the `_meta` of every request.
     pub meta: Map<String, Value>,
     pub env: BTreeMap<String, String>,
+    /// A stdio program that it talks to instead of the target.
+    pub command: Vec<String>,
     pub capabilities: Map<String, Value>,
 }
 
@@ -83,6 +87,11 @@ impl Session {
 
     pub fn transport(&self) -> Transport {
         self.link().transport
+    }
+
+    /// False once the connection is known to be over.
+    pub fn is_up(&self) -> bool {
+        self.shared.down.get().is_none() && self.link().inbox.ending().is_none()
     }
 
     /// The same session, with its traffic put down to `origin`.

@@ -117,7 +117,9 @@ impl Session {
             }
             self.notify("notifications/initialized", Value::Null).reply(self.timeout).await.ok();
         }
-        server.wait_until_announced().await;
+        if self.actor.command.is_empty() {
+            server.wait_until_announced().await;
+        }
         Ok(())
     }
 }

@@ -163,7 +163,10 @@ impl Server {
     /// A new connection: on stdio a new process, on HTTP+SSE a new stream.
     pub async fn link(&self, opening: &Opening<'_>, actor: &Actor) -> Result<Arc<Link>, Error> {
         let transport = self.transport();
-        if transport == Transport::Stdio {
+        if !actor.command.is_empty() {
+            let launch = Launch { words: actor.command.clone(), env: actor.env.clone(), ..Launch::default() };
+            return Link::over_stdio(opening, &launch);
+        } else if transport == Transport::Stdio {
             return Link::over_stdio(opening, &self.launch(&actor.env)?);
         }
         let link = Link::over_http(opening, transport, self.client.clone(), self.url()?, self.headers(actor)?);
@@ -176,8 +179,9 @@ impl Server {
         Ok(link)
     }
 
-    async fn launch_http(&self) -> Result<(), Error> {
-        if self.target.url.is_none() || !self.is_ours() {
+    /// Starts an HTTP server of ours, unless it runs already.
+    pub async fn launch_http(&self) -> Result<(), Error> {
+        if self.target.url.is_none() || !self.is_ours() || self.started.locked().is_some() {
             return Ok(());
         }
         let launch = self.launch(&BTreeMap::new())?;
@@ -218,9 +222,19 @@ impl Server {
         }
     }
 
-    /// Kills an HTTP server that we started, with no chance to tidy up, and starts it again.
     pub async fn restart(&self) -> Result<(), Error> {
-        let Some(started) = self.started.locked().take() else { return Ok(()) };
+        self.kill().await;
+        self.launch_http().await
+    }
+
+    /// Starts an HTTP server of ours again if it has stopped.
+    pub async fn revive(&self) -> Result<(), Error> {
+        if self.is_listening().await { Ok(()) } else { self.restart().await }
+    }
+
+    /// Kills an HTTP server that we started, with no chance to tidy up.
+    pub async fn kill(&self) {
+        let Some(started) = self.started.locked().take() else { return };
         started.process.kill().await;
         self.client.forget_connections();
         let deadline = Instant::now() + self.settings.timeout;
@@ -230,7 +244,6 @@ impl Server {
         if self.target.ready_file.is_some() {
             self.route.locked().take();
         }
-        self.launch_http().await
     }
 
     pub async fn stop(&self) {

@@ -59,7 +59,7 @@ impl Secrets {
         self.insert(value, HIDDEN);
     }
 
-    fn insert(&self, value: &str, stand_in: &str) {
+    pub fn insert(&self, value: &str, stand_in: &str) {
         if value.len() < MIN_LENGTH {
             return;
         }

@@ -126,7 +126,7 @@ async fn connect(url: &Url, title_case: bool) -> std::io::Result<Connection> {
         return handshake(socket, url, title_case).await;
     }
     let name = host(url).to_owned().try_into().map_err(std::io::Error::other)?;
-    handshake(tls().connect(name, socket).await?, url, title_case).await
+    handshake(tls()?.connect(name, socket).await?, url, title_case).await
 }
 
 async fn handshake(
@@ -140,11 +140,14 @@ async fn handshake(
 }
 
 /// Trusts the system's certificates, or those that `SSL_CERT_FILE` names.
-fn tls() -> &'static TlsConnector {
-    static CONNECTOR: OnceLock<TlsConnector> = OnceLock::new();
-    CONNECTOR.get_or_init(|| {
+fn tls() -> std::io::Result<TlsConnector> {
+    static CONNECTOR: OnceLock<Result<TlsConnector, rustls::Error>> = OnceLock::new();
+    let made = CONNECTOR.get_or_init(|| {
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        Arc::new(rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()).into()
-    })
+        let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let config = config.with_safe_default_protocol_versions()?.with_root_certificates(roots);
+        Ok(Arc::new(config.with_no_client_auth()).into())
+    });
+    made.clone().map_err(std::io::Error::other)
 }

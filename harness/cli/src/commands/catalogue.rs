@@ -1,8 +1,8 @@
-//! `mcprove list` and `mcprove explain`.
+//! `mcprove list`, `explain` and `schema`.
 
 use std::process::ExitCode;
 
-use mcprove_harness::catalogue::page;
+use mcprove_harness::{catalogue::page, contract::Contract, files, scenario::Scenario};
 
 use crate::runtime;
 
@@ -17,6 +17,25 @@ pub struct ListArgs {
 pub struct ExplainArgs {
     /// A rule, such as http.origin.rejected
     id: String,
+}
+
+#[derive(clap::Args)]
+pub struct SchemaArgs {
+    format: Format,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Format {
+    Scenario,
+    Contract,
+}
+
+pub fn schema(args: &SchemaArgs) -> ExitCode {
+    runtime::print(&match args.format {
+        Format::Scenario => files::schema_of::<Scenario>(),
+        Format::Contract => files::schema_of::<Contract>(),
+    });
+    ExitCode::SUCCESS
 }
 
 pub fn list(args: &ListArgs) -> ExitCode {

@@ -3,7 +3,9 @@
 mod bridge;
 mod catalogue;
 mod pcb;
+mod run;
 mod serve;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -13,6 +15,12 @@ use crate::options::Judging;
 pub enum Command {
     /// Judge a server's protocol conformance, with no set-up
     Check(Judging),
+    /// Run scenario scripts, saved findings among them
+    Run(run::Args),
+    /// Try a contract's promises under concurrency and faults
+    Verify(verify::Args),
+    /// Print the JSON Schema of a file format, for editors
+    Schema(catalogue::SchemaArgs),
     /// List the rules that mcprove decides
     List(catalogue::ListArgs),
     /// Say what a rule demands, and where it comes from
@@ -30,6 +38,9 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Check(args) => args.judge(mcprove_harness::checks::runner::check),
+            Self::Run(args) => run::run(args),
+            Self::Verify(args) => verify::run(args),
+            Self::Schema(args) => Ok(catalogue::schema(&args)),
             Self::List(args) => Ok(catalogue::list(&args)),
             Self::Explain(args) => catalogue::explain(&args),
             Self::Serve(args) => serve::run(args),

@@ -26,7 +26,7 @@ pub struct TargetArgs {
     server: Option<String>,
     /// The built-in reference server, over stdio and HTTP
     #[arg(long, conflicts_with = "command")]
-    reference: bool,
+    pub reference: bool,
     /// Switch on a defect of the reference server; repeatable
     #[arg(long = "defect", value_name = "NAME", requires = "reference")]
     defects: Vec<Defect>,

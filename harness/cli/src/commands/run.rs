@@ -1,0 +1,41 @@
+//! `mcprove run`.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use mcprove_harness::scenario::{
+    load,
+    runner::{self, Selection},
+};
+
+use crate::{options::Judging, shipped::Shipped};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Scenario files, or folders of them
+    #[arg(required = true, value_name = "FILE_OR_DIR")]
+    paths: Vec<PathBuf>,
+    /// Run only the scenarios with one of these tags; repeatable
+    #[arg(long = "tag", value_name = "TAG")]
+    tags: Vec<String>,
+    /// Leave out the scenarios with this tag; repeatable
+    #[arg(long = "skip-tag", value_name = "TAG")]
+    skipped_tags: Vec<String>,
+    /// Run only the scenarios whose name or path holds this text
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Save what `snapshot` steps see, instead of comparing it
+    #[arg(long)]
+    update: bool,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+pub fn run(Args { mut paths, tags, skipped_tags, filter, update, judging }: Args) -> anyhow::Result<ExitCode> {
+    let mut shipped = Shipped::default();
+    if judging.target.reference {
+        paths = paths.iter().map(|path| shipped.resolve(path)).collect::<Result<_, _>>()?;
+    }
+    let scenarios = load::all(&paths)?;
+    let selection = Selection { tags, skipped_tags, filter, updates_snapshots: update };
+    judging.judge(async |target, settings| runner::run(&scenarios, &selection, target, settings).await)
+}

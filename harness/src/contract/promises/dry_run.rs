@@ -1,0 +1,50 @@
+//! A dry run refuses what the write refuses, and stores nothing.
+
+use super::{Needs, Rule};
+use crate::contract::{
+    Promises,
+    RoleName::{BadDryRun, BadWrite, DryRun},
+    controls::WRITES_SHOW,
+    history::{Fate, History, Ruling, each, ruling},
+};
+
+pub const RULES: &[Rule] = &[
+    Rule {
+        id: "dry-run.no-effect",
+        is_promised: |contract| contract.promises.dry_run.is_some(),
+        needs: Needs::Nothing,
+        controls: &[&WRITES_SHOW],
+        workload: |plan| {
+            plan.fresh(plan.pair().0, DryRun);
+            plan.observe(plan.pair().0);
+        },
+        check: no_effect,
+    },
+    Rule {
+        id: "dry-run.same-refusals",
+        is_promised: |contract| {
+            let roles = &contract.roles;
+            contract.promises.dry_run.is_some() && roles.bad_write.is_some() && roles.bad_dry_run.is_some()
+        },
+        needs: Needs::Nothing,
+        controls: &[&WRITES_SHOW],
+        workload: |plan| [BadDryRun, BadWrite].into_iter().for_each(|role| _ = plan.fresh(plan.pair().0, role)),
+        check: same_refusals,
+    },
+];
+
+fn no_effect<'a>(history: &'a History, _: &Promises) -> Ruling<'a> {
+    each(history.done(DryRun), |dry_run| {
+        let observation = history.observed_after(&dry_run.actor, dry_run)?;
+        let actual = || format!("{dry_run} shows in a later observation");
+        ruling(!observation.shows(dry_run), "nothing stored", actual, &[dry_run, observation])
+    })
+}
+
+fn same_refusals<'a>(history: &'a History, _: &Promises) -> Ruling<'a> {
+    let write = history.of(BadWrite).find(|write| write.is_refused())?;
+    each(history.of(BadDryRun).filter(|dry_run| dry_run.fate != Fate::Unknown), |dry_run| {
+        let actual = || "the dry run succeeded, and the write itself was refused".to_owned();
+        ruling(dry_run.is_refused(), "the refusal that the write gets", actual, &[dry_run, write])
+    })
+}
