@@ -23,7 +23,8 @@ pub fn read(path: &Path) -> Result<String, Error> {
     if read.map_err(|cause| Error::file(path, &cause))? as u64 > MAX_FILE {
         return Err(Error::file(path, &format!("the file is larger than {} MiB", MAX_FILE >> 20)));
     }
-    let text = String::from_utf8(bytes).map_err(|_| Error::file(path, &"the file is not UTF-8; save it as UTF-8"))?;
+    let text = String::from_utf8(bytes)
+        .map_err(|_| Error::file(path, &"the file is not UTF-8; save it as UTF-8"))?;
     Ok(without_bom(&text).to_owned())
 }
 

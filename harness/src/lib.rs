@@ -1,7 +1,6 @@
 //! Conformance checks, scenarios, contracts and fuzzing for MCP servers and clients.
 
 mod error;
-mod shrink;
 mod sync;
 #[cfg(test)]
 mod testing;
@@ -29,6 +28,8 @@ pub mod schema;
 pub mod session;
 #[doc(hidden)]
 pub mod shard;
+#[doc(hidden)]
+pub mod shrink;
 #[doc(hidden)]
 pub mod target;
 #[doc(hidden)]

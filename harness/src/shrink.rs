@@ -41,23 +41,43 @@ pub async fn simplest(mut value: Value, mut still_fails: impl AsyncFnMut(&Value)
 fn simpler(value: &Value) -> Vec<Value> {
     match value {
         Value::Object(all) => {
-            let without = |gone: &String| members(value).filter(|(key, _)| *key != gone).map(|(k, v)| (k, v.clone())).collect();
-            let inner = all.iter().flat_map(|(key, member)| simpler(member).into_iter().map(move |new| replaced(value, key, new)));
+            let without = |gone: &String| {
+                members(value).filter(|(key, _)| *key != gone).map(|(k, v)| (k, v.clone())).collect()
+            };
+            let inner = all.iter().flat_map(|(key, member)| {
+                simpler(member).into_iter().map(move |new| replaced(value, key, new))
+            });
             all.keys().map(without).chain(inner).collect()
         }
         Value::Array(_) => {
             let inner = items(value).iter().enumerate().take(4);
-            let inner = inner.flat_map(|(at, item)| simpler(item).into_iter().map(move |new| replaced(value, at, new)));
+            let inner = inner
+                .flat_map(|(at, item)| simpler(item).into_iter().map(move |new| replaced(value, at, new)));
             shorter(items(value)).map(Value::from).chain(inner).collect()
         }
         Value::String(text) => {
             let plain = Some("x".repeat(text.chars().count())).filter(|plain| plain != text);
-            shorter(&text.chars().collect::<Vec<_>>()).map(String::from_iter).chain(plain).map(Value::from).collect()
+            shorter(&text.chars().collect::<Vec<_>>())
+                .map(String::from_iter)
+                .chain(plain)
+                .map(Value::from)
+                .collect()
         }
         Value::Number(number) => {
             let real = number.as_f64().unwrap_or_default();
-            let nearer = [0.0, real.signum(), (real / 1e3).trunc(), (real / 2.0).trunc(), (real * 0.9).trunc(), real.trunc()];
-            nearer.into_iter().filter(|new| new.abs() < real.abs() && new.abs() < 9e15).map(|new| (new as i64).into()).collect()
+            let nearer = [
+                0.0,
+                real.signum(),
+                (real / 1e3).trunc(),
+                (real / 2.0).trunc(),
+                (real * 0.9).trunc(),
+                real.trunc(),
+            ];
+            nearer
+                .into_iter()
+                .filter(|new| new.abs() < real.abs() && new.abs() < 9e15)
+                .map(|new| (new as i64).into())
+                .collect()
         }
         Value::Bool(true) => vec![false.into()],
         Value::Bool(false) | Value::Null => Vec::new(),
@@ -74,7 +94,8 @@ fn replaced(value: &Value, at: impl serde_json::value::Index, new: Value) -> Val
 fn shorter<T: Clone>(parts: &[T]) -> impl Iterator<Item = Vec<T>> {
     let length = parts.len();
     let cuts = [0..length, length / 2..length, 0..length / 2, length - length / 8..length, 0..length / 8];
-    let cuts = cuts.into_iter().chain((0..length).take(if length > 32 { 0 } else { length }).map(|at| at..at + 1));
+    let cuts =
+        cuts.into_iter().chain((0..length).take(if length > 32 { 0 } else { length }).map(|at| at..at + 1));
     cuts.filter(|cut| !cut.is_empty()).map(|cut| [&parts[..cut.start], &parts[cut.end..]].concat())
 }
 
@@ -94,7 +115,8 @@ mod tests {
     async fn only_the_cause_stays_in_a_value() {
         let value = json!({ "a": "some\ntext", "b": [5, -700, 9], "c": true, "d": { "e": 1 } });
         let fails = async |value: &Value| {
-            value["a"].as_str().is_some_and(|a| a.contains('\n')) && items(&value["b"]).iter().any(|n| n.as_i64() < Some(0))
+            value["a"].as_str().is_some_and(|a| a.contains('\n'))
+                && items(&value["b"]).iter().any(|n| n.as_i64() < Some(0))
         };
         assert_eq!(simplest(value, fails).await, json!({ "a": "\n", "b": [-1] }));
     }

@@ -14,7 +14,8 @@ pub fn expand_text(text: &str, lookup: Lookup<'_>) -> Result<String, String> {
             expanded.extend([before, "${"]);
             after
         } else {
-            let (name, after) = after.split_once('}').ok_or("a `${` lacks its `}`; write `$${` for a literal one")?;
+            let (name, after) =
+                after.split_once('}').ok_or("a `${` lacks its `}`; write `$${` for a literal one")?;
             expanded.extend([before, &plain(&lookup(name)?)]);
             after
         };
@@ -48,7 +49,9 @@ pub fn uses(value: &Value, spot: &Spot, found: &mut Vec<(String, Spot)>) {
             };
             expand_text(text, &note).ok();
         }
-        Value::Array(items) => items.iter().zip(0..).for_each(|(item, at)| uses(item, &spot.inner(at), found)),
+        Value::Array(items) => {
+            items.iter().zip(0..).for_each(|(item, at)| uses(item, &spot.inner(at), found))
+        }
         Value::Object(members) => {
             for (key, member) in members {
                 uses(&key.as_str().into(), &spot.inner(key), found);
@@ -84,9 +87,13 @@ pub fn environment(name: &str, secrets: &Secrets) -> Result<Value, String> {
 
 /// ", did you mean `x`?" for the nearest of the known names, or nothing.
 pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase());
+    let likeness =
+        |name: &str| strsim::normalized_damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase());
     let scored = known.into_iter().map(|name| (likeness(name), name)).filter(|(score, _)| *score >= 0.5);
-    scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| format!("; did you mean `{name}`?")).unwrap_or_default()
+    scored
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| format!("; did you mean `{name}`?"))
+        .unwrap_or_default()
 }
 
 #[cfg(test)]

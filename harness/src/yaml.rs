@@ -31,7 +31,8 @@ pub fn read(path: &Path) -> Result<(Value, Spot), Error> {
 }
 
 pub fn parse(file: &str, text: &str) -> Result<(Value, Spot), Error> {
-    let mut source = Source { file: file.to_owned(), lines: text.lines().map(Into::into).collect(), ..Source::default() };
+    let mut source =
+        Source { file: file.to_owned(), lines: text.lines().map(Into::into).collect(), ..Source::default() };
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     let node: Node = serde_saphyr::from_str_with_options(text, options).map_err(|cause| {
         let line = cause.location().map_or(1, |location| location.line());
@@ -46,6 +47,16 @@ impl Source {
         let text = self.lines.get((line as usize).saturating_sub(1)).map_or("", String::as_str);
         let text = crate::report::text::shown(&text.replace('\t', " "), &Default::default());
         Location { file: self.file.clone(), line, text }
+    }
+}
+
+impl Location {
+    /// An error that shows the line.
+    pub(crate) fn refusal(&self, why: &str) -> Error {
+        let (gutter, text) = (" ".repeat(self.line.to_string().len()), self.text.trim_end());
+        let (indent, width) = (text.len() - text.trim_start().len(), text.trim_start().chars().count());
+        let (Self { file, line, .. }, carets) = (self, " ".repeat(indent) + &"^".repeat(width));
+        Error::new(format!("{why}\n  --> {file}:{line}\n  {line} | {text}\n  {gutter} | {carets}"))
     }
 }
 
@@ -65,7 +76,8 @@ impl Spot {
 
     /// The line of this place, or of the nearest one around it.
     pub fn location(&self) -> Option<Location> {
-        let mut pointers = std::iter::successors(Some(self.pointer.as_str()), |inner| Some(inner.rsplit_once('/')?.0));
+        let mut pointers =
+            std::iter::successors(Some(self.pointer.as_str()), |inner| Some(inner.rsplit_once('/')?.0));
         let line = pointers.find_map(|pointer| self.source.index.get(pointer)).copied().unwrap_or(1);
         (!self.source.file.is_empty()).then(|| self.source.location(line))
     }
@@ -98,8 +110,12 @@ impl Spot {
 /// Rewords serde's "unknown field `a`, expected one of `b`, `c`".
 pub fn with_suggestion(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
-    let what = [("unknown field", "key"), ("unknown variant", "value")].into_iter().find(|(start, _)| message.starts_with(start));
-    let Some(((_, what), typed)) = what.zip(quoted.next()) else { return message.replace("missing field", "this lacks the key") };
+    let what = [("unknown field", "key"), ("unknown variant", "value")]
+        .into_iter()
+        .find(|(start, _)| message.starts_with(start));
+    let Some(((_, what), typed)) = what.zip(quoted.next()) else {
+        return message.replace("missing field", "this lacks the key");
+    };
     let known: Vec<&str> = quoted.collect();
     match template::suggestion(typed, known.iter().copied()) {
         none if none.is_empty() => format!("unknown {what} `{typed}`; known here: {}", known.join(", ")),
@@ -123,10 +139,13 @@ impl Node {
         };
         match self {
             Self::Scalar(value) => value,
-            Self::List(all) => (0..).zip(all).map(|(at, item)| inner(&at, item.referenced.line(), item.value)).collect(),
-            Self::Map(all) => {
-                all.into_iter().map(|(key, node)| (key.value.clone(), inner(&key.value, key.referenced.line(), node))).collect()
+            Self::List(all) => {
+                (0..).zip(all).map(|(at, item)| inner(&at, item.referenced.line(), item.value)).collect()
             }
+            Self::Map(all) => all
+                .into_iter()
+                .map(|(key, node)| (key.value.clone(), inner(&key.value, key.referenced.line(), node)))
+                .collect(),
         }
     }
 }

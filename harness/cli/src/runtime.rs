@@ -32,7 +32,9 @@ pub fn run_then<T>(
 pub fn show_progress(settings: &mut Settings) -> ProgressBar {
     let spinner = ProgressBar::new_spinner();
     if !spinner.is_hidden() {
-        spinner.set_style(indicatif::ProgressStyle::with_template("{spinner} {wide_msg}").unwrap_or(spinner.style()));
+        spinner.set_style(
+            indicatif::ProgressStyle::with_template("{spinner} {wide_msg}").unwrap_or(spinner.style()),
+        );
         spinner.enable_steady_tick(Duration::from_millis(100));
         let shown = spinner.clone();
         settings.progress = Arc::new(move |line| shown.set_message(line.to_owned()));

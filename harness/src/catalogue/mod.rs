@@ -13,8 +13,19 @@ use crate::{
 const SPECIFICATION: &str = "https://modelcontextprotocol.io/specification/";
 /// The rules that commands other than `check` decide by themselves start with one of these.
 const OTHER_COMMANDS: &[&str] = &[
-    "baseline.", "scenario.", "no-lost-writes.", "idempotency.", "isolation.", "stale-proposals.", "undo-ownership.",
-    "budget.", "dry-run.", "fuzz.", "snapshot.", "bench.", "client.",
+    "baseline.",
+    "scenario.",
+    "no-lost-writes.",
+    "idempotency.",
+    "isolation.",
+    "stale-proposals.",
+    "undo-ownership.",
+    "budget.",
+    "dry-run.",
+    "fuzz.",
+    "snapshot.",
+    "bench.",
+    "client.",
 ];
 
 #[derive(Debug)]
@@ -34,14 +45,20 @@ pub struct Rule {
 enum Source {
     /// A page of the specification, starting with its revision, or a whole URL, or nothing.
     Clause(&'static str),
-    Host { limit: Option<usize>, source: &'static str, as_of: &'static str },
+    Host {
+        limit: Option<usize>,
+        source: &'static str,
+        as_of: &'static str,
+    },
 }
 
 fn rows<const N: usize>(table: &'static str) -> impl Iterator<Item = [&'static str; N]> {
     table.lines().skip(1).filter_map(|line| line.split('\t').collect::<Vec<_>>().try_into().ok())
 }
 
-fn requirement([id, revisions, role, transports, level, clause, says, observable]: [&'static str; 8]) -> Rule {
+fn requirement(
+    [id, revisions, role, transports, level, clause, says, observable]: [&'static str; 8],
+) -> Rule {
     let is_named = |transport: &Transport| transports == "any" || transports.contains(transport.as_str());
     Rule {
         id,
@@ -52,7 +69,10 @@ fn requirement([id, revisions, role, transports, level, clause, says, observable
             _ => Level::Note,
         },
         binds: [Side::Client, Side::Server].into_iter().find(|side| side.name() == role),
-        revisions: Revision::ALL.into_iter().filter(|r| revisions == "any" || revisions.contains(r.as_str())).collect(),
+        revisions: Revision::ALL
+            .into_iter()
+            .filter(|r| revisions == "any" || revisions.contains(r.as_str()))
+            .collect(),
         transports: Transport::ALL.into_iter().filter(is_named).collect(),
         is_observable: observable != "no",
         source: Source::Clause(clause),
@@ -66,7 +86,8 @@ fn host_limit([id, limit, says, source, as_of]: [&'static str; 5]) -> Rule {
 
 pub fn rules() -> &'static [Rule] {
     static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-        let tables = [include_str!("../../data/requirements.tsv"), include_str!("../../data/field-rules.tsv")];
+        let tables =
+            [include_str!("../../data/requirements.tsv"), include_str!("../../data/field-rules.tsv")];
         let hosts = rows(include_str!("../../data/hosts.tsv")).map(host_limit);
         tables.into_iter().flat_map(rows).map(requirement).chain(hosts).collect()
     });
@@ -74,14 +95,16 @@ pub fn rules() -> &'static [Rule] {
 }
 
 pub fn rule(id: &str) -> Option<&'static Rule> {
-    static BY_ID: LazyLock<HashMap<&str, &Rule>> = LazyLock::new(|| rules().iter().map(|r| (r.id, r)).collect());
+    static BY_ID: LazyLock<HashMap<&str, &Rule>> =
+        LazyLock::new(|| rules().iter().map(|r| (r.id, r)).collect());
     BY_ID.get(id).copied()
 }
 
 /// Why a rule has no check. A row's id covers all rules that start with it.
 pub fn reason_left_out(rule: &Rule) -> Option<&'static str> {
     let mut reasons = rows(include_str!("../../data/left-out.tsv"));
-    let listed = reasons.find(|[ids, _]| ids.split(' ').any(|id| rule.id.starts_with(id))).map(|[_, why]| why);
+    let listed =
+        reasons.find(|[ids, _]| ids.split(' ').any(|id| rule.id.starts_with(id))).map(|[_, why]| why);
     if rule.is_observable { listed } else { Some("It cannot be seen on the wire.") }
 }
 
@@ -114,7 +137,9 @@ impl Rule {
             Some(revision) if cited == Revision::MODERN.as_str() => {
                 legacy_page(page).map_or((cited, page.to_owned()), |page| (revision.as_str(), page))
             }
-            Some(revision) if !self.id.starts_with("sse.") && !revision.is_modern() => (revision.as_str(), page.to_owned()),
+            Some(revision) if !self.id.starts_with("sse.") && !revision.is_modern() => {
+                (revision.as_str(), page.to_owned())
+            }
             _ => (cited, page.to_owned()),
         };
         Some(format!("{SPECIFICATION}{revision}/{}", page.replace("/index", "")))

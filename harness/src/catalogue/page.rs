@@ -7,7 +7,8 @@ use crate::{Error, checks, template, transport::Transport, wire::Revision};
 
 /// Every id that some command can decide.
 pub fn decided_ids() -> BTreeSet<&'static str> {
-    let own = rules().iter().filter(|rule| super::OTHER_COMMANDS.iter().any(|prefix| rule.id.starts_with(prefix)));
+    let own =
+        rules().iter().filter(|rule| super::OTHER_COMMANDS.iter().any(|prefix| rule.id.starts_with(prefix)));
     checks::ids().into_iter().chain(own.map(|rule| rule.id)).collect()
 }
 
@@ -35,7 +36,8 @@ pub fn list() -> String {
 
 pub fn explain(id: &str) -> Result<String, Error> {
     let ids = decided_ids();
-    let unknown = || Error::new(format!("there is no rule `{id}`{}", template::suggestion(id, ids.iter().copied())));
+    let unknown =
+        || Error::new(format!("there is no rule `{id}`{}", template::suggestion(id, ids.iter().copied())));
     let rule = rule(&id.to_lowercase()).ok_or_else(unknown)?;
     let status = match reason_left_out(rule).filter(|_| !ids.contains(rule.id)) {
         Some(reason) => Some(("not checked", reason.to_owned())),
@@ -49,7 +51,8 @@ pub fn explain(id: &str) -> Result<String, Error> {
         status,
         rule.link(None).map(|link| ("source", link)),
     ];
-    let facts: String = facts.into_iter().flatten().map(|(name, fact)| format!("  {name:12} {fact}\n")).collect();
+    let facts: String =
+        facts.into_iter().flatten().map(|(name, fact)| format!("  {name:12} {fact}\n")).collect();
     Ok(format!("{}\n  {}\n\n{facts}", rule.id, rule.says))
 }
 
@@ -62,12 +65,19 @@ pub fn markdown() -> String {
     );
     for rule in decided() {
         let (id, says) = match rule.link(None) {
-            Some(url) if url.starts_with("https://") => (format!("[`{}`]({url})", rule.id), rule.says.to_owned()),
+            Some(url) if url.starts_with("https://") => {
+                (format!("[`{}`]({url})", rule.id), rule.says.to_owned())
+            }
             Some(source) => (format!("`{}`", rule.id), format!("{} Source: {source}.", rule.says)),
             None => (format!("`{}`", rule.id), rule.says.to_owned()),
         };
         let (level, binds) = (rule.level.as_str(), rule.binds.map_or("both", |side| side.name()));
-        page += &format!("| {id} | {level} | {binds} | {} | {} | {} |\n", revisions(rule), transports(rule), says.replace('$', "\\$"));
+        page += &format!(
+            "| {id} | {level} | {binds} | {} | {} | {} |\n",
+            revisions(rule),
+            transports(rule),
+            says.replace('$', "\\$")
+        );
     }
     page += "\n## Left out\n\n| Why | Rules |\n|---|---|\n";
     let (ids, mut groups) = (decided_ids(), Vec::<(&str, Vec<String>)>::new());
@@ -90,7 +100,8 @@ mod tests {
     fn every_check_has_a_rule_and_every_other_rule_a_reason() {
         let ids = decided_ids();
         assert_eq!(ids.iter().filter(|id| rule(id).is_none()).collect::<Vec<_>>(), [&""; 0]);
-        let unexplained = rules().iter().filter(|rule| !ids.contains(rule.id) && reason_left_out(rule).is_none());
+        let unexplained =
+            rules().iter().filter(|rule| !ids.contains(rule.id) && reason_left_out(rule).is_none());
         assert_eq!(unexplained.map(|rule| rule.id).collect::<Vec<_>>(), [""; 0]);
     }
 
@@ -102,8 +113,13 @@ mod tests {
 
     #[test]
     fn a_link_leads_into_the_revision_that_was_judged() {
-        let link = |id, revision| rule(id).unwrap().link(Some(revision)).unwrap().replace(super::super::SPECIFICATION, "");
+        let link = |id, revision| {
+            rule(id).unwrap().link(Some(revision)).unwrap().replace(super::super::SPECIFICATION, "")
+        };
         assert_eq!(link("http.origin.rejected", Revision::V2025_11_25), "2025-11-25/basic/transports");
-        assert_eq!(link("progress.stops", Revision::V2025_06_18), "2025-06-18/basic/utilities/progress#implementation-notes");
+        assert_eq!(
+            link("progress.stops", Revision::V2025_06_18),
+            "2025-06-18/basic/utilities/progress#implementation-notes"
+        );
     }
 }

@@ -12,7 +12,9 @@ use crate::{
 };
 
 pub const CHECKS: &[Check] = &[
-    on_tool("host.description.length", |tool| within("host.description.length", tool["description"].as_str()?.len(), "bytes")),
+    on_tool("host.description.length", |tool| {
+        within("host.description.length", tool["description"].as_str()?.len(), "bytes")
+    }),
     on_tool("host.name.length", |tool| within("host.name.length", tool["name"].as_str()?.len(), "bytes")),
     on_tool("host.schema.root-combinator", root_combinator),
     on_tool("host.schema.array-items", array_items),
@@ -32,11 +34,15 @@ fn within(id: &str, amount: usize, unit: &str) -> Judged {
 }
 
 fn as_outcome(judged: Judged) -> Outcome {
-    judged.map_or_else(|| skip("there is nothing to measure"), |outcome| outcome.map_err(crate::monitor::Halt::Fail))
+    judged.map_or_else(
+        || skip("there is nothing to measure"),
+        |outcome| outcome.map_err(crate::monitor::Halt::Fail),
+    )
 }
 
 fn root_combinator(tool: &Value) -> Judged {
-    let found = ["oneOf", "anyOf", "allOf"].into_iter().find(|keyword| tool["inputSchema"].get(keyword).is_some());
+    let found =
+        ["oneOf", "anyOf", "allOf"].into_iter().find(|keyword| tool["inputSchema"].get(keyword).is_some());
     judge!(found.is_none(), "plain properties at the root of inputSchema", "{}", found?)
 }
 

@@ -158,19 +158,23 @@ pub fn all() -> &'static [Check] {
 
 /// The ids that `check` can decide.
 pub fn ids() -> std::collections::BTreeSet<&'static str> {
-    let survival = |check: &Check| if let How::Probe(probe) = check.how { Some(probe.survival) } else { None };
+    let survival =
+        |check: &Check| if let How::Probe(probe) = check.how { Some(probe.survival) } else { None };
     all().iter().flat_map(|check| [Some(check.id), survival(check)]).flatten().collect()
 }
 
 /// Whether a result's text says that something is wrong, though the result is not marked as an error.
 pub fn reads_as_refusal(text: &str) -> bool {
     let start: String = text.chars().take(200).flat_map(char::to_lowercase).collect();
-    ["error", "invalid", "required", "missing", "must ", "expected", "fail"].iter().any(|word| start.contains(word))
+    ["error", "invalid", "required", "missing", "must ", "expected", "fail"]
+        .iter()
+        .any(|word| start.contains(word))
 }
 
 /// How a check comes to its verdict, for `explain`.
 pub fn how_decided(id: &str) -> Option<&'static str> {
-    let is_wire: Vec<bool> = all().iter().filter(|check| check.id == id).map(|check| check.how.is_wire_rule()).collect();
+    let is_wire: Vec<bool> =
+        all().iter().filter(|check| check.id == id).map(|check| check.how.is_wire_rule()).collect();
     match (is_wire.contains(&true), ids().contains(id)) {
         (true, _) => Some("a wire rule, which watches every frame in every command"),
         (_, true) => Some("a probe of `mcprove check`, or a scenario's `check` step"),

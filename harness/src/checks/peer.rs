@@ -38,7 +38,13 @@ pub struct Run {
 
 impl Run {
     pub fn new(server: Arc<Server>, profile: Profile) -> Arc<Self> {
-        Arc::new(Self { server, profile, slow_tools: Mutex::default(), counter_offer: OnceCell::new(), handshake: OnceCell::new() })
+        Arc::new(Self {
+            server,
+            profile,
+            slow_tools: Mutex::default(),
+            counter_offer: OnceCell::new(),
+            handshake: OnceCell::new(),
+        })
     }
 }
 
@@ -98,7 +104,11 @@ impl Peer {
     }
 
     pub fn needs(&self, capability: &str) -> Outcome {
-        if self.session.declares(capability) { Ok(()) } else { skip(&format!("the server does not declare `{capability}`")) }
+        if self.session.declares(capability) {
+            Ok(())
+        } else {
+            skip(&format!("the server does not declare `{capability}`"))
+        }
     }
 
     /// A list that the server has, for probes that need some ordinary request.
@@ -109,7 +119,8 @@ impl Peer {
 
     /// Records an outcome about one of several subjects.
     pub fn record(&self, subject: &str, outcome: Outcome) {
-        let about = |halt| if let Halt::Fail(violation) = halt { Halt::Fail(violation.about(subject)) } else { halt };
+        let about =
+            |halt| if let Halt::Fail(violation) = halt { Halt::Fail(violation.about(subject)) } else { halt };
         self.record_as(self.id, outcome.map_err(about));
     }
 
@@ -145,7 +156,9 @@ impl Peer {
             let (recorder, revision) = (Recorder::new(&[], None), Revision::NEWEST_LEGACY);
             let session = Session::connect(self.server(), &recorder, revision, Actor::default()).await;
             let session = session.map_err(OpenError::from)?;
-            let reply = session.first_request(self.server(), "initialize", offer(revision.as_str(), &session.actor)).await;
+            let reply = session
+                .first_request(self.server(), "initialize", offer(revision.as_str(), &session.actor))
+                .await;
             session.close().await;
             Some(decisive(reply?)?).filter(Reply::is_refusal).map_or_else(|| skip(DUAL), Ok)
         };
@@ -214,7 +227,11 @@ pub const UNKNOWN_NAME: &str = "mcprove_no_such_name";
 
 /// A reply that says something about the request, unlike a rate limit or an expired token.
 pub fn decisive(reply: Reply) -> Result<Reply, Halt> {
-    if reply.is_turned_away() { Err(Halt::Inconclusive(format!("the server answered with {reply}"))) } else { Ok(reply) }
+    if reply.is_turned_away() {
+        Err(Halt::Inconclusive(format!("the server answered with {reply}")))
+    } else {
+        Ok(reply)
+    }
 }
 
 pub fn has_code(reply: &Reply, wanted: i64) -> Outcome {

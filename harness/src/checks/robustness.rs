@@ -35,7 +35,8 @@ fn sentinel_with(peer: &Peer, key: &str, value: Value) -> Value {
 
 /// A request whose `_meta` holds these bytes as a value, which need not be JSON that we could build.
 fn carrying(peer: &Peer, value: &[u8]) -> Outgoing {
-    let request = peer.session.message(peer.session.sentinel_method(), json!({ "_meta": { "dev.mcprove/odd": "@" } }));
+    let request =
+        peer.session.message(peer.session.sentinel_method(), json!({ "_meta": { "dev.mcprove/odd": "@" } }));
     let text = request.to_string();
     let (before, after) = text.split_once("\"@\"").unwrap_or_default();
     let headers = peer.session.dressed(Outgoing::json(request.clone())).headers;
@@ -44,7 +45,14 @@ fn carrying(peer: &Peer, value: &[u8]) -> Outgoing {
 
 /// All are legal, so each must be answered, under the very same id. The largest is the last that JavaScript holds.
 async fn odd_ids(peer: &Peer) -> Outcome {
-    let ids = [json!(0), json!(-1), json!(9_007_199_254_740_991_u64), json!(""), json!("9000000"), json!("mcprove é€")];
+    let ids = [
+        json!(0),
+        json!(-1),
+        json!(9_007_199_254_740_991_u64),
+        json!(""),
+        json!("9000000"),
+        json!("mcprove é€"),
+    ];
     let ask = |id| peer.exchange(Outgoing::json(sentinel_with(peer, "id", id)));
     futures_util::future::join_all(ids.map(ask)).await;
     left_to_the_wire()
@@ -62,7 +70,12 @@ async fn params_of_wrong_type(peer: &Peer) -> Outcome {
         request["method"] = method.into();
         Outgoing::json(request)
     };
-    peer.inflict([with("tools/list", json!([])), with("tools/call", Value::Null), with("resources/read", json!({}))]).await
+    peer.inflict([
+        with("tools/list", json!([])),
+        with("tools/call", Value::Null),
+        with("resources/read", json!({})),
+    ])
+    .await
 }
 
 async fn bad_text(peer: &Peer) -> Outcome {
@@ -82,19 +95,22 @@ async fn stray_response(peer: &Peer) -> Outcome {
 }
 
 async fn batch(peer: &Peer) -> Outcome {
-    peer.inflict([Outgoing::json(json!([peer.session.message(peer.session.sentinel_method(), json!({}))]))]).await
+    peer.inflict([Outgoing::json(json!([peer.session.message(peer.session.sentinel_method(), json!({}))]))])
+        .await
 }
 
 async fn wrong_media_types(peer: &Peer) -> Outcome {
     let request = || peer.session.sentinel();
-    peer.inflict([request().header("content-type", "text/plain"), request().header("accept", "text/html")]).await
+    peer.inflict([request().header("content-type", "text/plain"), request().header("accept", "text/html")])
+        .await
 }
 
 /// Once with the body half sent, and once while a tool runs.
 async fn disconnect(peer: &Peer) -> Outcome {
     let halved = Outgoing { chunking: Chunking { cuts: vec![(9, BRIEFLY)] }, ..peer.session.sentinel() };
     let running = peer.slow_tool().await.ok().map(|trial| trial.call(&peer.session, trial.paced(PAUSE)));
-    let calls: Vec<_> = [halved].into_iter().chain(running).map(|request| peer.session.send(request)).collect();
+    let calls: Vec<_> =
+        [halved].into_iter().chain(running).map(|request| peer.session.send(request)).collect();
     tokio::time::sleep(PAUSE / 4).await;
     calls.iter().for_each(|call| call.hang_up());
     peer.inflict([]).await
@@ -108,7 +124,9 @@ async fn second_handshake(peer: &Peer) -> Outcome {
     let again = peer.session.request("initialize", offer(peer.revision().as_str(), &Actor::default()));
     if peer.is_stdio() {
         peer.provoke(again).await?;
-        return peer.inflict([Outgoing::json(message::notification("notifications/initialized", Value::Null))]).await;
+        return peer
+            .inflict([Outgoing::json(message::notification("notifications/initialized", Value::Null))])
+            .await;
     }
     let unopened = peer.connect(Actor::default()).await?;
     unopened.send(unopened.request("tools/list", json!({}))).reply(BRIEFLY).await.ok();

@@ -44,7 +44,8 @@ async fn check_started(server: &Arc<Server>) -> Result<Report, Error> {
     revisions.retain(|revision| settings.shard.owns(&format!("check {revision} {}", server.transport())));
     // On HTTP all revisions meet one process, and a crash must be put down to the right probe.
     let jobs = if server.transport() == Transport::Stdio { settings.jobs.unwrap_or(2) } else { 1 };
-    let outcomes: Vec<_> = stream::iter(revisions.clone()).map(|r| check_revision(&run, r)).buffered(jobs).collect().await;
+    let outcomes: Vec<_> =
+        stream::iter(revisions.clone()).map(|r| check_revision(&run, r)).buffered(jobs).collect().await;
     let (mut report, mut failure) = (Report::default(), None);
     for (revision, mut outcome) in revisions.into_iter().zip(outcomes) {
         if outcome.is_err() && jobs > 1 {
@@ -58,8 +59,12 @@ async fn check_started(server: &Arc<Server>) -> Result<Report, Error> {
     }
     match failure {
         Some(error) if report.results.is_empty() => Err(error),
-        None if report.results.is_empty() && settings.shard.is_whole() => Err(run.profile.speaks_none(settings)),
-        failure => Ok(Report { incomplete: report.incomplete.or(failure.map(|error| error.to_string())), ..report }),
+        None if report.results.is_empty() && settings.shard.is_whole() => {
+            Err(run.profile.speaks_none(settings))
+        }
+        failure => {
+            Ok(Report { incomplete: report.incomplete.or(failure.map(|error| error.to_string())), ..report })
+        }
     }
 }
 
@@ -72,9 +77,14 @@ async fn check_revision(run: &Arc<Run>, revision: Revision) -> Result<Report, Er
     let session = match Session::open(server, &recorder, revision, Actor::default()).await {
         Ok(session) => session,
         Err(OpenError::NotSpoken(reply)) if run.profile.claimed.contains(&revision) => {
-            let violation = Violation::new(format!("{revision}, which the server names as supported"), reply.to_string());
-            let (mut tally, evidence) = (Tally::default(), recorder.kept().into_iter().filter(|e| e.is_telling()).take(4));
-            tally.add(key("lifecycle.version.echo"), Err(Halt::Fail(Violation { evidence: evidence.collect(), ..violation })));
+            let violation =
+                Violation::new(format!("{revision}, which the server names as supported"), reply.to_string());
+            let (mut tally, evidence) =
+                (Tally::default(), recorder.kept().into_iter().filter(|e| e.is_telling()).take(4));
+            tally.add(
+                key("lifecycle.version.echo"),
+                Err(Halt::Fail(Violation { evidence: evidence.collect(), ..violation })),
+            );
             report.add_tally(&scope, tally, replay_steps);
             return Ok(report);
         }
@@ -83,14 +93,17 @@ async fn check_revision(run: &Arc<Run>, revision: Revision) -> Result<Report, Er
     };
     let mut prober = Prober::survey(run.clone(), session, start).await;
     let permissions = &server.settings.permissions;
-    let left_alone = prober.survey.listings[List::Tools as usize].items().filter(|tool| !permissions.allows(tool));
+    let left_alone =
+        prober.survey.listings[List::Tools as usize].items().filter(|tool| !permissions.allows(tool));
     report.left_alone = left_alone.map(|tool| scope.shown(List::Tools.name_of(tool))).collect();
     report.incomplete = prober.run(|_| true).await.err().map(|error| error.to_string());
     prober.session.close().await;
     let mut tally = recorder.close();
     tally.absorb(prober.tally);
     let rules = super::ids().into_iter().filter_map(catalogue::rule);
-    for rule in rules.filter(|rule| rule.applies(revision, server.transport()) && rule.is_binding_on(Side::Server)) {
+    for rule in
+        rules.filter(|rule| rule.applies(revision, server.transport()) && rule.is_binding_on(Side::Server))
+    {
         let unseen = match report.incomplete {
             Some(_) => Halt::Inconclusive("the run ended early".into()),
             None => Halt::Skip(NOTHING_SEEN.into()),
@@ -104,13 +117,21 @@ async fn check_revision(run: &Arc<Run>, revision: Revision) -> Result<Report, Er
 /// The steps that show a violation again: the very request where that is enough, or else its check.
 pub fn replay_steps(id: &'static str, violation: &Violation) -> Vec<Value> {
     let is_probed = super::all().iter().any(|check| check.id == id && !check.how.is_wire_rule());
-    let sent = violation.evidence.iter().filter_map(|entry| entry.frame()).find(|frame| frame.from == Side::Client);
+    let sent =
+        violation.evidence.iter().filter_map(|entry| entry.frame()).find(|frame| frame.from == Side::Client);
     let request = sent.and_then(|frame| frame.message()).filter(|message| message.kind == Kind::Request);
-    let plain = request.filter(|request| ["/list", "/call", "/get", "/read"].iter().any(|end| request.method().is_some_and(|m| m.ends_with(end))));
-    let is_ordinary = |probe| pace_of(probe).is_some_and(|pace| pace <= Pace::Calling) && !probe.starts_with("mrtr.");
+    let plain = request.filter(|request| {
+        ["/list", "/call", "/get", "/read"]
+            .iter()
+            .any(|end| request.method().is_some_and(|m| m.ends_with(end)))
+    });
+    let is_ordinary =
+        |probe| pace_of(probe).is_some_and(|pace| pace <= Pace::Calling) && !probe.starts_with("mrtr.");
     let step = match (violation.origin(), plain) {
         _ if is_probed && violation.origin() == Origin::Check(id) => json!({ "check": id }),
-        (Origin::Check(probe), _) if !is_ordinary(probe) || id.starts_with("survives.") => json!({ "check": probe }),
+        (Origin::Check(probe), _) if !is_ordinary(probe) || id.starts_with("survives.") => {
+            json!({ "check": probe })
+        }
         (_, Some(request)) if !id.starts_with("survives.") => crate::scenario::step_for(request),
         (Origin::Check(probe), _) => json!({ "check": probe }),
         _ => json!({ "check": id }),
@@ -130,7 +151,12 @@ fn probes(wanted: impl Fn(&Check) -> bool) -> impl Iterator<Item = Planned> {
 }
 
 /// Runs the probes behind one id for a scenario's `check` step. Returns the session to go on with.
-pub async fn run_one(server: Arc<Server>, profile: Profile, session: Session, id: &str) -> (Tally, Result<Session, Error>) {
+pub async fn run_one(
+    server: Arc<Server>,
+    profile: Profile,
+    session: Session,
+    id: &str,
+) -> (Tally, Result<Session, Error>) {
     let run = Run::new(server, profile);
     let mut prober = Prober::survey(run, session, Instant::now()).await;
     let is_probed = pace_of(id).is_some();
@@ -175,7 +201,9 @@ impl Prober {
             self.blame("survives.valid-requests", self.casualty(&silence));
             self.revive().await?;
         }
-        let is_batch = |a: &Planned, b: &Planned| a.1.pace == b.1.pace && matches!(a.1.pace, Pace::Together | Pace::Waiting);
+        let is_batch = |a: &Planned, b: &Planned| {
+            a.1.pace == b.1.pace && matches!(a.1.pace, Pace::Together | Pace::Waiting)
+        };
         for batch in planned.chunk_by(is_batch) {
             match batch {
                 [probe] => self.run_alone(*probe).await?,
@@ -204,10 +232,14 @@ impl Prober {
         let is_last = batch.iter().any(|(_, probe)| probe.pace == Pace::Last);
         if !is_last && let Err(silence) = self.session.pulse().await {
             let origin = batch.first().map(|(id, _)| Origin::Check(id)).unwrap_or_default();
-            return Err(Violation { evidence: self.session.link().recorder.evidence(origin), ..self.casualty(&silence) });
+            return Err(Violation {
+                evidence: self.session.link().recorder.evidence(origin),
+                ..self.casualty(&silence)
+            });
         }
         for ((id, probe), tally) in batch.iter().zip(tallies) {
-            let was_tried = *id == probe.survival || !self.session.link().recorder.evidence(Origin::Check(id)).is_empty();
+            let was_tried =
+                *id == probe.survival || !self.session.link().recorder.evidence(Origin::Check(id)).is_empty();
             self.tally.absorb(tally);
             if was_tried && !is_last {
                 self.add(probe.survival, Ok(()));

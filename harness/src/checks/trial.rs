@@ -51,7 +51,9 @@ impl Trial {
     }
 
     pub fn marked(&self, marker: &str) -> Option<Value> {
-        self.generator.plain(Plain { marker: Some(marker), pause: PAUSE }).filter(|made| made.to_string().contains(marker))
+        self.generator
+            .plain(Plain { marker: Some(marker), pause: PAUSE })
+            .filter(|made| made.to_string().contains(marker))
     }
 
     pub fn params(&self, arguments: Value) -> Value {
@@ -83,24 +85,28 @@ impl Peer {
         let slow = self.trials().await?.iter().filter(|trial| trial.succeeded() && trial.elapsed >= PAUSE);
         let found = slow.clone().find(|trial| trial.can_be_paced());
         // A first call is often slow only because it is the first.
-        let found = found.or(slow.filter(|trial| trial.elapsed > PAUSE * 10).min_by_key(|trial| trial.elapsed));
+        let found =
+            found.or(slow.filter(|trial| trial.elapsed > PAUSE * 10).min_by_key(|trial| trial.elapsed));
         found.map_or_else(|| skip("no tool that may be called runs long enough"), Ok)
     }
 
     async fn try_tools(&self) -> Result<Vec<Trial>, Halt> {
         let mut trials = Vec::new();
-        let allowed = self.listing(List::Tools).items().filter(|tool| self.server().settings.permissions.allows(tool));
+        let allowed =
+            self.listing(List::Tools).items().filter(|tool| self.server().settings.permissions.allows(tool));
         for tool in allowed.filter(|tool| tool["execution"]["taskSupport"] != "required") {
             let Ok(generator) = Generator::new(&tool["inputSchema"]) else { continue };
             let Some(arguments) = generator.plain(Plain { marker: None, pause: PAUSE }) else { continue };
             let (tool, start) = (tool.clone(), Instant::now());
-            let mut trial = Trial { tool, generator, arguments, reply: None, elapsed: Duration::ZERO, echoes: false };
+            let mut trial =
+                Trial { tool, generator, arguments, reply: None, elapsed: Duration::ZERO, echoes: false };
             trial.reply = self.call(&trial, trial.call(&self.session, trial.arguments.clone())).await?;
             trial.elapsed = start.elapsed();
             let marker = marker();
             if let Some(marked) = trial.marked(&marker) {
                 let reply = self.call(&trial, trial.call(&self.session, marked)).await?;
-                trial.echoes = reply.is_some_and(|reply| !reply.is_refusal() && reply.text().contains(&marker));
+                trial.echoes =
+                    reply.is_some_and(|reply| !reply.is_refusal() && reply.text().contains(&marker));
             }
             trials.push(trial);
         }

@@ -82,7 +82,8 @@ pub async fn set_up(take: &Take<'_>) -> Result<(), Halt> {
                 return Err(doubt(format!("the role `setup` failed: {}", observed.summary)));
             }
             for (name, path) in &role.save {
-                let missing = || doubt(format!("the role `setup` gave nothing at {path}: {}", observed.summary));
+                let missing =
+                    || doubt(format!("the role `setup` gave nothing at {path}: {}", observed.summary));
                 let value = expect::first(path, &observed.subject).map_err(doubt)?.ok_or_else(missing)?;
                 take.save(Some(*actor).filter(|_| !role.shared), name, value);
             }
@@ -179,7 +180,8 @@ async fn perform(
         Some(uri) => ("resources/read", json!({ "uri": uri })),
         None => ("tools/call", json!({ "name": role.call, "arguments": arguments })),
     };
-    let pending = Pending::send(session, session.request(method, take.expand_with(actor, &params, variables)?));
+    let pending =
+        Pending::send(session, session.request(method, take.expand_with(actor, &params, variables)?));
     if loses_reply {
         pending.lose_reply().await;
         return Ok(lost());
@@ -242,16 +244,16 @@ pub async fn judge(take: &Take<'_>, id: &str) -> Result<(), Halt> {
 
 /// The first reply that a correct role would not have got, for a message.
 pub fn first_mishap(history: &History) -> String {
-    let is_bound_to_fail = |op: &Op| {
-        matches!(op.role, RoleName::BadWrite | RoleName::BadDryRun | RoleName::FailingSpend)
-    };
+    let is_bound_to_fail =
+        |op: &Op| matches!(op.role, RoleName::BadWrite | RoleName::BadDryRun | RoleName::FailingSpend);
     let mishap = history.ops.iter().find(|op| op.is_done() == is_bound_to_fail(op)).or(history.ops.last());
     mishap.map(|op| format!("; `{}` gave {}", op.role, op.summary)).unwrap_or_default()
 }
 
 fn violation(take: &Take<'_>, contract: &Contract, anomaly: &Anomaly<'_>) -> Violation {
     let frames = |op: &&Op| take.stage.recorder.evidence(Origin::Line(op.step));
-    let is_message = |entry: &std::sync::Arc<Entry>| entry.sequence > take.beginning && entry.frame().is_some();
+    let is_message =
+        |entry: &std::sync::Arc<Entry>| entry.sequence > take.beginning && entry.frame().is_some();
     let mut evidence: Vec<_> = anomaly.witness.iter().flat_map(frames).filter(is_message).collect();
     evidence.sort_by_key(|entry| entry.sequence);
     let is_outside = |op: &&&Op| contract.role(op.role).is_some_and(|role| role.http.is_some());

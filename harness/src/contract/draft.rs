@@ -39,14 +39,16 @@ fn pick<'a>(tools: impl Iterator<Item = &'a Value>, verbs: &[&str], kin: &Value)
     let stem = |word: &String| word.trim_end_matches('s').to_owned();
     let ranked = tools.filter_map(|tool| {
         let verb = verbs.iter().position(|verb| words(tool).iter().any(|word| word == verb))?;
-        let shared = words(tool).iter().filter(|word| words(kin).iter().any(|own| stem(own) == stem(word))).count();
+        let shared =
+            words(tool).iter().filter(|word| words(kin).iter().any(|own| stem(own) == stem(word))).count();
         Some(((std::cmp::Reverse(shared), verb, required(tool).len()), tool))
     });
     ranked.min_by_key(|(rank, _)| *rank).map(|(_, tool)| tool)
 }
 
 fn arguments(tool: &Value, marker: Option<&str>) -> Option<Value> {
-    let made = Generator::new(&tool["inputSchema"]).ok()?.plain(Plain { marker, pause: Default::default() })?;
+    let made =
+        Generator::new(&tool["inputSchema"]).ok()?.plain(Plain { marker, pause: Default::default() })?;
     serde_json::from_str(&template::literal(&made).to_string().replace(MARKER, "${marker}")).ok()
 }
 
@@ -62,7 +64,8 @@ fn on_handle(tool: &Value) -> Value {
 }
 
 fn of_tools(tools: &[Value]) -> Option<String> {
-    let marked = |tool: &Value| arguments(tool, Some(MARKER)).filter(|made| made.to_string().contains("${marker}"));
+    let marked =
+        |tool: &Value| arguments(tool, Some(MARKER)).filter(|made| made.to_string().contains("${marker}"));
     let writers = || tools.iter().filter(|tool| tool["annotations"]["readOnlyHint"] != true);
     let verbs = ["create", "add", "append", "insert", "save", "store", "write", "post", "put", "remember"];
     let write = pick(writers().filter(|tool| marked(tool).is_some()), &verbs, &Value::Null)?;
@@ -124,7 +127,10 @@ mod tests {
         let (value, spot) = crate::yaml::parse("draft.yaml", &of_tools(&tools).unwrap()).unwrap();
         let contract = Contract::of(&value, &spot).unwrap();
         assert_eq!(contract.roles.observe.call.as_deref(), Some("listNotes"));
-        assert_eq!(value["roles"]["write"]["with"], json!({ "body": "${marker}", "idempotencyKey": "${key}" }));
+        assert_eq!(
+            value["roles"]["write"]["with"],
+            json!({ "body": "${marker}", "idempotencyKey": "${key}" })
+        );
         assert!(contract.promises.idempotency.is_some());
     }
 }

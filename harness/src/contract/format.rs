@@ -337,9 +337,10 @@ impl Contract {
                 ("undo-ownership", "needs the role `undo`"),
             ),
             (
-                promises.budget.as_ref().is_some_and(|budget| {
-                    roles.spend.is_none() || !(1..=MAX_BUDGET).contains(&budget.limit)
-                }),
+                promises
+                    .budget
+                    .as_ref()
+                    .is_some_and(|budget| roles.spend.is_none() || !(1..=MAX_BUDGET).contains(&budget.limit)),
                 ("budget", "needs the role `spend`, and a limit from 1 to 1,000"),
             ),
             (promises.dry_run.is_some() && roles.dry_run.is_none(), ("dry-run", "needs the role `dry_run`")),

@@ -72,7 +72,10 @@ fn by_one_actor(beats: &[Beat]) -> Vec<Beat> {
 
 fn with_all_replies(beats: &[Beat]) -> Vec<Beat> {
     let mut changed = beats.to_vec();
-    changed.iter_mut().filter_map(|beat| beat.step.as_object_mut()).for_each(|step| _ = step.shift_remove("drop"));
+    changed
+        .iter_mut()
+        .filter_map(|beat| beat.step.as_object_mut())
+        .for_each(|step| _ = step.shift_remove("drop"));
     changed
 }
 

@@ -138,5 +138,6 @@ pub fn actor_of(beat: &Beat) -> Option<&str> {
 
 /// Whether timing can change what these steps do.
 pub fn can_race(beats: &[Beat]) -> bool {
-    beats.windows(2).any(|pair| pair[0].group == pair[1].group) || beats.iter().any(|beat| beat.step["drop"] == true)
+    beats.windows(2).any(|pair| pair[0].group == pair[1].group)
+        || beats.iter().any(|beat| beat.step["drop"] == true)
 }

@@ -61,7 +61,12 @@ impl Search {
     }
 }
 
-pub async fn verify(contract: &Contract, search: Search, target: &Target, settings: &Settings) -> Result<Report, Error> {
+pub async fn verify(
+    contract: &Contract,
+    search: Search,
+    target: &Target,
+    settings: &Settings,
+) -> Result<Report, Error> {
     require_variables(&contract.unbound, &contract.variables().collect(), target)?;
     let (server, start) = (Arc::new(Server::start(target, settings).await?), Instant::now());
     let report = async {
@@ -113,11 +118,17 @@ impl<'a> Verifier<'a> {
         Self { contract, search, calls: AtomicU64::new(0), found: Mutex::default() }
     }
 
-    async fn revision(&self, running: &Arc<Server>, profile: &Profile, revision: Revision) -> Result<Report, Error> {
+    async fn revision(
+        &self,
+        running: &Arc<Server>,
+        profile: &Profile,
+        revision: Revision,
+    ) -> Result<Report, Error> {
         let server = server_for(running, &self.contract.server).await?;
         let server = server.ok_or_else(|| Error::new(format!("the contract cannot run: {FIXED_COMMAND}")))?;
         let stage = Stage::new(server, profile.clone(), revision);
-        let mut trial = Trial { verifier: self, stage: &stage, controls: HashMap::new(), may_reconnect: false };
+        let mut trial =
+            Trial { verifier: self, stage: &stage, controls: HashMap::new(), may_reconnect: false };
         let results = trial.all_rules().await;
         let wire = stage.close().await;
         if !Arc::ptr_eq(&stage.server, running) {
@@ -155,19 +166,24 @@ impl Trial<'_> {
         if self.stage.transport() != Transport::Stdio {
             self.may_reconnect = self.control(&SURVIVES_RECONNECT).await.is_ok();
         }
-        let (time, mut results) = (self.verifier.search.time.map(|time| time / rules.len().max(1) as u32), Vec::new());
+        let (time, mut results) =
+            (self.verifier.search.time.map(|time| time / rules.len().max(1) as u32), Vec::new());
         for rule in rules {
             (self.stage.server.settings.progress)(&format!("{}: {}", self.stage.revision, rule.id));
             match self.rule(rule, time).await {
                 Ok(minimal) => results.push(self.verdict(rule.id, minimal)),
                 Err(Trouble::Halted(Halt::Skip(why))) if why == UNSPOKEN => return Vec::new(),
                 Err(Trouble::Halted(halt)) => results.push(self.undecided(rule, halt)),
-                Err(Trouble::Broken(violation)) => results.push(self.undecided(rule, doubt(violation.actual))),
+                Err(Trouble::Broken(violation)) => {
+                    results.push(self.undecided(rule, doubt(violation.actual)))
+                }
                 Err(Trouble::Crashed(violation, beats)) => {
                     let mut script = plan::script(self.contract(), &beats, None);
                     script["finding"] = json!({ "id": CRASH });
                     results.push(self.outcome(CRASH, Err(Halt::Fail(violation))).replayed_by_script(script));
-                    results.push(self.undecided(rule, doubt(format!("the server did not survive; see {CRASH}"))));
+                    results.push(
+                        self.undecided(rule, doubt(format!("the server did not survive; see {CRASH}"))),
+                    );
                 }
             }
         }
@@ -175,7 +191,11 @@ impl Trial<'_> {
     }
 
     /// `None` if the promise held.
-    async fn rule(&mut self, rule: &'static Rule, time: Option<Duration>) -> Result<Option<Minimal>, Trouble> {
+    async fn rule(
+        &mut self,
+        rule: &'static Rule,
+        time: Option<Duration>,
+    ) -> Result<Option<Minimal>, Trouble> {
         if let Some(why) = self.obstacle(rule.needs) {
             return Err(Trouble::Halted(Halt::Skip(why.into())));
         }
@@ -183,7 +203,9 @@ impl Trial<'_> {
             self.control(control).await?;
         }
         let known = self.verifier.found.locked().get(rule.id).cloned();
-        for minimal in known.iter().flat_map(|known| std::iter::repeat_n(known, known.repeat.unwrap_or(1) as usize)) {
+        for minimal in
+            known.iter().flat_map(|known| std::iter::repeat_n(known, known.repeat.unwrap_or(1) as usize))
+        {
             if let Err(Trouble::Broken(violation)) = self.play(&minimal.beats, Some(rule)).await {
                 return Ok(Some(Minimal { violation, ..minimal.clone() }));
             }
@@ -196,7 +218,9 @@ impl Trial<'_> {
             (rule.workload)(&mut plan);
             match self.play(&plan.beats, Some(rule)).await {
                 Ok(_) => has_held = true,
-                Err(Trouble::Broken(violation)) => return self.finding(rule, plan.beats, violation).await.map(Some),
+                Err(Trouble::Broken(violation)) => {
+                    return self.finding(rule, plan.beats, violation).await.map(Some);
+                }
                 Err(Trouble::Halted(halt @ Halt::Inconclusive(_))) => untried = untried.or(Some(halt)),
                 Err(trouble) => return Err(trouble),
             }
@@ -208,15 +232,22 @@ impl Trial<'_> {
         untried.filter(|_| !has_held).map_or(Ok(None), |halt| Err(Trouble::Halted(halt)))
     }
 
-    async fn finding(&self, rule: &'static Rule, beats: Vec<Beat>, violation: Violation) -> Result<Minimal, Trouble> {
+    async fn finding(
+        &self,
+        rule: &'static Rule,
+        beats: Vec<Beat>,
+        violation: Violation,
+    ) -> Result<Minimal, Trouble> {
         let run = async |beats: &[Beat]| match self.play(beats, Some(rule)).await {
             Err(Trouble::Broken(violation)) => Some(violation),
             _ => None,
         };
         let minimal = minimise(beats, violation, run).await;
-        let is_uneventful = minimal.repeat.is_none() && minimal.beats.iter().all(|beat| beat.step.get("play").is_some());
+        let is_uneventful =
+            minimal.repeat.is_none() && minimal.beats.iter().all(|beat| beat.step.get("play").is_some());
         if rule.id == "no-lost-writes.acknowledged" && is_uneventful {
-            let why = "`observe` looks like one page of many, since even plain writes stop showing; give it `next`";
+            let why =
+                "`observe` looks like one page of many, since even plain writes stop showing; give it `next`";
             return Err(Trouble::Halted(doubt(why)));
         }
         self.verifier.found.locked().insert(rule.id, minimal.clone());
@@ -228,10 +259,15 @@ impl Trial<'_> {
             let mut plan = Plan::new(self.contract(), 0, false);
             (control.workload)(&mut plan);
             let history = self.play(&plan.beats, None).await?;
-            let failure = (!(control.holds)(&history)).then(|| format!("{}{}", control.doubt, first_mishap(&history)));
+            let failure =
+                (!(control.holds)(&history)).then(|| format!("{}{}", control.doubt, first_mishap(&history)));
             self.controls.insert(control.doubt, failure);
         }
-        self.controls.get(control.doubt).cloned().flatten().map_or(Ok(()), |why| Err(Trouble::Halted(doubt(why))))
+        self.controls
+            .get(control.doubt)
+            .cloned()
+            .flatten()
+            .map_or(Ok(()), |why| Err(Trouble::Halted(doubt(why))))
     }
 
     async fn play(&self, beats: &[Beat], judged: Option<&Rule>) -> Result<History, Trouble> {
@@ -255,8 +291,10 @@ impl Trial<'_> {
     /// Why this target cannot be put to a test with these needs.
     fn obstacle(&self, needs: Needs) -> Option<&'static str> {
         let contract = self.contract();
-        let actors: Vec<Actor> =
-            plan::players(contract).iter().map(|name| contract.actors.get(*name).cloned().unwrap_or_default()).collect();
+        let actors: Vec<Actor> = plan::players(contract)
+            .iter()
+            .map(|name| contract.actors.get(*name).cloned().unwrap_or_default())
+            .collect();
         let is_stdio = self.stage.transport() == Transport::Stdio;
         let is_named_in_calls = contract.source["roles"].to_string().contains("${actor}");
         let differ = |a: &Actor, b: &Actor| match is_stdio {
@@ -264,15 +302,19 @@ impl Trial<'_> {
             _ if a.meta != b.meta || a.vars != b.vars || is_named_in_calls => true,
             true => false,
             // Actors with no identity at all are told apart by their sessions, where there are any.
-            false => a.headers != b.headers || [a, b] == [&Actor::default(); 2] && !self.stage.revision.is_modern(),
+            false => {
+                a.headers != b.headers || [a, b] == [&Actor::default(); 2] && !self.stage.revision.is_modern()
+            }
         };
         let all_differ = actors.iter().enumerate().all(|(at, a)| actors[..at].iter().all(|b| differ(a, b)));
         match needs {
-            Needs::Restarts if !self.stage.server.is_ours() => Some("the server is not mcprove's to stop; see --start"),
-            Needs::TwoActors if actors.len() > 1 && all_differ => None,
-            Needs::TwoActors if is_stdio => {
-                Some("on stdio it takes two actors with their own `meta`, or with their own `env` and shared storage")
+            Needs::Restarts if !self.stage.server.is_ours() => {
+                Some("the server is not mcprove's to stop; see --start")
             }
+            Needs::TwoActors if actors.len() > 1 && all_differ => None,
+            Needs::TwoActors if is_stdio => Some(
+                "on stdio it takes two actors with their own `meta`, or with their own `env` and shared storage",
+            ),
             Needs::TwoActors => Some("it takes two actors with their own `headers` or `meta`"),
             _ => None,
         }
@@ -288,11 +330,14 @@ impl Trial<'_> {
     }
 
     fn verdict(&self, id: &'static str, found: Option<Minimal>) -> Verdict {
-        let Some(Minimal { beats, mut violation, repeat, note }) = found else { return self.outcome(id, Ok(())) };
+        let Some(Minimal { beats, mut violation, repeat, note }) = found else {
+            return self.outcome(id, Ok(()));
+        };
         violation.notes.push(note);
         let mut script = repeat.map_or(json!({}), |repeat| json!({ "repeat": repeat }));
         let steps = plan::script(self.contract(), &beats, Some(id));
         crate::wire::message::members(&steps).for_each(|(key, value)| script[key] = value.clone());
-        Verdict { intermittent: repeat.is_some(), ..self.outcome(id, Err(Halt::Fail(violation))) }.replayed_by_script(script)
+        Verdict { intermittent: repeat.is_some(), ..self.outcome(id, Err(Halt::Fail(violation))) }
+            .replayed_by_script(script)
     }
 }

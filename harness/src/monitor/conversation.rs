@@ -212,10 +212,12 @@ impl Conversation {
     /// The id of the request that a response is meant for, even if it gets that id wrong.
     pub fn request_meant_by(&self, entry: &Entry, from: Side, response: &Message) -> Option<Id> {
         let requests = &self.party(from.other()).requests;
-        let own = self.exchange_of(entry).filter(|exchange| from == Side::Server && exchange.is(&Method::POST));
+        let own =
+            self.exchange_of(entry).filter(|exchange| from == Side::Server && exchange.is(&Method::POST));
         let own = own.and_then(|exchange| exchange.stream.request.clone());
         let exact = response.id.clone().filter(|id| requests.contains_key(id));
-        let retyped = || response.id.as_ref()?.retyped().filter(|id| requests.get(id).is_some_and(Asked::is_running));
+        let retyped =
+            || response.id.as_ref()?.retyped().filter(|id| requests.get(id).is_some_and(Asked::is_running));
         own.or(exact).or_else(retyped)
     }
 
@@ -234,7 +236,8 @@ impl Conversation {
     pub fn note_head(&mut self, entry: &Arc<Entry>) {
         let Some(id) = entry.place.exchange else { return };
         if let Event::Request { headers: sent, .. } = &entry.event {
-            let resumed = headers::text(sent, headers::LAST_EVENT_ID).and_then(|last| self.event_ids.get(last));
+            let resumed =
+                headers::text(sent, headers::LAST_EVENT_ID).and_then(|last| self.event_ids.get(last));
             let exchange = Exchange {
                 request: entry.clone(),
                 body: None,
@@ -251,7 +254,10 @@ impl Conversation {
         } else if let Some(exchange) = self.exchanges.get_mut(&id) {
             exchange.response = Some(entry.clone());
             if exchange.posted().is_some_and(|posted| posted.is("initialize")) {
-                self.session_id = exchange.received().and_then(|all| headers::text(all, headers::SESSION_ID)).map(Into::into);
+                self.session_id = exchange
+                    .received()
+                    .and_then(|all| headers::text(all, headers::SESSION_ID))
+                    .map(Into::into);
             }
         }
     }
@@ -290,13 +296,22 @@ impl Conversation {
             Kind::Response => self.note_response(entry, from, message),
             Kind::Foreign => {}
         }
-        let is_expected_response = message.kind == Kind::Response && self.request_meant_by(entry, from, message).is_some();
+        let is_expected_response =
+            message.kind == Kind::Response && self.request_meant_by(entry, from, message).is_some();
         self.parties[from as usize].has_sent_malformed |= !is_sound && !is_expected_response;
     }
 
-    fn note_request(&mut self, entry: &Arc<Entry>, from: Side, index: usize, message: &Message, is_sound: bool) {
+    fn note_request(
+        &mut self,
+        entry: &Arc<Entry>,
+        from: Side,
+        index: usize,
+        message: &Message,
+        is_sound: bool,
+    ) {
         let Some(id) = message.id.clone() else { return };
-        let head = self.exchange_of(entry).filter(|_| from == Side::Client).map(|exchange| exchange.request.clone());
+        let head =
+            self.exchange_of(entry).filter(|_| from == Side::Client).map(|exchange| exchange.request.clone());
         let party = &mut self.parties[from as usize];
         let is_sound = is_sound && !party.requests.get(&id).is_some_and(Asked::is_running);
         if message.is("initialize") && party.capabilities.is_none() {
@@ -335,8 +350,13 @@ impl Conversation {
         match message.method().unwrap_or_default() {
             "notifications/initialized" => self.is_initialized = true,
             "notifications/cancelled" => {
-                let ends_subscription = from == Side::Server && self.revision.is_some_and(Revision::is_modern);
-                self.cancel(if ends_subscription { Side::Client } else { from }, Id::of(&params["requestId"]), entry);
+                let ends_subscription =
+                    from == Side::Server && self.revision.is_some_and(Revision::is_modern);
+                self.cancel(
+                    if ends_subscription { Side::Client } else { from },
+                    Id::of(&params["requestId"]),
+                    entry,
+                );
             }
             "notifications/progress" => {
                 let id = asker.tokens.get(&Id::of(&params["progressToken"]));
@@ -346,7 +366,8 @@ impl Conversation {
                 }
             }
             "notifications/subscriptions/acknowledged" => {
-                let by_stream = entry.place.exchange.and_then(|id| self.exchanges.get(&id)?.stream.request.clone());
+                let by_stream =
+                    entry.place.exchange.and_then(|id| self.exchanges.get(&id)?.stream.request.clone());
                 let id = by_stream.unwrap_or_else(|| Id::of(&message.meta()[keys::SUBSCRIPTION_ID]));
                 if let Some(asked) = asker.requests.get_mut(&id) {
                     asked.granted = Some(params["notifications"].clone());
@@ -370,7 +391,8 @@ impl Conversation {
         let Some(asked) = asker.requests.get_mut(&id).filter(|asked| !asked.is_answered) else { return };
         asked.is_answered = true;
         asker.last_answered = asker.last_answered.max(asked.entry.sequence);
-        let (introduces, lists_tools) = (asked.is("initialize") || asked.is("server/discover"), asked.is("tools/list"));
+        let (introduces, lists_tools) =
+            (asked.is("initialize") || asked.is("server/discover"), asked.is("tools/list"));
         asker.settle(id);
         let Some(result) = message.result() else { return };
         if introduces && let Some(capabilities) = result.get("capabilities") {
@@ -396,13 +418,16 @@ impl Conversation {
         let Some(exchange) = entry.place.exchange.and_then(|id| self.exchanges.remove(&id)) else { return };
         let (Some(id), Some(ending)) = (exchange.stream.request.clone(), &exchange.ending) else { return };
         let is_refused = exchange.status().is_some_and(|status| !status.is_success());
-        let is_over = !exchange.has_event_id && !exchange.is_resumption() && self.transport == Transport::Http;
+        let is_over =
+            !exchange.has_event_id && !exchange.is_resumption() && self.transport == Transport::Http;
         match ending {
             _ if exchange.is_answered => {}
             // An HTTP error is an answer, and a client that hangs up wants none.
             _ if is_refused && !exchange.is_resumption() => self.release(id),
             Ending::Undelivered(_) | Ending::Oversized => self.release(id),
-            Ending::ClosedByClient if self.revision.is_some_and(Revision::is_modern) => self.cancel(Side::Client, id, entry),
+            Ending::ClosedByClient if self.revision.is_some_and(Revision::is_modern) => {
+                self.cancel(Side::Client, id, entry)
+            }
             Ending::ClosedByClient if is_over => self.release(id),
             Ending::Complete | Ending::Broken(_) if is_over => self.note_gave_up(entry, Side::Client, &id),
             Ending::InsideEvent if is_over => self.release(id),

@@ -53,7 +53,9 @@ impl Turn<'_> {
     /// Returns whether the rule was broken at the level of a MUST.
     fn note(&mut self, judged: Judged, complete: impl FnOnce(&mut Violation)) -> bool {
         match judged {
-            Some(Ok(())) if !std::mem::replace(&mut self.active.has_passed, true) => self.tally.add(self.key, Ok(())),
+            Some(Ok(())) if !std::mem::replace(&mut self.active.has_passed, true) => {
+                self.tally.add(self.key, Ok(()))
+            }
             Some(Err(mut violation)) => {
                 complete(&mut violation);
                 let is_grave = self.active.rule.level == Level::Must && violation.at_most.is_none();
@@ -71,8 +73,11 @@ impl Bench {
         let Some((revision, transport)) = link.revision.zip(Some(link.transport)) else { return };
         let in_force = self.active.entry((revision, transport, side)).or_insert_with(|| {
             let wire = checks::all().iter().filter(|check| check.how.is_wire_rule());
-            let all = wire.filter_map(|check| Some(Active { rule: catalogue::rule(check.id)?, how: check.how, has_passed: false }));
-            let mut all: Vec<_> = all.filter(|a| a.rule.applies(revision, transport) && a.rule.is_binding_on(side)).collect();
+            let all = wire.filter_map(|check| {
+                Some(Active { rule: catalogue::rule(check.id)?, how: check.how, has_passed: false })
+            });
+            let mut all: Vec<_> =
+                all.filter(|a| a.rule.applies(revision, transport) && a.rule.is_binding_on(side)).collect();
             all.sort_by_key(|active| matches!(active.how, How::Unexplained(_)));
             all
         });
@@ -87,7 +92,9 @@ impl Bench {
         self.each_rule(link, frame.from, |how, turn| {
             if let How::Frame(judge) = how {
                 turn.note(judge(frame, exchange, link), |violation| {
-                    violation.evidence.extend(exchange.into_iter().flat_map(Exchange::evidence).chain([entry.clone()]));
+                    violation
+                        .evidence
+                        .extend(exchange.into_iter().flat_map(Exchange::evidence).chain([entry.clone()]));
                 });
             }
         });
@@ -95,7 +102,9 @@ impl Bench {
 
     fn judge_message(&mut self, link: &Conversation, entry: &Arc<Entry>, frame: &Frame, message: &Message) {
         let Some(revision) = link.revision else { return };
-        let meant = (message.kind == Kind::Response).then(|| link.request_meant_by(entry, frame.from, message)).flatten();
+        let meant = (message.kind == Kind::Response)
+            .then(|| link.request_meant_by(entry, frame.from, message))
+            .flatten();
         let asked = meant.and_then(|id| link.party(frame.from.other()).requests.get(&id));
         let seen = Seen { entry, frame, message, revision, link, exchange: link.exchange_of(entry), asked };
         if !is_protocol(&seen) {
@@ -103,7 +112,8 @@ impl Bench {
         }
         let is_other_era = is_of_other_era(&seen);
         let complete = |violation: &mut Violation| {
-            violation.subject = violation.subject.take().or_else(|| Some(seen.request()?.subject()?.to_owned()));
+            violation.subject =
+                violation.subject.take().or_else(|| Some(seen.request()?.subject()?.to_owned()));
             match seen.exchange.filter(|_| link.transport == Transport::Http) {
                 Some(exchange) => violation.evidence.extend(exchange.evidence()),
                 None => violation.evidence.extend(asked.into_iter().flat_map(Asked::evidence)),
@@ -117,7 +127,8 @@ impl Bench {
             How::Unexplained(judge) if !is_explained => drop(turn.note(judge(&seen), complete)),
             How::Listed(list, judge) => {
                 for item in seen.result_of(list.method()).map_or(&[][..], |page| items(&page[list.key()])) {
-                    let judged = judge(item).map(|outcome| outcome.map_err(|broken| broken.about(list.name_of(item))));
+                    let judged =
+                        judge(item).map(|outcome| outcome.map_err(|broken| broken.about(list.name_of(item))));
                     is_explained |= turn.note(judged, complete);
                 }
             }
@@ -146,7 +157,9 @@ impl Bench {
 fn is_protocol(seen: &Seen<'_>) -> bool {
     match seen.exchange.filter(|_| seen.frame.from == Side::Server) {
         Some(exchange) if !exchange.is_accepted() => seen.message.json["jsonrpc"] == "2.0",
-        Some(exchange) if seen.frame.event.is_none() && exchange.stream.request.is_none() => seen.message.kind != Kind::Foreign,
+        Some(exchange) if seen.frame.event.is_none() && exchange.stream.request.is_none() => {
+            seen.message.kind != Kind::Foreign
+        }
         Some(_) => seen.link.transport == Transport::Http || seen.frame.event.is_some(),
         None => seen.message.kind != Kind::Foreign,
     }
@@ -154,12 +167,15 @@ fn is_protocol(seen: &Seen<'_>) -> bool {
 
 /// A server may answer in the legacy manner what does not name the modern revision, or what it does not know.
 fn is_of_other_era(seen: &Seen<'_>) -> bool {
-    let request = seen.request().or_else(|| seen.exchange?.posted().filter(|_| seen.frame.from == Side::Server));
+    let request =
+        seen.request().or_else(|| seen.exchange?.posted().filter(|_| seen.frame.from == Side::Server));
     let is_probe_refused = request.is_some_and(|request| request.is("server/discover"))
         && seen.message.error().is_some()
         && seen.link.party(Side::Server).capabilities.is_none();
-    let is_unmarked = request.is_some_and(|request| request.kind == Kind::Request && request.stated_revision().is_none());
-    let is_bodiless = seen.exchange.is_some_and(|exchange| exchange.posted().is_none()) && seen.frame.from == Side::Server;
+    let is_unmarked =
+        request.is_some_and(|request| request.kind == Kind::Request && request.stated_revision().is_none());
+    let is_bodiless =
+        seen.exchange.is_some_and(|exchange| exchange.posted().is_none()) && seen.frame.from == Side::Server;
     seen.revision.is_modern() && (is_unmarked || is_probe_refused || is_bodiless)
 }
 

@@ -48,14 +48,17 @@ impl<'a> Seen<'a> {
 
     /// Any result that is an object.
     pub fn result(&self) -> Option<&'a Value> {
-        self.message.result().filter(|result| result.is_object() && self.message.whole && self.message.error().is_none())
+        self.message
+            .result()
+            .filter(|result| result.is_object() && self.message.whole && self.message.error().is_none())
     }
 
     /// The final result of a request of that method: no request for input, and no task.
     pub fn result_of(&self, method: &str) -> Option<&'a Value> {
         let request = self.request().filter(|request| request.is(method))?;
         let is_task = request.params().get("task").is_some() && self.result()?.get("task").is_some();
-        self.result().filter(|result| result.get("resultType").is_none_or(|kind| kind == "complete") && !is_task)
+        self.result()
+            .filter(|result| result.get("resultType").is_none_or(|kind| kind == "complete") && !is_task)
     }
 
     /// The result of `initialize` or `server/discover`.

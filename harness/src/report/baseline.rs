@@ -50,11 +50,13 @@ impl Known {
     }
 
     fn is_same_rule(&self, verdict: &Verdict) -> bool {
-        (&self.id, self.revision, &self.target, self.transport) == (&verdict.id, verdict.revision, &verdict.target, verdict.transport)
+        (&self.id, self.revision, &self.target, self.transport)
+            == (&verdict.id, verdict.revision, &verdict.target, verdict.transport)
     }
 
     fn excuses(&self, verdict: &Verdict) -> bool {
-        let is_covered = verdict.outcome == Outcome::Inconclusive || verdict.outcome == Outcome::Fail && !self.inconclusive;
+        let is_covered = verdict.outcome == Outcome::Inconclusive
+            || verdict.outcome == Outcome::Fail && !self.inconclusive;
         is_covered && self.is_same_rule(verdict) && self.subject == verdict.subject
     }
 
@@ -62,9 +64,14 @@ impl Known {
     fn disproof<'a>(&self, report: &'a Report) -> Option<&'a Verdict> {
         // A shard does not know what the others found.
         report.shard.is_whole().then_some(())?;
-        let own = |verdict: &&Verdict| self.is_same_rule(verdict) && self.command.as_ref().is_none_or(|c| *c == verdict.command);
+        let own = |verdict: &&Verdict| {
+            self.is_same_rule(verdict) && self.command.as_ref().is_none_or(|c| *c == verdict.command)
+        };
         let mut results = report.results.iter().filter(own);
-        if results.clone().any(|verdict| verdict.subject == self.subject && verdict.outcome <= Outcome::Inconclusive) {
+        if results
+            .clone()
+            .any(|verdict| verdict.subject == self.subject && verdict.outcome <= Outcome::Inconclusive)
+        {
             return None;
         }
         results.find(|verdict| match verdict.outcome {
@@ -85,12 +92,18 @@ impl Baseline {
     pub fn update(&mut self, report: &Report) {
         self.baseline = 1;
         self.known.retain(|known| known.intermittent || known.disproof(report).is_none());
-        for verdict in report.results.iter().filter(|v| v.id != FIXED && (report.policy.is_failure(v) || report.policy.is_doubt(v))) {
+        for verdict in report
+            .results
+            .iter()
+            .filter(|v| v.id != FIXED && (report.policy.is_failure(v) || report.policy.is_doubt(v)))
+        {
             if !self.known.iter().any(|known| known.excuses(verdict)) {
                 self.known.push(Known::of(verdict));
             }
         }
-        self.known.sort_by_key(|known| (known.target.clone(), known.id.clone(), known.revision, known.transport, known.subject.clone()));
+        self.known.sort_by_key(|known| {
+            (known.target.clone(), known.id.clone(), known.revision, known.transport, known.subject.clone())
+        });
     }
 
     pub fn write(&self, path: &Path) -> Result<(), Error> {
@@ -99,7 +112,11 @@ impl Baseline {
 
     pub fn apply(&self, report: &mut Report) {
         let is_settled = |known: &&Known| !known.intermittent && !known.inconclusive;
-        let fixed = self.known.iter().filter(is_settled).filter_map(|known| Some(fixed(known, known.disproof(report)?)));
+        let fixed = self
+            .known
+            .iter()
+            .filter(is_settled)
+            .filter_map(|known| Some(fixed(known, known.disproof(report)?)));
         let fixed: Vec<Verdict> = fixed.collect();
         for verdict in &mut report.results {
             verdict.baselined = self.known.iter().any(|known| known.excuses(verdict));
@@ -110,10 +127,17 @@ impl Baseline {
 }
 
 fn fixed(known: &Known, disproof: &Verdict) -> Verdict {
-    let subject = known.subject.as_ref().map_or(known.id.clone(), |subject| format!("{} ({subject})", known.id));
+    let subject =
+        known.subject.as_ref().map_or(known.id.clone(), |subject| format!("{} ({subject})", known.id));
     let subject = super::text::shown(&subject, &Default::default());
     let scope = super::Scope { target: &disproof.target, secrets: &Default::default() };
-    let violation = crate::monitor::Violation::new("the known failure", format!("{subject} passes; run with --update-baseline"));
-    let verdict = scope.verdict((known.revision, known.transport, FIXED), Err(crate::monitor::Halt::Fail(violation.about(&subject))));
+    let violation = crate::monitor::Violation::new(
+        "the known failure",
+        format!("{subject} passes; run with --update-baseline"),
+    );
+    let verdict = scope.verdict(
+        (known.revision, known.transport, FIXED),
+        Err(crate::monitor::Halt::Fail(violation.about(&subject))),
+    );
     Verdict { level: Level::Must, command: disproof.command.clone(), ..verdict }
 }

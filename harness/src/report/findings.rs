@@ -14,15 +14,21 @@ pub fn save(report: &mut Report, folder: &Path, secrets: &Secrets) -> Result<(),
     let mut scripts: BTreeMap<String, Value> = BTreeMap::new();
     for verdict in report.results.iter_mut().filter(is_saved) {
         let Some(script) = verdict.script.take() else { continue };
-        let folder = if has_targets { folder.join(files::safe_name(&verdict.target)) } else { folder.to_owned() };
+        let folder =
+            if has_targets { folder.join(files::safe_name(&verdict.target)) } else { folder.to_owned() };
         let is_free = |path: &String| scripts.get(path).is_none_or(|known| is_same_fault(known, &script));
-        let names = [file_stem(verdict), format!("{}.{}.{}", file_stem(verdict), verdict.transport, verdict.revision)];
+        let names = [
+            file_stem(verdict),
+            format!("{}.{}.{}", file_stem(verdict), verdict.transport, verdict.revision),
+        ];
         let mut paths = names.map(|name| folder.join(name + ".yaml").display().to_string()).into_iter();
         let Some(path) = paths.find(is_free) else { continue };
         scripts.entry(path.clone()).and_modify(|known| widen(known, &script)).or_insert(script);
         verdict.replay = Some(path);
     }
-    scripts.iter().try_for_each(|(path, script)| files::write(Path::new(path), &scenario::to_yaml(&secrets.redact_value(script))))
+    scripts.iter().try_for_each(|(path, script)| {
+        files::write(Path::new(path), &scenario::to_yaml(&secrets.redact_value(script)))
+    })
 }
 
 fn file_stem(verdict: &Verdict) -> String {

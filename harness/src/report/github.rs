@@ -27,7 +27,11 @@ fn severity(report: &Report, finding: &Finding<'_>) -> &'static str {
 pub fn annotations(report: &Report) -> String {
     let annotation = |finding: &Finding<'_>| {
         let lead = finding.lead();
-        let place = lead.location.as_ref().map(|at| format!("file={},line={},", property(&at.file), at.line)).unwrap_or_default();
+        let place = lead
+            .location
+            .as_ref()
+            .map(|at| format!("file={},line={},", property(&at.file), at.line))
+            .unwrap_or_default();
         let text = format!("{} {}\n{}", finding.whereabouts(), finding.subjects(), lead.details().join("\n"));
         format!("::{} {place}title={}::{}\n", severity(report, finding), property(&lead.id), escaped(&text))
     };
@@ -45,7 +49,11 @@ pub fn summary(report: &Report) -> String {
         let lead = finding.lead();
         let level = if lead.outcome == Outcome::Fail { lead.level.as_str() } else { "inconclusive" };
         let place = markup(&format!("{} {}", finding.whereabouts(), finding.subjects()));
-        page += &format!("| {level} | {} | {place} | <code>{}</code> |\n", markup(&lead.id), markup(&lead.message));
+        page += &format!(
+            "| {level} | {} | {place} | <code>{}</code> |\n",
+            markup(&lead.id),
+            markup(&lead.message)
+        );
     }
     page
 }

@@ -7,14 +7,17 @@ use crate::Error;
 
 pub fn render(report: &Report) -> Result<String, Error> {
     let mut document = quick_junit::Report::new("mcprove");
-    let suite_name = |verdict: &Verdict| format!("{} {} {} {}", verdict.target, verdict.command, verdict.transport, verdict.revision);
+    let suite_name = |verdict: &Verdict| {
+        format!("{} {} {} {}", verdict.target, verdict.command, verdict.transport, verdict.revision)
+    };
     for results in report.results.chunk_by(|a, b| suite_name(a) == suite_name(b)) {
         let mut suite = TestSuite::new(results.first().map(suite_name).unwrap_or_default());
         suite.add_test_cases(results.iter().map(|verdict| case(report, verdict, suite_name(verdict))));
         document.add_test_suite(suite);
     }
     if let Some(doubt) = report.doubt() {
-        let (mut suite, mut status) = (TestSuite::new("mcprove"), TestCaseStatus::non_success(NonSuccessKind::Error));
+        let (mut suite, mut status) =
+            (TestSuite::new("mcprove"), TestCaseStatus::non_success(NonSuccessKind::Error));
         status.set_message(doubt);
         suite.add_test_case(TestCase::new("the run gives a verdict", status));
         document.add_test_suite(suite);
@@ -35,7 +38,8 @@ fn case(report: &Report, verdict: &Verdict, class: String) -> TestCase {
     if verdict.outcome == Outcome::Fail {
         status.set_description(verdict.details().join("\n"));
     }
-    let name = verdict.subject.as_ref().map_or(verdict.id.clone(), |subject| format!("{} ({subject})", verdict.id));
+    let name =
+        verdict.subject.as_ref().map_or(verdict.id.clone(), |subject| format!("{} ({subject})", verdict.id));
     let mut case = TestCase::new(name, status);
     case.set_classname(class);
     case

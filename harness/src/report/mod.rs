@@ -114,12 +114,18 @@ impl Report {
 
     /// Why a run in which nothing failed is still no pass.
     pub(crate) fn doubt(&self) -> Option<String> {
-        let is_decided = |verdict: &Verdict| matches!(verdict.outcome, Outcome::Pass | Outcome::Fail) || verdict.baselined;
-        let undecided = self.results.iter().filter(|verdict| !verdict.baselined && self.policy.is_doubt(verdict)).count();
+        let is_decided =
+            |verdict: &Verdict| matches!(verdict.outcome, Outcome::Pass | Outcome::Fail) || verdict.baselined;
+        let undecided =
+            self.results.iter().filter(|verdict| !verdict.baselined && self.policy.is_doubt(verdict)).count();
         match &self.incomplete {
             Some(cause) => Some(format!("the run ended early: {cause}")),
-            None if undecided > 0 => Some(format!("{} could not be decided", text::count(undecided, "required result"))),
-            None if self.shard.is_whole() && !self.results.iter().any(is_decided) => Some("nothing was decided".into()),
+            None if undecided > 0 => {
+                Some(format!("{} could not be decided", text::count(undecided, "required result")))
+            }
+            None if self.shard.is_whole() && !self.results.iter().any(is_decided) => {
+                Some("nothing was decided".into())
+            }
             None => None,
         }
     }
@@ -145,7 +151,10 @@ impl Report {
 
     /// Names the command that made the results.
     pub(crate) fn finished(mut self, command: &str, shard: Shard) -> Self {
-        self.results.iter_mut().filter(|verdict| verdict.command.is_empty()).for_each(|v| v.command = command.to_owned());
+        self.results
+            .iter_mut()
+            .filter(|verdict| verdict.command.is_empty())
+            .for_each(|v| v.command = command.to_owned());
         self.in_order(shard)
     }
 
@@ -165,7 +174,12 @@ impl Report {
     }
 
     /// One result for each violated subject, or else one for the rule. `steps` show a violation again.
-    pub(crate) fn add_tally(&mut self, scope: &Scope<'_>, tally: Tally, steps: impl Fn(&'static str, &Violation) -> Vec<Value>) {
+    pub(crate) fn add_tally(
+        &mut self,
+        scope: &Scope<'_>,
+        tally: Tally,
+        steps: impl Fn(&'static str, &Violation) -> Vec<Value>,
+    ) {
         for (key, record) in tally.0 {
             for violation in &record.violations {
                 let verdict = scope.verdict(key, Err(Halt::Fail(violation.clone())));
@@ -173,7 +187,9 @@ impl Report {
             }
             let unproven = record.inconclusive.map(Halt::Inconclusive).or(record.skipped.map(Halt::Skip));
             let outcome = if record.passed { Some(Ok(())) } else { unproven.map(Err) };
-            self.results.extend(outcome.filter(|_| record.violations.is_empty()).map(|outcome| scope.verdict(key, outcome)));
+            self.results.extend(
+                outcome.filter(|_| record.violations.is_empty()).map(|outcome| scope.verdict(key, outcome)),
+            );
         }
     }
 }

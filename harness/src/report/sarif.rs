@@ -8,8 +8,10 @@ use super::{Outcome, Report, Verdict};
 use crate::shard::stable_hash;
 
 pub fn render(report: &Report) -> Value {
-    let failed: Vec<&Verdict> = report.results.iter().filter(|verdict| verdict.outcome == Outcome::Fail).collect();
-    let rules: BTreeMap<&str, Value> = failed.iter().map(|verdict| (verdict.id.as_str(), rule(verdict))).collect();
+    let failed: Vec<&Verdict> =
+        report.results.iter().filter(|verdict| verdict.outcome == Outcome::Fail).collect();
+    let rules: BTreeMap<&str, Value> =
+        failed.iter().map(|verdict| (verdict.id.as_str(), rule(verdict))).collect();
     let driver = json!({ "name": "mcprove", "version": env!("CARGO_PKG_VERSION"), "rules": rules.values().collect::<Vec<_>>() });
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -32,12 +34,17 @@ fn rule(verdict: &Verdict) -> Value {
 
 /// GitHub shows only results that have a file, so one with none of its own points at the gate's configuration.
 fn result(verdict: &Verdict) -> Value {
-    const RESERVED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    const RESERVED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
     let own = verdict.location.as_ref().map(|at| (at.file.as_str(), at.line));
     let (file, line) = own.unwrap_or((verdict.replay.as_deref().unwrap_or("mcprove.toml"), 1));
-    let identity = json!([verdict.id, verdict.revision, verdict.target, verdict.transport, verdict.subject]).to_string();
+    let identity =
+        json!([verdict.id, verdict.revision, verdict.target, verdict.transport, verdict.subject]).to_string();
     let about = verdict.subject.as_ref().map(|subject| format!(", {subject}")).unwrap_or_default();
-    let text = format!("{} over {} at {}{about}: {}", verdict.target, verdict.transport, verdict.revision, verdict.message);
+    let text = format!(
+        "{} over {} at {}{about}: {}",
+        verdict.target, verdict.transport, verdict.revision, verdict.message
+    );
     let mut result = json!({
         "ruleId": verdict.id,
         "level": (["error", "warning", "note"][verdict.level as usize]),

@@ -33,10 +33,15 @@ impl<'a> Finding<'a> {
         let lead = self.lead();
         let is_same_rule = lead.id == new.id && lead.level == new.level && lead.location == new.location;
         let is_same_sight = |known: &&Verdict| {
-            known.actual.is_some() && known.actual == new.actual && known.subject == new.subject && known.location == new.location
+            known.actual.is_some()
+                && known.actual == new.actual
+                && known.subject == new.subject
+                && known.location == new.location
                 && known.id.split('.').take(2).eq(new.id.split('.').take(2))
         };
-        lead.target == new.target && lead.outcome == new.outcome && (is_same_rule || self.0.iter().any(is_same_sight))
+        lead.target == new.target
+            && lead.outcome == new.outcome
+            && (is_same_rule || self.0.iter().any(is_same_sight))
     }
 
     fn distinct(&self, part: impl Fn(&'a Verdict) -> Option<&'a str>) -> BTreeSet<&'a str> {
@@ -58,7 +63,9 @@ impl<'a> Finding<'a> {
 pub fn findings(report: &Report) -> Vec<Finding<'_>> {
     let is_told = |verdict: &&Verdict| !verdict.baselined && verdict.outcome <= Outcome::Inconclusive;
     let mut told: Vec<&Verdict> = report.results.iter().filter(is_told).collect();
-    told.sort_by_key(|verdict| (verdict.outcome, verdict.level, std::cmp::Reverse(verdict.revision), &verdict.id));
+    told.sort_by_key(|verdict| {
+        (verdict.outcome, verdict.level, std::cmp::Reverse(verdict.revision), &verdict.id)
+    });
     let mut findings: Vec<Finding<'_>> = Vec::new();
     for verdict in told {
         match findings.iter_mut().find(|finding| finding.takes(verdict)) {
@@ -71,7 +78,8 @@ pub fn findings(report: &Report) -> Vec<Finding<'_>> {
 
 pub fn render(report: &Report, style: Style) -> String {
     let findings = findings(report);
-    let (failed, undecided): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.lead().outcome == Outcome::Fail);
+    let (failed, undecided): (Vec<_>, Vec<_>) =
+        findings.iter().partition(|finding| finding.lead().outcome == Outcome::Fail);
     // The gravest comes last, where the eye is when the output stops.
     let mut blocks: Vec<String> = failed.iter().rev().map(|finding| failure(finding, style)).collect();
     let quiet = report.results.iter().filter(|verdict| style.verbose && verdict.outcome >= Outcome::Pass);
@@ -95,7 +103,8 @@ fn failure(finding: &Finding<'_>, style: Style) -> String {
         lines.extend([format!("  --> {}:{}", at.file, at.line), format!("  {} | {text}", at.line)]);
         lines.push(format!("  {gutter} | {}{carets}", " ".repeat(indent)));
     }
-    let mut field = |name: &str, value: &str| lines.extend((!value.is_empty()).then(|| format!("  {name:<9} {value}")));
+    let mut field =
+        |name: &str, value: &str| lines.extend((!value.is_empty()).then(|| format!("  {name:<9} {value}")));
     field("on:", &finding.whereabouts());
     field("about:", &finding.subjects());
     field("also:", &some_of(finding.distinct(|other| Some(other.id.as_str()).filter(|id| *id != lead.id))));
@@ -106,7 +115,10 @@ fn failure(finding: &Finding<'_>, style: Style) -> String {
         field("", &style.paint("2", &clipped(frame, style)));
     }
     field("rule:", &lead.link().unwrap_or_default());
-    field("replay:", &lead.replay.as_ref().map(|file| format!("mcprove run {file} TARGET")).unwrap_or_default());
+    field(
+        "replay:",
+        &lead.replay.as_ref().map(|file| format!("mcprove run {file} TARGET")).unwrap_or_default(),
+    );
     lines.join("\n") + "\n"
 }
 
@@ -130,21 +142,31 @@ fn undecided_lines(findings: &[&Finding<'_>], style: Style) -> String {
         }
     }
     let label = style.paint("1;35", "inconclusive");
-    by_cause.iter().map(|(cause, names)| format!("{label}: {cause}\n  {}\n", some_of(names.iter().map(String::as_str)))).collect()
+    by_cause
+        .iter()
+        .map(|(cause, names)| format!("{label}: {cause}\n  {}\n", some_of(names.iter().map(String::as_str))))
+        .collect()
 }
 
 fn quiet_line(verdict: &Verdict) -> String {
     let subject = verdict.subject.as_ref().map(|subject| format!(" ({subject})")).unwrap_or_default();
-    let (word, reason) = if verdict.outcome == Outcome::Pass { ("pass", String::new()) } else { ("skip", format!(": {}", verdict.message)) };
+    let (word, reason) = if verdict.outcome == Outcome::Pass {
+        ("pass", String::new())
+    } else {
+        ("skip", format!(": {}", verdict.message))
+    };
     format!("{word} {} {:5} {}{subject}{reason}\n", verdict.revision, verdict.transport, verdict.id)
 }
 
 pub fn table(table: &Table) -> String {
     let rows = || [&table.columns].into_iter().chain(&table.rows);
-    let width = |column: usize| rows().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0);
+    let width = |column: usize| {
+        rows().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
     let widths: Vec<usize> = (0..table.columns.len()).map(width).collect();
     let line = |row: &Vec<String>| {
-        let cells: Vec<String> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        let cells: Vec<String> =
+            row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
         cells.join("  ").trim_end().to_owned() + "\n"
     };
     rows().map(line).collect()
@@ -153,14 +175,20 @@ pub fn table(table: &Table) -> String {
 fn summary(report: &Report, failed: &[&Finding<'_>], style: Style) -> String {
     let mut lines = Vec::new();
     if !report.left_alone.is_empty() {
-        let (number, names) = (count(report.left_alone.len(), "tool"), some_of(report.left_alone.iter().map(String::as_str)));
-        lines.push(format!("left alone: {number} not marked as closed-world reads ({names}); --allow-tool widens that"));
+        let (number, names) =
+            (count(report.left_alone.len(), "tool"), some_of(report.left_alone.iter().map(String::as_str)));
+        lines.push(format!(
+            "left alone: {number} not marked as closed-world reads ({names}); --allow-tool widens that"
+        ));
     }
     let targets: BTreeSet<&str> = report.results.iter().map(|verdict| verdict.target.as_str()).collect();
-    let of_target = |target| Finding(report.results.iter().filter(|verdict| verdict.target == target).collect());
+    let of_target =
+        |target| Finding(report.results.iter().filter(|verdict| verdict.target == target).collect());
     lines.extend(targets.into_iter().map(|target| format!("judged: {}", of_target(target).whereabouts())));
     let seed = report.seed.map(|seed| format!(", seed {seed}")).unwrap_or_default();
-    lines.extend(report.stats.map(|stats| format!("made: {} calls in {:.1} s{seed}", stats.calls, stats.seconds)));
+    lines.extend(
+        report.stats.map(|stats| format!("made: {} calls in {:.1} s{seed}", stats.calls, stats.seconds)),
+    );
     let verdict = match report.exit_status() {
         0 => style.paint("1;32", "passed"),
         1 => style.paint("1;31", "failed"),
@@ -169,14 +197,28 @@ fn summary(report: &Report, failed: &[&Finding<'_>], style: Style) -> String {
     lines.extend(report.doubt());
     let at = |level| failed.iter().filter(|finding| finding.lead().level == level).count();
     let (errors, warnings) = (count(at(Level::Must), "error"), count(at(Level::Should), "warning"));
-    lines.push(format!("{verdict}: {errors}, {warnings}, {}; {}", count(at(Level::Note), "note"), totals(report)));
+    lines.push(format!(
+        "{verdict}: {errors}, {warnings}, {}; {}",
+        count(at(Level::Note), "note"),
+        totals(report)
+    ));
     lines.join("\n") + "\n"
 }
 
 pub fn totals(report: &Report) -> String {
-    let with = |outcome| report.results.iter().filter(|verdict| verdict.outcome == outcome && !verdict.baselined).count();
+    let with = |outcome| {
+        report.results.iter().filter(|verdict| verdict.outcome == outcome && !verdict.baselined).count()
+    };
     let known = report.results.iter().filter(|verdict| verdict.baselined).count();
-    let parts = [(with(Outcome::Skip), "skipped"), (with(Outcome::Inconclusive), "inconclusive"), (known, "in the baseline")];
-    let parts: String = parts.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!(", {number} {what}")).collect();
+    let parts = [
+        (with(Outcome::Skip), "skipped"),
+        (with(Outcome::Inconclusive), "inconclusive"),
+        (known, "in the baseline"),
+    ];
+    let parts: String = parts
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, what)| format!(", {number} {what}"))
+        .collect();
     format!("{} passed{parts}", count(with(Outcome::Pass), "result"))
 }

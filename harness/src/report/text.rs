@@ -31,13 +31,15 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     const SHOWN: usize = 6;
     let names: Vec<&str> = names.into_iter().collect();
-    let more = names.len().checked_sub(SHOWN).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    let more =
+        names.len().checked_sub(SHOWN).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
     names[..names.len().min(SHOWN)].join(", ") + &more.unwrap_or_default()
 }
 
 /// Escapes for HTML and for Markdown, which passes HTML through.
 pub fn markup(text: &str) -> String {
-    let escape = |c: char| if "<>&\"'|`[]*_\\!@".contains(c) { format!("&#{};", u32::from(c)) } else { c.to_string() };
+    let escape =
+        |c: char| if "<>&\"'|`[]*_\\!@".contains(c) { format!("&#{};", u32::from(c)) } else { c.to_string() };
     text.chars().map(escape).collect()
 }
 
@@ -54,6 +56,8 @@ mod tests {
     fn clipping_leaves_no_half_of_a_secret() {
         let secrets = Secrets::default();
         secrets.add("hunter2hunter2");
-        assert!(!shown(&format!("{}hunter2hunter2", "x".repeat(MAX_CHARACTERS - 7)), &secrets).contains("hunter"));
+        assert!(
+            !shown(&format!("{}hunter2hunter2", "x".repeat(MAX_CHARACTERS - 7)), &secrets).contains("hunter")
+        );
     }
 }

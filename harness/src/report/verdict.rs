@@ -96,7 +96,8 @@ impl Verdict {
 
     /// `rest` is a scenario without its heading.
     pub(crate) fn replayed_by_script(mut self, rest: Value) -> Self {
-        let name = self.subject.as_ref().map_or(self.id.clone(), |subject| format!("{} ({subject})", self.id));
+        let name =
+            self.subject.as_ref().map_or(self.id.clone(), |subject| format!("{} ({subject})", self.id));
         let mut script = json!({ "scenario": 1, "name": name, "revisions": [self.revision], "transports": [self.transport] });
         crate::wire::message::members(&rest).for_each(|(key, value)| script[key] = value.clone());
         self.script = Some(script).filter(|script| script["steps"] != json!([]));
@@ -116,7 +117,14 @@ impl Verdict {
         let place = self.location.iter().map(|at| format!("{}:{}", at.file, at.line));
         let replay = self.replay.iter().map(|file| format!("replay: mcprove run {file}"));
         let rule = self.rule_text().map(str::to_owned).into_iter().chain(self.link());
-        [self.message.clone()].into_iter().chain(place).chain(rule).chain(self.frames.clone()).chain(self.notes.clone()).chain(replay).collect()
+        [self.message.clone()]
+            .into_iter()
+            .chain(place)
+            .chain(rule)
+            .chain(self.frames.clone())
+            .chain(self.notes.clone())
+            .chain(replay)
+            .collect()
     }
 }
 
@@ -155,8 +163,12 @@ impl Scope<'_> {
         };
         match outcome {
             Ok(()) => {}
-            Err(Halt::Skip(reason)) => (verdict.outcome, verdict.message) = (Outcome::Skip, self.shown(&reason)),
-            Err(Halt::Inconclusive(reason)) => (verdict.outcome, verdict.message) = (Outcome::Inconclusive, self.shown(&reason)),
+            Err(Halt::Skip(reason)) => {
+                (verdict.outcome, verdict.message) = (Outcome::Skip, self.shown(&reason))
+            }
+            Err(Halt::Inconclusive(reason)) => {
+                (verdict.outcome, verdict.message) = (Outcome::Inconclusive, self.shown(&reason))
+            }
             Err(Halt::Fail(violation)) => {
                 let (expected, actual) = (self.shown(&violation.expected), self.shown(&violation.actual));
                 verdict.outcome = Outcome::Fail;

@@ -10,7 +10,19 @@ use crate::{
 };
 
 const MATCHERS: [&str; 14] = [
-    "equals", "not", "exists", "type", "contains", "starts_with", "ends_with", "matches", "one_of", "length", "gt", "gte", "lt",
+    "equals",
+    "not",
+    "exists",
+    "type",
+    "contains",
+    "starts_with",
+    "ends_with",
+    "matches",
+    "one_of",
+    "length",
+    "gt",
+    "gte",
+    "lt",
     "lte",
 ];
 const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
@@ -27,11 +39,17 @@ pub fn first(text: &str, subject: &Value) -> Result<Option<Value>, String> {
 /// A path that can select several nodes gives them as a list, however many there are.
 pub fn select(text: &str, subject: &Value) -> Result<Option<Value>, String> {
     let nodes = path(text)?.query(subject).all();
-    Ok(if is_plural(text) { Some(nodes.into_iter().cloned().collect()) } else { nodes.first().copied().cloned() })
+    Ok(if is_plural(text) {
+        Some(nodes.into_iter().cloned().collect())
+    } else {
+        nodes.first().copied().cloned()
+    })
 }
 
 fn is_plural(path: &str) -> bool {
-    path.split(['\'', '"']).step_by(2).any(|unquoted| unquoted.contains(['*', '?', ':', ',']) || unquoted.contains(".."))
+    path.split(['\'', '"'])
+        .step_by(2)
+        .any(|unquoted| unquoted.contains(['*', '?', ':', ',']) || unquoted.contains(".."))
 }
 
 /// An object that has only matchers as keys. Any other value is compared as it is.
@@ -43,21 +61,32 @@ fn matchers(wanted: &Value) -> Option<&Map<String, Value>> {
 pub fn validate(text: &str, wanted: &Value) -> Result<(), String> {
     path(&template::expand_text(text, &|_| Ok(0.into()))?)?;
     let Some(all) = matchers(wanted) else {
-        let is_near = |key: &String| MATCHERS.iter().any(|known| known.len() > 4 && strsim::damerau_levenshtein(key, known) == 1);
+        let is_near = |key: &String| {
+            MATCHERS.iter().any(|known| known.len() > 4 && strsim::damerau_levenshtein(key, known) == 1)
+        };
         return match members(wanted).find(|(key, _)| is_near(key)) {
-            Some((key, _)) => Err(format!("unknown matcher `{key}`{} Write a literal object under `equals`.", template::suggestion(key, MATCHERS))),
+            Some((key, _)) => Err(format!(
+                "unknown matcher `{key}`{} Write a literal object under `equals`.",
+                template::suggestion(key, MATCHERS)
+            )),
             None => Ok(()),
         };
     };
-    all.iter().filter(|(_, given)| !plain(given).contains("${")).try_for_each(|(matcher, given)| match matcher.as_str() {
-        "not" => validate(text, given),
-        "matches" => regex::Regex::new(&plain(given)).map(drop).map_err(|_| format!("{given} is no regular expression")),
-        "type" if !TYPES.contains(&&*plain(given)) => Err(format!("`type` is one of {}; write a literal object under `equals`", TYPES.join(", "))),
-        "exists" if !given.is_boolean() => Err("`exists` is true or false".to_owned()),
-        "one_of" if !given.is_array() => Err("`one_of` takes a list".to_owned()),
-        "gt" | "gte" | "lt" | "lte" if !given.is_number() => Err(format!("`{matcher}` takes a number")),
-        _ => Ok(()),
-    })
+    all.iter().filter(|(_, given)| !plain(given).contains("${")).try_for_each(
+        |(matcher, given)| match matcher.as_str() {
+            "not" => validate(text, given),
+            "matches" => regex::Regex::new(&plain(given))
+                .map(drop)
+                .map_err(|_| format!("{given} is no regular expression")),
+            "type" if !TYPES.contains(&&*plain(given)) => {
+                Err(format!("`type` is one of {}; write a literal object under `equals`", TYPES.join(", ")))
+            }
+            "exists" if !given.is_boolean() => Err("`exists` is true or false".to_owned()),
+            "one_of" if !given.is_array() => Err("`one_of` takes a list".to_owned()),
+            "gt" | "gte" | "lt" | "lte" if !given.is_number() => Err(format!("`{matcher}` takes a number")),
+            _ => Ok(()),
+        },
+    )
 }
 
 /// Judges one assertion, whose variables have been expanded.
@@ -67,7 +96,10 @@ pub fn judge(text: &str, wanted: &Value, subject: &Value) -> Result<Result<(), V
         return Ok(Ok(()));
     }
     let verb = if matchers(wanted).is_some() { "to meet" } else { "to be" };
-    Ok(Err(Violation::new(format!("{text} {verb} {wanted}"), found.map_or("nothing at that path".into(), |found| found.to_string()))))
+    Ok(Err(Violation::new(
+        format!("{text} {verb} {wanted}"),
+        found.map_or("nothing at that path".into(), |found| found.to_string()),
+    )))
 }
 
 pub fn all_hold(assertions: &Value, subject: &Value) -> bool {
@@ -88,13 +120,20 @@ fn meets(matcher: &str, given: &Value, found: &Value) -> bool {
     let order = found.as_f64().zip(given.as_f64()).and_then(|(found, given)| found.partial_cmp(&given));
     match (matcher, found) {
         ("equals", _) => is_same(found, given),
-        ("type", _) => jsonschema::is_valid(&json!({ "type": TYPES.iter().find(|known| given == *known).unwrap_or(&"null") }), found),
+        ("type", _) => jsonschema::is_valid(
+            &json!({ "type": TYPES.iter().find(|known| given == *known).unwrap_or(&"null") }),
+            found,
+        ),
         ("contains", Value::String(text)) => text.contains(&plain(given)),
         ("contains", Value::Array(all)) => all.iter().any(|item| includes(item, given)),
-        ("contains", Value::Object(all)) => given.as_str().map_or_else(|| includes(found, given), |key| all.contains_key(key)),
+        ("contains", Value::Object(all)) => {
+            given.as_str().map_or_else(|| includes(found, given), |key| all.contains_key(key))
+        }
         ("starts_with", Value::String(text)) => text.starts_with(&plain(given)),
         ("ends_with", Value::String(text)) => text.ends_with(&plain(given)),
-        ("matches", Value::String(text)) => regex::Regex::new(&plain(given)).is_ok_and(|pattern| pattern.is_match(text)),
+        ("matches", Value::String(text)) => {
+            regex::Regex::new(&plain(given)).is_ok_and(|pattern| pattern.is_match(text))
+        }
         ("one_of", _) => items(given).iter().any(|option| is_same(found, option)),
         ("length", Value::String(text)) => holds(given, Some(&text.chars().count().into()), false),
         ("length", Value::Array(all)) => holds(given, Some(&all.len().into()), false),
@@ -111,7 +150,9 @@ fn meets(matcher: &str, given: &Value, found: &Value) -> bool {
 fn is_same(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Number(x), Value::Number(y)) if x.is_f64() || y.is_f64() => x.as_f64() == y.as_f64(),
-        (Value::Array(x), Value::Array(y)) => x.len() == y.len() && x.iter().zip(y).all(|(x, y)| is_same(x, y)),
+        (Value::Array(x), Value::Array(y)) => {
+            x.len() == y.len() && x.iter().zip(y).all(|(x, y)| is_same(x, y))
+        }
         (Value::Object(x), Value::Object(y)) => {
             x.len() == y.len() && x.iter().all(|(key, x)| y.get(key).is_some_and(|y| is_same(x, y)))
         }
@@ -122,7 +163,9 @@ fn is_same(a: &Value, b: &Value) -> bool {
 /// Equality in which `found` may have more members.
 fn includes(found: &Value, given: &Value) -> bool {
     match given.as_object().filter(|_| found.is_object()) {
-        Some(all) => all.iter().all(|(key, given)| found.get(key).is_some_and(|found| includes(found, given))),
+        Some(all) => {
+            all.iter().all(|(key, given)| found.get(key).is_some_and(|found| includes(found, given)))
+        }
         None => is_same(found, given),
     }
 }
@@ -150,14 +193,17 @@ mod tests {
             ["$.gone", { "exists": false }, { "equals": null }],
         ]);
         for case in items(&cases) {
-            let outcomes = [1, 2].map(|at| judge(case[0].as_str().unwrap(), &case[at], &subject).unwrap().is_ok());
+            let outcomes =
+                [1, 2].map(|at| judge(case[0].as_str().unwrap(), &case[at], &subject).unwrap().is_ok());
             assert_eq!(outcomes, [true, false], "{case}");
         }
     }
 
     #[test]
     fn a_mistyped_matcher_is_no_literal() {
-        assert!(validate("$.a", &json!({ "contain": "x" })).unwrap_err().contains("did you mean `contains`?"));
+        assert!(
+            validate("$.a", &json!({ "contain": "x" })).unwrap_err().contains("did you mean `contains`?")
+        );
         assert!(validate("$.a[?@.id == '${id}']", &json!({ "name": "x" })).is_ok());
     }
 }

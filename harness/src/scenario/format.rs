@@ -375,6 +375,7 @@ impl Answer {
             ("sampling", "sampling/createMessage", &self.sampling),
             ("roots", "roots/list", &self.roots),
         ];
-        all.into_iter().filter_map(|(capability, method, result)| Some((capability, method, result.as_ref()?)))
+        all.into_iter()
+            .filter_map(|(capability, method, result)| Some((capability, method, result.as_ref()?)))
     }
 }

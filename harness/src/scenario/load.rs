@@ -24,7 +24,8 @@ use crate::{
 
 const MODIFIERS: [&str; 7] = ["start", "drop", "outcome", "expect", "save", "within_ms", "snapshot"];
 /// The actions whose outcome can be asserted on.
-const OBSERVED: [&str; 10] = ["call", "request", "notify", "raw", "http", "await", "receive", "run", "file", "play"];
+const OBSERVED: [&str; 10] =
+    ["call", "request", "notify", "raw", "http", "await", "receive", "run", "file", "play"];
 const MAX_FOLDER_DEPTH: usize = 16;
 
 /// The scenarios in these files and folders. In a folder, contracts and names that start with `_` or `.` are passed over.
@@ -72,7 +73,8 @@ pub fn read(path: &Path) -> Result<Scenario, Error> {
 pub fn of(value: Value, spot: &Spot) -> Result<Scenario, Error> {
     let (mut scenario, mut documents) = (part(&value, spot)?, vec![(value, spot.clone())]);
     if let Some(file) = &scenario.setup {
-        let (value, spot) = yaml::read(&spot.beside(file)).map_err(|cause| spot.inner("setup").refusal(&cause.to_string()))?;
+        let (value, spot) = yaml::read(&spot.beside(file))
+            .map_err(|cause| spot.inner("setup").refusal(&cause.to_string()))?;
         let mut setup = part(&value, &spot)?;
         if setup.setup.is_some() {
             return Err(spot.inner("setup").refusal("a set-up cannot have a set-up of its own"));
@@ -83,7 +85,8 @@ pub fn of(value: Value, spot: &Spot) -> Result<Scenario, Error> {
         setup.server.env.append(&mut scenario.server.env);
         setup.steps.append(&mut scenario.steps);
         let Scenario { actors, vars, server, steps, contract, .. } = setup;
-        scenario = Scenario { actors, vars, server, steps, contract: scenario.contract.or(contract), ..scenario };
+        scenario =
+            Scenario { actors, vars, server, steps, contract: scenario.contract.or(contract), ..scenario };
         documents.push((value, spot));
     }
     scenario.number_steps();
@@ -123,7 +126,9 @@ fn part(value: &Value, spot: &Spot) -> Result<Scenario, Error> {
 fn check_steps(steps: &mut [Step], values: &Value, spot: &Spot, is_parallel: bool) -> Result<(), Error> {
     for (at, (step, value)) in steps.iter_mut().zip(items(values)).enumerate() {
         step.spot = spot.inner(at);
-        check_step(step, value, is_parallel).map_err(|(key, why)| key.iter().fold(step.spot.clone(), Spot::inner).refusal(&why))?;
+        check_step(step, value, is_parallel).map_err(|(key, why)| {
+            key.iter().fold(step.spot.clone(), |spot, key| spot.inner(key)).refusal(&why)
+        })?;
         if let Some(inner) = &mut step.parallel {
             check_steps(inner, &value["parallel"], &step.spot.inner("parallel"), true)?;
         }
@@ -137,7 +142,9 @@ fn check_step<'a>(step: &'a Step, value: &'a Value, is_parallel: bool) -> Result
     let verb = match given().filter(|key| !MODIFIERS.contains(key)).collect::<Vec<_>>()[..] {
         [verb] => verb,
         [] => return Err((vec![], "this step has no action, such as `call`".into())),
-        [first, second, ..] => return Err((vec![second], format!("a step has one action, and this has `{first}` already"))),
+        [first, second, ..] => {
+            return Err((vec![second], format!("a step has one action, and this has `{first}` already")));
+        }
     };
     let is_sent = ["call", "request", "raw"].contains(&verb);
     let misplaced = given().filter(|key| *key != verb).find(|key| match *key {
@@ -146,14 +153,27 @@ fn check_step<'a>(step: &'a Step, value: &'a Value, is_parallel: bool) -> Result
         _ => !OBSERVED.contains(&verb) || step.start.is_some() || step.drop,
     });
     if let Some(key) = misplaced {
-        return Err((vec![key], format!("`{key}` cannot go with this step, which waits for no outcome of that kind")));
+        return Err((
+            vec![key],
+            format!("`{key}` cannot go with this step, which waits for no outcome of that kind"),
+        ));
     }
     let seconds = step.pause.or(step.silence.as_ref().map(|silence| silence.seconds));
     let problem = match (&step.raw, &step.http, &step.check) {
-        _ if is_parallel && ["parallel", "check", "verify", "judge", "server"].contains(&verb) => Some(format!("`{verb}` cannot run in parallel")),
-        (Some(raw), ..) if raw.text.is_some() == raw.base64.is_some() => Some("give either `text` or `base64`".into()),
-        (Some(raw), ..) => raw.base64.as_ref().and_then(|data| BASE64_STANDARD.decode(data).err()).map(|_| "this is no Base64".into()),
-        (_, Some(http), _) if http.methods().count() != 1 => Some("give one of get, post, put, patch and delete".into()),
+        _ if is_parallel && ["parallel", "check", "verify", "judge", "server"].contains(&verb) => {
+            Some(format!("`{verb}` cannot run in parallel"))
+        }
+        (Some(raw), ..) if raw.text.is_some() == raw.base64.is_some() => {
+            Some("give either `text` or `base64`".into())
+        }
+        (Some(raw), ..) => raw
+            .base64
+            .as_ref()
+            .and_then(|data| BASE64_STANDARD.decode(data).err())
+            .map(|_| "this is no Base64".into()),
+        (_, Some(http), _) if http.methods().count() != 1 => {
+            Some("give one of get, post, put, patch and delete".into())
+        }
         (.., Some(id)) => checks::runner::explain_unknown(id),
         _ => seconds.and_then(|seconds| duration(seconds).err()),
     };
@@ -165,19 +185,42 @@ fn check_step<'a>(step: &'a Step, value: &'a Value, is_parallel: bool) -> Result
         expect::validate(path, wanted).map_err(|why| (vec![verb, "where", path], why))?;
     }
     let saved = step.save.values().map(|path| ("save", path));
-    let snapped = step.snapshot.iter().flat_map(|snapshot| snapshot.of.iter().chain(&snapshot.redact)).map(|path| ("snapshot", path));
-    saved.chain(snapped).try_for_each(|(key, path)| expect::validate(path, &Value::Null).map_err(|why| (vec![key], why)))
+    let snapped = step
+        .snapshot
+        .iter()
+        .flat_map(|snapshot| snapshot.of.iter().chain(&snapshot.redact))
+        .map(|path| ("snapshot", path));
+    saved
+        .chain(snapped)
+        .try_for_each(|(key, path)| expect::validate(path, &Value::Null).map_err(|why| (vec![key], why)))
 }
 
 /// Actors, started steps, roles and contract files must exist.
 fn check_references(scenario: &Scenario, step: &Step) -> Result<(), Error> {
     let actors = || scenario.actors.keys().map(String::as_str).chain([scenario.actor_or_default(None)]);
-    if let Some(actor) = step.actor().flatten().or(step.disconnect.as_deref()).filter(|named| actors().all(|known| known != *named)) {
-        return Err(step.spot.refusal(&format!("there is no actor `{actor}`{}", template::suggestion(actor, actors()))));
+    if let Some(actor) = step
+        .actor()
+        .flatten()
+        .or(step.disconnect.as_deref())
+        .filter(|named| actors().all(|known| known != *named))
+    {
+        return Err(step
+            .spot
+            .refusal(&format!("there is no actor `{actor}`{}", template::suggestion(actor, actors()))));
     }
-    let started = || scenario.all_steps().take_while(|other| other.number < step.number).filter_map(|other| other.start.as_deref());
-    if let Some(name) = step.wait.as_deref().or(step.cancel.as_deref()).filter(|name| started().all(|known| known != *name)) {
-        return Err(step.spot.refusal(&format!("no earlier step has `start: {name}`{}", template::suggestion(name, started()))));
+    let started = || {
+        scenario
+            .all_steps()
+            .take_while(|other| other.number < step.number)
+            .filter_map(|other| other.start.as_deref())
+    };
+    if let Some(name) =
+        step.wait.as_deref().or(step.cancel.as_deref()).filter(|name| started().all(|known| known != *name))
+    {
+        return Err(step.spot.refusal(&format!(
+            "no earlier step has `start: {name}`{}",
+            template::suggestion(name, started())
+        )));
     }
     if let Some(file) = &step.verify {
         Contract::read(&step.spot.beside(file))?;
@@ -185,8 +228,13 @@ fn check_references(scenario: &Scenario, step: &Step) -> Result<(), Error> {
     let problem = match (&scenario.contract, &step.play, &step.judge) {
         (_, None, None) => None,
         (None, ..) => Some("this step needs a `contract` in the scenario".to_owned()),
-        (Some(contract), Some(play), _) => contract.role(play.role).is_none().then(|| format!("the contract has no role `{}`", play.role)),
-        (Some(contract), _, Some(id)) => contract::promises::named(contract, id).next().is_none().then(|| format!("the contract has no promise `{id}`")),
+        (Some(contract), Some(play), _) => {
+            contract.role(play.role).is_none().then(|| format!("the contract has no role `{}`", play.role))
+        }
+        (Some(contract), _, Some(id)) => contract::promises::named(contract, id)
+            .next()
+            .is_none()
+            .then(|| format!("the contract has no promise `{id}`")),
     };
     problem.map_or(Ok(()), |why| Err(step.spot.refusal(&why)))
 }
@@ -220,13 +268,18 @@ impl Scenario {
         let mut numbers = 1..;
         for step in &mut self.steps {
             step.number = numbers.next().unwrap_or_default();
-            step.parallel.iter_mut().flatten().zip(&mut numbers).for_each(|(inner, number)| inner.number = number);
+            step.parallel
+                .iter_mut()
+                .flatten()
+                .zip(&mut numbers)
+                .for_each(|(inner, number)| inner.number = number);
         }
     }
 
     pub fn bound_variables(&self) -> BTreeSet<&str> {
         let given = self.vars.keys().chain(self.actors.values().flat_map(|actor| actor.vars.keys()));
-        let set_up = self.contract.iter().flat_map(|contract| &contract.roles.setup).flat_map(|role| role.save.keys());
+        let set_up =
+            self.contract.iter().flat_map(|contract| &contract.roles.setup).flat_map(|role| role.save.keys());
         let saved = self.all_steps().flat_map(|step| step.save.keys());
         given.chain(set_up).chain(saved).map(String::as_str).chain(super::take::BUILT_IN).collect()
     }

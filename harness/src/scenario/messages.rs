@@ -42,8 +42,17 @@ pub struct Pending {
 
 impl Pending {
     pub fn send(session: &Session, outgoing: Outgoing) -> Self {
-        let request = outgoing.frame.as_ref().and_then(|frame| frame.message()).filter(|message| message.has_sound_envelope());
-        Self { request: request.cloned(), sent: Instant::now(), call: session.send(outgoing), session: session.clone() }
+        let request = outgoing
+            .frame
+            .as_ref()
+            .and_then(|frame| frame.message())
+            .filter(|message| message.has_sound_envelope());
+        Self {
+            request: request.cloned(),
+            sent: Instant::now(),
+            call: session.send(outgoing),
+            session: session.clone(),
+        }
     }
 
     /// Hangs up before the reply can be read. On stdio the reply is only ignored.
@@ -61,7 +70,11 @@ pub async fn open_stream(session: &Session) {
 }
 
 fn incoming(entry: &Entry) -> Option<&Value> {
-    entry.frame()?.message().filter(|message| matches!(message.kind, Kind::Notification | Kind::Request)).map(|message| &message.json)
+    entry
+        .frame()?
+        .message()
+        .filter(|message| matches!(message.kind, Kind::Notification | Kind::Request))
+        .map(|message| &message.json)
 }
 
 impl Take<'_> {
@@ -95,11 +108,18 @@ impl Take<'_> {
         let actor = &session.actor.name;
         let (mut outgoing, headers) = if let Some(call) = &step.call {
             let arguments = if call.with.is_null() { json!({}) } else { call.with.clone() };
-            let params = self.params(actor, &json!({ "name": call.tool, "arguments": arguments }), &call.meta)?;
+            let params =
+                self.params(actor, &json!({ "name": call.tool, "arguments": arguments }), &call.meta)?;
             (session.request("tools/call", params), &call.headers)
-        } else if let Some(Request { method, params, id, meta, headers, .. }) = step.request.as_ref().or(step.notify.as_ref()) {
+        } else if let Some(Request { method, params, id, meta, headers, .. }) =
+            step.request.as_ref().or(step.notify.as_ref())
+        {
             let (method, params) = (self.text(actor, method)?, self.params(actor, params, meta)?);
-            let mut message = if step.notify.is_some() { message::notification(&method, params) } else { session.message(&method, params) };
+            let mut message = if step.notify.is_some() {
+                message::notification(&method, params)
+            } else {
+                session.message(&method, params)
+            };
             if let Some(id) = id {
                 message["id"] = self.expand(actor, id)?;
             }
@@ -121,8 +141,14 @@ impl Take<'_> {
         self.expand(actor, &params)
     }
 
-    fn header_changes(&self, actor: &str, headers: &BTreeMap<String, Option<String>>) -> Result<Vec<(String, Option<Vec<u8>>)>, Halt> {
-        let expanded = |value: &Option<String>| value.as_ref().map(|value| self.text(actor, value).map(String::into_bytes)).transpose();
+    fn header_changes(
+        &self,
+        actor: &str,
+        headers: &BTreeMap<String, Option<String>>,
+    ) -> Result<Vec<(String, Option<Vec<u8>>)>, Halt> {
+        let expanded = |value: &Option<String>| {
+            value.as_ref().map(|value| self.text(actor, value).map(String::into_bytes)).transpose()
+        };
         headers.iter().map(|(name, value)| Ok((name.clone(), expanded(value)?))).collect()
     }
 
@@ -138,7 +164,12 @@ impl Take<'_> {
 
     /// An `await` or `cancel` step.
     pub(super) async fn take_up(&self, name: &str, step: &Step) -> Result<Option<Observed>, Halt> {
-        let pending = self.state.locked().started.remove(name).ok_or_else(|| doubt(format!("`{name}` was awaited or cancelled before")))?;
+        let pending = self
+            .state
+            .locked()
+            .started
+            .remove(name)
+            .ok_or_else(|| doubt(format!("`{name}` was awaited or cancelled before")))?;
         if step.wait.is_some() {
             return self.finish(&pending).await.map(Some);
         }
@@ -153,7 +184,10 @@ impl Take<'_> {
             // A slow tool breaks no wire rule.
             Some(request) if request.is("tools/call") => call.reply(session.timeout).await,
             Some(_) => session.wait(call).await,
-            None => call.reply(if session.transport() == Transport::Stdio { GRACE } else { session.timeout }).await,
+            None => {
+                call.reply(if session.transport() == Transport::Stdio { GRACE } else { session.timeout })
+                    .await
+            }
         };
         if let Some(request) = request {
             outcome = self.supply_input(session, request, outcome).await;
@@ -171,10 +205,16 @@ impl Take<'_> {
         Ok(Observed { elapsed, ..Observed::of_reply(outcome) })
     }
 
-    async fn supply_input(&self, session: &Session, request: &Message, mut outcome: Result<Reply, NoReply>) -> Result<Reply, NoReply> {
+    async fn supply_input(
+        &self,
+        session: &Session,
+        request: &Message,
+        mut outcome: Result<Reply, NoReply>,
+    ) -> Result<Reply, NoReply> {
         for _ in 0..MAX_ROUNDS {
             let Some(result) = outcome.as_ref().ok().and_then(Reply::result) else { break };
-            let asked = message::members(&result["inputRequests"]).map(|(_, input)| (session.actor.name.clone(), input.clone()));
+            let asked = message::members(&result["inputRequests"])
+                .map(|(_, input)| (session.actor.name.clone(), input.clone()));
             self.state.locked().asked.extend(asked);
             let Some(retry) = session.retry_params(request.params(), result) else { break };
             outcome = session.ask(request.method().unwrap_or_default(), retry).await;
@@ -183,20 +223,30 @@ impl Take<'_> {
     }
 
     async fn subscribe(&self, session: &Session, subscribe: &Subscribe) -> Result<(), Halt> {
-        let uris = subscribe.resources.iter().map(|uri| self.text(&session.actor.name, uri)).collect::<Result<Vec<_>, _>>()?;
+        let uris = subscribe
+            .resources
+            .iter()
+            .map(|uri| self.text(&session.actor.name, uri))
+            .collect::<Result<Vec<_>, _>>()?;
         let refused = |reply: &dyn ToString| Halt::Fail(Violation::new("a subscription", reply.to_string()));
         if !session.revision().is_modern() {
             for uri in uris {
-                let reply = session.ask("resources/subscribe", json!({ "uri": uri })).await.map_err(|silence| refused(&silence))?;
+                let reply = session
+                    .ask("resources/subscribe", json!({ "uri": uri }))
+                    .await
+                    .map_err(|silence| refused(&silence))?;
                 reply.result().ok_or_else(|| refused(&reply))?;
             }
             return Ok(());
         }
-        let lists = ["toolsListChanged", "promptsListChanged", "resourcesListChanged"].map(|key| (key, json!(true)));
+        let lists =
+            ["toolsListChanged", "promptsListChanged", "resourcesListChanged"].map(|key| (key, json!(true)));
         let filter: Value = lists.into_iter().chain([("resourceSubscriptions", json!(uris))]).collect();
         let since = self.stage.recorder.position();
         let call = session.send(session.request("subscriptions/listen", json!({ "notifications": filter })));
-        let is_acknowledgment = |entry: &Entry| incoming(entry).is_some_and(|json| json["method"] == "notifications/subscriptions/acknowledged");
+        let is_acknowledgment = |entry: &Entry| {
+            incoming(entry).is_some_and(|json| json["method"] == "notifications/subscriptions/acknowledged")
+        };
         tokio::select! {
             biased;
             Some(entry) = session.link().inbox.wait_for(since, session.timeout, is_acknowledgment) => {
@@ -208,31 +258,56 @@ impl Take<'_> {
     }
 
     /// The first message after `since` that fits and that the actor has not taken yet.
-    async fn next_incoming(&self, session: &Session, since: u64, patience: Duration, fits: impl Fn(&Value) -> bool) -> Option<Observed> {
+    async fn next_incoming(
+        &self,
+        session: &Session,
+        since: u64,
+        patience: Duration,
+        fits: impl Fn(&Value) -> bool,
+    ) -> Option<Observed> {
         let actor = &session.actor.name;
-        let is_new = |entry: &Entry| incoming(entry).is_some_and(&fits) && !self.state.locked().taken.contains(&(actor.clone(), entry.sequence));
+        let is_new = |entry: &Entry| {
+            incoming(entry).is_some_and(&fits)
+                && !self.state.locked().taken.contains(&(actor.clone(), entry.sequence))
+        };
         let entry = session.link().inbox.wait_for(since, patience, is_new).await?;
         self.state.locked().taken.insert((actor.clone(), entry.sequence));
-        Some(Observed { entry: Some(entry.clone()), ..Observed::of(incoming(&entry)?.clone(), Answered::Done) })
+        Some(Observed {
+            entry: Some(entry.clone()),
+            ..Observed::of(incoming(&entry)?.clone(), Answered::Done)
+        })
     }
 
     async fn receive(&self, session: &Session, receive: &Receive) -> Result<Observed, Halt> {
         let actor = &session.actor.name;
         let filter = self.expand(actor, &receive.filter.clone().into())?;
         let fits = |json: &Value| json["method"] == *receive.method && expect::all_hold(&filter, json);
-        if let Some((_, input)) = self.state.locked().asked.extract_if(.., |(asked, input)| asked == actor && fits(input)).next() {
+        if let Some((_, input)) =
+            self.state.locked().asked.extract_if(.., |(asked, input)| asked == actor && fits(input)).next()
+        {
             return Ok(Observed::of(input, Answered::Done));
         }
-        let missing = Violation::new(format!("`{}`", receive.method), format!("none within {} s", session.timeout.as_secs_f64()));
+        let missing = Violation::new(
+            format!("`{}`", receive.method),
+            format!("none within {} s", session.timeout.as_secs_f64()),
+        );
         self.next_incoming(session, self.beginning, session.timeout, fits).await.ok_or(Halt::Fail(missing))
     }
 
     async fn silence(&self, session: &Session, silence: &Silence) -> Result<(), Halt> {
         let filter = self.expand(&session.actor.name, &silence.filter.clone().into())?;
-        let counts = |json: &Value| silence.method.as_ref().map_or(json["method"] != "ping", |method| json["method"] == **method);
-        let (since, patience) = (self.state.locked().beginnings[0].max(self.beginning), Duration::from_secs_f64(silence.seconds));
-        match self.next_incoming(session, since, patience, |json| counts(json) && expect::all_hold(&filter, json)).await {
-            Some(heard) => Err(Halt::Fail(Violation::new(format!("silence for {} s", silence.seconds), heard.summary))),
+        let counts = |json: &Value| {
+            silence.method.as_ref().map_or(json["method"] != "ping", |method| json["method"] == **method)
+        };
+        let (since, patience) =
+            (self.state.locked().beginnings[0].max(self.beginning), Duration::from_secs_f64(silence.seconds));
+        match self
+            .next_incoming(session, since, patience, |json| counts(json) && expect::all_hold(&filter, json))
+            .await
+        {
+            Some(heard) => {
+                Err(Halt::Fail(Violation::new(format!("silence for {} s", silence.seconds), heard.summary)))
+            }
             // A dead server is silent too.
             None => self.require_alive(session).await,
         }

@@ -87,6 +87,13 @@ impl Observed {
             _ if reply.is_refusal() => Answered::Refused,
             _ => Answered::Done,
         };
-        Self { answered, subject, own, summary: reply.to_string(), elapsed: Duration::ZERO, entry: reply.body }
+        Self {
+            answered,
+            subject,
+            own,
+            summary: reply.to_string(),
+            elapsed: Duration::ZERO,
+            entry: reply.body,
+        }
     }
 }

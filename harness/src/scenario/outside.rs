@@ -32,7 +32,8 @@ impl Take<'_> {
         let (method, url) = http.methods().next().ok_or_else(|| doubt("the request has no URL"))?;
         let url = text(url)?;
         let address = url::Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let address = address.ok_or_else(|| doubt(format!("`{url}` is no URL that starts with http:// or https://")))?;
+        let address = address
+            .ok_or_else(|| doubt(format!("`{url}` is no URL that starts with http:// or https://")))?;
         let body = match &http.json {
             Some(json) => self.expand_with(actor, json, extra)?.to_string(),
             None => text(http.body.as_deref().unwrap_or_default())?,
@@ -40,7 +41,9 @@ impl Take<'_> {
         let mut request = http::Request::new(body.into_bytes());
         *request.method_mut() = method;
         if http.json.is_some() {
-            request.headers_mut().insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static(headers::JSON));
+            request
+                .headers_mut()
+                .insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static(headers::JSON));
         }
         for (name, value) in &http.headers {
             let value = text(value)?;
@@ -53,7 +56,8 @@ impl Take<'_> {
             Ok(response) => {
                 let (status, text) = (response.status().as_u16(), String::from_utf8_lossy(response.body()));
                 let body = serde_json::from_str(&text).unwrap_or_else(|_| Value::from(&*text));
-                let mut observed = Observed::of(json!({ "status": status, "body": body }), answered_by(status));
+                let mut observed =
+                    Observed::of(json!({ "status": status, "body": body }), answered_by(status));
                 observed.subject["headers"] = header_values(response.headers());
                 observed
             }
@@ -65,14 +69,22 @@ impl Take<'_> {
     pub(super) async fn run_program(&self, run: &Run) -> Result<Observed, Halt> {
         let words = run.command.iter().map(|word| self.text("", word)).collect::<Result<_, _>>()?;
         let launch = Launch { words, env: self.texts("", &run.env)?, ..Launch::default() };
-        let ((process, mut stdin, stdout), input) = (Process::spawn(&launch).map_err(doubt)?, self.text("", &run.stdin)?);
+        let ((process, mut stdin, stdout), input) =
+            (Process::spawn(&launch).map_err(doubt)?, self.text("", &run.stdin)?);
         let (output, patience) = (Output::default(), self.stage.server.settings.start_timeout);
         // A program need not read its input.
         let feed = async move { stdin.write_all(input.as_bytes()).await.ok() };
-        let ended = tokio::time::timeout(patience, async { tokio::join!(process.exited(), output.clone().collect(stdout), feed) }).await;
-        let Ok((status, ..)) = ended else { return Ok(Observed::silent(&format!("still running after {} s", patience.as_secs_f64()))) };
-        let subject = json!({ "status": status.code(), "stdout": output.text(), "stderr": process.stderr.text() });
-        let mut observed = Observed::of(subject, if status.success() { Answered::Done } else { Answered::Refused });
+        let ended = tokio::time::timeout(patience, async {
+            tokio::join!(process.exited(), output.clone().collect(stdout), feed)
+        })
+        .await;
+        let Ok((status, ..)) = ended else {
+            return Ok(Observed::silent(&format!("still running after {} s", patience.as_secs_f64())));
+        };
+        let subject =
+            json!({ "status": status.code(), "stdout": output.text(), "stderr": process.stderr.text() });
+        let mut observed =
+            Observed::of(subject, if status.success() { Answered::Done } else { Answered::Refused });
         observed.subject["json"] = as_json(&output.text());
         Ok(observed)
     }
@@ -83,9 +95,14 @@ impl Take<'_> {
         if let Some(text) = &file.write {
             files::write(&path, &self.text("", text)?).map_err(doubt)?;
         }
-        let Ok(found) = std::fs::metadata(&path) else { return Ok(Observed::of(json!({ "exists": false }), Answered::Refused)) };
+        let Ok(found) = std::fs::metadata(&path) else {
+            return Ok(Observed::of(json!({ "exists": false }), Answered::Refused));
+        };
         let text = if found.is_file() { files::read(&path).map_err(doubt)? } else { String::new() };
-        let mut observed = Observed::of(json!({ "exists": true, "mode": platform::mode_of(&found), "text": text }), Answered::Done);
+        let mut observed = Observed::of(
+            json!({ "exists": true, "mode": platform::mode_of(&found), "text": text }),
+            Answered::Done,
+        );
         observed.subject["json"] = as_json(&text);
         Ok(observed)
     }

@@ -40,7 +40,9 @@ pub struct Selection {
 
 impl Selection {
     fn takes(&self, scenario: &Scenario) -> bool {
-        let has_any = |tags: &[String]| tags.iter().any(|tag| scenario.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)));
+        let has_any = |tags: &[String]| {
+            tags.iter().any(|tag| scenario.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)))
+        };
         let title = format!("{} {}", scenario.name, scenario.spot.file().display()).to_lowercase();
         (self.tags.is_empty() || has_any(&self.tags))
             && !has_any(&self.skipped_tags)
@@ -48,23 +50,40 @@ impl Selection {
     }
 }
 
-pub async fn run(scenarios: &[Scenario], selection: &Selection, target: &Target, settings: &Settings) -> Result<Report, Error> {
+pub async fn run(
+    scenarios: &[Scenario],
+    selection: &Selection,
+    target: &Target,
+    settings: &Settings,
+) -> Result<Report, Error> {
     let chosen: Vec<&Scenario> = scenarios.iter().filter(|scenario| selection.takes(scenario)).collect();
     if chosen.is_empty() {
         return Err(Error::new("there is no scenario to run"));
     }
-    chosen.iter().try_for_each(|scenario| require_variables(&scenario.unbound, &scenario.bound_variables(), target))?;
+    chosen
+        .iter()
+        .try_for_each(|scenario| require_variables(&scenario.unbound, &scenario.bound_variables(), target))?;
     let snapshots = chosen.iter().map(|scenario| Snapshots::of(scenario, selection.updates_snapshots));
     let snapshots = snapshots.collect::<Result<Vec<_>, _>>()?;
     let server = Arc::new(Server::start(target, settings).await?);
     let report = async {
-        let house = House { profile: session::detect(&server).await?, server: server.clone(), unspoken: Mutex::default() };
+        let house = House {
+            profile: session::detect(&server).await?,
+            server: server.clone(),
+            unspoken: Mutex::default(),
+        };
         let revisions = house.profile.candidates(settings);
         let plays = chosen.iter().zip(&snapshots).filter(|(scenario, _)| settings.shard.owns(&scenario.name));
-        let plays = plays.flat_map(|(scenario, snapshots)| revisions.iter().map(move |revision| (*scenario, snapshots.as_ref(), *revision)));
+        let plays = plays.flat_map(|(scenario, snapshots)| {
+            revisions.iter().map(move |revision| (*scenario, snapshots.as_ref(), *revision))
+        });
         // Only a server that announces itself is known to keep its data in its own scratch folder.
         let jobs = settings.jobs.unwrap_or(if target.ready_file.is_some() { 4 } else { 1 });
-        let parts: Vec<_> = stream::iter(plays).map(|(scenario, snapshots, revision)| house.play(scenario, snapshots, revision)).buffer_unordered(jobs).collect().await;
+        let parts: Vec<_> = stream::iter(plays)
+            .map(|(scenario, snapshots, revision)| house.play(scenario, snapshots, revision))
+            .buffer_unordered(jobs)
+            .collect()
+            .await;
         let mut report = Report::conclusive();
         parts.into_iter().try_for_each(|part| part.map(|part| report.absorb(part)))?;
         let unspoken = house.unspoken.locked();
@@ -80,16 +99,28 @@ pub async fn run(scenarios: &[Scenario], selection: &Selection, target: &Target,
 }
 
 /// Refuses a variable that nothing can supply. Those of a server that announces itself show only once it runs.
-pub fn require_variables(unbound: &[(String, crate::yaml::Spot)], bound: &BTreeSet<&str>, target: &Target) -> Result<(), Error> {
+pub fn require_variables(
+    unbound: &[(String, crate::yaml::Spot)],
+    bound: &BTreeSet<&str>,
+    target: &Target,
+) -> Result<(), Error> {
     unbound.iter().try_for_each(|(name, spot)| match name.strip_prefix("env.") {
-        Some(variable) => template::environment(variable, &Default::default()).map(drop).map_err(|why| spot.refusal(&why)),
+        Some(variable) => {
+            template::environment(variable, &Default::default()).map(drop).map_err(|why| spot.refusal(&why))
+        }
         None if target.ready_file.is_some() => Ok(()),
-        None => Err(spot.refusal(&format!("there is no variable `{name}`{}", template::suggestion(name, bound.iter().copied())))),
+        None => Err(spot.refusal(&format!(
+            "there is no variable `{name}`{}",
+            template::suggestion(name, bound.iter().copied())
+        ))),
     })
 }
 
 /// A fresh server where that is cheap and sound, and else the running one. `None` if `options` cannot be met.
-pub async fn server_for(running: &Arc<Server>, options: &ServerOptions) -> Result<Option<Arc<Server>>, Error> {
+pub async fn server_for(
+    running: &Arc<Server>,
+    options: &ServerOptions,
+) -> Result<Option<Arc<Server>>, Error> {
     let mut target = running.target.clone();
     if target.is_http() && target.ready_file.is_none() {
         return Ok((*options == ServerOptions::default()).then(|| running.clone()));
@@ -99,7 +130,8 @@ pub async fn server_for(running: &Arc<Server>, options: &ServerOptions) -> Resul
     Ok(Some(Arc::new(Server::start(&target, &running.settings).await?)))
 }
 
-pub const FIXED_COMMAND: &str = "it changes the server's command, which only works on stdio and on the reference server";
+pub const FIXED_COMMAND: &str =
+    "it changes the server's command, which only works on stdio and on the reference server";
 
 struct House {
     server: Arc<Server>,
@@ -108,7 +140,12 @@ struct House {
 }
 
 impl House {
-    async fn play(&self, scenario: &Scenario, snapshots: Option<&Snapshots>, revision: Revision) -> Result<Report, Error> {
+    async fn play(
+        &self,
+        scenario: &Scenario,
+        snapshots: Option<&Snapshots>,
+        revision: Revision,
+    ) -> Result<Report, Error> {
         let (settings, transport) = (&self.server.settings, self.server.transport());
         let scope = Scope { target: &self.profile.name, secrets: &settings.secrets };
         let mut report = Report::default();
@@ -121,7 +158,12 @@ impl House {
         let server = match server {
             Ok(server) => server,
             Err(why) => {
-                report.results.push(own_verdict(&scope, scenario, (revision, transport), Err(Halt::Skip(why.into()))));
+                report.results.push(own_verdict(
+                    &scope,
+                    scenario,
+                    (revision, transport),
+                    Err(Halt::Skip(why.into())),
+                ));
                 return Ok(report);
             }
         };
@@ -137,17 +179,24 @@ impl House {
         if matches!(&outcome, Err(Stop { halt: Halt::Skip(why), .. }) if why == UNSPOKEN) {
             self.unspoken.locked().insert(revision);
         }
-        let (spot, outcome) = (outcome.as_ref().err().map(|stop| stop.spot.clone()), outcome.map_err(|stop| stop.halt));
+        let (spot, outcome) =
+            (outcome.as_ref().err().map(|stop| stop.spot.clone()), outcome.map_err(|stop| stop.halt));
         let outcome = outcome.and_then(|()| all_decided(scenario, &state.tally, &wire));
         let own = own_verdict(&scope, scenario, (revision, transport), outcome);
         report.results.push(Verdict { location: spot.and_then(|spot| spot.location()), ..own });
         add_located(&mut report, &scope, scenario, state.tally);
         add_located(&mut report, &scope, scenario, wire);
         report.results.extend(state.verified.results);
-        for verdict in report.results.iter_mut().filter(|verdict| verdict.outcome == Outcome::Fail && verdict.script.is_none()) {
+        for verdict in report
+            .results
+            .iter_mut()
+            .filter(|verdict| verdict.outcome == Outcome::Fail && verdict.script.is_none())
+        {
             verdict.replay = Some(scenario.spot.file().display().to_string());
             verdict.intermittent |= scenario.repeat.is_some();
-            verdict.notes.extend(scenario.repeat.map(|most| format!("it showed in run {runs} of up to {most}")));
+            verdict
+                .notes
+                .extend(scenario.repeat.map(|most| format!("it showed in run {runs} of up to {most}")));
             verdict.location.iter_mut().for_each(|location| location.text = scope.shown(&location.text));
         }
         Ok(report)
@@ -155,7 +204,11 @@ impl House {
 }
 
 /// Also returns how many runs it took.
-async fn play_until_it_fails(stage: &Stage, scenario: &Scenario, snapshots: Option<&Snapshots>) -> (Result<(), Stop>, State, u32) {
+async fn play_until_it_fails(
+    stage: &Stage,
+    scenario: &Scenario,
+    snapshots: Option<&Snapshots>,
+) -> (Result<(), Stop>, State, u32) {
     let mut runs = 0;
     loop {
         let mut take = Take::new(stage, scenario);
@@ -163,7 +216,10 @@ async fn play_until_it_fails(stage: &Stage, scenario: &Scenario, snapshots: Opti
         let outcome = take.play().await;
         let state = std::mem::take(&mut *take.state.locked());
         runs += 1;
-        if outcome.is_err() || state.tally.violations().next().is_some() || runs >= scenario.repeat.unwrap_or(1) {
+        if outcome.is_err()
+            || state.tally.violations().next().is_some()
+            || runs >= scenario.repeat.unwrap_or(1)
+        {
             return (outcome, state, runs);
         }
     }
@@ -172,20 +228,37 @@ async fn play_until_it_fails(stage: &Stage, scenario: &Scenario, snapshots: Opti
 /// A scenario that only runs checks is no pass if they all had nothing to look at.
 fn all_decided(scenario: &Scenario, probed: &Tally, wire: &Tally) -> Result<(), Halt> {
     let is_checked = |id: &str| scenario.steps.iter().any(|step| step.check.as_deref() == Some(id));
-    let records = || probed.0.iter().chain(&wire.0).filter(|((.., id), _)| is_checked(id)).map(|(_, record)| record);
+    let records =
+        || probed.0.iter().chain(&wire.0).filter(|((.., id), _)| is_checked(id)).map(|(_, record)| record);
     let is_decided = |record: &Record| record.passed || !record.violations.is_empty();
     if scenario.steps.iter().any(|step| step.check.is_none()) || records().any(is_decided) {
         return Ok(());
     }
-    Err(Halt::Skip(records().find_map(|record| record.skipped.clone()).unwrap_or_else(|| crate::checks::runner::NOTHING_SEEN.into())))
+    Err(Halt::Skip(
+        records()
+            .find_map(|record| record.skipped.clone())
+            .unwrap_or_else(|| crate::checks::runner::NOTHING_SEEN.into()),
+    ))
 }
 
-fn own_verdict(scope: &Scope<'_>, scenario: &Scenario, (revision, transport): (Revision, crate::transport::Transport), outcome: Result<(), Halt>) -> Verdict {
-    let (id, subject) = match scenario.finding.as_ref().and_then(|finding| Some((catalogue::rule(&finding.id)?.id, finding.subject.as_deref()))) {
+fn own_verdict(
+    scope: &Scope<'_>,
+    scenario: &Scenario,
+    (revision, transport): (Revision, crate::transport::Transport),
+    outcome: Result<(), Halt>,
+) -> Verdict {
+    let (id, subject) = match scenario
+        .finding
+        .as_ref()
+        .and_then(|finding| Some((catalogue::rule(&finding.id)?.id, finding.subject.as_deref())))
+    {
         Some(found) => found,
         None => (STEPS, Some(scenario.name.as_str())),
     };
-    Verdict { subject: subject.map(|subject| scope.shown(subject)), ..scope.verdict((revision, transport, id), outcome) }
+    Verdict {
+        subject: subject.map(|subject| scope.shown(subject)),
+        ..scope.verdict((revision, transport, id), outcome)
+    }
 }
 
 /// Each violation points at the step that caused it.

@@ -54,7 +54,11 @@ impl Snapshots {
             return Ok(None);
         }
         let path = scenario.spot.file().with_extension("snap.json");
-        let saved = if path.exists() { files::read_json(&path, "snapshots")? } else { Saved { snapshots: 1, ..Saved::default() } };
+        let saved = if path.exists() {
+            files::read_json(&path, "snapshots")?
+        } else {
+            Saved { snapshots: 1, ..Saved::default() }
+        };
         Ok(Some(Self { path, saved: saved.into(), is_updating }))
     }
 
@@ -72,12 +76,22 @@ impl Snapshots {
             variants.sort_by(|a, b| a.revisions.cmp(&b.revisions));
             return files::write(&self.path, &files::pretty_json(&*saved)).map_err(doubt);
         }
-        let known = saved.outcomes.get(&snapshot.name).into_iter().flatten().find(|variant| variant.revisions.contains(&revision));
-        let known = known.ok_or_else(|| doubt(format!("there is no snapshot `{}` for {revision} yet; run with --update", snapshot.name)))?;
+        let known = saved
+            .outcomes
+            .get(&snapshot.name)
+            .into_iter()
+            .flatten()
+            .find(|variant| variant.revisions.contains(&revision));
+        let known = known.ok_or_else(|| {
+            doubt(format!("there is no snapshot `{}` for {revision} yet; run with --update", snapshot.name))
+        })?;
         if known.value == value {
             return Ok(());
         }
-        let violation = Violation::new(format!("the snapshot `{}`", snapshot.name), "another outcome; --update accepts it");
+        let violation = Violation::new(
+            format!("the snapshot `{}`", snapshot.name),
+            "another outcome; --update accepts it",
+        );
         Err(Halt::Fail(Violation { notes: diff(&known.value, &value), ..violation }))
     }
 }
@@ -104,8 +118,10 @@ fn steady(take: &Take<'_>, snapshot: &Snapshot, observed: &Observed) -> Result<V
             whole.pointer_mut(&pointer).into_iter().for_each(|volatile| *volatile = "[redacted]".into());
         }
     }
-    let part = expect::select(&take.text("", snapshot.of.as_deref().unwrap_or("$"))?, &whole).map_err(doubt)?;
-    let part = part.ok_or_else(|| Halt::Fail(Violation::new("something to compare", "nothing at that path")))?;
+    let part =
+        expect::select(&take.text("", snapshot.of.as_deref().unwrap_or("$"))?, &whole).map_err(doubt)?;
+    let part =
+        part.ok_or_else(|| Halt::Fail(Violation::new("something to compare", "nothing at that path")))?;
     let variables = Secrets::default();
     let saved = take.scenario.all_steps().flat_map(|step| step.save.keys()).map(String::as_str);
     for name in saved.chain(["run", "scratch"]) {

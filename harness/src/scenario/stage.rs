@@ -41,7 +41,8 @@ impl Stage {
         if self.transport() != Transport::Stdio && actor.command.is_empty() {
             return self.open(actor).await;
         }
-        let (key, mut processes) = (format!("{:?}", (&actor.command, &actor.env)), self.processes.lock().await);
+        let (key, mut processes) =
+            (format!("{:?}", (&actor.command, &actor.env)), self.processes.lock().await);
         if let Some(running) = processes.get(&key).filter(|session| session.is_up()) {
             return Ok(running.shared_with(actor));
         }
@@ -53,10 +54,13 @@ impl Stage {
     }
 
     async fn open(&self, actor: Actor) -> Result<Session, Halt> {
-        let session = Session::open(&self.server, &self.recorder, self.revision, actor).await.map_err(|error| match error {
-            OpenError::NotSpoken(_) => Halt::Skip(UNSPOKEN.into()),
-            OpenError::Failed(error) => Halt::Inconclusive(error.to_string()),
-        })?;
+        let session =
+            Session::open(&self.server, &self.recorder, self.revision, actor).await.map_err(|error| {
+                match error {
+                    OpenError::NotSpoken(_) => Halt::Skip(UNSPOKEN.into()),
+                    OpenError::Failed(error) => Halt::Inconclusive(error.to_string()),
+                }
+            })?;
         // Both the wire rules and the headers of a call depend on the tool's schema.
         session.list_if_declared(List::Tools).await;
         Ok(session)
@@ -68,7 +72,9 @@ impl Stage {
             return Err(Halt::Skip("the server is not mcprove's to stop; see --start".into()));
         }
         if action != ServerAction::Start {
-            for session in self.processes.lock().await.values().filter(|session| session.actor.command.is_empty()) {
+            for session in
+                self.processes.lock().await.values().filter(|session| session.actor.command.is_empty())
+            {
                 session.abandon().await;
             }
             self.server.kill().await;

@@ -76,7 +76,14 @@ pub fn doubt(why: impl ToString) -> Halt {
 impl<'a> Take<'a> {
     pub fn new(stage: &'a Stage, scenario: &'a Scenario) -> Self {
         let nonce = format!("{:08x}", fastrand::u32(..));
-        Self { stage, scenario, nonce, state: Mutex::default(), snapshots: None, beginning: stage.recorder.position() }
+        Self {
+            stage,
+            scenario,
+            nonce,
+            state: Mutex::default(),
+            snapshots: None,
+            beginning: stage.recorder.position(),
+        }
     }
 
     /// Plays the steps until one fails, and leaves the server as a good client would.
@@ -87,7 +94,10 @@ impl<'a> Take<'a> {
             pending.session.cancel(&pending.call).await;
         }
         let sessions = std::mem::take(&mut self.state.locked().sessions);
-        join_all(sessions.values().filter(|session| session.transport() != Transport::Stdio).map(Session::close)).await;
+        join_all(
+            sessions.values().filter(|session| session.transport() != Transport::Stdio).map(Session::close),
+        )
+        .await;
         outcome
     }
 
@@ -108,9 +118,14 @@ impl<'a> Take<'a> {
             };
             // Connecting comes first, so that it does not stagger the start.
             for (inner, actor) in together.iter().filter_map(|inner| Some((inner, inner.actor()?))) {
-                self.session(actor, inner).await.map_err(|halt| self.stopped(inner, inner.spot.clone(), halt))?;
+                self.session(actor, inner)
+                    .await
+                    .map_err(|halt| self.stopped(inner, inner.spot.clone(), halt))?;
             }
-            join_all(together.iter().map(|inner| self.step(inner))).await.into_iter().collect::<Result<(), _>>()?;
+            join_all(together.iter().map(|inner| self.step(inner)))
+                .await
+                .into_iter()
+                .collect::<Result<(), _>>()?;
         }
         let Some(last) = self.scenario.steps.last() else { return Ok(()) };
         let sessions: Vec<Session> = self.state.locked().sessions.values().cloned().collect();
@@ -123,13 +138,19 @@ impl<'a> Take<'a> {
     /// A stdio server announces its variables only once it runs.
     async fn wake_server(&self) -> Result<(), Halt> {
         if self.stage.transport() == Transport::Stdio && self.stage.server.target.ready_file.is_some() {
-            self.stage.connect(session::Actor { capabilities: self.capabilities(None), ..Default::default() }).await?;
+            self.stage
+                .connect(session::Actor { capabilities: self.capabilities(None), ..Default::default() })
+                .await?;
         }
         Ok(())
     }
 
     pub async fn require_alive(&self, session: &Session) -> Result<(), Halt> {
-        session.pulse().await.map(drop).map_err(|silence| Halt::Fail(session::casualty(&self.stage.server, session, &silence)))
+        session
+            .pulse()
+            .await
+            .map(drop)
+            .map_err(|silence| Halt::Fail(session::casualty(&self.stage.server, session, &silence)))
     }
 
     fn stopped(&self, step: &Step, spot: Spot, mut halt: Halt) -> Stop {
@@ -144,7 +165,9 @@ impl<'a> Take<'a> {
 
     async fn step(&self, step: &Step) -> Result<(), Stop> {
         let start = Instant::now();
-        let Some(mut observed) = self.act(step).await.map_err(|halt| self.stopped(step, step.spot.clone(), halt))? else {
+        let Some(mut observed) =
+            self.act(step).await.map_err(|halt| self.stopped(step, step.spot.clone(), halt))?
+        else {
             return Ok(());
         };
         if observed.elapsed.is_zero() {
@@ -171,7 +194,9 @@ impl<'a> Take<'a> {
         } else if let Some(id) = &step.judge {
             contract::judge(self, id).await?;
         } else if let Some(file) = &step.verify {
-            let report = Box::pin(contract::verify::within_scenario(self.stage, &step.spot.beside(file))).await.map_err(doubt)?;
+            let report = Box::pin(contract::verify::within_scenario(self.stage, &step.spot.beside(file)))
+                .await
+                .map_err(doubt)?;
             self.state.locked().verified.absorb(report);
         } else if let Some(seconds) = step.pause {
             tokio::time::sleep(Duration::from_secs_f64(seconds)).await;
@@ -181,11 +206,14 @@ impl<'a> Take<'a> {
 
     pub(super) async fn check(&self, session: &Session, id: &str) {
         let Stage { server, profile, .. } = self.stage;
-        let (tally, next) = checks::runner::run_one(server.clone(), profile.clone(), session.clone(), id).await;
+        let (tally, next) =
+            checks::runner::run_one(server.clone(), profile.clone(), session.clone(), id).await;
         let state = &mut *self.state.locked();
         state.tally.absorb(tally);
         state.sessions.remove(&session.actor.name);
-        state.sessions.extend(next.ok().filter(Session::is_up).map(|next| (session.actor.name.clone(), next)));
+        state
+            .sessions
+            .extend(next.ok().filter(Session::is_up).map(|next| (session.actor.name.clone(), next)));
     }
 
     async fn disconnect(&self, actor: &str) {
@@ -213,19 +241,31 @@ impl<'a> Take<'a> {
     /// A failure comes with the line of the assertion.
     fn assess(&self, step: &Step, observed: &Observed) -> Result<(), (Spot, Halt)> {
         let actor = step.actor().map_or("", |named| self.scenario.actor_or_default(named));
-        let at = |keys: &[&str], halt| (keys.iter().fold(step.spot.clone(), Spot::inner), halt);
+        let at =
+            |keys: &[&str], halt| (keys.iter().fold(step.spot.clone(), |spot, key| spot.inner(key)), halt);
         judge_outcome(step, observed).map_err(|halt| at(&[], halt))?;
         let explained = |mut violation: Violation| {
-            violation.notes.extend((observed.entry.is_none()).then(|| format!("the step gave {}", observed.summary)));
+            violation
+                .notes
+                .extend((observed.entry.is_none()).then(|| format!("the step gave {}", observed.summary)));
             Halt::Fail(violation)
         };
         for (path, wanted) in &step.expect {
-            let judged = || expect::judge(&self.text(actor, path)?, &self.expand(actor, wanted)?, &observed.subject).map_err(doubt)?.map_err(explained);
+            let judged = || {
+                expect::judge(&self.text(actor, path)?, &self.expand(actor, wanted)?, &observed.subject)
+                    .map_err(doubt)?
+                    .map_err(explained)
+            };
             judged().map_err(|halt| at(&["expect", path], halt))?;
         }
         for (name, path) in &step.save {
             let found = || {
-                let missing = || explained(Violation::new(format!("a value at {path}, to save as `{name}`"), "nothing at that path"));
+                let missing = || {
+                    explained(Violation::new(
+                        format!("a value at {path}, to save as `{name}`"),
+                        "nothing at that path",
+                    ))
+                };
                 expect::first(&self.text(actor, path)?, &observed.subject).map_err(doubt)?.ok_or_else(missing)
             };
             let value = found().map_err(|halt| at(&["save", name], halt))?;
@@ -233,10 +273,15 @@ impl<'a> Take<'a> {
         }
         let took = observed.elapsed.as_secs_f64() * 1e3;
         if let Some(budget) = step.within_ms.filter(|budget| took > *budget) {
-            return Err(at(&["within_ms"], Halt::Fail(Violation::new(format!("an answer within {budget} ms"), format!("{took:.0} ms")))));
+            return Err(at(
+                &["within_ms"],
+                Halt::Fail(Violation::new(format!("an answer within {budget} ms"), format!("{took:.0} ms"))),
+            ));
         }
         let snapshot = step.snapshot.as_ref().zip(self.snapshots);
-        snapshot.map_or(Ok(()), |(snapshot, all)| all.compare(self, snapshot, observed)).map_err(|halt| at(&["snapshot"], halt))
+        snapshot
+            .map_or(Ok(()), |(snapshot, all)| all.compare(self, snapshot, observed))
+            .map_err(|halt| at(&["snapshot"], halt))
     }
 
     /// The actor's session, opened at its first use, with its traffic put down to `step`.
@@ -262,7 +307,8 @@ impl<'a> Take<'a> {
         };
         let session = self.stage.connect(actor).await?;
         let listens = |step: &Step| step.receive.is_some() || step.silence.is_some() || step.answer.is_some();
-        let is_overheard = self.scenario.contract.as_ref().is_some_and(|contract| contract.promises.isolation.is_some());
+        let is_overheard =
+            self.scenario.contract.as_ref().is_some_and(|contract| contract.promises.isolation.is_some());
         if is_overheard || self.scenario.all_steps().any(listens) {
             super::messages::open_stream(&session).await;
         }
@@ -275,9 +321,17 @@ impl<'a> Take<'a> {
         let is_shared = self.stage.transport() == Transport::Stdio && !self.stage.revision.is_modern();
         let counts = |name: &str| is_shared || Some(name) == actor;
         let answers = self.scenario.all_steps().filter_map(|step| step.answer.as_ref());
-        let answers = answers.filter(|answer| counts(self.scenario.actor_or_default(answer.actor.as_deref())));
-        let needed = answers.flat_map(|answer| answer.given()).map(|(capability, ..)| (capability.to_owned(), json!({})));
-        let declared = self.scenario.actors.iter().filter(|(name, _)| counts(name)).flat_map(|(_, one)| one.capabilities.clone());
+        let answers =
+            answers.filter(|answer| counts(self.scenario.actor_or_default(answer.actor.as_deref())));
+        let needed = answers
+            .flat_map(|answer| answer.given())
+            .map(|(capability, ..)| (capability.to_owned(), json!({})));
+        let declared = self
+            .scenario
+            .actors
+            .iter()
+            .filter(|(name, _)| counts(name))
+            .flat_map(|(_, one)| one.capabilities.clone());
         needed.chain(declared).collect()
     }
 
@@ -287,13 +341,16 @@ impl<'a> Take<'a> {
             self.stage.server.settings.secrets.add(&template::plain(&value));
         }
         let state = &mut *self.state.locked();
-        let variables = actor.map_or(&mut state.vars, |actor| state.actor_vars.entry(actor.into()).or_default());
+        let variables =
+            actor.map_or(&mut state.vars, |actor| state.actor_vars.entry(actor.into()).or_default());
         variables.insert(name.to_owned(), value);
     }
 
     pub fn variable(&self, actor: &str, name: &str) -> Result<Value, String> {
         let state = self.state.locked();
-        if let Some(value) = state.actor_vars.get(actor).and_then(|own| own.get(name)).or(state.vars.get(name)) {
+        if let Some(value) =
+            state.actor_vars.get(actor).and_then(|own| own.get(name)).or(state.vars.get(name))
+        {
             return Ok(value.clone());
         }
         drop(state);
@@ -312,7 +369,10 @@ impl<'a> Take<'a> {
     }
 
     pub fn expand_with(&self, actor: &str, value: &Value, extra: &Map<String, Value>) -> Result<Value, Halt> {
-        template::expand(value, &|name| extra.get(name).cloned().map_or_else(|| self.variable(actor, name), Ok)).map_err(doubt)
+        template::expand(value, &|name| {
+            extra.get(name).cloned().map_or_else(|| self.variable(actor, name), Ok)
+        })
+        .map_err(doubt)
     }
 
     pub fn text(&self, actor: &str, text: &str) -> Result<String, Halt> {
@@ -326,14 +386,23 @@ impl<'a> Take<'a> {
 
 fn judge_outcome(step: &Step, observed: &Observed) -> Result<(), Halt> {
     let unmet = |expected: &str| Err(Halt::Fail(Violation::new(expected, observed.summary.clone())));
-    let is_about_status = step.expect.keys().any(|path| path.starts_with("$.http") || path.starts_with("$.status"));
+    let is_about_status =
+        step.expect.keys().any(|path| path.starts_with("$.http") || path.starts_with("$.status"));
     let is_lenient = step.raw.is_some() || step.play.is_some();
-    let wanted = step.outcome.or((step.expect.is_empty()).then_some(if is_lenient { Wanted::Any } else { Wanted::Ok }));
+    let wanted = step.outcome.or((step.expect.is_empty()).then_some(if is_lenient {
+        Wanted::Any
+    } else {
+        Wanted::Ok
+    }));
     match (wanted, observed.answered) {
-        (_, Answered::TurnedAway) if !is_about_status && step.play.is_none() => Err(doubt(format!("the server answered with {}", observed.summary))),
+        (_, Answered::TurnedAway) if !is_about_status && step.play.is_none() => {
+            Err(doubt(format!("the server answered with {}", observed.summary)))
+        }
         (Some(Wanted::Any), _) => Ok(()),
         (_, Answered::Silent) => unmet("an answer"),
-        (Some(Wanted::Ok), Answered::Refused | Answered::TurnedAway) => unmet("success; a step that may fail says so in `outcome` or `expect`"),
+        (Some(Wanted::Ok), Answered::Refused | Answered::TurnedAway) => {
+            unmet("success; a step that may fail says so in `outcome` or `expect`")
+        }
         (Some(Wanted::Refused), Answered::Done) => unmet("a refusal"),
         _ => Ok(()),
     }

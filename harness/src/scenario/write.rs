@@ -14,9 +14,12 @@ use crate::{
 pub fn step_for(request: &Message) -> Value {
     let mut params = template::literal(request.params());
     let meta = params.as_object_mut().and_then(|params| params.shift_remove("_meta")).unwrap_or_default();
-    let is_own = |key: &str| !key.starts_with("io.modelcontextprotocol/") || key == crate::wire::keys::LOG_LEVEL;
-    let meta: Value = members(&meta).filter(|(key, _)| is_own(key)).map(|(key, value)| (key, value.clone())).collect();
-    let is_plain_call = request.is("tools/call") && members(&params).all(|(key, _)| key == "name" || key == "arguments");
+    let is_own =
+        |key: &str| !key.starts_with("io.modelcontextprotocol/") || key == crate::wire::keys::LOG_LEVEL;
+    let meta: Value =
+        members(&meta).filter(|(key, _)| is_own(key)).map(|(key, value)| (key, value.clone())).collect();
+    let is_plain_call =
+        request.is("tools/call") && members(&params).all(|(key, _)| key == "name" || key == "arguments");
     let (verb, mut step) = match is_plain_call {
         true => ("call", json!({ "tool": params["name"], "with": params["arguments"] })),
         false => ("request", json!({ "method": request.method(), "params": params })),
@@ -34,7 +37,8 @@ pub fn to_yaml(scenario: &Value) -> String {
 
 fn block(object: &Value, indent: &str, text: &mut String) {
     for (key, value) in members(object) {
-        let is_nested = matches!(key.as_str(), "actors" | "contract" | "roles" | "promises") && members(value).next().is_some();
+        let is_nested = matches!(key.as_str(), "actors" | "contract" | "roles" | "promises")
+            && members(value).next().is_some();
         if matches!(key.as_str(), "steps" | "parallel") && !items(value).is_empty() {
             *text += &format!("{indent}{key}:\n");
             items(value).iter().for_each(|step| list_item(step, indent, text));
@@ -59,7 +63,8 @@ fn flow(value: &Value) -> String {
         Value::Array(all) => format!("[{}]", all.iter().map(flow).collect::<Vec<_>>().join(", ")),
         Value::Object(all) if all.is_empty() => "{}".to_owned(),
         Value::Object(all) => {
-            let pairs: Vec<String> = all.iter().map(|(key, value)| format!("{}: {}", scalar(key), flow(value))).collect();
+            let pairs: Vec<String> =
+                all.iter().map(|(key, value)| format!("{}: {}", scalar(key), flow(value))).collect();
             format!("{{ {} }}", pairs.join(", "))
         }
         other => other.to_string(),
@@ -68,13 +73,20 @@ fn flow(value: &Value) -> String {
 
 /// Bare where no YAML reader could take it for anything but text, and quoted otherwise.
 fn scalar(text: &str) -> String {
-    let is_keyword = ["true", "false", "null", "yes", "no", "on", "off", "y", "n", "nan", "inf", "infinity"].contains(&&*text.to_lowercase());
+    let is_keyword = ["true", "false", "null", "yes", "no", "on", "off", "y", "n", "nan", "inf", "infinity"]
+        .contains(&&*text.to_lowercase());
     let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '$')
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./$".contains(c));
     if is_word && !is_keyword {
         return text.to_owned();
     }
     // JSON leaves some characters raw that YAML does not allow, or that would steer a terminal.
-    let is_raw = |c: char| !c.is_control() && !matches!(c, '\u{2028}'..='\u{202e}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
-    json!(text).to_string().chars().map(|c| if is_raw(c) { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) }).collect()
+    let is_raw = |c: char| {
+        !c.is_control() && !matches!(c, '\u{2028}'..='\u{202e}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    };
+    json!(text)
+        .to_string()
+        .chars()
+        .map(|c| if is_raw(c) { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) })
+        .collect()
 }

@@ -38,13 +38,21 @@ impl Generator {
 
     /// The violations of `value` that no reader could excuse, outermost first.
     pub fn plain_breaches(&self, value: &Value) -> impl Iterator<Item = Breach> {
-        self.edits(value).into_iter().filter(|edit| !edit.is_mild).filter_map(|edit| self.applied(value, edit))
+        self.edits(value)
+            .into_iter()
+            .filter(|edit| !edit.is_mild)
+            .filter_map(|edit| self.applied(value, edit))
     }
 
     fn applied(&self, value: &Value, Edit { at, keyword, replacement, is_mild }: Edit) -> Option<Breach> {
         let mut value = value.clone();
         *value.pointer_mut(&at)? = replacement;
-        (value.is_object() && self.validator.count_problems(&value) == 1).then_some(Breach { value, keyword, at, is_mild })
+        (value.is_object() && self.validator.count_problems(&value) == 1).then_some(Breach {
+            value,
+            keyword,
+            at,
+            is_mild,
+        })
     }
 
     fn edits(&self, value: &Value) -> Vec<Edit> {
@@ -55,7 +63,9 @@ impl Generator {
 
     fn collect(&self, schema: &Value, value: &Value, at: String, edits: &mut Vec<Edit>) {
         let schema = &*flatten(&self.root, schema, &mut |_| 0);
-        let mut add = |keyword, replacement, is_mild| edits.push(Edit { at: at.clone(), keyword, replacement, is_mild });
+        let mut add = |keyword, replacement, is_mild| {
+            edits.push(Edit { at: at.clone(), keyword, replacement, is_mild })
+        };
         if !at.is_empty() {
             wrong_types(schema, value, &mut add);
         }
@@ -65,7 +75,12 @@ impl Generator {
             self.collect(&schema["properties"][name], member, format!("{at}/{step}"), edits);
         }
         if let Some(first) = value.get(0) {
-            self.collect(schema["prefixItems"].get(0).unwrap_or(&schema["items"]), first, format!("{at}/0"), edits);
+            self.collect(
+                schema["prefixItems"].get(0).unwrap_or(&schema["items"]),
+                first,
+                format!("{at}/0"),
+                edits,
+            );
         }
     }
 }
@@ -79,7 +94,9 @@ fn wrong_types(schema: &Value, value: &Value, add: Add<'_>) {
     add("type", Value::Null, true);
     match value {
         // Any value can be printed, and any value is truthy or not.
-        Value::String(_) => [json!(7), json!({ "mcprove": 1 })].into_iter().for_each(|wrong| add("type", wrong, true)),
+        Value::String(_) => {
+            [json!(7), json!({ "mcprove": 1 })].into_iter().for_each(|wrong| add("type", wrong, true))
+        }
         Value::Bool(_) => add("type", json!("mcprove"), true),
         Value::Number(number) => {
             add("type", json!("mcprove"), false);
@@ -97,21 +114,39 @@ fn wrong_values(schema: &Value, value: &Value, add: Add<'_>) {
     match value {
         Value::Number(_) => {
             let Range { least, most, step } = Range::of(schema, types_of(schema) == ["integer"]);
-            least.into_iter().for_each(|least| add("minimum", json_number(least - step.unwrap_or(1.0)), false));
+            least
+                .into_iter()
+                .for_each(|least| add("minimum", json_number(least - step.unwrap_or(1.0)), false));
             most.into_iter().for_each(|most| add("maximum", json_number(most + step.unwrap_or(1.0)), false));
         }
         Value::String(_) => {
             let (least, most) = text::length_bounds(schema);
-            least.checked_sub(1).into_iter().for_each(|short| add("minLength", "x".repeat(short).into(), false));
-            schema.get("maxLength").into_iter().for_each(|_| add("maxLength", "x".repeat(most + 1).into(), false));
-            schema.get("pattern").into_iter().for_each(|_| add("pattern", text::fitted("~ ~", schema).into(), false));
+            least
+                .checked_sub(1)
+                .into_iter()
+                .for_each(|short| add("minLength", "x".repeat(short).into(), false));
+            schema
+                .get("maxLength")
+                .into_iter()
+                .for_each(|_| add("maxLength", "x".repeat(most + 1).into(), false));
+            schema
+                .get("pattern")
+                .into_iter()
+                .for_each(|_| add("pattern", text::fitted("~ ~", schema).into(), false));
         }
         Value::Array(given) => {
-            let resized = |count: u64| given.iter().cycle().take(count.min(5_000) as usize).cloned().collect();
+            let resized =
+                |count: u64| given.iter().cycle().take(count.min(5_000) as usize).cloned().collect();
             let too_few = schema["minItems"].as_u64().and_then(|least| least.checked_sub(1));
             too_few.into_iter().for_each(|count| add("minItems", resized(count), false));
-            schema["maxItems"].as_u64().into_iter().for_each(|most| add("maxItems", resized(most.saturating_add(1)), false));
-            schema.get("uniqueItems").into_iter().for_each(|_| add("uniqueItems", resized(given.len() as u64 + 1), true));
+            schema["maxItems"]
+                .as_u64()
+                .into_iter()
+                .for_each(|most| add("maxItems", resized(most.saturating_add(1)), false));
+            schema
+                .get("uniqueItems")
+                .into_iter()
+                .for_each(|_| add("uniqueItems", resized(given.len() as u64 + 1), true));
         }
         Value::Object(given) => {
             for name in items(&schema["required"]).iter().filter_map(Value::as_str) {

@@ -12,7 +12,11 @@ const COMBINING: [&str; 5] = ["$ref", "allOf", "anyOf", "oneOf", "if"];
 const MAX_PARTS: usize = 64;
 
 /// `choose` picks one of so many branches.
-pub fn flatten<'a>(root: &'a Value, schema: &'a Value, choose: &mut dyn FnMut(usize) -> usize) -> Cow<'a, Value> {
+pub fn flatten<'a>(
+    root: &'a Value,
+    schema: &'a Value,
+    choose: &mut dyn FnMut(usize) -> usize,
+) -> Cow<'a, Value> {
     if !members(schema).any(|(keyword, _)| COMBINING.contains(&keyword.as_str())) {
         return Cow::Borrowed(schema);
     }
@@ -23,7 +27,9 @@ pub fn flatten<'a>(root: &'a Value, schema: &'a Value, choose: &mut dyn FnMut(us
             match keyword.as_str() {
                 "$ref" => parts.extend(value.as_str().and_then(|reference| resolve(root, reference))),
                 "allOf" => parts.extend(items(value)),
-                "anyOf" | "oneOf" if !items(value).is_empty() => parts.extend(value.get(choose(items(value).len()))),
+                "anyOf" | "oneOf" if !items(value).is_empty() => {
+                    parts.extend(value.get(choose(items(value).len())))
+                }
                 "if" if choose(2) == 1 => parts.extend([value].into_iter().chain(part.get("then"))),
                 "if" => parts.extend(part.get("else")),
                 "then" | "else" | "$defs" | "definitions" | "description" => {}
@@ -39,7 +45,8 @@ fn merge(flat: &mut Map<String, Value>, keyword: &str, new: &Value) {
     match keyword {
         "properties" if old.is_object() => {
             for (name, schema) in members(new) {
-                old[name] = old.get(name).map_or_else(|| schema.clone(), |known| json!({ "allOf": [known, schema] }));
+                old[name] =
+                    old.get(name).map_or_else(|| schema.clone(), |known| json!({ "allOf": [known, schema] }));
             }
         }
         "items" => *old = json!({ "allOf": [old, new] }),
@@ -54,10 +61,16 @@ fn merge(flat: &mut Map<String, Value>, keyword: &str, new: &Value) {
 
 /// The types that a flat schema names or implies. Empty if it takes anything.
 pub fn types_of(schema: &Value) -> Vec<&str> {
-    let implied = [("properties", "object"), ("required", "object"), ("items", "array"), ("pattern", "string")];
+    let implied =
+        [("properties", "object"), ("required", "object"), ("items", "array"), ("pattern", "string")];
     match &schema["type"] {
         Value::String(only) => vec![only],
         Value::Array(several) => several.iter().filter_map(Value::as_str).collect(),
-        _ => implied.into_iter().filter(|(keyword, _)| schema.get(keyword).is_some()).map(|(_, kind)| kind).take(1).collect(),
+        _ => implied
+            .into_iter()
+            .filter(|(keyword, _)| schema.get(keyword).is_some())
+            .map(|(_, kind)| kind)
+            .take(1)
+            .collect(),
     }
 }

@@ -46,7 +46,8 @@ impl Generator {
     pub fn plain(&self, style: Plain<'_>) -> Option<Value> {
         let attempt = |attempt| {
             let rng = &mut Rng::with_seed(attempt);
-            Walk { root: &self.root, rng, plain: Some(style), is_retry: attempt > 0, budget: MAX_VALUES }.start()
+            Walk { root: &self.root, rng, plain: Some(style), is_retry: attempt > 0, budget: MAX_VALUES }
+                .start()
         };
         (0..ATTEMPTS).map(attempt).find(|value| self.accepts(value))
     }
@@ -107,7 +108,11 @@ impl<'a> Walk<'a> {
         }
         let mut kinds = types_of(schema);
         if kinds.is_empty() {
-            kinds = if depth == 0 { vec!["object"] } else { vec!["string", "number", "boolean", "array", "object", "null"] };
+            kinds = if depth == 0 {
+                vec!["object"]
+            } else {
+                vec!["string", "number", "boolean", "array", "object", "null"]
+            };
         }
         kinds.sort_by_key(|kind| *kind == "null");
         match kinds[self.choose(kinds.len())] {
@@ -121,10 +126,13 @@ impl<'a> Walk<'a> {
     }
 
     fn string(&mut self, schema: &Value, name: &str) -> String {
-        let is_plain_text = self.plain.is_some_and(|plain| plain.marker.is_none()) && text::format_of(schema, name).is_none();
+        let is_plain_text =
+            self.plain.is_some_and(|plain| plain.marker.is_none()) && text::format_of(schema, name).is_none();
         let suggested = schema["default"].as_str().or(schema["examples"][0].as_str());
         // A suggested address would be a real one.
-        if let Some(suggested) = suggested.filter(|text| is_plain_text && !self.is_retry && !text.contains("://")) {
+        if let Some(suggested) =
+            suggested.filter(|text| is_plain_text && !self.is_retry && !text.contains("://"))
+        {
             return suggested.to_owned();
         }
         text::constrained(schema, name, self.rng).unwrap_or_else(|| match self.plain {
@@ -137,7 +145,9 @@ impl<'a> Walk<'a> {
         let range = Range::of(schema, is_integer);
         match (self.plain, as_pause(name, self.plain.map_or(Duration::ZERO, |plain| plain.pause))) {
             (Some(_), Some(pause)) => range.nearest(if is_integer { pause.ceil() } else { pause }),
-            (Some(_), None) => range.nearest(schema["default"].as_f64().unwrap_or(1.0) + self.choose(3) as f64),
+            (Some(_), None) => {
+                range.nearest(schema["default"].as_f64().unwrap_or(1.0) + self.choose(3) as f64)
+            }
             // A tool that is told to wait for years only ties up the run.
             (None, Some(_)) => range.nearest(-f64::from(self.rng.u8(..2))),
             (None, None) => range.edgy(self.rng),
@@ -147,26 +157,32 @@ impl<'a> Walk<'a> {
     fn array(&mut self, schema: &Value, name: &str, depth: usize) -> Value {
         let fixed = items(schema.get("prefixItems").unwrap_or(&schema["items"]));
         let rest = if schema["items"].is_array() { &schema["additionalItems"] } else { &schema["items"] };
-        let bound = |keyword: &str| schema[keyword].as_u64().map(|count| count.min(MAX_VALUES as u64) as usize);
+        let bound =
+            |keyword: &str| schema[keyword].as_u64().map(|count| count.min(MAX_VALUES as u64) as usize);
         let (least, most) = (bound("minItems").unwrap_or(0), bound("maxItems"));
         let wanted = match self.plain {
             _ if depth >= SHALLOW => 0,
             Some(_) => fixed.len().max(1),
             None => [0, 0, 1, 1, 1, 2, 2, 3, 5, most.unwrap_or(40).min(300)][self.rng.usize(..10)],
         };
-        let count = wanted.min(if *rest == false { fixed.len() } else { most.unwrap_or(usize::MAX) }).max(least);
+        let count =
+            wanted.min(if *rest == false { fixed.len() } else { most.unwrap_or(usize::MAX) }).max(least);
         let is_unique = schema["uniqueItems"] == true;
         let repeats = self.plain.is_none() && !is_unique && fixed.is_empty() && self.rng.u8(..4) == 0;
-        let mut made: Vec<Value> = schema.get("contains").map(|one| self.value(one, name, depth + 1)).into_iter().collect();
+        let mut made: Vec<Value> =
+            schema.get("contains").map(|one| self.value(one, name, depth + 1)).into_iter().collect();
         for _ in 0..count * 3 {
             if made.len() >= count {
                 break;
             }
             let item = made.last().filter(|_| repeats).cloned();
-            let item = item.unwrap_or_else(|| self.value(fixed.get(made.len()).unwrap_or(rest), name, depth + 1));
+            let item =
+                item.unwrap_or_else(|| self.value(fixed.get(made.len()).unwrap_or(rest), name, depth + 1));
             match (is_unique && made.contains(&item), item) {
                 (false, item) => made.push(item),
-                (true, Value::String(text)) if self.plain.is_some() => made.push(format!("{text}{}", made.len()).into()),
+                (true, Value::String(text)) if self.plain.is_some() => {
+                    made.push(format!("{text}{}", made.len()).into())
+                }
                 (true, _) => {}
             }
         }
@@ -179,7 +195,10 @@ impl<'a> Walk<'a> {
         let least = schema["minProperties"].as_u64().unwrap_or(0) as usize;
         let share = [0, 2, 2, 3, 4][self.choose(5)];
         for (name, property) in members(properties).filter(|(_, property)| **property != false) {
-            if required.iter().any(|needed| needed == name) || made.len() < least || self.wants(property, name, share, depth) {
+            if required.iter().any(|needed| needed == name)
+                || made.len() < least
+                || self.wants(property, name, share, depth)
+            {
                 made.insert(name.clone(), self.value(property, name, depth + 1));
             }
         }
@@ -214,9 +233,13 @@ impl<'a> Walk<'a> {
     fn extra_member(&mut self, schema: &Value, depth: usize) -> Option<(String, Value)> {
         let (names, values) = match members(&schema["patternProperties"]).next() {
             Some((pattern, values)) => (json!({ "pattern": pattern }), values),
-            None => (schema["propertyNames"].clone(), Some(&schema["additionalProperties"]).filter(|v| **v != false)?),
+            None => (
+                schema["propertyNames"].clone(),
+                Some(&schema["additionalProperties"]).filter(|v| **v != false)?,
+            ),
         };
-        let name = text::constrained(&names, "", self.rng).unwrap_or_else(|| format!("k{}", self.rng.u16(..)));
+        let name =
+            text::constrained(&names, "", self.rng).unwrap_or_else(|| format!("k{}", self.rng.u16(..)));
         Some((name, self.value(values, "", depth + 1)))
     }
 }
@@ -228,7 +251,8 @@ mod tests {
     fn generator(properties: Value) -> Generator {
         let required: Vec<_> = members(&properties).map(|(name, _)| name).collect();
         let node = json!({ "type": "object", "properties": { "next": { "$ref": "#/$defs/node" } } });
-        Generator::new(&json!({ "properties": properties, "required": required, "$defs": { "node": node } })).unwrap()
+        Generator::new(&json!({ "properties": properties, "required": required, "$defs": { "node": node } }))
+            .unwrap()
     }
 
     #[test]
@@ -253,10 +277,14 @@ mod tests {
     #[test]
     fn addresses_are_never_real() {
         let real = json!({ "type": "string", "default": "https://example.com/a" });
-        let generator = generator(json!({ "imageUrl": real, "host": { "type": "string" }, "a": { "type": "string", "format": "email" } }));
+        let generator = generator(
+            json!({ "imageUrl": real, "host": { "type": "string" }, "a": { "type": "string", "format": "email" } }),
+        );
         let rng = &mut Rng::with_seed(1);
         for value in (0..50).map(|_| generator.edgy(rng)).chain([generator.plain(Plain::default())]) {
-            assert!(members(&value.unwrap()).all(|(_, text)| text.as_str().unwrap().contains("mcprove.invalid")));
+            assert!(
+                members(&value.unwrap()).all(|(_, text)| text.as_str().unwrap().contains("mcprove.invalid"))
+            );
         }
     }
 
@@ -265,6 +293,9 @@ mod tests {
         let schema = json!({ "properties": {
             "text": { "type": "string" }, "delayMs": { "type": "integer" }, "limit": { "type": "integer" } } });
         let style = Plain { marker: Some("m"), pause: Duration::from_millis(80) };
-        assert_eq!(Generator::new(&schema).unwrap().plain(style), Some(json!({ "text": "m", "delayMs": 80 })));
+        assert_eq!(
+            Generator::new(&schema).unwrap().plain(style),
+            Some(json!({ "text": "m", "delayMs": 80 }))
+        );
     }
 }

@@ -65,9 +65,20 @@ pub fn subschemas(schema: &Value) -> Vec<&Value> {
             "properties" | "patternProperties" | "$defs" | "definitions" | "dependentSchemas" => {
                 members(value).map(|(_, inner)| inner).collect()
             }
-            "allOf" | "anyOf" | "oneOf" | "prefixItems" | "items" if value.is_array() => items(value).iter().collect(),
-            "items" | "additionalItems" | "additionalProperties" | "contains" | "propertyNames" | "not" | "if"
-            | "then" | "else" | "unevaluatedItems" | "unevaluatedProperties" => vec![value],
+            "allOf" | "anyOf" | "oneOf" | "prefixItems" | "items" if value.is_array() => {
+                items(value).iter().collect()
+            }
+            "items"
+            | "additionalItems"
+            | "additionalProperties"
+            | "contains"
+            | "propertyNames"
+            | "not"
+            | "if"
+            | "then"
+            | "else"
+            | "unevaluatedItems"
+            | "unevaluatedProperties" => vec![value],
             _ => Vec::new(),
         };
         found.extend(inner.into_iter().flat_map(subschemas));
@@ -79,15 +90,20 @@ pub fn subschemas(schema: &Value) -> Vec<&Value> {
 pub fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     let (base, fragment) = reference.split_once('#').unwrap_or((reference, ""));
     let fragment = percent_encoding::percent_decode_str(fragment).decode_utf8().ok()?;
-    let is_base = |schema: &&Value| schema["$id"].as_str().is_some_and(|id| id.trim_end_matches('#').ends_with(base));
+    let is_base =
+        |schema: &&Value| schema["$id"].as_str().is_some_and(|id| id.trim_end_matches('#').ends_with(base));
     let document = if base.is_empty() { root } else { subschemas(root).into_iter().find(is_base)? };
     if fragment.is_empty() || fragment.starts_with('/') {
         // Under an inner `$id`, a pointer starts from that schema.
-        let inner = || subschemas(root).into_iter().filter(|s| s.get("$id").is_some()).find_map(|s| s.pointer(&fragment));
+        let inner = || {
+            subschemas(root).into_iter().filter(|s| s.get("$id").is_some()).find_map(|s| s.pointer(&fragment))
+        };
         return document.pointer(&fragment).or_else(inner);
     }
     let is_anchor = |schema: &&Value| {
-        schema["$anchor"] == *fragment || schema["$dynamicAnchor"] == *fragment || schema["$id"] == format!("#{fragment}")
+        schema["$anchor"] == *fragment
+            || schema["$dynamicAnchor"] == *fragment
+            || schema["$id"] == format!("#{fragment}")
     };
     subschemas(document).into_iter().find(is_anchor)
 }

@@ -27,7 +27,11 @@ impl Range {
         let bound = |closed: &str, open: &str, direction| {
             schema[open].as_f64().map(|bound| inside(bound, direction)).or(schema[closed].as_f64())
         };
-        Self { least: bound("minimum", "exclusiveMinimum", 1.0), most: bound("maximum", "exclusiveMaximum", -1.0), step }
+        Self {
+            least: bound("minimum", "exclusiveMinimum", 1.0),
+            most: bound("maximum", "exclusiveMaximum", -1.0),
+            step,
+        }
     }
 
     /// The value in the range that is nearest to `wanted`.
@@ -36,7 +40,14 @@ impl Range {
         let inside = wanted.max(least).min(most);
         let on_step = |step: f64| {
             let rounded = (inside / step).round() * step;
-            rounded + if rounded < least { step } else if rounded > most { -step } else { 0.0 }
+            rounded
+                + if rounded < least {
+                    step
+                } else if rounded > most {
+                    -step
+                } else {
+                    0.0
+                }
         };
         json_number(self.step.map_or(inside, on_step))
     }
@@ -46,7 +57,9 @@ impl Range {
         let sign = if rng.u8(..3) == 0 { -1.0 } else { 1.0 };
         let anywhere = match (self.least, self.most) {
             (Some(least), Some(most)) => least + (most - least) * rng.f64(),
-            (least, most) => least.or(most).unwrap_or(0.0) + sign * (rng.f64() * 6.0).exp2().powi(3) * rng.f64(),
+            (least, most) => {
+                least.or(most).unwrap_or(0.0) + sign * (rng.f64() * 6.0).exp2().powi(3) * rng.f64()
+            }
         };
         self.nearest(match rng.u8(..32) {
             0 | 1 => 0.0,

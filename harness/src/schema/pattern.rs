@@ -16,9 +16,14 @@ fn emit(part: &Hir, stretch: u32, rng: &mut Rng, text: &mut String) {
         HirKind::Literal(literal) => text.push_str(&String::from_utf8_lossy(&literal.0)),
         HirKind::Class(Class::Unicode(class)) => {
             // `\d` and `\w` mean ASCII in JSON Schema, so printable ASCII is the safe choice.
-            let holds = |c: &char| class.ranges().iter().any(|range| (range.start()..=range.end()).contains(c));
+            let holds =
+                |c: &char| class.ranges().iter().any(|range| (range.start()..=range.end()).contains(c));
             let plain: Vec<char> = ('0'..='z').filter(|c| c.is_alphanumeric() && holds(c)).collect();
-            let printable = if plain.is_empty() || rng.u8(..8) == 0 { (' '..='~').filter(holds).collect() } else { plain };
+            let printable = if plain.is_empty() || rng.u8(..8) == 0 {
+                (' '..='~').filter(holds).collect()
+            } else {
+                plain
+            };
             text.extend(rng.choice(printable).or(class.ranges().first().map(|range| range.start())));
         }
         HirKind::Repetition(repeat) => {
@@ -32,7 +37,9 @@ fn emit(part: &Hir, stretch: u32, rng: &mut Rng, text: &mut String) {
         }
         HirKind::Capture(group) => emit(&group.sub, stretch, rng, text),
         HirKind::Concat(parts) => parts.iter().for_each(|part| emit(part, stretch, rng, text)),
-        HirKind::Alternation(options) => rng.choice(options).into_iter().for_each(|part| emit(part, stretch, rng, text)),
+        HirKind::Alternation(options) => {
+            rng.choice(options).into_iter().for_each(|part| emit(part, stretch, rng, text))
+        }
         HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => {}
     }
 }

@@ -39,7 +39,9 @@ fn formatted(format: &str, rng: &mut Rng) -> Option<String> {
     let n = rng.u32(..100_000);
     let day = ["2026-01-15", "1970-01-01", "2024-02-29", "9999-12-31"][rng.usize(..4)];
     Some(match format {
-        "uri" | "url" | "iri" | "uri-reference" | "iri-reference" | "uri-template" => format!("https://mcprove.invalid/{n}"),
+        "uri" | "url" | "iri" | "uri-reference" | "iri-reference" | "uri-template" => {
+            format!("https://mcprove.invalid/{n}")
+        }
         "hostname" | "idn-hostname" => format!("h{n}.mcprove.invalid"),
         "email" | "idn-email" => format!("u{n}@mcprove.invalid"),
         "ipv4" => format!("192.0.2.{}", n % 256),
@@ -88,8 +90,26 @@ pub fn edgy(schema: &Value, rng: &mut Rng) -> String {
     let (least, most) = length_bounds(schema);
     let word = |rng: &mut Rng| (0..rng.usize(1..12)).map(|_| rng.alphanumeric()).collect::<String>();
     let odd = [
-        "\n", "\r\n", "\t", " ", "\0", "é", "€", "😀", "\u{2028}", "\u{202e}", "e\u{301}", "İß", "\u{feff}", "\"", "\\",
-        "%", "{}", ",", "-", "\u{10fffd}",
+        "\n",
+        "\r\n",
+        "\t",
+        " ",
+        "\0",
+        "é",
+        "€",
+        "😀",
+        "\u{2028}",
+        "\u{202e}",
+        "e\u{301}",
+        "İß",
+        "\u{feff}",
+        "\"",
+        "\\",
+        "%",
+        "{}",
+        ",",
+        "-",
+        "\u{10fffd}",
     ];
     let text = match rng.u8(..40) {
         0..=3 => String::new(),

@@ -30,16 +30,23 @@ pub struct Profile {
 impl Profile {
     /// The revisions to try, newest first.
     pub fn candidates(&self, settings: &Settings) -> Vec<Revision> {
-        let is_wanted = |revision: &Revision| settings.revisions.is_empty() || settings.revisions.contains(revision);
-        let is_possible = |revision: &Revision| if revision.is_modern() { self.is_modern } else { self.may_be_legacy };
+        let is_wanted =
+            |revision: &Revision| settings.revisions.is_empty() || settings.revisions.contains(revision);
+        let is_possible =
+            |revision: &Revision| if revision.is_modern() { self.is_modern } else { self.may_be_legacy };
         Revision::ALL.into_iter().rev().filter(is_wanted).filter(is_possible).collect()
     }
 
     /// The refusal for a run in which none of the candidates was spoken.
     pub fn speaks_none(&self, settings: &Settings) -> Error {
-        let listed = |revisions: &[Revision]| revisions.iter().map(|r| r.as_str()).collect::<Vec<_>>().join(", ");
+        let listed =
+            |revisions: &[Revision]| revisions.iter().map(|r| r.as_str()).collect::<Vec<_>>().join(", ");
         let wanted = listed(if settings.revisions.is_empty() { &Revision::ALL } else { &settings.revisions });
-        let claimed = if self.claimed.is_empty() { String::new() } else { format!("; it names {}", listed(&self.claimed)) };
+        let claimed = if self.claimed.is_empty() {
+            String::new()
+        } else {
+            format!("; it names {}", listed(&self.claimed))
+        };
         Error::new(format!("the server speaks none of these revisions: {wanted}{claimed}"))
     }
 
@@ -78,7 +85,8 @@ pub async fn detect(server: &Server) -> Result<Profile, Error> {
         Transport::Stdio => detector.over_stdio().await?,
         _ => detector.over_http().await?,
     };
-    let own = Some(crate::report::text::shown(&profile.name, &server.settings.secrets)).filter(|name| !name.is_empty());
+    let own = Some(crate::report::text::shown(&profile.name, &server.settings.secrets))
+        .filter(|name| !name.is_empty());
     profile.name = server.target.name.clone().or(own).unwrap_or_else(|| "server".to_owned());
     Ok(profile)
 }
@@ -109,7 +117,10 @@ impl Detector<'_> {
                 Ok(_) = handshake.reply(start_timeout) => discovery.reply(HEAD_START.min(timeout) / 4).await,
             };
             if matches!(discovered, Err(NoReply::TimedOut(_))) && !handshake.so_far().is_settled() {
-                let cause = format!("the server did not answer within {} s (--start-timeout)", start_timeout.as_secs_f64());
+                let cause = format!(
+                    "the server did not answer within {} s (--start-timeout)",
+                    start_timeout.as_secs_f64()
+                );
                 return Err(self.server.cannot_run(&cause, Some(session.link())));
             }
         }
@@ -131,7 +142,9 @@ impl Detector<'_> {
         }
         let refusal = match self.by_handshake().await {
             Ok(Ok(profile)) => return Ok(profile),
-            Ok(Err(reply)) if reply.has_status(401) || reply.has_status(403) => return Err(self.refused(&reply)),
+            Ok(Err(reply)) if reply.has_status(401) || reply.has_status(403) => {
+                return Err(self.refused(&reply));
+            }
             Ok(Err(reply)) => self.refused(&reply),
             Err(error) => error,
         };
@@ -142,11 +155,19 @@ impl Detector<'_> {
     async fn discover_following_redirects(&self) -> Result<Option<Reply>, Error> {
         for _ in 0..=MAX_REDIRECTS {
             let (session, url) = (self.connect(Revision::MODERN).await?, self.server.url()?);
-            let Ok(reply) = session.send(session.sentinel()).reply(session.timeout).await else { return Ok(None) };
+            let Ok(reply) = session.send(session.sentinel()).reply(session.timeout).await else {
+                return Ok(None);
+            };
             let is_moved = reply.has_status(307) || reply.has_status(308);
             match reply.header("location").filter(|_| is_moved).and_then(|location| url.join(location).ok()) {
-                Some(moved) if moved.origin() == url.origin() => self.server.set_route(Transport::Http, moved),
-                Some(moved) => return Err(self.server.cannot_run(&format!("the server redirects to {moved}; use that URL"), None)),
+                Some(moved) if moved.origin() == url.origin() => {
+                    self.server.set_route(Transport::Http, moved)
+                }
+                Some(moved) => {
+                    return Err(self
+                        .server
+                        .cannot_run(&format!("the server redirects to {moved}; use that URL"), None));
+                }
                 None => return Ok(Some(reply)),
             }
         }
@@ -158,8 +179,11 @@ impl Detector<'_> {
         let mut refusal = None;
         for revision in Revision::ALL.into_iter().rev().filter(|revision| !revision.is_modern()) {
             let session = self.connect(revision).await?;
-            let outcome = session.first_request(self.server, "initialize", offer(revision.as_str(), &session.actor)).await;
-            let outcome = outcome.map_err(|cause| self.server.cannot_run(&cause.to_string(), Some(session.link())));
+            let outcome = session
+                .first_request(self.server, "initialize", offer(revision.as_str(), &session.actor))
+                .await;
+            let outcome =
+                outcome.map_err(|cause| self.server.cannot_run(&cause.to_string(), Some(session.link())));
             session.close().await;
             let reply = outcome?;
             if let Some(profile) = Profile::from_handshake(&reply) {
@@ -174,7 +198,9 @@ impl Detector<'_> {
 
     fn refused(&self, reply: &Reply) -> Error {
         let cause = match reply.status().map(|status| status.as_u16()) {
-            Some(401 | 403) => "the server wants credentials, which -H 'Authorization: Bearer ${env.TOKEN}' gives",
+            Some(401 | 403) => {
+                "the server wants credentials, which -H 'Authorization: Bearer ${env.TOKEN}' gives"
+            }
             _ => "the target speaks no revision of MCP",
         };
         self.server.cannot_run(&format!("{cause}: `initialize` was answered with {reply}"), None)

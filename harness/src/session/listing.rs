@@ -96,7 +96,9 @@ impl Session {
                 Ok(reply) => reply,
                 Err(silence) => break End::Unanswered(silence),
             };
-            let Some(next) = reply.result().map(|page| page["nextCursor"].clone()) else { break End::Refused(reply) };
+            let Some(next) = reply.result().map(|page| page["nextCursor"].clone()) else {
+                break End::Refused(reply);
+            };
             bytes += reply.body.as_ref().map_or(0, |entry| entry.weight() / 4);
             pages.push(reply);
             // Only 2026-07-28 says that an empty cursor is a cursor, and older SDKs send it for "no more".
@@ -111,7 +113,8 @@ impl Session {
         };
         let listing = Listing { list, pages, end };
         if list == List::Tools {
-            let mirrored = |tool: &Value| (list.name_of(tool).to_owned(), Mirrored::all_in(&tool["inputSchema"]));
+            let mirrored =
+                |tool: &Value| (list.name_of(tool).to_owned(), Mirrored::all_in(&tool["inputSchema"]));
             self.shared.mirrored.locked().extend(listing.items().map(mirrored));
         }
         listing

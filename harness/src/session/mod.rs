@@ -142,7 +142,8 @@ impl Session {
             let mut derived = vec![(headers::PROTOCOL_VERSION.to_owned(), self.revision().to_string())];
             if let Some(message) = outgoing.frame.as_ref().and_then(|frame| frame.message()) {
                 let tools = self.shared.mirrored.locked();
-                let arguments = message.subject().filter(|_| message.is("tools/call")).and_then(|tool| tools.get(tool));
+                let arguments =
+                    message.subject().filter(|_| message.is("tools/call")).and_then(|tool| tools.get(tool));
                 derived.extend(headers::mirror(message, arguments.map_or(&[], Vec::as_slice)));
             }
             outgoing.headers.splice(..0, derived.into_iter().map(|(name, value)| (name, Some(value.into()))));
@@ -185,9 +186,16 @@ impl Session {
     }
 
     /// Repeats a request for as long as `reply` asks for input that the actor has an answer for.
-    pub async fn supply_input(&self, method: &str, params: &Value, mut reply: Reply) -> Result<Reply, NoReply> {
+    pub async fn supply_input(
+        &self,
+        method: &str,
+        params: &Value,
+        mut reply: Reply,
+    ) -> Result<Reply, NoReply> {
         for _ in 0..MAX_ROUNDS {
-            let Some(retry) = reply.result().and_then(|result| self.retry_params(params, result)) else { break };
+            let Some(retry) = reply.result().and_then(|result| self.retry_params(params, result)) else {
+                break;
+            };
             reply = self.ask(method, retry).await?;
         }
         Ok(reply)
@@ -196,7 +204,9 @@ impl Session {
     /// The params that answer an `input_required` result, if the actor can.
     pub fn retry_params(&self, params: &Value, result: &Value) -> Option<Value> {
         let mut retry = params.as_object().filter(|_| result["resultType"] == "input_required")?.clone();
-        let answer = |(key, asked): (&String, &Value)| Some((key.clone(), self.link().answer_for(asked["method"].as_str()?)?));
+        let answer = |(key, asked): (&String, &Value)| {
+            Some((key.clone(), self.link().answer_for(asked["method"].as_str()?)?))
+        };
         let answers: Map<_, _> = members(&result["inputRequests"]).map(answer).collect::<Option<_>>()?;
         retry.extend((!answers.is_empty()).then(|| ("inputResponses".to_owned(), answers.into())));
         retry.extend(result.get("requestState").map(|state| ("requestState".to_owned(), state.clone())));
@@ -211,7 +221,9 @@ impl Session {
     pub async fn cancel(&self, call: &Call) {
         if self.revision().is_modern() && self.transport() == Transport::Http {
             call.hang_up();
-        } else if let Some(id) = call.id.as_ref().and_then(|id| serde_json::from_str::<Value>(&id.to_string()).ok()) {
+        } else if let Some(id) =
+            call.id.as_ref().and_then(|id| serde_json::from_str::<Value>(&id.to_string()).ok())
+        {
             self.notify("notifications/cancelled", json!({ "requestId": id })).reply(self.timeout).await.ok();
         }
     }
@@ -243,7 +255,10 @@ impl Session {
     pub async fn close(&self) {
         let link = self.link();
         if link.session_id().is_some() && link.inbox.ending() != Some(Ending::ClosedByClient) {
-            self.send(Outgoing::bodiless(Method::DELETE)).reply(self.timeout.min(Duration::from_secs(2))).await.ok();
+            self.send(Outgoing::bodiless(Method::DELETE))
+                .reply(self.timeout.min(Duration::from_secs(2)))
+                .await
+                .ok();
         }
         if let Some(process) = link.process() {
             link.close_input();

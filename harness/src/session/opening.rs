@@ -45,7 +45,9 @@ pub fn offer(version: &str, actor: &Actor) -> Value {
 /// The violation for a server that no longer answers, with its last words.
 pub fn casualty(server: &Server, session: &Session, silence: &NoReply) -> Violation {
     let stderr = server.stderr(Some(session.link()));
-    let is_cause = |line: &&String| ["error", "exception", "panic"].iter().any(|word| line.to_lowercase().contains(word));
+    let is_cause = |line: &&String| {
+        ["error", "exception", "panic"].iter().any(|word| line.to_lowercase().contains(word))
+    };
     let last = stderr.iter().rfind(is_cause).or(stderr.last());
     let last = last.map(|line| format!("; its stderr says: {}", line.trim())).unwrap_or_default();
     Violation::new("an answer to the valid request that follows", format!("{silence}{last}"))
@@ -53,7 +55,12 @@ pub fn casualty(server: &Server, session: &Session, silence: &NoReply) -> Violat
 
 impl Session {
     /// Connects, and sends nothing yet.
-    pub async fn connect(server: &Server, recorder: &Recorder, revision: Revision, actor: Actor) -> Result<Self, Error> {
+    pub async fn connect(
+        server: &Server,
+        recorder: &Recorder,
+        revision: Revision,
+        actor: Actor,
+    ) -> Result<Self, Error> {
         let link = server.link(&Opening { recorder, actor: &actor.name, revision }, &actor).await?;
         if actor.capabilities.contains_key("roots") {
             link.set_answer("roots/list", json!({ "roots": [] }));
@@ -63,7 +70,12 @@ impl Session {
         Ok(Self { shared, actor: actor.into(), origin: Origin::Opening, timeout: server.settings.timeout })
     }
 
-    pub async fn open(server: &Server, recorder: &Recorder, revision: Revision, actor: Actor) -> Result<Self, OpenError> {
+    pub async fn open(
+        server: &Server,
+        recorder: &Recorder,
+        revision: Revision,
+        actor: Actor,
+    ) -> Result<Self, OpenError> {
         let session = Self::connect(server, recorder, revision, actor).await?;
         let begun = session.begin(server).await;
         if begun.is_err() {
@@ -77,17 +89,25 @@ impl Session {
         self.abandon().await;
         server.restart().await?;
         let opened = Self::open(server, &self.link().recorder, self.revision(), (*self.actor).clone()).await;
-        let session = opened.map_err(|error| Error::new(format!("the server stopped and did not come back: {error}")))?;
+        let session = opened
+            .map_err(|error| Error::new(format!("the server stopped and did not come back: {error}")))?;
         session.shared.mirrored.locked().clone_from(&self.shared.mirrored.locked());
         Ok(session)
     }
 
     /// The first request, with the longer patience that a starting process needs.
-    pub async fn first_request(&self, server: &Server, method: &str, params: Value) -> Result<Reply, NoReply> {
+    pub async fn first_request(
+        &self,
+        server: &Server,
+        method: &str,
+        params: Value,
+    ) -> Result<Reply, NoReply> {
         let is_starting = self.transport() == Transport::Stdio;
         let patience = if is_starting { server.settings.start_timeout } else { self.timeout };
         let reply = self.send(self.request(method, params)).reply(patience).await?;
-        if let Some(id) = reply.headers().and_then(|all| all.get(headers::SESSION_ID)).filter(|_| method == "initialize") {
+        if let Some(id) =
+            reply.headers().and_then(|all| all.get(headers::SESSION_ID)).filter(|_| method == "initialize")
+        {
             self.link().set_header(headers::SESSION_ID, id.as_bytes());
         }
         Ok(reply)
@@ -99,7 +119,9 @@ impl Session {
             true => ("server/discover", Value::Null),
             false => ("initialize", offer(revision.as_str(), &self.actor)),
         };
-        let failed = |cause: &dyn std::fmt::Display| server.cannot_run(&format!("`{method}`: {cause}"), Some(self.link()));
+        let failed = |cause: &dyn std::fmt::Display| {
+            server.cannot_run(&format!("`{method}`: {cause}"), Some(self.link()))
+        };
         let reply = self.first_request(server, method, params).await.map_err(|silence| failed(&silence))?;
         if reply.is_turned_away() || reply.status().is_some_and(|status| status.is_server_error()) {
             return Err(failed(&reply).into());

@@ -14,16 +14,18 @@ pub fn read(path: &Path, wanted: Option<&str>) -> Result<Target, Error> {
     let refuse = |why: String| Error::file(path, &why);
     let config: Value = jsonc_parser::parse_to_serde_value(&files::read(path)?, &Default::default())
         .map_err(|cause| refuse(cause.to_string()))?;
-    let places = [&config["mcpServers"], &config["servers"], &config["mcp"]["servers"], &config["mcp.servers"]];
+    let places =
+        [&config["mcpServers"], &config["servers"], &config["mcp"]["servers"], &config["mcp.servers"]];
     let servers: Vec<_> = places.into_iter().flat_map(members).collect();
     let names = servers.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
     let (name, entry) = match (wanted, servers.as_slice()) {
         (_, []) => Err("it names no server under `mcpServers` or `servers`".to_owned()),
         (None, [only]) => Ok(only),
         (None, _) => Err(format!("choose a server with --server: {names}")),
-        (Some(wanted), all) => {
-            all.iter().find(|(name, _)| *name == wanted).ok_or(format!("it has no server `{wanted}`, only: {names}"))
-        }
+        (Some(wanted), all) => all
+            .iter()
+            .find(|(name, _)| *name == wanted)
+            .ok_or(format!("it has no server `{wanted}`, only: {names}")),
     }
     .map_err(refuse)?;
     let target = Reader { workspace: &workspace_of(path) }.target(entry);
@@ -53,14 +55,17 @@ impl Reader<'_> {
         let mut target = Target::stdio(words.collect::<Result<Vec<_>, _>>()?);
         target.cwd = Some(self.workspace.join(folder.unwrap_or_default()));
         if let Some(file) = entry.get("envFile") {
-            let text = files::read(&self.workspace.join(self.text(file)?)).map_err(|error| error.to_string())?;
+            let text =
+                files::read(&self.workspace.join(self.text(file)?)).map_err(|error| error.to_string())?;
             for pair in dotenvy::from_read_iter(text.as_bytes()) {
                 let (name, value) = pair.map_err(|_| "its `envFile` has a line that is not NAME=value")?;
                 target = target.env(name, value.replace("${", "$${"));
             }
         }
         let variables = members(&entry["env"]).filter(|(_, value)| !value.is_null());
-        variables.into_iter().try_fold(target, |target, (name, value)| Ok(target.env(name, self.text(value)?)))
+        variables
+            .into_iter()
+            .try_fold(target, |target, (name, value)| Ok(target.env(name, self.text(value)?)))
     }
 
     /// Rewrites the hosts' variables as ours, which are expanded, and hidden, when the server starts.
@@ -72,12 +77,15 @@ impl Reader<'_> {
         let ours = |variable: &str| format!("${{env.{variable}}}");
         if let Some(input) = name.strip_prefix("input:") {
             let variable = input.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-            let advice = format!("the host would prompt for `{input}`; set the environment variable {variable}");
+            let advice =
+                format!("the host would prompt for `{input}`; set the environment variable {variable}");
             return std::env::var_os(&variable).map(|_| ours(&variable)).ok_or(advice);
         }
         Ok(match (name, name.split_once(":-")) {
             ("workspaceFolder" | "workspaceRoot", _) => self.workspace.display().to_string(),
-            ("workspaceFolderBasename", _) => self.workspace.file_name().unwrap_or_default().display().to_string(),
+            ("workspaceFolderBasename", _) => {
+                self.workspace.file_name().unwrap_or_default().display().to_string()
+            }
             ("userHome", _) => std::env::home_dir().unwrap_or_default().display().to_string(),
             ("pathSeparator" | "/", _) => std::path::MAIN_SEPARATOR.to_string(),
             (_, Some((variable, default))) if std::env::var_os(variable).is_none() => default.to_owned(),
@@ -105,7 +113,10 @@ mod tests {
             \"args\": [\"${workspaceFolder}/s.js\", \"${MCPROVE_UNSET:-7}\"], \"env\": { \"K\": \"${env:HOME}\", }, } } }";
         let target = target(text, None).unwrap();
         assert_eq!(Path::new(&target.command[1]), target.cwd.unwrap().join("s.js"));
-        assert_eq!((&*target.command[2], &*target.env["K"], &*target.env["FROM_FILE"]), ("7", "${env.HOME}", "a b"));
+        assert_eq!(
+            (&*target.command[2], &*target.env["K"], &*target.env["FROM_FILE"]),
+            ("7", "${env.HOME}", "a b")
+        );
     }
 
     #[test]

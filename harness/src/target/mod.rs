@@ -117,7 +117,9 @@ impl Permissions {
 /// A time that a user gave. The upper limit keeps deadlines from overflowing.
 pub fn duration(seconds: f64) -> Result<Duration, String> {
     let is_sane = seconds > 0.0 && seconds <= 1e7;
-    is_sane.then(|| Duration::from_secs_f64(seconds)).ok_or("a time must be above 0 and at most 10,000,000 seconds".into())
+    is_sane
+        .then(|| Duration::from_secs_f64(seconds))
+        .ok_or("a time must be above 0 and at most 10,000,000 seconds".into())
 }
 
 /// Receives a line about what is being done, for a progress display.

@@ -61,7 +61,10 @@ impl Server {
             route: Mutex::default(),
             scratch: scratch.map_err(|cause| Error::new(format!("cannot make a scratch folder: {cause}")))?,
         };
-        server.headers(&Actor::default()).map(drop).or_else(|e| target.ready_file.as_ref().map(drop).ok_or(e))?;
+        server
+            .headers(&Actor::default())
+            .map(drop)
+            .or_else(|e| target.ready_file.as_ref().map(drop).ok_or(e))?;
         server.launch_http().await?;
         Ok(server)
     }
@@ -81,9 +84,12 @@ impl Server {
         }
         let text = self.expand(self.target.url.as_deref().unwrap_or_default())?;
         let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| Error::new(format!("`{text}` is no URL that starts with http:// or https://")))?;
+        let url = url
+            .ok_or_else(|| Error::new(format!("`{text}` is no URL that starts with http:// or https://")))?;
         let secrets = &self.settings.secrets;
-        url.query_pairs().filter(|(name, _)| suggests_secret(name)).for_each(|(_, value)| secrets.add(&value));
+        url.query_pairs()
+            .filter(|(name, _)| suggests_secret(name))
+            .for_each(|(_, value)| secrets.add(&value));
         url.password().into_iter().for_each(|password| secrets.add(password));
         Ok(url)
     }
@@ -169,7 +175,8 @@ impl Server {
         } else if transport == Transport::Stdio {
             return Link::over_stdio(opening, &self.launch(&actor.env)?);
         }
-        let link = Link::over_http(opening, transport, self.client.clone(), self.url()?, self.headers(actor)?);
+        let link =
+            Link::over_http(opening, transport, self.client.clone(), self.url()?, self.headers(actor)?);
         if transport == Transport::Sse
             && let Err(cause) = link.open_sse(self.settings.timeout).await
         {
@@ -186,7 +193,10 @@ impl Server {
         }
         let launch = self.launch(&BTreeMap::new())?;
         if self.is_listening().await {
-            return Err(Error::new(format!("something already listens at {}, before the server is started", self.url()?)));
+            return Err(Error::new(format!(
+                "something already listens at {}, before the server is started",
+                self.url()?
+            )));
         }
         let (process, _stdin, stdout) = Process::spawn(&launch)?;
         let _stdout = Owned::spawn(process.stderr.clone().collect(stdout));
@@ -196,11 +206,17 @@ impl Server {
         while !self.is_listening().await {
             // A command that succeeds may have left the server running in the background.
             if let Some(status) = started.process.status().filter(|status| !status.success()) {
-                return Err(self.cannot_run(&format!("the server {} before it listened", platform::describe_exit(status)), None));
+                return Err(self.cannot_run(
+                    &format!("the server {} before it listened", platform::describe_exit(status)),
+                    None,
+                ));
             }
             if Instant::now() > deadline {
                 let seconds = self.settings.start_timeout.as_secs_f64();
-                return Err(self.cannot_run(&format!("the server did not listen within {seconds} s (--start-timeout)"), None));
+                return Err(self.cannot_run(
+                    &format!("the server did not listen within {seconds} s (--start-timeout)"),
+                    None,
+                ));
             }
             sleep(POLL).await;
         }
@@ -217,7 +233,9 @@ impl Server {
     /// Waits for the ready file of a stdio server, which may come just after its first response.
     pub async fn wait_until_announced(&self) {
         let deadline = Instant::now() + self.settings.timeout;
-        while self.ready_path().as_deref().is_some_and(|path| !Path::exists(path)) && Instant::now() < deadline {
+        while self.ready_path().as_deref().is_some_and(|path| !Path::exists(path))
+            && Instant::now() < deadline
+        {
             sleep(POLL).await;
         }
     }
@@ -264,7 +282,8 @@ impl Server {
     /// The cause, followed by what the server printed.
     pub fn cannot_run(&self, cause: &str, link: Option<&Link>) -> Error {
         let stray = link.map(|link| link.inbox.since(0)).unwrap_or_default();
-        let stray = stray.iter().rev().take(3).rev().filter_map(|entry| Some(entry.frame()?.text().into_owned()));
+        let stray =
+            stray.iter().rev().take(3).rev().filter_map(|entry| Some(entry.frame()?.text().into_owned()));
         let shown = |line: &str| crate::report::text::shown(line, &self.settings.secrets);
         let mut message = shown(cause);
         for (heading, lines) in [("last output", stray.collect()), ("stderr", self.stderr(link))] {
@@ -278,8 +297,12 @@ impl Server {
 }
 
 pub fn insert_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), Error> {
-    let key = http::HeaderName::try_from(name).map_err(|_| Error::new(format!("`{name}` is no header name")))?;
-    let value = value.trim().parse().map_err(|_| Error::new(format!("the header `{name}` holds a control character")))?;
+    let key =
+        http::HeaderName::try_from(name).map_err(|_| Error::new(format!("`{name}` is no header name")))?;
+    let value = value
+        .trim()
+        .parse()
+        .map_err(|_| Error::new(format!("the header `{name}` holds a control character")))?;
     headers.insert(key, value);
     Ok(())
 }

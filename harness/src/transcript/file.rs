@@ -83,8 +83,12 @@ impl Content {
         match std::str::from_utf8(bytes) {
             Ok(text) => Self::Text(secrets.redact(text)),
             Err(_) => {
-                let hide = |run: std::str::Utf8Chunk<'_>| [secrets.redact(run.valid()).as_bytes(), run.invalid()].concat();
-                Self::Binary { base64: BASE64_STANDARD.encode(bytes.utf8_chunks().flat_map(hide).collect::<Vec<_>>()) }
+                let hide = |run: std::str::Utf8Chunk<'_>| {
+                    [secrets.redact(run.valid()).as_bytes(), run.invalid()].concat()
+                };
+                Self::Binary {
+                    base64: BASE64_STANDARD.encode(bytes.utf8_chunks().flat_map(hide).collect::<Vec<_>>()),
+                }
             }
         }
     }
@@ -120,7 +124,12 @@ impl Writer {
 
     pub fn write(&self, entry: &Entry, spelling: Option<&Spelling>) {
         let ms = entry.at.as_micros() as f64 / 1e3;
-        let line = Line { ms, link: entry.place.link, exchange: entry.place.exchange, what: self.stored(entry, spelling) };
+        let line = Line {
+            ms,
+            link: entry.place.link,
+            exchange: entry.place.exchange,
+            what: self.stored(entry, spelling),
+        };
         let state = &mut *self.state.locked();
         if serde_json::to_writer(&mut state.lines, &line).is_ok() {
             state.lines.push(b'\n');
@@ -153,16 +162,22 @@ impl Writer {
             Event::Opened { actor, transport, revision } => {
                 What::Opened { actor: actor.clone(), transport: *transport, revision: *revision }
             }
-            Event::Request { method, target, headers } => {
-                What::Request { method: method.to_string(), headers: pairs(headers), target: secrets.redact(target) }
+            Event::Request { method, target, headers } => What::Request {
+                method: method.to_string(),
+                headers: pairs(headers),
+                target: secrets.redact(target),
+            },
+            Event::Response { status, headers } => {
+                What::Response { status: status.as_u16(), headers: pairs(headers) }
             }
-            Event::Response { status, headers } => What::Response { status: status.as_u16(), headers: pairs(headers) },
             Event::Frame(frame) => What::Frame(StoredFrame {
                 from: frame.from,
                 data: Content::redacted(&frame.bytes, secrets),
                 event: frame.event.clone(),
                 wire: spelling
-                    .filter(|spelling| spelling.bytes.strip_suffix(b"\n").unwrap_or(&spelling.bytes) != frame.bytes)
+                    .filter(|spelling| {
+                        spelling.bytes.strip_suffix(b"\n").unwrap_or(&spelling.bytes) != frame.bytes
+                    })
                     .map(|spelling| Content::redacted(&spelling.bytes, secrets)),
                 cuts: spelling.map(|spelling| spelling.cuts.clone()).unwrap_or_default(),
             }),
@@ -190,7 +205,8 @@ impl Drop for Buffered {
 
 /// Reads a transcript. A last line that was cut short is dropped.
 pub fn read(path: &Path) -> Result<Vec<(Entry, Spelling)>, Error> {
-    let refuse = |line: u64, why: &dyn std::fmt::Display| Error::new(format!("{}:{line}: {why}", path.display()));
+    let refuse =
+        |line: u64, why: &dyn std::fmt::Display| Error::new(format!("{}:{line}: {why}", path.display()));
     let file = File::open(path).map_err(|cause| Error::file(path, &cause))?;
     let mut lines = (1..).zip(BufReader::new(file).split(b'\n')).peekable();
     let first = lines.next().and_then(|(_, line)| String::from_utf8(line.ok()?).ok()).unwrap_or_default();
@@ -203,7 +219,9 @@ pub fn read(path: &Path) -> Result<Vec<(Entry, Spelling)>, Error> {
     while let Some((number, line)) = lines.next() {
         let line = line.map_err(|cause| Error::file(path, &cause))?;
         match serde_json::from_slice::<Line>(&line) {
-            Ok(line) => entries.push(line.restored(number).ok_or_else(|| refuse(number, &"the entry is damaged"))?),
+            Ok(line) => {
+                entries.push(line.restored(number).ok_or_else(|| refuse(number, &"the entry is damaged"))?)
+            }
             Err(_) if lines.peek().is_none() || line.trim_ascii().is_empty() => {}
             Err(cause) => return Err(refuse(number, &cause)),
         }
@@ -222,7 +240,9 @@ impl Line {
             What::Request { method, target, headers } => {
                 Event::Request { method: method.parse().ok()?, target, headers: map(headers)? }
             }
-            What::Response { status, headers } => Event::Response { status: status.try_into().ok()?, headers: map(headers)? },
+            What::Response { status, headers } => {
+                Event::Response { status: status.try_into().ok()?, headers: map(headers)? }
+            }
             What::Frame(StoredFrame { from, data, event, wire, cuts }) => {
                 let data = data.into_bytes()?;
                 let ending: &[u8] = if self.exchange.is_none() { b"\n" } else { b"" };
@@ -238,6 +258,9 @@ impl Line {
             What::Down(how) => Event::Down(how),
         };
         let place = Place { link: self.link, exchange: self.exchange, ..Place::default() };
-        Some((Entry { sequence, at: Duration::try_from_secs_f64(self.ms / 1e3).ok()?, place, event }, spelling))
+        Some((
+            Entry { sequence, at: Duration::try_from_secs_f64(self.ms / 1e3).ok()?, place, event },
+            spelling,
+        ))
     }
 }

@@ -54,14 +54,28 @@ pub struct Entry {
 #[derive(Clone, Debug)]
 pub enum Event {
     /// With no revision, the judges work it out from the traffic.
-    Opened { actor: String, transport: Transport, revision: Option<Revision> },
-    Request { method: Method, target: String, headers: HeaderMap },
-    Response { status: StatusCode, headers: HeaderMap },
+    Opened {
+        actor: String,
+        transport: Transport,
+        revision: Option<Revision>,
+    },
+    Request {
+        method: Method,
+        target: String,
+        headers: HeaderMap,
+    },
+    Response {
+        status: StatusCode,
+        headers: HeaderMap,
+    },
     Frame(Frame),
     /// An exchange is over.
     Ended(Ending),
     /// The sender has waited its whole timeout for this request.
-    GaveUp { from: Side, id: Id },
+    GaveUp {
+        from: Side,
+        id: Id,
+    },
     /// The peer is gone or hangs, which explains all that it left unanswered.
     Down(String),
 }

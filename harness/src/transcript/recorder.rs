@@ -37,8 +37,15 @@ impl Recorder {
     /// `judged` are the sides whose frames the rules hold to account.
     pub fn new(judged: &[Side], file: Option<Writer>) -> Self {
         let monitor = Monitor::new(judged);
-        let state =
-            State { start: Instant::now(), count: 0, monitor, kept: VecDeque::new(), kept_weight: 0, file, tap: None };
+        let state = State {
+            start: Instant::now(),
+            count: 0,
+            monitor,
+            kept: VecDeque::new(),
+            kept_weight: 0,
+            file,
+            tap: None,
+        };
         Self(Arc::new(Mutex::new(state)))
     }
 

@@ -11,7 +11,9 @@ impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.event {
             Event::Opened { actor, transport, .. } => write!(f, "* {actor} connects over {transport}"),
-            Event::Request { method, target, headers } => write!(f, "> {method} {target}{}", Telling(headers)),
+            Event::Request { method, target, headers } => {
+                write!(f, "> {method} {target}{}", Telling(headers))
+            }
             Event::Response { status, headers } => write!(f, "< {status}{}", Telling(headers)),
             Event::Frame(frame) => {
                 f.write_str(if frame.from == Side::Client { "> " } else { "< " })?;

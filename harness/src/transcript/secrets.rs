@@ -18,8 +18,10 @@ pub struct Secrets(Arc<Mutex<Vec<(String, String)>>>);
 pub fn suggests_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let anywhere = ["token", "secret", "password", "passwd", "passphrase", "credential", "apikey", "cookie"];
-    let as_word = ["key", "auth", "authorization", "pass", "pat", "dsn", "private", "jwt", "bearer", "signature"];
-    anywhere.iter().any(|part| name.contains(part)) || name.split(['_', '-', '.']).any(|word| as_word.contains(&word))
+    let as_word =
+        ["key", "auth", "authorization", "pass", "pat", "dsn", "private", "jwt", "bearer", "signature"];
+    anywhere.iter().any(|part| name.contains(part))
+        || name.split(['_', '-', '.']).any(|word| as_word.contains(&word))
 }
 
 impl Secrets {
@@ -92,7 +94,9 @@ impl Secrets {
         match value {
             Value::String(text) => self.redact(text).into(),
             Value::Array(items) => items.iter().map(|item| self.redact_value(item)).collect(),
-            Value::Object(members) => members.iter().map(|(k, v)| (self.redact(k), self.redact_value(v))).collect(),
+            Value::Object(members) => {
+                members.iter().map(|(k, v)| (self.redact(k), self.redact_value(v))).collect()
+            }
             other => other.clone(),
         }
     }
@@ -104,7 +108,8 @@ fn escaped(text: &str) -> String {
 }
 
 fn ascii_only(text: &str) -> String {
-    let spell = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii).map(|byte| char::from(byte).to_string());
+    let spell =
+        |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii).map(|byte| char::from(byte).to_string());
     text.encode_utf16().map(|unit| spell(unit).unwrap_or_else(|| format!("\\u{unit:04x}"))).collect()
 }
 

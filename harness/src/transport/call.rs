@@ -61,7 +61,11 @@ impl Reply {
     }
 
     pub fn text(&self) -> String {
-        self.body.as_ref().and_then(|entry| entry.frame()).map(|frame| frame.text().into_owned()).unwrap_or_default()
+        self.body
+            .as_ref()
+            .and_then(|entry| entry.frame())
+            .map(|frame| frame.text().into_owned())
+            .unwrap_or_default()
     }
 
     pub fn result(&self) -> Option<&Value> {
@@ -138,7 +142,9 @@ impl Call {
     /// Waits until `wanted` holds or nothing more can come.
     pub async fn until(&self, patience: Duration, wanted: impl Fn(&Reply) -> bool) -> Result<Reply, NoReply> {
         let mut state = self.state.clone();
-        let waited = timeout(patience, state.wait_for(|reply| wanted(reply) || reply.ending.is_some())).await.map(drop);
+        let waited = timeout(patience, state.wait_for(|reply| wanted(reply) || reply.ending.is_some()))
+            .await
+            .map(drop);
         let reply = self.so_far();
         match waited {
             _ if wanted(&reply) => Ok(reply),
@@ -150,7 +156,8 @@ impl Call {
     /// Waits for the response, or for a whole HTTP response that has none.
     pub async fn reply(&self, patience: Duration) -> Result<Reply, NoReply> {
         let is_whole = |reply: &Reply| {
-            reply.ending == Some(Ending::Complete) && (self.id.is_none() || reply.head.is_some() && !reply.is_stream())
+            reply.ending == Some(Ending::Complete)
+                && (self.id.is_none() || reply.head.is_some() && !reply.is_stream())
         };
         self.until(patience, |reply| reply.body.is_some() || is_whole(reply)).await
     }

@@ -39,7 +39,12 @@ struct Exchange {
 }
 
 /// Records the request at once, so that the transcript has the order of the calls.
-pub fn start(link: &Arc<Link>, place: Place, outgoing: Outgoing, slot: Slot) -> impl Future<Output = ()> + use<> {
+pub fn start(
+    link: &Arc<Link>,
+    place: Place,
+    outgoing: Outgoing,
+    slot: Slot,
+) -> impl Future<Output = ()> + use<> {
     let resumes = link.transport == Transport::Http
         && !link.revision.is_modern()
         && !outgoing.no_resuming
@@ -49,26 +54,43 @@ pub fn start(link: &Arc<Link>, place: Place, outgoing: Outgoing, slot: Slot) -> 
         let Some((mut exchange, request, client)) = begun else { return };
         let mut ending = exchange.perform(&client, request).await;
         let mut idle_resumptions = 0;
-        while let Some(last) = exchange.resumable_from(&ending).filter(|_| resumes && idle_resumptions < MAX_IDLE_RESUMPTIONS) {
+        while let Some(last) =
+            exchange.resumable_from(&ending).filter(|_| resumes && idle_resumptions < MAX_IDLE_RESUMPTIONS)
+        {
             exchange.end(ending);
             sleep(exchange.retry).await;
             exchange.place.exchange = Some(unique_number());
-            let request = exchange.record(Outgoing::bodiless(Method::GET).header(headers::LAST_EVENT_ID, &*last));
+            let request =
+                exchange.record(Outgoing::bodiless(Method::GET).header(headers::LAST_EVENT_ID, &*last));
             ending = exchange.perform(&client, request).await;
-            idle_resumptions = if exchange.resumable_from(&ending) == Some(last) { idle_resumptions + 1 } else { 0 };
+            idle_resumptions =
+                if exchange.resumable_from(&ending) == Some(last) { idle_resumptions + 1 } else { 0 };
         }
         exchange.finish(ending);
     }
 }
 
 impl Exchange {
-    fn begin(link: &Arc<Link>, place: Place, outgoing: Outgoing, slot: Slot) -> Option<(Self, Request<Body>, Client)> {
+    fn begin(
+        link: &Arc<Link>,
+        place: Place,
+        outgoing: Outgoing,
+        slot: Slot,
+    ) -> Option<(Self, Request<Body>, Client)> {
         let Medium::Http { client, url, endpoint } = &link.medium else { return None };
         let is_get = outgoing.method == Some(Method::GET);
         let url = endpoint.get().filter(|_| !is_get).unwrap_or(url).clone();
         let title_case = outgoing.title_case;
-        let mut exchange =
-            Self { link: link.clone(), place, slot, url, is_get, title_case, retry: DEFAULT_RETRY, is_open: false };
+        let mut exchange = Self {
+            link: link.clone(),
+            place,
+            slot,
+            url,
+            is_get,
+            title_case,
+            retry: DEFAULT_RETRY,
+            is_open: false,
+        };
         let request = exchange.record(outgoing);
         Some((exchange, request, client.clone()))
     }
@@ -79,7 +101,9 @@ impl Exchange {
         *request.method_mut() = outgoing.method.unwrap_or(Method::POST);
         *request.headers_mut() = headers.clone();
         let target = self.url[Position::BeforePath..Position::AfterQuery].to_owned();
-        self.link.recorder.record(self.place, Event::Request { method: request.method().clone(), target, headers });
+        self.link
+            .recorder
+            .record(self.place, Event::Request { method: request.method().clone(), target, headers });
         if let Some(frame) = outgoing.frame {
             self.link.recorder.record(self.place, Event::Frame(frame));
         }
@@ -94,7 +118,10 @@ impl Exchange {
         };
         let (head, body) = response.into_parts();
         let decoder = BodyDecoder::for_response(&head.headers);
-        let entry = self.link.recorder.record(self.place, Event::Response { status: head.status, headers: head.headers });
+        let entry = self
+            .link
+            .recorder
+            .record(self.place, Event::Response { status: head.status, headers: head.headers });
         self.slot.send_modify(|reply| reply.head = Some(entry));
         let ending = self.read(body, decoder).await;
         // After a refusal the server may not have read the whole request.
@@ -134,7 +161,8 @@ impl Exchange {
     }
 
     fn receive(&mut self, frame: crate::wire::Frame) {
-        let (retry, id) = (frame.event.as_ref().and_then(|event| event.retry), frame.event_id().map(str::to_owned));
+        let (retry, id) =
+            (frame.event.as_ref().and_then(|event| event.retry), frame.event_id().map(str::to_owned));
         self.retry = retry.map_or(self.retry, Duration::from_millis);
         self.link.receive(frame, Some((self.place, &self.slot)));
         if id.is_some() {
@@ -144,7 +172,10 @@ impl Exchange {
 
     fn resumable_from(&self, ending: &Ending) -> Option<String> {
         let reply = self.slot.borrow();
-        reply.last_event_id.clone().filter(|_| ending.is_by_server() && reply.body.is_none() && reply.is_stream())
+        reply
+            .last_event_id
+            .clone()
+            .filter(|_| ending.is_by_server() && reply.body.is_none() && reply.is_stream())
     }
 
     fn end(&mut self, ending: Ending) {
@@ -176,9 +207,14 @@ impl Drop for Exchange {
 }
 
 fn request_headers(mut all: HeaderMap, outgoing: &Outgoing) -> HeaderMap {
-    let accept = if outgoing.method == Some(Method::GET) { headers::EVENT_STREAM } else { "application/json, text/event-stream" };
+    let accept = if outgoing.method == Some(Method::GET) {
+        headers::EVENT_STREAM
+    } else {
+        "application/json, text/event-stream"
+    };
     all.insert(header::ACCEPT, HeaderValue::from_static(accept));
-    all.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(concat!("mcprove/", env!("CARGO_PKG_VERSION"))));
+    all.entry(header::USER_AGENT)
+        .or_insert(HeaderValue::from_static(concat!("mcprove/", env!("CARGO_PKG_VERSION"))));
     if outgoing.frame.is_some() {
         all.insert(header::CONTENT_TYPE, HeaderValue::from_static(headers::JSON));
         all.insert(header::CONTENT_LENGTH, outgoing.bytes().len().into());

@@ -35,7 +35,8 @@ pub fn body(bytes: Vec<u8>, chunking: &Chunking) -> Body {
     if chunking.cuts.is_empty() {
         return Full::new(bytes.into()).boxed_unsync();
     }
-    StreamBody::new(chunking.paced(bytes.into()).map(|piece| Ok(hyper::body::Frame::data(piece)))).boxed_unsync()
+    StreamBody::new(chunking.paced(bytes.into()).map(|piece| Ok(hyper::body::Frame::data(piece))))
+        .boxed_unsync()
 }
 
 /// Dropping it closes the socket.
@@ -70,29 +71,42 @@ impl Client {
                 Ok(response) => return Ok((response, idle)),
                 Err(mut failure) => match failure.take_message() {
                     Some(unsent) => request = unsent,
-                    None => return Err(Ending::Undelivered(format!("the connection broke: {}", failure.error()))),
+                    None => {
+                        return Err(Ending::Undelivered(format!("the connection broke: {}", failure.error())));
+                    }
                 },
             }
         }
-        let unreachable = |cause| Ending::Undelivered(format!("cannot connect to {}: {cause}", url.authority()));
+        let unreachable =
+            |cause| Ending::Undelivered(format!("cannot connect to {}: {cause}", url.authority()));
         let mut fresh = connect(url, title_case).await.map_err(unreachable)?;
-        let response = fresh.sender.send_request(request).await.map_err(|cause| Ending::Broken(cause.to_string()))?;
+        let response =
+            fresh.sender.send_request(request).await.map_err(|cause| Ending::Broken(cause.to_string()))?;
         Ok((response, fresh))
     }
 
     /// A whole request outside MCP, which no transcript records.
-    pub async fn fetch(&self, url: &Url, request: Request<Vec<u8>>, patience: Duration) -> Result<Response<Bytes>, String> {
+    pub async fn fetch(
+        &self,
+        url: &Url,
+        request: Request<Vec<u8>>,
+        patience: Duration,
+    ) -> Result<Response<Bytes>, String> {
         let fetched = async {
             let request = request.map(|bytes| body(bytes, &Chunking::default()));
-            let (response, connection) = self.send(url, request, false).await.map_err(|ending| ending.to_string())?;
+            let (response, connection) =
+                self.send(url, request, false).await.map_err(|ending| ending.to_string())?;
             let (head, content) = response.into_parts();
-            let content = Limited::new(content, MAX_MESSAGE).collect().await.map_err(|cause| cause.to_string())?;
+            let content =
+                Limited::new(content, MAX_MESSAGE).collect().await.map_err(|cause| cause.to_string())?;
             if head.status.is_success() {
                 self.reuse(connection);
             }
             Ok(Response::from_parts(head, content.to_bytes()))
         };
-        tokio::time::timeout(patience, fetched).await.unwrap_or_else(|_| Err(NoReply::TimedOut(patience).to_string()))
+        tokio::time::timeout(patience, fetched)
+            .await
+            .unwrap_or_else(|_| Err(NoReply::TimedOut(patience).to_string()))
     }
 
     pub fn reuse(&self, connection: Connection) {
@@ -145,7 +159,12 @@ fn tls() -> std::io::Result<TlsConnector> {
     let made = CONNECTOR.get_or_init(|| {
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, which no server demands, and builds far faster"
+        )]
+        let config =
+            rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
         let config = config.with_safe_default_protocol_versions()?.with_root_certificates(roots);
         Ok(Arc::new(config.with_no_client_auth()).into())
     });

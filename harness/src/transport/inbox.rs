@@ -89,7 +89,12 @@ impl Inbox {
     }
 
     /// The first wanted entry after sequence number `after`, now or within `patience`.
-    pub async fn wait_for(&self, after: u64, patience: Duration, wanted: impl Fn(&Entry) -> bool) -> Option<Arc<Entry>> {
+    pub async fn wait_for(
+        &self,
+        after: u64,
+        patience: Duration,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> Option<Arc<Entry>> {
         let (mut found, mut seen, mut kept) = (None, after, self.unprompted.subscribe());
         let search = kept.wait_for(|kept| {
             let new = kept.entries.range(kept.entries.partition_point(|entry| entry.sequence <= seen)..);

@@ -71,7 +71,13 @@ impl Link {
         Ok(link)
     }
 
-    pub fn over_http(opening: &Opening<'_>, transport: Transport, client: Client, url: Url, headers: HeaderMap) -> Arc<Self> {
+    pub fn over_http(
+        opening: &Opening<'_>,
+        transport: Transport,
+        client: Client,
+        url: Url,
+        headers: HeaderMap,
+    ) -> Arc<Self> {
         Self::new(opening, transport, Medium::Http { client, url, endpoint: OnceLock::new() }, headers)
     }
 
@@ -89,7 +95,11 @@ impl Link {
             answering: Arc::new(Semaphore::new(MAX_ANSWERS)),
             tasks: Mutex::default(),
         };
-        link.note(Event::Opened { actor: opening.actor.to_owned(), transport, revision: Some(opening.revision) });
+        link.note(Event::Opened {
+            actor: opening.actor.to_owned(),
+            transport,
+            revision: Some(opening.revision),
+        });
         Arc::new(link)
     }
 
@@ -100,12 +110,20 @@ impl Link {
         let head = stream.until(patience, |reply| reply.is_stream() || reply.is_settled()).await;
         let head = head.map_err(|silence| silence.to_string())?;
         if !head.is_stream() {
-            return Err(head.ending.clone().filter(|_| head.head.is_none()).map_or(head.to_string(), |e| e.to_string()));
+            return Err(head
+                .ending
+                .clone()
+                .filter(|_| head.head.is_none())
+                .map_or(head.to_string(), |e| e.to_string()));
         }
         let is_endpoint = |entry: &Entry| {
             entry.frame().and_then(|frame| frame.event.as_ref()?.name.as_deref()) == Some("endpoint")
         };
-        let announced = self.inbox.wait_for(0, patience, is_endpoint).await.ok_or("the stream sent no `endpoint` event")?;
+        let announced = self
+            .inbox
+            .wait_for(0, patience, is_endpoint)
+            .await
+            .ok_or("the stream sent no `endpoint` event")?;
         let address = announced.frame().and_then(|frame| url.join(frame.text().trim()).ok());
         // The user's headers must not follow a server to another host.
         let address = address.filter(|address| address.origin() == url.origin());
@@ -150,11 +168,16 @@ impl Link {
             _ => {
                 let (slot, origin) = response.and_then(|response| self.inbox.claim(response)).unzip();
                 let origin = origin.unwrap_or_else(|| *self.latest_origin.locked());
-                (Place { link: self.id, exchange: stream.and_then(|(place, _)| place.exchange), origin }, slot)
+                (
+                    Place { link: self.id, exchange: stream.and_then(|(place, _)| place.exchange), origin },
+                    slot,
+                )
             }
         };
         let entry = self.recorder.record(place, Event::Frame(frame));
-        let Some(frame) = entry.frame().filter(|frame| frame.form != Form::Blank || slot.is_some()) else { return };
+        let Some(frame) = entry.frame().filter(|frame| frame.form != Form::Blank || slot.is_some()) else {
+            return;
+        };
         for request in frame.messages.iter().filter(|message| message.kind == Kind::Request) {
             self.answer(request, place.origin);
         }

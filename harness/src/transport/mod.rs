@@ -17,7 +17,9 @@ pub use call::{Call, NoReply, Reply};
 pub use link::{Link, Opening};
 pub use outgoing::{Chunking, Outgoing};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Transport {
     Stdio,

@@ -109,8 +109,10 @@ impl Outgoing {
     /// Whether a server may answer this with an error that has no id.
     pub fn is_unreadable(&self) -> bool {
         self.frame.as_ref().is_some_and(|frame| {
-            let is_sound = |m: &crate::wire::Message| m.has_sound_envelope() || m.result().or(m.error()).is_some();
-            frame.form != Form::Single || !frame.messages.iter().all(|m| m.kind != Kind::Foreign && is_sound(m))
+            let is_sound =
+                |m: &crate::wire::Message| m.has_sound_envelope() || m.result().or(m.error()).is_some();
+            frame.form != Form::Single
+                || !frame.messages.iter().all(|m| m.kind != Kind::Foreign && is_sound(m))
         })
     }
 }

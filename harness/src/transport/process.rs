@@ -77,7 +77,8 @@ pub struct Process {
 
 impl Process {
     pub fn spawn(launch: &Launch) -> Result<(Self, ChildStdin, ChildStdout), Error> {
-        let (program, arguments) = launch.words.split_first().ok_or_else(|| Error::new("the command is empty"))?;
+        let (program, arguments) =
+            launch.words.split_first().ok_or_else(|| Error::new("the command is empty"))?;
         let mut command = Command::new(program);
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if launch.clear_env {
@@ -89,7 +90,8 @@ impl Process {
             command.current_dir(folder);
         }
         platform::give_own_group(command.envs(&launch.env));
-        let mut child = command.spawn().map_err(|cause| Error::new(format!("cannot start `{program}`: {cause}")))?;
+        let mut child =
+            command.spawn().map_err(|cause| Error::new(format!("cannot start `{program}`: {cause}")))?;
         let (Some(leader), Some(stdin), Some(stdout), Some(errors)) =
             (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {

@@ -59,7 +59,9 @@ impl Pipes {
         if let Some(frame) = outgoing.frame {
             link.recorder.record(place, Event::Frame(frame));
         }
-        writes.as_ref().and_then(|writes| writes.send(Write { bytes, chunking: outgoing.chunking, done }).ok());
+        writes
+            .as_ref()
+            .and_then(|writes| writes.send(Write { bytes, chunking: outgoing.chunking, done }).ok());
     }
 
     pub fn close_input(&self) {
@@ -104,7 +106,9 @@ pub async fn read(link: Arc<Link>, stdout: ChildStdout) {
     let ending = if is_oversized {
         Ending::Oversized
     } else {
-        let how = timeout(LAST_WORDS, process.exited()).await.map_or("closed its stdout".into(), platform::describe_exit);
+        let how = timeout(LAST_WORDS, process.exited())
+            .await
+            .map_or("closed its stdout".into(), platform::describe_exit);
         Ending::Undelivered(format!("the server {how}"))
     };
     link.note(Event::Down(ending.to_string()));
@@ -113,7 +117,8 @@ pub async fn read(link: Arc<Link>, stdout: ChildStdout) {
 
 /// Returns true if it stopped at a line that was too long.
 async fn forward(link: &Arc<Link>, mut stdout: ChildStdout) -> bool {
-    let (mut decoder, mut frames, mut buffer) = (LineDecoder::new(Side::Server), Vec::new(), vec![0; 64 << 10]);
+    let (mut decoder, mut frames, mut buffer) =
+        (LineDecoder::new(Side::Server), Vec::new(), vec![0; 64 << 10]);
     loop {
         let read = stdout.read(&mut buffer).await.unwrap_or(0);
         match read {

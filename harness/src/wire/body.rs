@@ -11,7 +11,11 @@ pub enum BodyDecoder {
 
 impl BodyDecoder {
     pub fn for_response(response: &HeaderMap) -> Self {
-        if headers::is_event_stream(response) { Self::Events(sse::Parser::default()) } else { Self::Whole(Vec::new()) }
+        if headers::is_event_stream(response) {
+            Self::Events(sse::Parser::default())
+        } else {
+            Self::Whole(Vec::new())
+        }
     }
 
     /// Takes bytes from the front of `input` up to the end of the next frame, or all of them.
@@ -22,9 +26,9 @@ impl BodyDecoder {
                 body.extend_from_slice(std::mem::take(input));
                 Ok(None)
             }
-            Self::Events(parser) => {
-                Ok(parser.next(input)?.map(|event| Frame::of_event(event.fields, event.data.unwrap_or_default())))
-            }
+            Self::Events(parser) => Ok(parser
+                .next(input)?
+                .map(|event| Frame::of_event(event.fields, event.data.unwrap_or_default()))),
         }
     }
 

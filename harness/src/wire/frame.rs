@@ -138,7 +138,8 @@ fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     static ESCAPES: LazyLock<Option<Regex>> = LazyLock::new(|| {
         Regex::new(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.").ok()
     });
-    let replace = |found: &Captures<'_>| if found.get(1).is_some() { r"\ufffd" } else { &found[0] }.to_owned();
+    let replace =
+        |found: &Captures<'_>| if found.get(1).is_some() { r"\ufffd" } else { &found[0] }.to_owned();
     ESCAPES.as_ref().map_or(text.into(), |escapes| escapes.replace_all(text, replace))
 }
 
@@ -168,7 +169,8 @@ mod tests {
     fn legal_json_that_serde_cannot_hold_is_still_a_message() {
         let lone = parse(r#"{"jsonrpc":"2.0","id":1,"result":{"a":"\ud800 \\ud800 \ud83d\ude00"}}"#);
         assert_eq!(lone.messages[0].json["result"]["a"], "\u{fffd} \\ud800 \u{1f600}");
-        let deep = parse(&format!(r#"{{"jsonrpc":"2.0","id":1,"result":{}{}}}"#, "[".repeat(999), "]".repeat(999)));
+        let deep =
+            parse(&format!(r#"{{"jsonrpc":"2.0","id":1,"result":{}{}}}"#, "[".repeat(999), "]".repeat(999)));
         assert_eq!((deep.messages[0].kind, deep.messages[0].whole), (Kind::Response, false));
     }
 

@@ -90,7 +90,8 @@ pub fn mirror(request: &Message, arguments: &[Mirrored]) -> Vec<(String, String)
         (NAME, request.subject()),
     ];
     let standard = standard.into_iter().filter_map(|(name, value)| Some((name.to_owned(), encoded(value?))));
-    let custom = arguments.iter().filter_map(|each| Some((each.header.clone(), encoded(&each.value(given)?))));
+    let custom =
+        arguments.iter().filter_map(|each| Some((each.header.clone(), encoded(&each.value(given)?))));
     standard.chain(custom).collect()
 }
 

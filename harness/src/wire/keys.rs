@@ -23,5 +23,7 @@ pub fn is_valid_prefix(prefix: &str) -> bool {
 pub fn is_valid_name(name: &str) -> bool {
     let plain = |c: char| c.is_ascii_alphanumeric();
     name.is_empty()
-        || name.starts_with(plain) && name.ends_with(plain) && name.chars().all(|c| plain(c) || "-_.".contains(c))
+        || name.starts_with(plain)
+            && name.ends_with(plain)
+            && name.chars().all(|c| plain(c) || "-_.".contains(c))
 }

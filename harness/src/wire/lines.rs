@@ -88,7 +88,10 @@ mod tests {
     #[test]
     fn reads_of_any_size_give_the_same_lines() {
         for step in 1..20 {
-            assert_eq!(texts("{\"a\":\"€\"}\r\n\nnoise\n[1]".as_bytes(), step), ["{\"a\":\"€\"}", "noise", "[1]"]);
+            assert_eq!(
+                texts("{\"a\":\"€\"}\r\n\nnoise\n[1]".as_bytes(), step),
+                ["{\"a\":\"€\"}", "noise", "[1]"]
+            );
         }
     }
 

@@ -30,7 +30,9 @@ pub struct Args {
     judging: Judging,
 }
 
-pub fn run(Args { mut paths, tags, skipped_tags, filter, update, judging }: Args) -> anyhow::Result<ExitCode> {
+pub fn run(
+    Args { mut paths, tags, skipped_tags, filter, update, judging }: Args,
+) -> anyhow::Result<ExitCode> {
     let mut shipped = Shipped::default();
     if judging.target.reference {
         paths = paths.iter().map(|path| shipped.resolve(path)).collect::<Result<_, _>>()?;

@@ -43,7 +43,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let path = if args.judging.target.reference { shipped.resolve(path)? } else { path.clone() };
     let contract = Contract::read(&path)?;
     let seed = args.seed.unwrap_or_else(mcprove_harness::shard::new_seed);
-    let search = Search { seed, rounds: args.rounds.map_or(Search::ROUNDS, NonZeroU64::get), time: args.time };
+    let search =
+        Search { seed, rounds: args.rounds.map_or(Search::ROUNDS, NonZeroU64::get), time: args.time };
     args.judging.judge(async |target, settings| verify::verify(&contract, search, target, settings).await)
 }
 

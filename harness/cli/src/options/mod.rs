@@ -6,14 +6,11 @@ mod target;
 
 use std::process::ExitCode;
 
-use mcprove_harness::{
-    Error, Report, Target,
-    target::Settings,
-};
+use mcprove_harness::{Error, Report, Target, target::Settings};
 
 pub use output::OutputArgs;
 pub use settings::{SettingsArgs, seconds};
-pub use target::{TargetArgs, reference};
+pub use target::TargetArgs;
 
 use crate::runtime;
 
@@ -30,7 +27,10 @@ pub struct Judging {
 
 impl Judging {
     /// Runs `command` on each of the target's transports, and reports.
-    pub fn judge(self, command: impl AsyncFn(&Target, &Settings) -> Result<Report, Error>) -> anyhow::Result<ExitCode> {
+    pub fn judge(
+        self,
+        command: impl AsyncFn(&Target, &Settings) -> Result<Report, Error>,
+    ) -> anyhow::Result<ExitCode> {
         let targets = self.target.targets()?;
         self.output.deliver(self.settings.settings()?, async |settings| {
             let mut whole = Report::default();

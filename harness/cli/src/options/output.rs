@@ -62,7 +62,12 @@ impl OutputArgs {
         })
     }
 
-    pub fn write(&self, mut report: Report, baseline: Option<Baseline>, secrets: &Secrets) -> anyhow::Result<ExitCode> {
+    pub fn write(
+        &self,
+        mut report: Report,
+        baseline: Option<Baseline>,
+        secrets: &Secrets,
+    ) -> anyhow::Result<ExitCode> {
         report.set_strict(self.strict);
         if let Some((mut baseline, path)) = baseline.zip(self.baseline.as_ref()) {
             if self.update_baseline {
@@ -72,7 +77,9 @@ impl OutputArgs {
             baseline.apply(&mut report);
         }
         // A folder that nobody asked for must not cost the verdict.
-        let saved = findings::save(&mut report, self.findings_folder(), secrets).or_else(|error| match self.findings {
+        let saved = findings::save(&mut report, self.findings_folder(), secrets).or_else(|error| match self
+            .findings
+        {
             Some(_) => Err(error),
             None => Ok(eprintln!("warning: the findings were not saved: {error}")),
         });
@@ -97,7 +104,8 @@ impl OutputArgs {
             runtime::print(&github::annotations(report));
             if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY") {
                 let file = std::fs::File::options().create(true).append(true).open(path);
-                file.and_then(|mut file| file.write_all(github::summary(report).as_bytes())).context("the job summary")?;
+                file.and_then(|mut file| file.write_all(github::summary(report).as_bytes()))
+                    .context("the job summary")?;
             }
         }
         Ok(())

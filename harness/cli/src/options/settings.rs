@@ -58,7 +58,11 @@ impl SettingsArgs {
         self.allowed.iter().try_for_each(|glob| settings.permissions.allow(glob))?;
         settings.shard = self.shard.unwrap_or_default();
         settings.jobs = self.jobs.map(NonZeroUsize::get);
-        settings.transcript = self.transcript.as_ref().map(|path| Writer::create(path, settings.secrets.clone())).transpose()?;
+        settings.transcript = self
+            .transcript
+            .as_ref()
+            .map(|path| Writer::create(path, settings.secrets.clone()))
+            .transpose()?;
         Ok(settings)
     }
 }

@@ -53,10 +53,22 @@ pub struct TargetArgs {
 /// The reference server on each transport that `only` lets through.
 pub fn reference(defects: &[&str], only: Option<&str>) -> Vec<Target> {
     let words = |port_flag: &'static str| {
-        let fixed = ["${mcprove}", "serve", "--scratch", "${scratch}", "--port-file", "${scratch}/port.json", port_flag, "0"];
+        let fixed = [
+            "${mcprove}",
+            "serve",
+            "--scratch",
+            "${scratch}",
+            "--port-file",
+            "${scratch}/port.json",
+            port_flag,
+            "0",
+        ];
         fixed.into_iter().chain(defects.iter().flat_map(|defect| ["--defect", defect]))
     };
-    let both = [("stdio", Target::stdio(words("--operator-port"))), ("http", Target::url("${url}").started_by(words("--port")))];
+    let both = [
+        ("stdio", Target::stdio(words("--operator-port"))),
+        ("http", Target::url("${url}").started_by(words("--port"))),
+    ];
     let wanted = both.into_iter().filter(|(transport, _)| only.is_none_or(|only| only == *transport));
     wanted.map(|(_, target)| target.ready_file("port.json")).collect()
 }
@@ -69,7 +81,9 @@ impl TargetArgs {
             (Some(url), _) => vec![Target::url(url)],
             (_, Some(config)) => vec![Target::from_host_config(config, self.server.as_deref())?],
             _ if self.reference => reference(&defects, self.transport.as_deref()),
-            _ if self.command.is_empty() => bail!("name a target: -- COMMAND, --url URL, --config FILE or --reference"),
+            _ if self.command.is_empty() => {
+                bail!("name a target: -- COMMAND, --url URL, --config FILE or --reference")
+            }
             _ => vec![Target::stdio(&self.command)],
         };
         targets.into_iter().map(|target| self.adjusted(target)).collect()
@@ -89,11 +103,15 @@ impl TargetArgs {
         }
         for header in &self.headers {
             // The text is not repeated, since it may be a secret.
-            let Some((name, value)) = header.split_once(':') else { bail!("write a header as -H 'Name: value'") };
+            let Some((name, value)) = header.split_once(':') else {
+                bail!("write a header as -H 'Name: value'")
+            };
             target = target.header(name.trim(), value.trim());
         }
         for variable in &self.env {
-            let Some((name, value)) = variable.split_once('=') else { bail!("write a variable as --env NAME=value") };
+            let Some((name, value)) = variable.split_once('=') else {
+                bail!("write a variable as --env NAME=value")
+            };
             target = target.env(name, value);
         }
         target = self.cwd.iter().fold(target, Target::cwd);

@@ -46,16 +46,20 @@ fn reserved_range(seen: &Seen<'_>) -> Judged {
 fn reserved_meaning(seen: &Seen<'_>) -> Judged {
     let (code, data) = (error_code(seen)?, &seen.message.error()?["data"]);
     let (fits, meaning) = match code {
-        code::HEADER_MISMATCH => {
-            (seen.exchange.is_some_and(|e| !has_matching_headers(seen, e)), "headers that differ from the body")
-        }
+        code::HEADER_MISMATCH => (
+            seen.exchange.is_some_and(|e| !has_matching_headers(seen, e)),
+            "headers that differ from the body",
+        ),
         code::MISSING_CAPABILITY => {
             let declared = seen.client_capabilities()?;
             let is_declared = |(name, detail): (&String, &serde_json::Value)| {
                 declared.get(name).is_some_and(|has| members(detail).all(|(part, _)| has.get(part).is_some()))
             };
             let required = &data["requiredCapabilities"];
-            (members(required).next().is_none() || !members(required).all(is_declared), "an undeclared client capability")
+            (
+                members(required).next().is_none() || !members(required).all(is_declared),
+                "an undeclared client capability",
+            )
         }
         code::UNSUPPORTED_VERSION => {
             let requested = seen.request()?.meta().get(keys::PROTOCOL_VERSION)?;
@@ -70,7 +74,9 @@ fn reserved_meaning(seen: &Seen<'_>) -> Judged {
 fn has_matching_headers(seen: &Seen<'_>, exchange: &crate::monitor::Exchange) -> bool {
     seen.request().is_some_and(|request| {
         let is_sent = |(name, value): &(String, String)| exchange.sent(name) == Some(value);
-        !request.is("tools/call") && request.has_sound_envelope() && headers::mirror(request, &[]).iter().all(is_sent)
+        !request.is("tools/call")
+            && request.has_sound_envelope()
+            && headers::mirror(request, &[]).iter().all(is_sent)
     })
 }
 
@@ -82,6 +88,11 @@ fn retired_codes(seen: &Seen<'_>) -> Judged {
 
 fn custom_range(seen: &Seen<'_>) -> Judged {
     let code = error_code(seen)?;
-    let is_assigned = code == code::PARSE_ERROR || (code::INTERNAL_ERROR..=code::INVALID_REQUEST).contains(&code);
-    judge!(is_assigned || !(-32768..=-32100).contains(&code), "a code outside -32768 to -32000", "error {code}")
+    let is_assigned =
+        code == code::PARSE_ERROR || (code::INTERNAL_ERROR..=code::INVALID_REQUEST).contains(&code);
+    judge!(
+        is_assigned || !(-32768..=-32100).contains(&code),
+        "a code outside -32768 to -32000",
+        "error {code}"
+    )
 }

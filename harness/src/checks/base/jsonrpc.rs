@@ -81,7 +81,8 @@ fn answered_once(seen: &Seen<'_>) -> Judged {
 }
 
 fn all_answered(link: &Conversation, answerer: Side) -> Judged {
-    let owed = link.party(answerer.other()).requests.values().filter(|asked| asked.is_sound && asked.is_running());
+    let owed =
+        link.party(answerer.other()).requests.values().filter(|asked| asked.is_sound && asked.is_running());
     let owed = owed.filter(|asked| asked.abandoned.is_some() && !asked.is("subscriptions/listen"));
     let asked = owed.min_by_key(|asked| asked.entry.sequence)?;
     let (request, last) = (asked.message()?, asked.abandoned.clone()?);
@@ -121,8 +122,14 @@ fn lacks_id(seen: &Seen<'_>) -> bool {
 /// Whether a response that names no request can only be meant for a notification.
 fn answers_notification(seen: &Seen<'_>) -> bool {
     let other = seen.receiver();
-    match seen.exchange.filter(|_| seen.link.transport == Transport::Http && seen.frame.from == Side::Server) {
-        Some(exchange) => exchange.is_accepted() && exchange.posted().is_some_and(|sent| sent.kind == Kind::Notification && sent.has_sound_envelope()),
+    match seen.exchange.filter(|_| seen.link.transport == Transport::Http && seen.frame.from == Side::Server)
+    {
+        Some(exchange) => {
+            exchange.is_accepted()
+                && exchange
+                    .posted()
+                    .is_some_and(|sent| sent.kind == Kind::Notification && sent.has_sound_envelope())
+        }
         None => {
             let is_idle = !other.requests.values().any(|asked| asked.is_running());
             let is_next = other.last_notification.is_some_and(|sent| sent > other.last_answered || is_idle);
@@ -144,7 +151,9 @@ fn echoes_id(seen: &Seen<'_>) -> Judged {
     let given = seen.message.id.as_ref().map_or("no id".into(), |id| format!("the id {id}"));
     match seen.request().and_then(|request| request.id.as_ref()) {
         Some(wanted) if !wanted.is_legal() => None,
-        Some(wanted) => judge!(seen.message.id.as_ref() == Some(wanted), format!("the id {wanted}"), "{given}"),
+        Some(wanted) => {
+            judge!(seen.message.id.as_ref() == Some(wanted), format!("the id {wanted}"), "{given}")
+        }
         None if answers_notification(seen) || seen.receiver().has_forgotten() => None,
         None => broken("the id of a request", format!("{given}, which no request had")),
     }
@@ -153,7 +162,8 @@ fn echoes_id(seen: &Seen<'_>) -> Judged {
 fn result_id(seen: &Seen<'_>) -> Judged {
     seen.of_kind(Kind::Response)?.result().filter(|_| seen.message.error().is_none())?;
     // A lenient server that serves a malformed request cannot be held to its id.
-    (seen.asked.map_or(!seen.receiver().has_sent_malformed, |asked| asked.is_sound)).then(|| echoes_id(seen))?
+    (seen.asked.map_or(!seen.receiver().has_sent_malformed, |asked| asked.is_sound))
+        .then(|| echoes_id(seen))?
 }
 
 fn error_id(seen: &Seen<'_>) -> Judged {
@@ -184,7 +194,11 @@ async fn unknown_notification(peer: &Peer) -> Outcome {
 
 async fn unknown_method(peer: &Peer) -> Outcome {
     let reply = peer.ask("mcprove/unknown", json!({})).await?;
-    if reply.response().is_none() { skip("the refusal was no JSON-RPC") } else { has_code(&reply, code::METHOD_NOT_FOUND) }
+    if reply.response().is_none() {
+        skip("the refusal was no JSON-RPC")
+    } else {
+        has_code(&reply, code::METHOD_NOT_FOUND)
+    }
 }
 
 /// MCP asks for no reply to unreadable input, so only a wrong code is worth a note.
@@ -197,7 +211,8 @@ async fn expect_code_if_any(peer: &Peer, input: Outgoing, wanted: i64) -> Outcom
 
 async fn invalid_params(peer: &Peer) -> Outcome {
     peer.needs("tools")?;
-    expect_code_if_any(peer, peer.session.request("tools/call", json!({ "name": 7 })), code::INVALID_PARAMS).await
+    expect_code_if_any(peer, peer.session.request("tools/call", json!({ "name": 7 })), code::INVALID_PARAMS)
+        .await
 }
 
 async fn broken_json(peer: &Peer) -> Outcome {
@@ -213,19 +228,29 @@ async fn invalid_request(peer: &Peer) -> Outcome {
 async fn batch(peer: &Peer) -> Outcome {
     let (session, since) = (&peer.session, peer.recorder().position());
     let requests = [session.message("ping", json!({})), session.message("ping", json!({}))];
-    let batch = [&requests[..], &[message::notification("notifications/mcprove/unknown", json!({}))]].concat();
+    let batch =
+        [&requests[..], &[message::notification("notifications/mcprove/unknown", json!({}))]].concat();
     let first = peer.provoke(Outgoing::json(batch.into())).await?;
     // The responses may come as one array, or one by one.
     let is_answered = |request: &serde_json::Value, entry: &crate::transcript::Entry| {
         let from_server = entry.frame().filter(|frame| frame.from == Side::Server);
-        from_server.is_some_and(|frame| frame.messages.iter().any(|m| m.json["id"] == request["id"] && m.result().is_some()))
+        from_server.is_some_and(|frame| {
+            frame.messages.iter().any(|m| m.json["id"] == request["id"] && m.result().is_some())
+        })
     };
     for request in &requests {
-        let is_in = || peer.recorder().kept().iter().any(|entry| entry.sequence > since && is_answered(request, entry));
+        let is_in = || {
+            peer.recorder().kept().iter().any(|entry| entry.sequence > since && is_answered(request, entry))
+        };
         if !is_in() && first.as_ref().is_none_or(|reply| !reply.is_refusal()) {
-            session.link().inbox.wait_for(since, crate::checks::peer::BRIEFLY / 4, |entry| is_answered(request, entry)).await;
+            session
+                .link()
+                .inbox
+                .wait_for(since, crate::checks::peer::BRIEFLY / 4, |entry| is_answered(request, entry))
+                .await;
         }
-        let actual = first.as_ref().map_or("silence, while a later request was answered".into(), ToString::to_string);
+        let actual =
+            first.as_ref().map_or("silence, while a later request was answered".into(), ToString::to_string);
         ensure!(is_in(), "a result for each request of the batch", "{actual}")?;
     }
     Ok(())

@@ -30,7 +30,8 @@ pub const UNKNOWN_VERSION: &str = "1999-01-01";
 
 fn initialize_result(seen: &Seen<'_>) -> Judged {
     let result = seen.result_of("initialize")?;
-    let missing = ["protocolVersion", "capabilities", "serverInfo"].into_iter().find(|key| result.get(key).is_none());
+    let missing =
+        ["protocolVersion", "capabilities", "serverInfo"].into_iter().find(|key| result.get(key).is_none());
     judge!(missing.is_none(), "protocolVersion, capabilities and serverInfo", "no {}", missing?)
 }
 
@@ -39,12 +40,17 @@ fn early_requests(seen: &Seen<'_>) -> Judged {
         return Some(Ok(()));
     }
     let method = seen.of_kind(Kind::Request)?.method().filter(|method| *method != "ping")?;
-    judge!(seen.link.is_initialized, "only pings before notifications/initialized", "a request for `{method}`")
+    judge!(
+        seen.link.is_initialized,
+        "only pings before notifications/initialized",
+        "a request for `{method}`"
+    )
 }
 
 /// The failure, a counter-offer to a version that the server has claimed, is found when the session opens.
 fn version_echo(seen: &Seen<'_>) -> Judged {
-    (seen.result_of("initialize")?["protocolVersion"] == seen.request()?.params()["protocolVersion"]).then_some(Ok(()))
+    (seen.result_of("initialize")?["protocolVersion"] == seen.request()?.params()["protocolVersion"])
+        .then_some(Ok(()))
 }
 
 /// The side that has to have declared something for a method to be used, and what.
@@ -57,7 +63,9 @@ fn capability_behind(method: &str) -> Option<(Side, &'static [&'static str])> {
         "notifications/tools/list_changed" => (Side::Server, &["tools", "listChanged"]),
         "notifications/prompts/list_changed" => (Side::Server, &["prompts", "listChanged"]),
         "notifications/resources/list_changed" => (Side::Server, &["resources", "listChanged"]),
-        "notifications/resources/updated" | "resources/subscribe" => (Side::Server, &["resources", "subscribe"]),
+        "notifications/resources/updated" | "resources/subscribe" => {
+            (Side::Server, &["resources", "subscribe"])
+        }
         "tools/list" | "tools/call" => (Side::Server, &["tools"]),
         "prompts/list" | "prompts/get" => (Side::Server, &["prompts"]),
         "resources/list" | "resources/read" | "resources/templates/list" => (Side::Server, &["resources"]),
@@ -68,7 +76,9 @@ fn capability_behind(method: &str) -> Option<(Side, &'static [&'static str])> {
 
 fn negotiated(seen: &Seen<'_>) -> Judged {
     let (method, from) = (seen.message.method()?, seen.frame.from);
-    let is_later = Revision::ALL.into_iter().any(|later| later > seen.revision && shape::is_defined(later, method, from));
+    let is_later = Revision::ALL
+        .into_iter()
+        .any(|later| later > seen.revision && shape::is_defined(later, method, from));
     if is_later && !shape::is_defined(seen.revision, method, from) && method != "server/discover" {
         return judge!(false, format!("only what {} has", seen.revision), "`{method}`, of a later revision");
     }
@@ -78,14 +88,23 @@ fn negotiated(seen: &Seen<'_>) -> Judged {
     let actual = format!("`{method}`, though the {} did not declare {}", owner.name(), path.join("."));
     let violation = Violation::new("only declared capabilities", actual);
     // With the feature itself declared, the specification only describes the flag.
-    Some(has(path).then_some(()).ok_or(if has(&path[..1]) { violation.at_most(Level::Should) } else { violation }))
+    Some(has(path).then_some(()).ok_or(if has(&path[..1]) {
+        violation.at_most(Level::Should)
+    } else {
+        violation
+    }))
 }
 
 fn ping_answered(seen: &Seen<'_>) -> Judged {
     seen.asked.filter(|asked| asked.is("ping") && asked.is_sound && seen.link.is_initialized)?;
-    let is_odd = |request: &crate::wire::Message| members(request.params()).next().is_some() || seen.frame.form == crate::wire::Form::Batch;
-    seen.request().filter(|request| !is_odd(request) && seen.exchange.is_none_or(|exchange| exchange.is_accepted()))?;
-    let is_empty = seen.result().is_some_and(|result| members(result).all(|(key, _)| key == "_meta" || key == "resultType"));
+    let is_odd = |request: &crate::wire::Message| {
+        members(request.params()).next().is_some() || seen.frame.form == crate::wire::Form::Batch
+    };
+    seen.request()
+        .filter(|request| !is_odd(request) && seen.exchange.is_none_or(|exchange| exchange.is_accepted()))?;
+    let is_empty = seen
+        .result()
+        .is_some_and(|result| members(result).all(|(key, _)| key == "_meta" || key == "resultType"));
     judge!(is_empty, "an empty result", "{}", seen.message.json)
 }
 
@@ -93,7 +112,8 @@ fn ping_answered(seen: &Seen<'_>) -> Judged {
 async fn answer_to_unknown_version(peer: &Peer) -> Result<Reply, Halt> {
     let ask = async {
         let session = peer.connect(Actor::default()).await?;
-        let reply = session.first_request(peer.server(), "initialize", offer(UNKNOWN_VERSION, &session.actor)).await;
+        let reply =
+            session.first_request(peer.server(), "initialize", offer(UNKNOWN_VERSION, &session.actor)).await;
         session.close().await;
         decisive(reply?)
     };
@@ -116,5 +136,9 @@ async fn counter_latest(peer: &Peer) -> Outcome {
     let reply = answer_to_unknown_version(peer).await?;
     let named = reply.result().map_or(&Value::Null, |result| &result["protocolVersion"]);
     let Some(offered) = Revision::of(named) else { return skip("the server made no counter-offer") };
-    ensure!(offered >= peer.revision(), format!("{} or newer, which it speaks", json!(peer.revision())), "{named}")
+    ensure!(
+        offered >= peer.revision(),
+        format!("{} or newer, which it speaks", json!(peer.revision())),
+        "{named}"
+    )
 }

@@ -30,13 +30,21 @@ pub const CHECKS: &[Check] = &[
 
 fn prefix_syntax(seen: &Seen<'_>) -> Judged {
     each(members(seen.message.meta()), |(key, _)| {
-        judge!(keys::is_valid_prefix(keys::split(key).0?), "labels joined by dots, then a slash", "the key {key}")
+        judge!(
+            keys::is_valid_prefix(keys::split(key).0?),
+            "labels joined by dots, then a slash",
+            "the key {key}"
+        )
     })
 }
 
 fn name_syntax(seen: &Seen<'_>) -> Judged {
     each(members(seen.message.meta()), |(key, _)| {
-        judge!(keys::is_valid_name(keys::split(key).1), "a name that starts and ends with a letter or digit", "the key {key}")
+        judge!(
+            keys::is_valid_name(keys::split(key).1),
+            "a name that starts and ends with a letter or digit",
+            "the key {key}"
+        )
     })
 }
 
@@ -45,7 +53,9 @@ fn trace_context(seen: &Seen<'_>) -> Judged {
     each(["traceparent", "tracestate", "baggage"], |key| {
         let value = seen.message.meta().get(key)?;
         let is_valid = value.as_str().is_some_and(|text| match key {
-            "traceparent" => text.split('-').take(4).filter(|part| is_hex(part)).map(str::len).eq([2, 32, 16, 2]),
+            "traceparent" => {
+                text.split('-').take(4).filter(|part| is_hex(part)).map(str::len).eq([2, 32, 16, 2])
+            }
             _ => text.split(',').all(|member| member.trim().is_empty() || member.contains('=')),
         });
         judge!(is_valid, format!("{key} in its W3C format"), "{value}")
@@ -64,7 +74,11 @@ fn missing_capability<'a>(seen: &Seen<'a>) -> Option<&'a Value> {
 
 fn missing_capability_named(seen: &Seen<'_>) -> Judged {
     let error = missing_capability(seen)?;
-    judge!(error["data"]["requiredCapabilities"].is_object(), "an object in data.requiredCapabilities", "{error}")
+    judge!(
+        error["data"]["requiredCapabilities"].is_object(),
+        "an object in data.requiredCapabilities",
+        "{error}"
+    )
 }
 
 fn missing_capability_status(seen: &Seen<'_>) -> Judged {
@@ -75,7 +89,12 @@ fn missing_capability_status(seen: &Seen<'_>) -> Judged {
 }
 
 fn no_server_requests(seen: &Seen<'_>) -> Judged {
-    judge!(seen.message.kind != Kind::Request, "no request from the server", "a request for {}", seen.message.json["method"])
+    judge!(
+        seen.message.kind != Kind::Request,
+        "no request from the server",
+        "a request for {}",
+        seen.message.json["method"]
+    )
 }
 
 /// The version stays, so that a dual-era server cannot take the request for a legacy one.
@@ -100,13 +119,21 @@ async fn no_carried_context(peer: &Peer) -> Outcome {
     let method = peer.some_list()?.method();
     let unknown = super::versioning::at_unknown_version(&peer.session, method);
     let (refused, served) = (peer.exchange(unknown).await?, peer.ask(method, json!({})).await?);
-    ensure!(refused.is_refusal(), "the refusal of version 1999-01-01", "served with the version of earlier requests: {refused}")?;
+    ensure!(
+        refused.is_refusal(),
+        "the refusal of version 1999-01-01",
+        "served with the version of earlier requests: {refused}"
+    )?;
     ensure!(!served.is_refusal(), "a result, whatever the request before it named", "{served}")
 }
 
 async fn interleaving(peer: &Peer) -> Outcome {
     let method = peer.some_list().map_or("server/discover", |list| list.method());
     let from = |name: &str| json!({ "_meta": { keys::CLIENT_INFO: { "name": name, "version": "1" } } });
-    let replies = try_join_all(["mcprove-a", "mcprove-b", "mcprove-a"].map(|name| peer.ask(method, from(name)))).await?;
-    replies.iter().try_for_each(|reply| ensure!(!reply.is_refusal(), "a result for each of two clients", "{reply}"))
+    let replies =
+        try_join_all(["mcprove-a", "mcprove-b", "mcprove-a"].map(|name| peer.ask(method, from(name))))
+            .await?;
+    replies
+        .iter()
+        .try_for_each(|reply| ensure!(!reply.is_refusal(), "a result for each of two clients", "{reply}"))
 }

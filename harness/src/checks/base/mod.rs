@@ -1,17 +1,11 @@
 //! The base protocol: messages, errors, the opening and embedded schemas.
 
-mod jsonrpc;
 mod errors;
-mod meta;
+mod jsonrpc;
 mod lifecycle;
-mod versioning;
+mod meta;
 mod schemas;
+mod versioning;
 
-pub const CHECKS: &[&[super::Check]] = &[
-    jsonrpc::CHECKS,
-    errors::CHECKS,
-    meta::CHECKS,
-    lifecycle::CHECKS,
-    versioning::CHECKS,
-    schemas::CHECKS,
-];
+pub const CHECKS: &[&[super::Check]] =
+    &[jsonrpc::CHECKS, errors::CHECKS, meta::CHECKS, lifecycle::CHECKS, versioning::CHECKS, schemas::CHECKS];

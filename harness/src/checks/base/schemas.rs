@@ -8,16 +8,22 @@ use crate::{
     schema::{check_against_dialect, resolve, subschemas},
 };
 
-pub const CHECKS: &[Check] = &[on_tool("schema.valid", valid), on_tool("schema.ref.resolves", references_resolve)];
+pub const CHECKS: &[Check] =
+    &[on_tool("schema.valid", valid), on_tool("schema.ref.resolves", references_resolve)];
 
 fn schemas(tool: &Value) -> impl Iterator<Item = (&'static str, &Value)> {
-    ["inputSchema", "outputSchema"].into_iter().map(|key| (key, &tool[key])).filter(|(_, schema)| schema.is_object())
+    ["inputSchema", "outputSchema"]
+        .into_iter()
+        .map(|key| (key, &tool[key]))
+        .filter(|(_, schema)| schema.is_object())
 }
 
 fn valid(tool: &Value) -> Judged {
     each(schemas(tool), |(key, schema)| {
         let dialect = schema["$schema"].as_str().unwrap_or("JSON Schema 2020-12");
-        let invalid = |problem| Violation::new(format!("a schema that is valid under {dialect}"), format!("{key} {problem}"));
+        let invalid = |problem| {
+            Violation::new(format!("a schema that is valid under {dialect}"), format!("{key} {problem}"))
+        };
         Some(check_against_dialect(schema)?.map_err(invalid))
     })
 }
@@ -25,8 +31,13 @@ fn valid(tool: &Value) -> Judged {
 fn references_resolve(tool: &Value) -> Judged {
     each(schemas(tool), |(key, root)| {
         each(subschemas(root), |schema| {
-            let reference = schema["$ref"].as_str().filter(|reference| !reference.contains("//json-schema.org/"))?;
-            judge!(resolve(root, reference).is_some(), "a target inside the same schema", "{key} has the $ref {reference}")
+            let reference =
+                schema["$ref"].as_str().filter(|reference| !reference.contains("//json-schema.org/"))?;
+            judge!(
+                resolve(root, reference).is_some(),
+                "a target inside the same schema",
+                "{key} has the $ref {reference}"
+            )
         })
     })
 }

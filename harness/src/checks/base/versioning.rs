@@ -31,17 +31,23 @@ fn discover_server_info(seen: &Seen<'_>) -> Judged {
 }
 
 fn extension_ids(seen: &Seen<'_>) -> Judged {
-    let capabilities = seen.introduction().map_or(&seen.message.meta()[keys::CLIENT_CAPABILITIES], |i| &i["capabilities"]);
+    let capabilities =
+        seen.introduction().map_or(&seen.message.meta()[keys::CLIENT_CAPABILITIES], |i| &i["capabilities"]);
     each(members(&capabilities["extensions"]), |(id, _)| {
         let (prefix, name) = keys::split(id);
-        judge!(prefix.is_some_and(keys::is_valid_prefix) && keys::is_valid_name(name), "a prefixed id, such as com.example/name", "{id}")
+        judge!(
+            prefix.is_some_and(keys::is_valid_prefix) && keys::is_valid_name(name),
+            "a prefixed id, such as com.example/name",
+            "{id}"
+        )
     })
 }
 
 async fn discover(peer: &Peer) -> Outcome {
     let reply = peer.ask("server/discover", json!({})).await?;
     let is_whole = reply.result().is_some_and(|result| {
-        items(&result["supportedVersions"]).contains(&json!(peer.revision())) && result["capabilities"].is_object()
+        items(&result["supportedVersions"]).contains(&json!(peer.revision()))
+            && result["capabilities"].is_object()
     });
     ensure!(is_whole, "capabilities, and supportedVersions with the version in use", "{reply}")
 }
@@ -68,5 +74,9 @@ fn names_what_is_supported(reply: &Reply) -> Outcome {
 
 async fn names_versions(peer: &Peer) -> Outcome {
     let refusal = peer.refusal_of_handshake().await?;
-    ensure!(refusal.text().contains(peer.revision().as_str()), "an error that names the supported versions", "{refusal}")
+    ensure!(
+        refusal.text().contains(peer.revision().as_str()),
+        "an error that names the supported versions",
+        "{refusal}"
+    )
 }

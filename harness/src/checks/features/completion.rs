@@ -43,7 +43,9 @@ fn params(prompt: &Value, argument: &Value) -> Value {
 
 fn for_each_argument(peer: &Peer) -> impl Iterator<Item = Value> {
     let prompts = peer.listing(List::Prompts).items();
-    prompts.flat_map(|prompt| items(&prompt["arguments"]).iter().map(|argument| params(&prompt["name"], &argument["name"])))
+    prompts.flat_map(|prompt| {
+        items(&prompt["arguments"]).iter().map(|argument| params(&prompt["name"], &argument["name"]))
+    })
 }
 
 async fn complete(peer: &Peer) -> Outcome {
@@ -64,5 +66,6 @@ async fn unsupported(peer: &Peer) -> Outcome {
 
 async fn unknown_prompt(peer: &Peer) -> Outcome {
     peer.needs("completions")?;
-    peer.expect_error("completion/complete", params(&UNKNOWN_NAME.into(), &"a".into()), code::INVALID_PARAMS).await
+    peer.expect_error("completion/complete", params(&UNKNOWN_NAME.into(), &"a".into()), code::INVALID_PARAMS)
+        .await
 }

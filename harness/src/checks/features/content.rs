@@ -11,7 +11,9 @@ use crate::{checks::each, monitor::Judged};
 /// As lenient as the decoders of browsers and SDKs.
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &alphabet::STANDARD,
-    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent).with_decode_allow_trailing_bits(true),
+    GeneralPurposeConfig::new()
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
+        .with_decode_allow_trailing_bits(true),
 );
 
 pub fn is_base64(data: &Value) -> Judged {
@@ -24,13 +26,16 @@ pub fn is_uri(uri: &Value) -> Judged {
 }
 
 fn is_media_type(mime: &Value) -> Judged {
-    let is_token = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "!#$&^_.+-".contains(c));
+    let is_token = |part: &str| {
+        !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "!#$&^_.+-".contains(c))
+    };
     let parts = mime.as_str()?.split(';').next()?.trim().split_once('/');
     judge!(parts.is_some_and(|(kind, subtype)| is_token(kind) && is_token(subtype)), "a MIME type", "{mime}")
 }
 
 /// Judges an image, audio or embedded resource block.
 pub fn decodes(block: &Value) -> Judged {
-    let media = matches!(block["type"].as_str()?, "image" | "audio").then(|| [is_base64(&block["data"]), is_media_type(&block["mimeType"])]);
+    let media = matches!(block["type"].as_str()?, "image" | "audio")
+        .then(|| [is_base64(&block["data"]), is_media_type(&block["mimeType"])]);
     each(media.into_iter().flatten().chain([is_base64(&block["resource"]["blob"])]), |judged| judged)
 }

@@ -43,7 +43,11 @@ fn candidates<'a>(seen: &Seen<'a>) -> Vec<&'a Asked> {
 fn opted_in(seen: &Seen<'_>) -> Judged {
     if seen.params_of(LOG).is_none() {
         // A call that was answered with no level asked for, and so far no message, is the evidence.
-        return seen.result_of("tools/call").and(seen.asked).filter(|asked| level_of(asked).is_none()).map(|_| Ok(()));
+        return seen
+            .result_of("tools/call")
+            .and(seen.asked)
+            .filter(|asked| level_of(asked).is_none())
+            .map(|_| Ok(()));
     }
     let is_asked = candidates(seen).into_iter().any(|asked| level_of(asked).is_some());
     judge!(is_asked, "log messages only for a request with a logLevel", "{}", seen.message.params())
@@ -61,17 +65,26 @@ fn filtered(seen: &Seen<'_>) -> Judged {
     let least = match seen.revision.is_modern() {
         true => candidates(seen).into_iter().filter_map(|asked| rank(level_of(asked)?)).min(),
         false => {
-            let set = seen.receiver().requests.values().filter(|asked| asked.is("logging/setLevel") && asked.is_sound);
+            let set = seen
+                .receiver()
+                .requests
+                .values()
+                .filter(|asked| asked.is("logging/setLevel") && asked.is_sound);
             let latest = set.max_by_key(|asked| asked.entry.sequence).filter(|asked| asked.is_answered)?;
             rank(&latest.message()?.params()["level"])
         }
     };
-    judge!(rank(level)? >= least?, format!("{} or above", LOG_LEVELS.get(least?)?), "a message at the level {level}")
+    judge!(
+        rank(level)? >= least?,
+        format!("{} or above", LOG_LEVELS.get(least?)?),
+        "a message at the level {level}"
+    )
 }
 
 async fn call_with_level(peer: &Peer) -> Outcome {
     peer.needs("logging")?;
-    let mentions_logs = |trial: &&crate::checks::trial::Trial| trial.tool.to_string().to_lowercase().contains("log");
+    let mentions_logs =
+        |trial: &&crate::checks::trial::Trial| trial.tool.to_string().to_lowercase().contains("log");
     let trials = peer.trials().await?.iter().filter(|trial| trial.succeeded()).filter(mentions_logs);
     if !peer.revision().is_modern() {
         peer.ask("logging/setLevel", json!({ "level": "info" })).await?;

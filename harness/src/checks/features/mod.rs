@@ -1,12 +1,12 @@
 //! What a server offers: tools, resources, prompts, completion and logging.
 
-mod content;
-mod tools;
-mod tool_headers;
-mod resources;
-mod prompts;
 mod completion;
+mod content;
 mod logging;
+mod prompts;
+mod resources;
+mod tool_headers;
+mod tools;
 
 pub const CHECKS: &[&[super::Check]] = &[
     tools::CHECKS,

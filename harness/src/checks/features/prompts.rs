@@ -30,8 +30,12 @@ pub const CHECKS: &[Check] = &[
 fn embedded_complete(seen: &Seen<'_>) -> Judged {
     each(seen.prompt_content("resource"), |block| {
         let resource = &block["resource"];
-        let is_whole = resource["uri"].is_string() && (resource["text"].is_string() || resource["blob"].is_string());
-        each([judge!(is_whole, "a URI, and text or a blob", "{resource}"), is_base64(&resource["blob"])], |judged| judged)
+        let is_whole =
+            resource["uri"].is_string() && (resource["text"].is_string() || resource["blob"].is_string());
+        each(
+            [judge!(is_whole, "a URI, and text or a blob", "{resource}"), is_base64(&resource["blob"])],
+            |judged| judged,
+        )
     })
 }
 
@@ -46,7 +50,8 @@ async fn get_listed(peer: &Peer) -> Outcome {
         let arguments: Value = required_arguments(prompt).map(|argument| (argument, "1")).collect();
         let reply = fetch(peer, "prompts/get", json!({ "name": name, "arguments": arguments })).await?;
         // A prompt's arguments have no schema, so the made-up ones may be rightly refused.
-        let is_excused = required_arguments(prompt).next().is_some() || reply.error_code() == Some(code::MISSING_CAPABILITY);
+        let is_excused = required_arguments(prompt).next().is_some()
+            || reply.error_code() == Some(code::MISSING_CAPABILITY);
         if !(reply.is_refusal() && is_excused) {
             peer.record(name, ensure!(!reply.is_refusal(), "its messages", "{reply}"));
         }
@@ -60,8 +65,11 @@ async fn unknown_name(peer: &Peer) -> Outcome {
 }
 
 async fn missing_argument(peer: &Peer) -> Outcome {
-    let Some(prompt) = peer.listing(List::Prompts).items().find(|prompt| required_arguments(prompt).next().is_some()) else {
+    let Some(prompt) =
+        peer.listing(List::Prompts).items().find(|prompt| required_arguments(prompt).next().is_some())
+    else {
         return skip("no prompt has a required argument");
     };
-    peer.expect_error("prompts/get", json!({ "name": prompt["name"], "arguments": {} }), code::INVALID_PARAMS).await
+    peer.expect_error("prompts/get", json!({ "name": prompt["name"], "arguments": {} }), code::INVALID_PARAMS)
+        .await
 }

@@ -29,7 +29,9 @@ pub const CHECKS: &[Check] = &[
 pub const SAMPLE: usize = 8;
 
 fn custom_uri(resource: &Value) -> Judged {
-    let is_standard = ["file:", "http:", "https:", "git:"].iter().any(|scheme| resource["uri"].as_str().is_some_and(|uri| uri.starts_with(scheme)));
+    let is_standard = ["file:", "http:", "https:", "git:"]
+        .iter()
+        .any(|scheme| resource["uri"].as_str().is_some_and(|uri| uri.starts_with(scheme)));
     is_uri(&resource["uri"]).filter(|_| !is_standard)
 }
 
@@ -49,7 +51,8 @@ pub async fn fetch(peer: &Peer, method: &str, params: Value) -> Result<Reply, Ha
 
 async fn read_listed(peer: &Peer) -> Outcome {
     // One of each type shows most, and a large one would only be slow.
-    let mut listed: Vec<&Value> = peer.listing(List::Resources).items().filter(|one| one["size"].as_u64() < Some(4 << 20)).collect();
+    let mut listed: Vec<&Value> =
+        peer.listing(List::Resources).items().filter(|one| one["size"].as_u64() < Some(4 << 20)).collect();
     listed.dedup_by_key(|resource| &resource["mimeType"]);
     for uri in listed.into_iter().take(SAMPLE).map(|resource| List::Resources.name_of(resource)) {
         let reply = fetch(peer, "resources/read", json!({ "uri": uri })).await?;
@@ -63,16 +66,24 @@ async fn read_listed(peer: &Peer) -> Outcome {
 async fn read_unknown(peer: &Peer) -> Result<Reply, Halt> {
     peer.needs("resources")?;
     let templates = peer.listing(List::Templates).names();
-    let is_free = |uri: &String| templates.iter().all(|template| !uri.starts_with(template.split('{').next().unwrap_or_default()));
+    let is_free = |uri: &String| {
+        templates.iter().all(|template| !uri.starts_with(template.split('{').next().unwrap_or_default()))
+    };
     let own = peer.listing(List::Resources).names().into_iter().filter_map(|uri| uri.split_once("://"));
     let own = own.map(|(scheme, _)| scheme).filter(|scheme| !["http", "https", "file"].contains(scheme));
-    let Some(uri) = own.chain(["mcprove"]).map(|scheme| format!("{scheme}://{}", UNKNOWN_NAME.replace('_', "-"))).find(is_free) else {
+    let Some(uri) = own
+        .chain(["mcprove"])
+        .map(|scheme| format!("{scheme}://{}", UNKNOWN_NAME.replace('_', "-")))
+        .find(is_free)
+    else {
         return skip("a template matches every URI");
     };
     let reply = peer.ask("resources/read", json!({ "uri": uri })).await?;
     match reply.result() {
         Some(result) if !items(&result["contents"]).is_empty() => skip("the server has contents for any URI"),
-        _ if reply.error_code() == Some(code::METHOD_NOT_FOUND) => skip("the server does not have `resources/read`"),
+        _ if reply.error_code() == Some(code::METHOD_NOT_FOUND) => {
+            skip("the server does not have `resources/read`")
+        }
         _ => Ok(reply),
     }
 }
@@ -83,7 +94,11 @@ async fn not_found_legacy(peer: &Peer) -> Outcome {
 
 async fn not_found(peer: &Peer) -> Outcome {
     let reply = read_unknown(peer).await?;
-    if reply.result().is_some() { skip("see resources.not-found.no-empty") } else { has_code(&reply, code::INVALID_PARAMS) }
+    if reply.result().is_some() {
+        skip("see resources.not-found.no-empty")
+    } else {
+        has_code(&reply, code::INVALID_PARAMS)
+    }
 }
 
 async fn not_found_is_no_empty_result(peer: &Peer) -> Outcome {
@@ -93,7 +108,9 @@ async fn not_found_is_no_empty_result(peer: &Peer) -> Outcome {
 
 async fn uri_validated(peer: &Peer) -> Outcome {
     peer.needs("resources")?;
-    let Some(reply) = peer.provoke(peer.session.request("resources/read", json!({ "uri": "mcprove no uri" }))).await? else {
+    let Some(reply) =
+        peer.provoke(peer.session.request("resources/read", json!({ "uri": "mcprove no uri" }))).await?
+    else {
         return skip("the server did not answer");
     };
     let is_served = reply.result().is_some_and(|result| {
@@ -103,5 +120,6 @@ async fn uri_validated(peer: &Peer) -> Outcome {
 }
 
 fn says_not_found(text: &str) -> bool {
-    crate::checks::reads_as_refusal(text) || ["not found", "unknown"].iter().any(|word| text.to_lowercase().contains(word))
+    crate::checks::reads_as_refusal(text)
+        || ["not found", "unknown"].iter().any(|word| text.to_lowercase().contains(word))
 }

@@ -65,7 +65,11 @@ fn text_copy(seen: &Seen<'_>) -> Judged {
 
 fn embedded_capability(seen: &Seen<'_>) -> Judged {
     seen.tool_content().iter().find(|block| block["type"] == "resource")?;
-    judge!(seen.link.server_declares(&["resources"])?, "the `resources` capability", "an embedded resource without it")
+    judge!(
+        seen.link.server_declares(&["resources"])?,
+        "the `resources` capability",
+        "an embedded resource without it"
+    )
 }
 
 async fn names_unique(peer: &Peer) -> Outcome {
@@ -78,14 +82,20 @@ async fn names_unique(peer: &Peer) -> Outcome {
 }
 
 async fn call_each(peer: &Peer) -> Outcome {
-    if peer.trials().await?.iter().any(|trial| trial.reply.is_some()) { Ok(()) } else { skip("no tool answered") }
+    if peer.trials().await?.iter().any(|trial| trial.reply.is_some()) {
+        Ok(())
+    } else {
+        skip("no tool answered")
+    }
 }
 
 async fn errors_in_result(peer: &Peer) -> Outcome {
     for trial in peer.trials().await? {
         // Other codes say that the request was at fault, not the tool.
         let failed = trial.reply.as_ref().filter(|reply| reply.is_refusal());
-        if let Some(reply) = failed.filter(|reply| reply.result().is_some() || reply.error_code() == Some(code::INTERNAL_ERROR)) {
+        if let Some(reply) = failed
+            .filter(|reply| reply.result().is_some() || reply.error_code() == Some(code::INTERNAL_ERROR))
+        {
             peer.record(trial.name(), ensure!(reply.result().is_some(), "a result with isError", "{reply}"));
         }
     }
@@ -102,7 +112,9 @@ async fn unknown_tool(peer: &Peer) -> Outcome {
 async fn input_validated(peer: &Peer) -> Outcome {
     for trial in peer.trials().await?.iter().filter(|trial| trial.succeeded()) {
         let Some(breach) = trial.generator.plain_breaches(&trial.arguments).next() else { continue };
-        let Some(reply) = peer.call(trial, trial.call(&peer.session, breach.value.clone())).await? else { continue };
+        let Some(reply) = peer.call(trial, trial.call(&peer.session, breach.value.clone())).await? else {
+            continue;
+        };
         let expected = format!("a refusal of {}, which breaks `{}`", breach.value, breach.keyword);
         // A tool that reports the fault in ordinary text has still validated its input.
         let complains = texts(reply.result().unwrap_or(&Value::Null)).any(crate::checks::reads_as_refusal);

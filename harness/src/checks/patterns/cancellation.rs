@@ -33,19 +33,28 @@ fn cancelled_id(seen: &Seen<'_>) -> Option<Id> {
 }
 
 fn target_valid(seen: &Seen<'_>) -> Judged {
-    let id = cancelled_id(seen).filter(|_| !(seen.revision.is_modern() && seen.frame.from == Side::Server))?;
-    judge!(seen.sender().used_ids.contains(&id) || seen.sender().has_forgotten(), "a request of the sender's", "the id {id}, which it never used")
+    let id =
+        cancelled_id(seen).filter(|_| !(seen.revision.is_modern() && seen.frame.from == Side::Server))?;
+    judge!(
+        seen.sender().used_ids.contains(&id) || seen.sender().has_forgotten(),
+        "a request of the sender's",
+        "the id {id}, which it never used"
+    )
 }
 
 fn listen_only(seen: &Seen<'_>) -> Judged {
     let id = cancelled_id(seen)?;
-    let is_subscription = seen.receiver().requests.get(&id).is_some_and(|asked| asked.is("subscriptions/listen"));
+    let is_subscription =
+        seen.receiver().requests.get(&id).is_some_and(|asked| asked.is("subscriptions/listen"));
     judge!(is_subscription, "the id of a subscriptions/listen request", "the id {id}")
 }
 
 /// A result is legal, for work that was done or could not be stopped. An error about the cancellation is not.
 fn is_error_about_cancelling(seen: &Seen<'_>) -> bool {
-    seen.message.error().and_then(|error| error["message"].as_str()).is_some_and(|text| text.to_lowercase().contains("cancel"))
+    seen.message
+        .error()
+        .and_then(|error| error["message"].as_str())
+        .is_some_and(|text| text.to_lowercase().contains("cancel"))
 }
 
 fn no_response(seen: &Seen<'_>) -> Judged {
@@ -61,7 +70,8 @@ fn progress_after_cancel(seen: &Seen<'_>) -> Option<usize> {
 /// A server may decline to stop, so neither rule can be more than a note here.
 fn keeps_reporting(seen: &Seen<'_>) -> Judged {
     let late = progress_after_cancel(seen).filter(|late| *late > 1)?;
-    let judged = judge!(false, "no more progress", "{late} notifications more than a second after the cancellation");
+    let judged =
+        judge!(false, "no more progress", "{late} notifications more than a second after the cancellation");
     judged.map(|outcome| outcome.map_err(|violation| violation.at_most(crate::report::Level::Note)))
 }
 
@@ -110,7 +120,11 @@ async fn cancel_long_call(peer: &Peer) -> Outcome {
 
 fn needs_notifications(peer: &Peer) -> Outcome {
     let is_by_closing = peer.revision().is_modern() && !peer.is_stdio();
-    if is_by_closing { skip("on this transport a request is cancelled by closing its stream") } else { Ok(()) }
+    if is_by_closing {
+        skip("on this transport a request is cancelled by closing its stream")
+    } else {
+        Ok(())
+    }
 }
 
 /// Sends the cancellations, and expects the next request to be served and nothing else to come.
@@ -123,7 +137,8 @@ async fn is_ignored(peer: &Peer, cancellations: &[serde_json::Value]) -> Outcome
     ensure!(!next.is_refusal(), "the next request to be served", "{next}")?;
     let unprompted = peer.session.link().inbox.since(since);
     let answer = unprompted.iter().filter_map(|entry| entry.frame()?.message()).find(|message| {
-        message.kind == Kind::Response && cancellations.iter().any(|params| params["requestId"] == message.json["id"])
+        message.kind == Kind::Response
+            && cancellations.iter().any(|params| params["requestId"] == message.json["id"])
     });
     answer.map_or(Ok(()), |answer| ensure!(false, "no reaction", "{}", answer.json))
 }

@@ -38,7 +38,8 @@ pub fn capability_for(input: &Value) -> Option<&'static str> {
 
 fn mode_declared(seen: &Seen<'_>) -> Judged {
     each(seen.inputs_of(ELICIT), |params| {
-        let (mode, declared) = (params["mode"].as_str().unwrap_or("form"), seen.client_capabilities()?.get("elicitation")?);
+        let (mode, declared) =
+            (params["mode"].as_str().unwrap_or("form"), seen.client_capabilities()?.get("elicitation")?);
         let is_declared = declared.get(mode).is_some() || mode == "form" && *declared == json!({});
         judge!(is_declared, "a mode that the client declared", "the mode {mode}")
     })
@@ -56,7 +57,9 @@ fn fits_revision(seen: &Seen<'_>, params: &Value) -> Judged {
 }
 
 fn form_fields(seen: &Seen<'_>) -> Judged {
-    each(seen.inputs_of(ELICIT).filter(|params| params["mode"] != "url"), |params| fits_revision(seen, params))
+    each(seen.inputs_of(ELICIT).filter(|params| params["mode"] != "url"), |params| {
+        fits_revision(seen, params)
+    })
 }
 
 fn url_fields(seen: &Seen<'_>) -> Judged {
@@ -77,21 +80,30 @@ fn url_is_https(seen: &Seen<'_>) -> Judged {
 fn required_error(seen: &Seen<'_>) -> Judged {
     let error = seen.message.error().filter(|error| error["code"] == code::URL_ELICITATION_REQUIRED)?;
     let needed = items(&error["data"]["elicitations"]);
-    let is_whole = !needed.is_empty() && needed.iter().all(|one| one["mode"] == "url" && one["elicitationId"].is_string());
+    let is_whole = !needed.is_empty()
+        && needed.iter().all(|one| one["mode"] == "url" && one["elicitationId"].is_string());
     judge!(is_whole, "data.elicitations, each in url mode with an elicitationId", "{error}")
 }
 
 fn sampling_tools_declared(seen: &Seen<'_>) -> Judged {
     each(seen.inputs_of(SAMPLE), |params| {
         let has_tools = params.get("tools").or(params.get("toolChoice")).is_some();
-        judge!(!has_tools || seen.client_declares(&["sampling", "tools"])?, "no tools", "tools, without `sampling.tools`")
+        judge!(
+            !has_tools || seen.client_declares(&["sampling", "tools"])?,
+            "no tools",
+            "tools, without `sampling.tools`"
+        )
     })
 }
 
 fn context_declared(seen: &Seen<'_>) -> Judged {
     each(seen.inputs_of(SAMPLE), |params| {
         let context = params["includeContext"].as_str().unwrap_or("none");
-        judge!(context == "none" || seen.client_declares(&["sampling", "context"])?, "no context", "{context}, without `sampling.context`")
+        judge!(
+            context == "none" || seen.client_declares(&["sampling", "context"])?,
+            "no context",
+            "{context}, without `sampling.context`"
+        )
     })
 }
 
@@ -100,13 +112,15 @@ fn messages<'a>(seen: &Seen<'a>) -> impl Iterator<Item = &'a [Value]> {
 }
 
 fn blocks_of<'a>(message: &'a Value, kind: Option<&'a str>) -> impl Iterator<Item = &'a Value> {
-    let blocks = message["content"].as_array().map_or(std::slice::from_ref(&message["content"]), Vec::as_slice);
+    let blocks =
+        message["content"].as_array().map_or(std::slice::from_ref(&message["content"]), Vec::as_slice);
     blocks.iter().filter(move |block| kind.is_none_or(|kind| block["type"] == kind))
 }
 
 fn message_shape(seen: &Seen<'_>) -> Judged {
     each(messages(seen).flatten(), |message| {
-        let is_whole = (message["role"] == "user" || message["role"] == "assistant") && !message["content"].is_null();
+        let is_whole =
+            (message["role"] == "user" || message["role"] == "assistant") && !message["content"].is_null();
         judge!(is_whole, "content, and the role user or assistant", "{message}")
     })
 }
@@ -122,8 +136,14 @@ fn tool_results_matched(seen: &Seen<'_>) -> Judged {
     each(messages(seen), |messages| {
         each(messages.iter().zip(1..), |(message, next)| {
             each(blocks_of(message, Some("tool_use")), |used| {
-                let mut results = messages.get(next).into_iter().flat_map(|next| blocks_of(next, Some("tool_result")));
-                judge!(results.any(|result| result["toolUseId"] == used["id"]), "a result in the next message", "none for {}", used["id"])
+                let mut results =
+                    messages.get(next).into_iter().flat_map(|next| blocks_of(next, Some("tool_result")));
+                judge!(
+                    results.any(|result| result["toolUseId"] == used["id"]),
+                    "a result in the next message",
+                    "none for {}",
+                    used["id"]
+                )
             })
         })
     })
@@ -136,7 +156,8 @@ pub async fn tools_wanting_input(peer: &Peer) -> Result<Vec<&Trial>, Halt> {
             let text = reply.text().to_lowercase();
             reply.error_code() == Some(code::MISSING_CAPABILITY)
                 || reply.result().is_some_and(|result| result["resultType"] == "input_required")
-                || reply.is_refusal() && ["elicit", "sampling", "capabilit", "roots"].iter().any(|word| text.contains(word))
+                || reply.is_refusal()
+                    && ["elicit", "sampling", "capabilit", "roots"].iter().any(|word| text.contains(word))
         })
     };
     let wanting: Vec<_> = peer.trials().await?.iter().filter(wants).collect();
@@ -148,9 +169,13 @@ pub async fn capable_session(peer: &Peer) -> Result<Session, Halt> {
     tools_wanting_input(peer).await?;
     let capabilities = ["elicitation", "sampling", "roots"].map(|name| (name.to_owned(), json!({})));
     let actor = Actor { capabilities: capabilities.into_iter().collect(), ..Actor::default() };
-    let session = if peer.revision().is_modern() { peer.session.shared_with(actor) } else { peer.open(actor).await? };
-    let sample = json!({ "role": "assistant", "model": "mcprove", "content": { "type": "text", "text": "mcprove" } });
-    for (method, answer) in [(ELICIT, json!({ "action": "decline" })), (SAMPLE, sample), ("roots/list", json!({ "roots": [] }))] {
+    let session =
+        if peer.revision().is_modern() { peer.session.shared_with(actor) } else { peer.open(actor).await? };
+    let sample =
+        json!({ "role": "assistant", "model": "mcprove", "content": { "type": "text", "text": "mcprove" } });
+    for (method, answer) in
+        [(ELICIT, json!({ "action": "decline" })), (SAMPLE, sample), ("roots/list", json!({ "roots": [] }))]
+    {
         session.link().set_answer(method, answer);
     }
     Ok(session)

@@ -26,7 +26,12 @@ pub const CHECKS: &[Check] = &[
     probe!("resources.list.answered", served),
     probe!("tools.list.connection-independent", connection_independent, Waiting, "survives.valid-requests"),
     probe!("prompts.list.connection-independent", connection_independent, Waiting, "survives.valid-requests"),
-    probe!("resources.list.connection-independent", connection_independent, Waiting, "survives.valid-requests"),
+    probe!(
+        "resources.list.connection-independent",
+        connection_independent,
+        Waiting,
+        "survives.valid-requests"
+    ),
     probe!("tools.list.ordered", ordered),
     probe!("pagination.ends", ends),
     probe!("pagination.cursor.stable", cursor_stable),
@@ -38,20 +43,35 @@ fn declared(seen: &Seen<'_>, list: List) -> Judged {
     let is_declared = seen.link.server_declares(&[list.capability()])?;
     let count = items(&seen.result_of(list.method())?[list.key()]).len();
     (is_declared || count > 0).then_some(())?;
-    judge!(is_declared, format!("the `{}` capability", list.capability()), "it lists {count} without declaring it")
+    judge!(
+        is_declared,
+        format!("the `{}` capability", list.capability()),
+        "it lists {count} without declaring it"
+    )
 }
 
 fn cacheable<'a>(seen: &Seen<'a>) -> Option<&'a Value> {
     // The result of a retry is never cached.
     let params = seen.request()?.params();
     (params.get("inputResponses").or(params.get("requestState")).is_none()).then_some(())?;
-    List::ALL.map(List::method).into_iter().chain(["server/discover", "resources/read"]).find_map(|m| seen.result_of(m))
+    List::ALL
+        .map(List::method)
+        .into_iter()
+        .chain(["server/discover", "resources/read"])
+        .find_map(|m| seen.result_of(m))
 }
 
 fn hints_present(seen: &Seen<'_>) -> Judged {
     let result = cacheable(seen)?;
-    let is_whole = result.get("ttlMs").is_some() && (result["cacheScope"] == "public" || result["cacheScope"] == "private");
-    judge!(is_whole, "ttlMs, and a cacheScope of public or private", "ttlMs {} and cacheScope {}", result["ttlMs"], result["cacheScope"])
+    let is_whole = result.get("ttlMs").is_some()
+        && (result["cacheScope"] == "public" || result["cacheScope"] == "private");
+    judge!(
+        is_whole,
+        "ttlMs, and a cacheScope of public or private",
+        "ttlMs {} and cacheScope {}",
+        result["ttlMs"],
+        result["cacheScope"]
+    )
 }
 
 fn ttl_non_negative(seen: &Seen<'_>) -> Judged {
@@ -107,7 +127,8 @@ async fn connection_independent(peer: &Peer) -> Outcome {
     let list = own_listing(peer)?.list;
     let connect = peer.survey.second_connection.get_or_init(|| peer.open(Actor::default()));
     let other = connect.await.clone()?.on_behalf_of(peer.session.origin);
-    let (before, elsewhere, after) = (peer.session.list(list).await, other.list(list).await, peer.session.list(list).await);
+    let (before, elsewhere, after) =
+        (peer.session.list(list).await, other.list(list).await, peer.session.list(list).await);
     if let Some(shortfall) = [&before, &elsewhere, &after].into_iter().find_map(Listing::shortfall) {
         return Err(Halt::Inconclusive(shortfall));
     }
@@ -116,7 +137,13 @@ async fn connection_independent(peer: &Peer) -> Outcome {
     }
     // Another process has had no calls, and may keep its data to itself, so only what it was born with compares.
     let own = if peer.is_stdio() { peer.listing(list) } else { &after };
-    ensure!(sorted(own) == sorted(&elsewhere), format!("the same {} on every connection", list.key()), "{:?}, and {:?}", sorted(own), sorted(&elsewhere))
+    ensure!(
+        sorted(own) == sorted(&elsewhere),
+        format!("the same {} on every connection", list.key()),
+        "{:?}, and {:?}",
+        sorted(own),
+        sorted(&elsewhere)
+    )
 }
 
 async fn ordered(peer: &Peer) -> Outcome {
@@ -124,14 +151,25 @@ async fn ordered(peer: &Peer) -> Outcome {
     if sorted(first) != sorted(&second) || first.names().len() < 2 {
         return skip("there is no unchanged list of several tools to compare");
     }
-    ensure!(first.names() == second.names(), "the same order each time", "{:?}, then {:?}", first.names(), second.names())
+    ensure!(
+        first.names() == second.names(),
+        "the same order each time",
+        "{:?}, then {:?}",
+        first.names(),
+        second.names()
+    )
 }
 
 async fn ends(peer: &Peer) -> Outcome {
     for listing in peer.survey.listings.iter().filter(|listing| !listing.pages.is_empty()) {
         let outcome = match (&listing.end, listing.shortfall()) {
             (End::Unanswered(silence), _) => Err(silence.clone().into()),
-            (_, shortfall) => ensure!(shortfall.is_none(), "a last page, with no nextCursor", "{}", shortfall.unwrap_or_default()),
+            (_, shortfall) => ensure!(
+                shortfall.is_none(),
+                "a last page, with no nextCursor",
+                "{}",
+                shortfall.unwrap_or_default()
+            ),
         };
         peer.record(listing.list.key(), outcome);
     }
@@ -139,16 +177,32 @@ async fn ends(peer: &Peer) -> Outcome {
 }
 
 fn paged(peer: &Peer) -> Result<&Listing, Halt> {
-    peer.survey.listings.iter().find(|listing| listing.pages.len() > 1).map_or_else(|| skip("no list has a second page"), Ok)
+    peer.survey
+        .listings
+        .iter()
+        .find(|listing| listing.pages.len() > 1)
+        .map_or_else(|| skip("no list has a second page"), Ok)
 }
 
 async fn cursor_stable(peer: &Peer) -> Outcome {
     let listing = paged(peer)?;
     let (method, key) = (listing.list.method(), listing.list.key());
     let cursor = peer.ask(method, json!({})).await?.result().map(|page| page["nextCursor"].clone());
-    let Some(cursor) = cursor.filter(Value::is_string) else { return skip("the list has shrunk to one page") };
-    let (first, second) = (peer.ask(method, json!({ "cursor": cursor })).await?, peer.ask(method, json!({ "cursor": cursor })).await?);
-    let names = |reply: &crate::transport::Reply| Some(items(&reply.result()?[key]).iter().map(|item| listing.list.name_of(item).to_owned()).collect::<Vec<_>>());
+    let Some(cursor) = cursor.filter(Value::is_string) else {
+        return skip("the list has shrunk to one page");
+    };
+    let (first, second) = (
+        peer.ask(method, json!({ "cursor": cursor })).await?,
+        peer.ask(method, json!({ "cursor": cursor })).await?,
+    );
+    let names = |reply: &crate::transport::Reply| {
+        Some(
+            items(&reply.result()?[key])
+                .iter()
+                .map(|item| listing.list.name_of(item).to_owned())
+                .collect::<Vec<_>>(),
+        )
+    };
     ensure!(names(&first) == names(&second), "the same page for the same cursor", "{second}")
 }
 
@@ -160,5 +214,6 @@ async fn same_scope(peer: &Peer) -> Outcome {
 
 async fn invalid_cursor(peer: &Peer) -> Outcome {
     let list = paged(peer).map(|listing| listing.list).or_else(|_| peer.some_list())?;
-    peer.expect_error(list.method(), json!({ "cursor": "mcprove-no-such-cursor" }), code::INVALID_PARAMS).await
+    peer.expect_error(list.method(), json!({ "cursor": "mcprove-no-such-cursor" }), code::INVALID_PARAMS)
+        .await
 }

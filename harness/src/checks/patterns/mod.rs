@@ -1,11 +1,11 @@
 //! What runs across features: cancellation, progress, subscriptions, input, paging and tasks.
 
 mod cancellation;
-mod progress;
-mod subscriptions;
-mod round_trips;
 mod inputs;
 mod lists;
+mod progress;
+mod round_trips;
+mod subscriptions;
 mod tasks;
 
 pub const CHECKS: &[&[super::Check]] = &[

@@ -21,7 +21,8 @@ fn given_token<'a>(seen: &Seen<'a>) -> Option<&'a Value> {
 }
 
 fn token_type(seen: &Seen<'_>) -> Judged {
-    let token = given_token(seen).or_else(|| seen.params_of("notifications/progress")?.get("progressToken"))?;
+    let token =
+        given_token(seen).or_else(|| seen.params_of("notifications/progress")?.get("progressToken"))?;
     judge!(Id::of(token).is_legal(), "a string or an integer", "the token {token}")
 }
 
@@ -48,14 +49,20 @@ fn increases(seen: &Seen<'_>) -> Judged {
     let earlier = seen.receiver().by_token(&params["progressToken"])?.last_progress.as_ref()?;
     // Two streams have no order between them.
     (earlier.place.exchange == seen.entry.place.exchange).then_some(())?;
-    let (before, now) = (earlier.frame()?.message()?.params()["progress"].as_f64()?, params["progress"].as_f64()?);
+    let (before, now) =
+        (earlier.frame()?.message()?.params()["progress"].as_f64()?, params["progress"].as_f64()?);
     judge!(now > before, format!("more than {before}"), "{now}")
 }
 
 fn stops(seen: &Seen<'_>) -> Judged {
     let asked = seen.receiver().by_token(&progress(seen)?["progressToken"])?;
-    let is_same_stream = asked.entry.place.exchange == seen.entry.place.exchange || seen.link.transport != crate::transport::Transport::Http;
+    let is_same_stream = asked.entry.place.exchange == seen.entry.place.exchange
+        || seen.link.transport != crate::transport::Transport::Http;
     // A task goes on reporting after the request that created it has been answered.
     (is_same_stream && asked.message()?.params().get("task").is_none()).then_some(())?;
-    judge!(!asked.is_answered, "no progress after the response", "progress for a request that has been answered")
+    judge!(
+        !asked.is_answered,
+        "no progress after the response",
+        "progress for a request that has been answered"
+    )
 }

@@ -36,7 +36,11 @@ fn only_three_methods(seen: &Seen<'_>) -> Judged {
 
 fn not_empty(seen: &Seen<'_>) -> Judged {
     let result = seen.input_required()?;
-    judge!(result.get("inputRequests").or(result.get("requestState")).is_some(), "inputRequests or requestState", "neither")
+    judge!(
+        result.get("inputRequests").or(result.get("requestState")).is_some(),
+        "inputRequests or requestState",
+        "neither"
+    )
 }
 
 /// Parsing keeps one of two equal keys, so the entries are counted in the text.
@@ -75,13 +79,20 @@ impl<'de> serde::de::Visitor<'de> for EntryCount {
 
 fn request_kinds(seen: &Seen<'_>) -> Judged {
     seen.input_required()?;
-    each(seen.inputs(), |input| judge!(capability_for(input).is_some(), "elicitation, sampling or roots", "{}", input["method"]))
+    each(seen.inputs(), |input| {
+        judge!(capability_for(input).is_some(), "elicitation, sampling or roots", "{}", input["method"])
+    })
 }
 
 fn declared_only(seen: &Seen<'_>) -> Judged {
     each(seen.inputs(), |input| {
         let needed = capability_for(input)?;
-        judge!(seen.client_declares(&[needed])?, "only input that the client declared", "{}, without `{needed}`", input["method"])
+        judge!(
+            seen.client_declares(&[needed])?,
+            "only input that the client declared",
+            "{}, without `{needed}`",
+            input["method"]
+        )
     })
 }
 
@@ -130,7 +141,8 @@ async fn missing_reasked(peer: &Peer) -> Outcome {
 
 async fn responses_validated(peer: &Peer) -> Outcome {
     let mut waiting = waiting_call(peer, has_requests).await?;
-    waiting.retry["inputResponses"] = members(&waiting.asked["inputRequests"]).map(|(key, _)| (key.clone(), json!(7))).collect();
+    waiting.retry["inputResponses"] =
+        members(&waiting.asked["inputRequests"]).map(|(key, _)| (key.clone(), json!(7))).collect();
     let reply = waiting.retry().await?;
     let asks_again = reply.result().is_some_and(|result| result["resultType"] == "input_required");
     ensure!(reply.is_refusal() || asks_again, "an error for a number in place of an answer", "{reply}")
@@ -139,15 +151,26 @@ async fn responses_validated(peer: &Peer) -> Outcome {
 /// The rule is waived for state that decides nothing, which cannot be seen from outside.
 async fn state_integrity(peer: &Peer) -> Outcome {
     let mut waiting = waiting_call(peer, |asked| asked["requestState"].is_string()).await?;
-    waiting.retry["requestState"] = format!("mcprove{}", crate::template::plain(&waiting.asked["requestState"])).into();
+    waiting.retry["requestState"] =
+        format!("mcprove{}", crate::template::plain(&waiting.asked["requestState"])).into();
     let reply = waiting.retry().await?;
-    let is_accepted = !reply.is_refusal() && reply.result().is_some_and(|result| result["resultType"] == "complete");
-    let violation = crate::monitor::Violation::new("altered state to be refused, if it affects access or logic", reply.to_string());
+    let is_accepted =
+        !reply.is_refusal() && reply.result().is_some_and(|result| result["resultType"] == "complete");
+    let violation = crate::monitor::Violation::new(
+        "altered state to be refused, if it affects access or logic",
+        reply.to_string(),
+    );
     if is_accepted { Err(Halt::Fail(violation.at_most(Level::Note))) } else { Ok(()) }
 }
 
 async fn refusal_handled(peer: &Peer) -> Outcome {
-    let elicits = |asked: &Value| members(&asked["inputRequests"]).any(|(_, input)| input["method"] == "elicitation/create");
+    let elicits = |asked: &Value| {
+        members(&asked["inputRequests"]).any(|(_, input)| input["method"] == "elicitation/create")
+    };
     let reply = waiting_call(peer, elicits).await?.retry().await?;
-    ensure!(reply.error_code() != Some(code::INTERNAL_ERROR), "an orderly answer when the user declines", "{reply}")
+    ensure!(
+        reply.error_code() != Some(code::INTERNAL_ERROR),
+        "an orderly answer when the user declines",
+        "{reply}"
+    )
 }

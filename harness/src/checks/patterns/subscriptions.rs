@@ -47,7 +47,9 @@ fn filter_key(seen: &Seen<'_>) -> Option<&'static str> {
 }
 
 fn requested<'a>(asked: &'a Asked, key: &str) -> Option<&'a Value> {
-    asked.message()?.params()["notifications"].get(key).filter(|value| **value != false && **value != json!([]))
+    asked.message()?.params()["notifications"]
+        .get(key)
+        .filter(|value| **value != false && **value != json!([]))
 }
 
 fn acknowledged_first(seen: &Seen<'_>) -> Judged {
@@ -72,7 +74,11 @@ fn tagged(seen: &Seen<'_>) -> Judged {
     let own = subscription(seen).and_then(|asked| asked.message()?.id.as_ref());
     (own.is_some() || seen.exchange.is_none()).then_some(())?;
     let shown = tag.map_or("no subscription id".into(), |tag| format!("the subscription id {tag}"));
-    judge!(own.is_some() && tag.map(Id::of).as_ref() == own, "the id of the listen request in _meta", "{shown}")
+    judge!(
+        own.is_some() && tag.map(Id::of).as_ref() == own,
+        "the id of the listen request in _meta",
+        "{shown}"
+    )
 }
 
 fn only_requested(seen: &Seen<'_>) -> Judged {
@@ -88,7 +94,11 @@ fn only_requested(seen: &Seen<'_>) -> Judged {
 fn nothing_request_scoped(seen: &Seen<'_>) -> Judged {
     subscription(seen)?;
     each(seen.of_kind(Kind::Notification), |notification| {
-        judge!(!notification.is("notifications/progress"), "progress with its own request", "progress on a listen stream")
+        judge!(
+            !notification.is("notifications/progress"),
+            "progress with its own request",
+            "progress on a listen stream"
+        )
     })
 }
 
@@ -102,10 +112,12 @@ async fn listen(peer: &Peer) -> Outcome {
     let uris: Vec<&str> = peer.listing(List::Resources).names().into_iter().take(1).collect();
     let filter = json!({ "toolsListChanged": true, "resourceSubscriptions": uris });
     let since = peer.recorder().position();
-    let call = peer.session.send(peer.session.request("subscriptions/listen", json!({ "notifications": filter })));
+    let call =
+        peer.session.send(peer.session.request("subscriptions/listen", json!({ "notifications": filter })));
     let is_own = |entry: &Entry| {
         let message = entry.frame().and_then(|frame| frame.message());
-        message.is_some_and(|message| message.is(ACKNOWLEDGED)) || call.place.exchange.is_some_and(|own| entry.place.exchange == Some(own))
+        message.is_some_and(|message| message.is(ACKNOWLEDGED))
+            || call.place.exchange.is_some_and(|own| entry.place.exchange == Some(own))
     };
     let first = peer.session.link().inbox.wait_for(since, peer.session.timeout + BRIEFLY, is_own);
     tokio::select! {

@@ -40,7 +40,8 @@ async fn version_default(peer: &Peer) -> Outcome {
 
 async fn version_invalid(peer: &Peer) -> Outcome {
     let is_modern = peer.revision().is_modern();
-    let params = if is_modern { json!({ "_meta": { keys::PROTOCOL_VERSION: "1999-01-01" } }) } else { json!({}) };
+    let params =
+        if is_modern { json!({ "_meta": { keys::PROTOCOL_VERSION: "1999-01-01" } }) } else { json!({}) };
     let request = peer.session.request(peer.session.sentinel_method(), params);
     let reply = peer.exchange(request.header(PROTOCOL_VERSION, "1999-01-01")).await?;
     has_status(&reply, 400)?;
@@ -49,7 +50,8 @@ async fn version_invalid(peer: &Peer) -> Outcome {
 
 /// The header names the served version, so that no other refusal has a claim.
 async fn version_mismatch(peer: &Peer) -> Outcome {
-    let request = peer.session.request("server/discover", json!({ "_meta": { keys::PROTOCOL_VERSION: "2099-01-01" } }));
+    let request =
+        peer.session.request("server/discover", json!({ "_meta": { keys::PROTOCOL_VERSION: "2099-01-01" } }));
     is_header_refusal(&peer.exchange(request.header(PROTOCOL_VERSION, peer.revision().as_str())).await?)
 }
 
@@ -57,19 +59,27 @@ async fn version_missing(peer: &Peer) -> Outcome {
     let reply = peer.exchange(peer.session.sentinel().without(PROTOCOL_VERSION)).await?;
     let serves_older = peer.profile().claimed.iter().any(|revision| *revision < Revision::V2025_06_18);
     match is_header_refusal(&reply) {
-        Err(_) if serves_older || peer.refusal_of_handshake().await.is_err() => skip("the server may serve clients that send no such header"),
+        Err(_) if serves_older || peer.refusal_of_handshake().await.is_err() => {
+            skip("the server may serve clients that send no such header")
+        }
         outcome => outcome,
     }
 }
 
 async fn missing(peer: &Peer) -> Outcome {
     is_header_refusal(&peer.exchange(peer.session.sentinel().without(METHOD)).await?)?;
-    if peer.session.declares("tools") { is_header_refusal(&peer.exchange(peer.harmless_call().without(NAME)).await?) } else { Ok(()) }
+    if peer.session.declares("tools") {
+        is_header_refusal(&peer.exchange(peer.harmless_call().without(NAME)).await?)
+    } else {
+        Ok(())
+    }
 }
 
 async fn mismatch(peer: &Peer) -> Outcome {
-    let named = peer.session.declares("tools").then(|| peer.harmless_call().header(NAME, "mcprove_other_name"));
-    let methods = ["tools/list", "Server/Discover"].map(|method| peer.session.sentinel().header(METHOD, method));
+    let named =
+        peer.session.declares("tools").then(|| peer.harmless_call().header(NAME, "mcprove_other_name"));
+    let methods =
+        ["tools/list", "Server/Discover"].map(|method| peer.session.sentinel().header(METHOD, method));
     for request in methods.into_iter().chain(named) {
         is_header_refusal(&peer.exchange(request).await?)?;
     }
@@ -90,6 +100,7 @@ async fn name_case(peer: &Peer) -> Outcome {
 
 async fn base64_decoded(peer: &Peer) -> Outcome {
     peer.needs("tools")?;
-    let reply = peer.exchange(peer.harmless_call().header(NAME, wrapped(crate::checks::peer::UNKNOWN_NAME))).await?;
+    let reply =
+        peer.exchange(peer.harmless_call().header(NAME, wrapped(crate::checks::peer::UNKNOWN_NAME))).await?;
     ensure!(reply.error_code() != Some(code::HEADER_MISMATCH), "a wrapped name to match the body", "{reply}")
 }

@@ -26,7 +26,8 @@ pub const CHECKS: &[Check] = &[
 
 fn takes_post(exchange: &Exchange, _: &Conversation) -> Judged {
     exchange.posted().filter(|posted| posted.has_sound_envelope())?;
-    let status = exchange.status().filter(|status| status.is_success() || [405, 501].contains(&status.as_u16()))?;
+    let status =
+        exchange.status().filter(|status| status.is_success() || [405, 501].contains(&status.as_u16()))?;
     judge!(status.is_success(), "a POST to be taken", "status {}", status.as_u16())
 }
 
@@ -44,10 +45,21 @@ fn carries_error(exchange: &Exchange) -> bool {
 }
 
 fn is_empty_202(exchange: &Exchange) -> Judged {
-    let status = exchange.status().filter(|status| status.is_success() && exchange.ending == Some(Ending::Complete))?;
-    let body = exchange.first_frame.as_ref().and_then(|entry| entry.frame()).filter(|frame| frame.form != Form::Blank);
+    let status = exchange
+        .status()
+        .filter(|status| status.is_success() && exchange.ending == Some(Ending::Complete))?;
+    let body = exchange
+        .first_frame
+        .as_ref()
+        .and_then(|entry| entry.frame())
+        .filter(|frame| frame.form != Form::Blank);
     let shown = body.map_or("no body".into(), |body| format!("the body {}", body.text()));
-    judge!(status == 202 && body.is_none(), "status 202 with no body", "status {} with {shown}", status.as_u16())
+    judge!(
+        status == 202 && body.is_none(),
+        "status 202 with no body",
+        "status {} with {shown}",
+        status.as_u16()
+    )
 }
 
 fn is_notification(exchange: &Exchange) -> bool {
@@ -59,7 +71,9 @@ fn notification_accepted(exchange: &Exchange, _: &Conversation) -> Judged {
 }
 
 fn notification_refused(exchange: &Exchange, _: &Conversation) -> Judged {
-    let status = exchange.status().filter(|status| is_notification(exchange) && (carries_error(exchange) || !status.is_success()))?;
+    let status = exchange
+        .status()
+        .filter(|status| is_notification(exchange) && (carries_error(exchange) || !status.is_success()))?;
     judge!(!status.is_success(), "an HTTP error status", "status {} with a JSON-RPC error", status.as_u16())
 }
 

@@ -31,7 +31,8 @@ async fn with_header(peer: &Peer, name: &str, value: &str) -> Result<Reply, Halt
 
 async fn foreign_origin(peer: &Peer) -> Result<Reply, Halt> {
     let reply = with_header(peer, "origin", &format!("http://{FOREIGN_HOST}")).await?;
-    ensure!(reply.is_refusal(), "status 403", "a request from the origin http://{FOREIGN_HOST} was served").map(|()| reply)
+    ensure!(reply.is_refusal(), "status 403", "a request from the origin http://{FOREIGN_HOST} was served")
+        .map(|()| reply)
 }
 
 async fn origin_validated(peer: &Peer) -> Outcome {

@@ -49,20 +49,29 @@ async fn id_secure(peer: &Peer) -> Outcome {
     if first != second {
         other.close().await;
     }
-    let differing = first.bytes().zip(second.bytes()).filter(|(a, b)| a != b).count() + first.len().abs_diff(second.len());
+    let differing = first.bytes().zip(second.bytes()).filter(|(a, b)| a != b).count()
+        + first.len().abs_diff(second.len());
     ensure!(differing >= 8, "ids that cannot be guessed from each other", "{first}, then {second}")
 }
 
 async fn missing_id(peer: &Peer) -> Outcome {
     session_id(&peer.session)?;
     let reply = peer.exchange(peer.session.sentinel().without(SESSION_ID)).await?;
-    if reply.is_refusal() { has_status(&reply, 400) } else { skip("the server does not require its session id") }
+    if reply.is_refusal() {
+        has_status(&reply, 400)
+    } else {
+        skip("the server does not require its session id")
+    }
 }
 
 async fn unknown_id(peer: &Peer) -> Outcome {
     session_id(&peer.session)?;
     let reply = peer.session.exchange(peer.session.sentinel().header(SESSION_ID, NEVER_ISSUED)).await?;
-    ensure!(reply.status().is_some_and(|status| status.is_client_error()), "status 404 or another 4xx", "{reply}")
+    ensure!(
+        reply.status().is_some_and(|status| status.is_client_error()),
+        "status 404 or another 4xx",
+        "{reply}"
+    )
 }
 
 async fn ended(peer: &Peer) -> Outcome {
@@ -150,11 +159,21 @@ async fn collide(peer: &Peer, clients: &[Session; 2], mut requests: [Marked; 2],
             received.zip(receiver).is_some_and(|(frame, at)| frame.text().contains(&requests[1 - at].1))
         })
     };
-    let mut replies: FuturesUnordered<_> = calls.iter().map(|call| call.reply(peer.session.timeout + BRIEFLY)).collect();
+    let mut replies: FuturesUnordered<_> =
+        calls.iter().map(|call| call.reply(peer.session.timeout + BRIEFLY)).collect();
     while let Some(reply) = replies.next().await {
-        let sent = || peer.recorder().kept().into_iter().filter(|e| calls.iter().any(|call| call.place.link == e.place.link) && e.sequence > since && e.frame().is_some());
+        let sent = || {
+            peer.recorder().kept().into_iter().filter(|e| {
+                calls.iter().any(|call| call.place.link == e.place.link)
+                    && e.sequence > since
+                    && e.frame().is_some()
+            })
+        };
         let actual = match (leak(), reply) {
-            (Some(leaked), _) => format!("one client received the other's result: {}", leaked.frame().map(|f| f.text()).unwrap_or_default()),
+            (Some(leaked), _) => format!(
+                "one client received the other's result: {}",
+                leaked.frame().map(|f| f.text()).unwrap_or_default()
+            ),
             (None, Err(silence)) => format!("one client got {silence}"),
             (None, Ok(reply)) => {
                 decisive(reply)?;
@@ -162,7 +181,10 @@ async fn collide(peer: &Peer, clients: &[Session; 2], mut requests: [Marked; 2],
             }
         };
         let violation = crate::monitor::Violation::new("each client's own response", actual);
-        return Err(Halt::Fail(crate::monitor::Violation { evidence: sent().filter(|e| e.is_telling()).take(6).collect(), ..violation }));
+        return Err(Halt::Fail(crate::monitor::Violation {
+            evidence: sent().filter(|e| e.is_telling()).take(6).collect(),
+            ..violation
+        }));
     }
     Ok(())
 }

@@ -41,12 +41,19 @@ fn ended_stream<'a>(exchange: &'a Exchange, link: &Conversation) -> Option<&'a E
     let asked = link.party(Side::Client).requests.get(exchange.stream.request.as_ref()?)?;
     let is_owed = asked.is_sound && asked.cancelled.is_none() && !asked.is("subscriptions/listen");
     let is_own = exchange.is(&Method::POST) && exchange.is_stream();
-    exchange.ending.as_ref().filter(|ending| is_owed && is_own && ending.is_by_server() && **ending != Ending::InsideEvent)
+    exchange
+        .ending
+        .as_ref()
+        .filter(|ending| is_owed && is_own && ending.is_by_server() && **ending != Ending::InsideEvent)
 }
 
 fn has_response(exchange: &Exchange, link: &Conversation) -> Judged {
     ended_stream(exchange, link).filter(|_| exchange.is_answered || !exchange.has_event_id)?;
-    judge!(exchange.is_answered, "the response on its stream", "the stream ended without it, and cannot be resumed")
+    judge!(
+        exchange.is_answered,
+        "the response on its stream",
+        "the stream ended without it, and cannot be resumed"
+    )
 }
 
 fn no_early_close(exchange: &Exchange, link: &Conversation) -> Judged {
@@ -68,15 +75,26 @@ fn ends_after_response(exchange: &Exchange, _: &Conversation) -> Judged {
 fn no_buffering(exchange: &Exchange, _: &Conversation) -> Judged {
     exchange.posted()?.stated_revision().filter(|_| exchange.is_stream())?;
     let value = headers::text(exchange.received()?, "x-accel-buffering");
-    judge!(value.is_some_and(|value| value.eq_ignore_ascii_case("no")), "X-Accel-Buffering: no", "{}", value.unwrap_or("no such header"))
+    judge!(
+        value.is_some_and(|value| value.eq_ignore_ascii_case("no")),
+        "X-Accel-Buffering: no",
+        "{}",
+        value.unwrap_or("no such header")
+    )
 }
 
 fn priming(frame: &Frame, exchange: Option<&Exchange>, _: &Conversation) -> Judged {
     let exchange = exchange.filter(|exchange| exchange.is_stream() && exchange.first_frame.is_none())?;
     // Until it has read the offer, a server cannot know that the client copes with empty data.
     exchange.posted().filter(|posted| posted.kind == Kind::Request && !posted.is("initialize"))?;
-    exchange.sent(headers::PROTOCOL_VERSION).filter(|version| *version == "2025-11-25" && frame.event.is_some())?;
-    judge!(frame.event_id().is_some() && frame.form == Form::Blank, "a first event with an id and empty data", "the stream starts without one")
+    exchange
+        .sent(headers::PROTOCOL_VERSION)
+        .filter(|version| *version == "2025-11-25" && frame.event.is_some())?;
+    judge!(
+        frame.event_id().is_some() && frame.form == Form::Blank,
+        "a first event with an id and empty data",
+        "the stream starts without one"
+    )
 }
 
 fn related(seen: &Seen<'_>) -> Judged {
@@ -91,14 +109,20 @@ fn related(seen: &Seen<'_>) -> Judged {
 }
 
 fn is_on_plain_get(seen: &Seen<'_>) -> bool {
-    seen.exchange.is_some_and(|exchange| exchange.is(&Method::GET) && exchange.is_stream() && !exchange.is_resumption())
+    seen.exchange.is_some_and(|exchange| {
+        exchange.is(&Method::GET) && exchange.is_stream() && !exchange.is_resumption()
+    })
 }
 
 fn get_unrelated(seen: &Seen<'_>) -> Judged {
     is_on_plain_get(seen).then_some(())?;
-    let asked = seen.params_of("notifications/progress").and_then(|params| seen.receiver().by_token(&params["progressToken"]));
+    let asked = seen
+        .params_of("notifications/progress")
+        .and_then(|params| seen.receiver().by_token(&params["progressToken"]));
     // With no stream of its own, a request's progress has nowhere else to go.
-    let has_own_stream = |id: &Id| seen.link.exchanges.values().any(|e| e.stream.request.as_ref() == Some(id) && e.is_stream());
+    let has_own_stream = |id: &Id| {
+        seen.link.exchanges.values().any(|e| e.stream.request.as_ref() == Some(id) && e.is_stream())
+    };
     let is_related = asked.and_then(|asked| asked.message()?.id.as_ref()).is_some_and(has_own_stream);
     judge!(!is_related, "progress on its own request's stream", "progress on the GET stream")
 }
@@ -110,13 +134,17 @@ fn get_has_no_responses(seen: &Seen<'_>) -> Judged {
 
 /// Only a message that is unique by nature shows a copy: a request, or a step of progress.
 fn no_broadcast(seen: &Seen<'_>) -> Judged {
-    let stream = seen.exchange.filter(|exchange| exchange.is_stream() && !exchange.is_resumption())?.stream.opened_by;
+    let stream =
+        seen.exchange.filter(|exchange| exchange.is_stream() && !exchange.is_resumption())?.stream.opened_by;
     let earlier = match seen.params_of("notifications/progress") {
         Some(params) => seen.receiver().by_token(&params["progressToken"])?.last_progress.as_ref(),
-        None => seen.sender().requests.get(seen.of_kind(Kind::Request)?.id.as_ref()?).map(|asked| &asked.entry),
+        None => {
+            seen.sender().requests.get(seen.of_kind(Kind::Request)?.id.as_ref()?).map(|asked| &asked.entry)
+        }
     };
     let is_copy = earlier.is_some_and(|earlier| {
-        earlier.place.exchange != Some(stream) && earlier.frame().is_some_and(|frame| frame.bytes == seen.frame.bytes)
+        earlier.place.exchange != Some(stream)
+            && earlier.frame().is_some_and(|frame| frame.bytes == seen.frame.bytes)
     });
     judge!(!is_copy, "each message on one stream only", "on two streams: {}", seen.message.json)
 }
@@ -124,7 +152,9 @@ fn no_broadcast(seen: &Seen<'_>) -> Judged {
 fn event_id_unique(frame: &Frame, exchange: Option<&Exchange>, link: &Conversation) -> Judged {
     let (id, exchange) = (frame.event_id()?, exchange.filter(|exchange| !exchange.is_resumption())?);
     // A stream may restate its position in an event that carries nothing.
-    let is_repeat = link.event_ids.get(id).is_some_and(|first| *first != exchange.stream || frame.form != Form::Blank && exchange.last_data_id.as_deref() == Some(id));
+    let is_repeat = link.event_ids.get(id).is_some_and(|first| {
+        *first != exchange.stream || frame.form != Form::Blank && exchange.last_data_id.as_deref() == Some(id)
+    });
     judge!(!is_repeat, "an event id that is new in this session", "the id {id} again")
 }
 
@@ -134,7 +164,9 @@ fn same_stream(frame: &Frame, exchange: Option<&Exchange>, link: &Conversation) 
     let response = frame.message().filter(|message| message.kind == Kind::Response)?;
     match &response.id {
         id if *id == resumed.request => Some(Ok(())),
-        Some(id) if resumed.request.is_some() => broken("only the resumed stream's messages", format!("the response to request {id}")),
+        Some(id) if resumed.request.is_some() => {
+            broken("only the resumed stream's messages", format!("the response to request {id}"))
+        }
         _ => None,
     }
 }
@@ -142,19 +174,30 @@ fn same_stream(frame: &Frame, exchange: Option<&Exchange>, link: &Conversation) 
 /// The stream stays open, so that the wire rules see what travels on it.
 async fn get_stream(peer: &Peer) -> Outcome {
     let stream = peer.session.open_stream();
-    let Ok(reply) = stream.until(BRIEFLY, |reply| reply.is_stream() || reply.is_settled() && reply.head.is_some()).await else {
+    let Ok(reply) =
+        stream.until(BRIEFLY, |reply| reply.is_stream() || reply.is_settled() && reply.head.is_some()).await
+    else {
         return skip("the server holds back its headers until it has something to send");
     };
     let reply = decisive(reply)?;
     if reply.has_status(409) {
         return skip("the server has a GET stream open already");
     }
-    ensure!(reply.has_status(405) || reply.is_stream() && !reply.is_http_error(), "an event stream or status 405", "{reply}")
+    ensure!(
+        reply.has_status(405) || reply.is_stream() && !reply.is_http_error(),
+        "an event stream or status 405",
+        "{reply}"
+    )
 }
 
 /// A session of its own, if the server gives its events ids.
 async fn resumable_session(peer: &Peer) -> Result<Session, Halt> {
-    if !peer.recorder().kept().iter().any(|entry| entry.frame().is_some_and(|frame| frame.event_id().is_some())) {
+    if !peer
+        .recorder()
+        .kept()
+        .iter()
+        .any(|entry| entry.frame().is_some_and(|frame| frame.event_id().is_some()))
+    {
         return skip("the server gives its events no ids");
     }
     peer.open(Actor::default()).await
@@ -185,7 +228,8 @@ async fn resume_dropped(peer: &Peer) -> Outcome {
     let trial = peer.slow_tool().await?;
     let session = resumable_session(peer).await?;
     let call = session.send(Outgoing { no_resuming: true, ..trial.call(&session, trial.paced(PAUSE)) });
-    let dropped = call.until(session.timeout, |reply| reply.last_event_id.is_some() || reply.is_settled()).await?;
+    let dropped =
+        call.until(session.timeout, |reply| reply.last_event_id.is_some() || reply.is_settled()).await?;
     call.hang_up();
     if dropped.is_settled() {
         return skip("the response came before the stream could be dropped");

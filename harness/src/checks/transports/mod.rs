@@ -1,12 +1,12 @@
 //! The transports, and authorization over HTTP.
 
-pub mod stdio;
-mod http_posts;
-mod http_streams;
-mod http_sessions;
-pub mod http_headers;
-mod http_security;
 pub mod auth;
+pub mod http_headers;
+mod http_posts;
+mod http_security;
+mod http_sessions;
+mod http_streams;
+pub mod stdio;
 
 pub const CHECKS: &[&[super::Check]] = &[
     stdio::CHECKS,

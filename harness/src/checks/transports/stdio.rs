@@ -39,7 +39,12 @@ fn one_line(frame: &Frame, _: Option<&Exchange>, _: &Conversation) -> Judged {
 pub fn only_messages(frame: &Frame, _: Option<&Exchange>, _: &Conversation) -> Judged {
     (!matches!(frame.form, Form::Blank | Form::Oversized)).then_some(())?;
     let is_protocol = frame.messages.first().is_some_and(|message| message.kind != Kind::Foreign);
-    judge!(is_protocol || frame.bytes == b"[]", "only MCP messages; logs belong on stderr", "{}", frame.text())
+    judge!(
+        is_protocol || frame.bytes == b"[]",
+        "only MCP messages; logs belong on stderr",
+        "{}",
+        frame.text()
+    )
 }
 
 fn event_complete(exchange: &Exchange, _: &Conversation) -> Judged {
@@ -48,7 +53,10 @@ fn event_complete(exchange: &Exchange, _: &Conversation) -> Judged {
 }
 
 async fn split_request(peer: &Peer) -> Outcome {
-    let request = || peer.session.request(peer.session.sentinel_method(), json!({ "_meta": { "dev.mcprove/text": "5 €" } }));
+    let request = || {
+        peer.session
+            .request(peer.session.sentinel_method(), json!({ "_meta": { "dev.mcprove/text": "5 €" } }))
+    };
     if peer.exchange(request()).await?.is_refusal() {
         return skip("the server refuses the request even in one piece");
     }
@@ -56,7 +64,9 @@ async fn split_request(peer: &Peer) -> Outcome {
     split.chunking.cuts.insert(0, (9, Chunking::PAUSE));
     let call = peer.session.send(split);
     match call.reply(peer.session.timeout).await {
-        Ok(reply) => ensure!(!reply.is_refusal(), "the same result as for the request in one piece", "{reply}"),
+        Ok(reply) => {
+            ensure!(!reply.is_refusal(), "the same result as for the request in one piece", "{reply}")
+        }
         Err(silence) => ensure!(false, "the same result as for the request in one piece", "{silence}"),
     }
 }
@@ -76,13 +86,20 @@ async fn text_intact(peer: &Peer) -> Outcome {
     for text in ["é€😀".to_owned(), "€".repeat(24_000)] {
         let (start, end) = (marker(), marker());
         let Some(arguments) = trial.marked(&format!("{start}{text}{end}")) else { continue };
-        let Some(reply) = peer.call(trial, trial.call(&peer.session, arguments).split_inside_character()).await? else { continue };
+        let Some(reply) =
+            peer.call(trial, trial.call(&peer.session, arguments).split_inside_character()).await?
+        else {
+            continue;
+        };
         let result = reply.result().unwrap_or(&Value::Null);
         let whole = texts(result).collect::<String>() + &result["structuredContent"].to_string();
         for repeated in whole.split(&start).skip(1).filter_map(|rest| Some(rest.split_once(&end)?.0)) {
-            if let Some(at) = ["\u{fffd}", "Ã©", "â‚¬", "â\u{82}¬"].iter().find_map(|mark| repeated.find(mark)) {
+            if let Some(at) =
+                ["\u{fffd}", "Ã©", "â‚¬", "â\u{82}¬"].iter().find_map(|mark| repeated.find(mark))
+            {
                 let found: String = repeated[at..].chars().take(8).collect();
-                let damaged = ensure!(false, "the text as it was sent", "byte {at} of the text came back as {found:?}");
+                let damaged =
+                    ensure!(false, "the text as it was sent", "byte {at} of the text came back as {found:?}");
                 peer.record(trial.name(), damaged);
                 return Ok(());
             }
@@ -104,4 +121,3 @@ async fn exits_at_eof(peer: &Peer) -> Outcome {
     let has_exited = tokio::time::timeout(patience, process.exited()).await.is_ok();
     ensure!(has_exited, "an exit once stdin is closed", "still running after {} s", patience.as_secs())
 }
-

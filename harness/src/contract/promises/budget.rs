@@ -56,7 +56,8 @@ fn spends(history: &History) -> Vec<&Op> {
 fn overspent<'a>(history: &'a History, promises: &Promises) -> Ruling<'a> {
     let (spends, limit) = (spends(history), limit(promises));
     let granted: Vec<&Op> = spends.iter().copied().filter(|op| op.is_done()).collect();
-    let last = *granted.last().filter(|_| spends.iter().filter(|op| op.fate != Fate::Unknown).count() > limit)?;
+    let last =
+        *granted.last().filter(|_| spends.iter().filter(|op| op.fate != Fate::Unknown).count() > limit)?;
     let actual = || format!("{} spent {} of a budget of {limit}", last.actor, granted.len());
     ruling(granted.len() <= limit, "a refusal once the budget is used up", actual, &[last])
 }
@@ -64,7 +65,8 @@ fn overspent<'a>(history: &'a History, promises: &Promises) -> Ruling<'a> {
 fn charged_for_failure<'a>(history: &'a History, promises: &Promises) -> Ruling<'a> {
     let (spends, limit) = (spends(history), limit(promises));
     let (within, last) = (spends.get(..limit)?, spends.get(limit.checked_sub(1)?)?);
-    let failure = history.of(FailingSpend).find(|op| op.is_refused() && op.actor == last.actor && op.precedes(last))?;
+    let failure =
+        history.of(FailingSpend).find(|op| op.is_refused() && op.actor == last.actor && op.precedes(last))?;
     within.iter().all(|op| op.fate != Fate::Unknown).then_some(())?;
     let granted = within.iter().filter(|op| op.is_done()).count();
     let actual = || format!("after a failed spend, {} could spend only {granted} of {limit}", last.actor);

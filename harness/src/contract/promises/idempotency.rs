@@ -87,7 +87,9 @@ fn retries(plan: &mut Plan<'_>) {
 
 fn bursts(plan: &mut Plan<'_>) {
     let (actor, marker) = (plan.pair().0, plan.label());
-    plan.together(|plan| (0..plan.random.usize(2..=5)).for_each(|_| plan.keyed(actor, Write, marker, marker)));
+    plan.together(|plan| {
+        (0..plan.random.usize(2..=5)).for_each(|_| plan.keyed(actor, Write, marker, marker))
+    });
     plan.write(actor);
     plan.observe(actor);
 }
@@ -118,23 +120,32 @@ fn attempts(history: &History) -> HashMap<Label, Vec<&Op>> {
     for (marker, write) in history.of(Write).filter_map(|write| Some((write.marker?, write))) {
         attempts.entry(marker).or_default().push(write);
     }
-    attempts.retain(|_, all| all.windows(2).all(|two| (&two[0].actor, two[0].key) == (&two[1].actor, two[1].key)));
+    attempts.retain(|_, all| {
+        all.windows(2).all(|two| (&two[0].actor, two[0].key) == (&two[1].actor, two[1].key))
+    });
     attempts
 }
 
 fn doubled(history: &History, at_once: bool) -> Ruling<'_> {
     let attempts = attempts(history);
     each(history.undisturbed_observations(), |observation| {
-        let shown = || observation.seen.iter().filter_map(|(marker, count)| Some((attempts.get(marker)?, *count)));
+        let shown =
+            || observation.seen.iter().filter_map(|(marker, count)| Some((attempts.get(marker)?, *count)));
         let single = shown().filter(|(all, _)| all.len() == 1).map(|(_, count)| count).max()?;
         let is_tried = |all: &[&Op]| {
             all.get(1).is_some_and(|second| second.end < observation.start)
                 && all.windows(2).any(|two| two[1].start < two[0].end) == at_once
         };
-        let (all, count) = shown().filter(|(all, _)| is_tried(all)).max_by_key(|(all, count)| (*count, all[0].end))?;
+        let (all, count) =
+            shown().filter(|(all, _)| is_tried(all)).max_by_key(|(all, count)| (*count, all[0].end))?;
         let actual = || {
             let when = if at_once { "at once" } else { "in turn" };
-            format!("{} was sent {} times {when} under one key, and landed {} times", all[0], all.len(), count / single)
+            format!(
+                "{} was sent {} times {when} under one key, and landed {} times",
+                all[0],
+                all.len(),
+                count / single
+            )
         };
         ruling(count < 2 * single, "one effect for one key", actual, &[all[0], all[1], observation])
     })
@@ -164,7 +175,12 @@ fn reuses(history: &History) -> impl Iterator<Item = (&Op, &Op)> {
     })
 }
 
-fn must_not_land<'a>(history: &'a History, first: &'a Op, second: &'a Op, expected: &'static str) -> Ruling<'a> {
+fn must_not_land<'a>(
+    history: &'a History,
+    first: &'a Op,
+    second: &'a Op,
+    expected: &'static str,
+) -> Ruling<'a> {
     let observation = history.observed_after(&second.actor, second)?;
     let actual = || format!("{second} landed, though {first} had used that key");
     ruling(!observation.shows(second), expected, actual, &[first, second, observation])
@@ -172,7 +188,9 @@ fn must_not_land<'a>(history: &'a History, first: &'a Op, second: &'a Op, expect
 
 fn key_conflict<'a>(history: &'a History, _: &Promises) -> Ruling<'a> {
     let own = reuses(history).filter(|(first, second)| first.is_done() && first.actor == second.actor);
-    each(own, |(first, second)| must_not_land(history, first, second, "no effect from another payload under a used key"))
+    each(own, |(first, second)| {
+        must_not_land(history, first, second, "no effect from another payload under a used key")
+    })
 }
 
 fn key_scope<'a>(history: &'a History, promises: &Promises) -> Ruling<'a> {

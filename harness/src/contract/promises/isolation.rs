@@ -43,7 +43,9 @@ pub const RULES: &[Rule] = &[
     Rule {
         id: "isolation.reject",
         is_promised: |contract| {
-            contract.is_private(Propose) && is_played_by_anyone(contract, Reject) && contract.roles.approve.is_some()
+            contract.is_private(Propose)
+                && is_played_by_anyone(contract, Reject)
+                && contract.roles.approve.is_some()
         },
         needs: Needs::TwoActors,
         controls: &[&APPROVAL_WORKS, &REJECTION_WORKS],
@@ -122,7 +124,9 @@ fn leak<'a>(history: &'a History, promises: &Promises) -> Ruling<'a> {
     let secrets = secrets(history, promises);
     let foreign = |marker: &Label, actor: &str| secrets.get(marker).copied().filter(|own| own.actor != actor);
     let mut first_secrets: HashMap<&str, &Op> = HashMap::new();
-    for own in history.ops.iter().filter(|op| op.is_done() && op.marker.is_some_and(|m| secrets.contains_key(&m))) {
+    for own in
+        history.ops.iter().filter(|op| op.is_done() && op.marker.is_some_and(|m| secrets.contains_key(&m)))
+    {
         first_secrets.entry(&own.actor).or_insert(own);
     }
     let in_replies = each(history.ops.iter().filter(|op| op.role != Fetch), |op| {
@@ -130,7 +134,8 @@ fn leak<'a>(history: &'a History, promises: &Promises) -> Ruling<'a> {
             Some(own) => ruling(false, EXPECTED, || format!("the reply to {op} shows {own}"), &[own, op]),
             None => {
                 let could_leak = first_secrets.values().any(|own| own.actor != op.actor && own.end < op.end);
-                (could_leak && op.fate != Fate::Unknown && (op.is_done() || op.role != Observe)).then_some(Ok(()))
+                (could_leak && op.fate != Fate::Unknown && (op.is_done() || op.role != Observe))
+                    .then_some(Ok(()))
             }
         }
     });
@@ -154,10 +159,12 @@ fn fetched<'a>(history: &'a History, promises: &Promises) -> Ruling<'a> {
 /// Goes by what becomes of the owner's proposal, since the other actor may have a handle of the same name.
 fn decided(history: &History, decision: RoleName) -> Ruling<'_> {
     each(history.of(decision).filter(|foreign| foreign.fate != Fate::Unknown), |foreign| {
-        let proposal = history.done(Propose).find(|own| own.marker == foreign.of && own.actor != foreign.actor)?;
+        let proposal =
+            history.done(Propose).find(|own| own.marker == foreign.of && own.actor != foreign.actor)?;
         let is_own = |op: &&Op| op.of == foreign.of && op.actor == proposal.actor && foreign.precedes(op);
         let is_used_up = history.of(Approve).find(is_own).map(Op::is_refused);
-        let has_changed = history.observed_around(&proposal.actor, foreign).map(|(old, new)| old.seen != new.seen);
+        let has_changed =
+            history.observed_around(&proposal.actor, foreign).map(|(old, new)| old.seen != new.seen);
         is_used_up.or(has_changed)?;
         let took_effect = has_changed == Some(true) || is_used_up == Some(true) && foreign.is_done();
         let actual = || format!("{} could {decision} {proposal}", foreign.actor);

@@ -61,7 +61,10 @@ fn lost_write(history: &History, across_restart: bool) -> Ruling<'_> {
     // A key that was used for two payloads promises neither.
     let mut payloads: HashMap<Option<Label>, Option<Label>> = HashMap::new();
     for op in &history.ops {
-        payloads.entry(op.key).and_modify(|known| *known = known.filter(|_| *known == op.marker)).or_insert(op.marker);
+        payloads
+            .entry(op.key)
+            .and_modify(|known| *known = known.filter(|_| *known == op.marker))
+            .or_insert(op.marker);
     }
     let mut owed: HashMap<&str, Vec<&Op>> = HashMap::new();
     for write in history.done(Write).filter(|write| payloads.remove(&write.key).flatten().is_some()) {
@@ -70,11 +73,14 @@ fn lost_write(history: &History, across_restart: bool) -> Ruling<'_> {
     each(history.undisturbed_observations(), |observation| {
         let writes = owed.get(&*observation.actor)?;
         let restart = history.restarts.iter().copied().rfind(|at| *at < observation.start).unwrap_or(0);
-        let [before_restart, before] = [restart, observation.start].map(|at| writes.partition_point(|w| w.end < at));
+        let [before_restart, before] =
+            [restart, observation.start].map(|at| writes.partition_point(|w| w.end < at));
         let due = if across_restart { &writes[..before_restart] } else { &writes[before_restart..before] };
         each(due, |write| {
             let actual = || {
-                let rival = history.done(Write).find(|other| !other.precedes(write) && !write.precedes(other) && other.end != write.end);
+                let rival = history
+                    .done(Write)
+                    .find(|other| !other.precedes(write) && !write.precedes(other) && other.end != write.end);
                 let cause = match rival {
                     _ if across_restart => ", and then the server was killed".to_owned(),
                     Some(rival) => format!(" while {rival} was under way"),
@@ -82,7 +88,12 @@ fn lost_write(history: &History, across_restart: bool) -> Ruling<'_> {
                 };
                 format!("{write} was acknowledged{cause}, but a later observation lacks it")
             };
-            ruling(observation.shows(write), "every acknowledged write in later observations", actual, &[write, observation])
+            ruling(
+                observation.shows(write),
+                "every acknowledged write in later observations",
+                actual,
+                &[write, observation],
+            )
         })
     })
 }

@@ -61,7 +61,9 @@ pub const RULES: &[Rule] = &[
         workload: |plan| {
             let (actor, first) = proposed(plan);
             let second = plan.fresh(actor, Propose);
-            plan.together(|plan| [first, second].into_iter().for_each(|each| plan.handling(actor, Approve, each)));
+            plan.together(|plan| {
+                [first, second].into_iter().for_each(|each| plan.handling(actor, Approve, each))
+            });
         },
         check: race,
     },
@@ -96,18 +98,24 @@ fn overtaken(plan: &mut Plan<'_>) {
 /// Each approval that got an answer, with its proposal.
 fn approvals(history: &History) -> impl Iterator<Item = (&Op, &Op)> {
     let answered = history.of(Approve).filter(|approval| approval.fate != Fate::Unknown);
-    answered.filter_map(|approval| Some((history.done(Propose).find(|op| op.marker == approval.of)?, approval)))
+    answered
+        .filter_map(|approval| Some((history.done(Propose).find(|op| op.marker == approval.of)?, approval)))
 }
 
 fn earlier_approval<'a>(history: &'a History, approval: &Op) -> Option<&'a Op> {
-    history.of(Approve).find(|other| other.of == approval.of && other.start < approval.start && !other.is_refused())
+    history
+        .of(Approve)
+        .find(|other| other.of == approval.of && other.start < approval.start && !other.is_refused())
 }
 
 /// A new write to the proposer's data between a proposal and its first approval.
 fn overtaker<'a>(history: &'a History, proposal: &Op, approval: &Op) -> Option<&'a Op> {
-    let is_repeat = |write: &Op| history.of(Write).any(|other| other.key == write.key && other.start < write.start);
-    let is_seen = |write: &Op| history.done(Observe).any(|seen| seen.actor == proposal.actor && seen.shows(write));
-    let mut between = history.done(Write).filter(|write| proposal.precedes(write) && write.precedes(approval));
+    let is_repeat =
+        |write: &Op| history.of(Write).any(|other| other.key == write.key && other.start < write.start);
+    let is_seen =
+        |write: &Op| history.done(Observe).any(|seen| seen.actor == proposal.actor && seen.shows(write));
+    let mut between =
+        history.done(Write).filter(|write| proposal.precedes(write) && write.precedes(approval));
     let write = between.find(|write| !is_repeat(write) && (write.actor == proposal.actor || is_seen(write)));
     write.filter(|_| earlier_approval(history, approval).is_none())
 }
@@ -163,6 +171,7 @@ fn race<'a>(history: &'a History, _: &Promises) -> Ruling<'a> {
         let have_one_base = [one, other].iter().all(|made| made.precedes(first) && made.precedes(second));
         let actual = || format!("{one} and {other} were made for the same state, and both were approved");
         let at_most_one = first.is_refused() || second.is_refused();
-        (are_rivals && have_one_base).then(|| ruling(at_most_one, "at most one of two rival proposals", actual, &[first, second]))?
+        (are_rivals && have_one_base)
+            .then(|| ruling(at_most_one, "at most one of two rival proposals", actual, &[first, second]))?
     })
 }

@@ -40,11 +40,17 @@ fn meddling(plan: &mut Plan<'_>, role: RoleName) {
 
 fn meddled(history: &History, role: RoleName) -> Ruling<'_> {
     each(history.of(role), |foreign| {
-        let others = history.done(Write).filter(|write| write.actor != foreign.actor && write.precedes(foreign));
+        let others =
+            history.done(Write).filter(|write| write.actor != foreign.actor && write.precedes(foreign));
         each(others, |write| {
             let (old, new) = history.observed_around(&write.actor, foreign)?;
             let actual = || format!("{} could {role} {write}", foreign.actor);
-            ruling(old.shows(write) == new.shows(write), "no effect on another actor's change", actual, &[write, foreign, new])
+            ruling(
+                old.shows(write) == new.shows(write),
+                "no effect on another actor's change",
+                actual,
+                &[write, foreign, new],
+            )
         })
     })
 }

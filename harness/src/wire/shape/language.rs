@@ -48,7 +48,8 @@ impl Problem {
 
     /// Among alternatives, one whose `type` or the like does not even match is the least likely meant.
     fn closeness(&self) -> usize {
-        let is_tag = matches!(self.path.as_slice(), [only] if ["type", "mode", "method"].contains(&only.as_str()));
+        let is_tag =
+            matches!(self.path.as_slice(), [only] if ["type", "mode", "method"].contains(&only.as_str()));
         if is_tag { 1 } else { self.path.len() * 4 + usize::from(self.found.is_some()) }
     }
 }
@@ -105,12 +106,18 @@ impl Shape {
         let whole = || value.as_f64().filter(|number| number.fract() == 0.0);
         let fits = match (self, value) {
             (Self::List(item), Value::Array(items)) => {
-                return (0..).zip(items).try_for_each(|(at, each)| item.check(each).map_err(|p| p.inside(at)));
+                return (0..)
+                    .zip(items)
+                    .try_for_each(|(at, each)| item.check(each).map_err(|p| p.inside(at)));
             }
             (Self::Map(shape), Value::Object(members)) => {
-                return members.iter().try_for_each(|(key, each)| shape.check(each).map_err(|p| p.inside(key)));
+                return members
+                    .iter()
+                    .try_for_each(|(key, each)| shape.check(each).map_err(|p| p.inside(key)));
             }
-            (Self::Object(members), Value::Object(_)) => return members.iter().try_for_each(|m| m.check(value)),
+            (Self::Object(members), Value::Object(_)) => {
+                return members.iter().try_for_each(|m| m.check(value));
+            }
             (Self::Either(options), _) => return Self::check_either(options, value),
             (Self::Any, _) | (Self::Null, Value::Null) | (Self::Flag, Value::Bool(_)) => true,
             (Self::Number, Value::Number(_)) | (Self::Text, Value::String(_)) => true,

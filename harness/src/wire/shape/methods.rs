@@ -39,7 +39,10 @@ pub(super) fn of(r: Revision) -> Shapes {
     let inputs = table.inputs(object(), object());
     let inputs = inputs.map(|(method, params, _)| with_params(object().must("method", Word(method)), params));
     Shapes {
-        input_required: table.result().may("inputRequests", map(Either(inputs.into()))).may("requestState", Text),
+        input_required: table
+            .result()
+            .may("inputRequests", map(Either(inputs.into())))
+            .may("requestState", Text),
         task_created: table.result().must("task", payload::task(object())),
         methods: table.methods,
     }
@@ -51,7 +54,8 @@ fn with_params(message: Shape, params: Shape) -> Shape {
 
 impl Table {
     fn request(&mut self, sender: Option<Side>, name: &'static str, params: Shape, result: Shape) {
-        self.methods.insert(name, Method { message: with_params(object(), params), result: Some(result), sender });
+        self.methods
+            .insert(name, Method { message: with_params(object(), params), result: Some(result), sender });
     }
 
     fn notification(&mut self, sender: Option<Side>, name: &'static str, params: Shape) {
@@ -83,7 +87,9 @@ impl Table {
         if !self.r.is_modern() {
             return object().may("_meta", object());
         }
-        object().must("resultType", Text).may("_meta", object().may(keys::SERVER_INFO, payload::implementation(self.r)))
+        object()
+            .must("resultType", Text)
+            .may("_meta", object().may(keys::SERVER_INFO, payload::implementation(self.r)))
     }
 
     fn cacheable(&self) -> Shape {
@@ -94,12 +100,17 @@ impl Table {
     /// What a server may ask of a client: the method, its params and its result.
     fn inputs(&self, params: Shape, result: Shape) -> [(&'static [&'static str], Shape, Shape); 3] {
         let r = self.r;
-        let sample = payload::sampled(object().may("_meta", object()), r).must("model", Text).may("stopReason", Text);
+        let sample =
+            payload::sampled(object().may("_meta", object()), r).must("model", Text).may("stopReason", Text);
         let roots = if r.is_modern() { object().may("_meta", object()) } else { self.params() };
         [
             (&["roots/list"], roots, payload::roots_result(result.clone(), r)),
             (&["sampling/createMessage"], payload::sampling_params(params.clone(), r), sample),
-            (&["elicitation/create"], payload::elicitation_params(params, r), payload::elicitation_result(result, r)),
+            (
+                &["elicitation/create"],
+                payload::elicitation_params(params, r),
+                payload::elicitation_result(result, r),
+            ),
         ]
     }
 
@@ -115,15 +126,21 @@ impl Table {
             self.request(CLIENT, method, self.params().may("cursor", Text), page);
         }
         let answers = map(Either(self.inputs(object(), object()).map(|(_, _, result)| result).into()));
-        let retried =
-            |o: Shape| o.when(r.is_modern(), |o| o.may("inputResponses", answers.clone()).may("requestState", Text));
+        let retried = |o: Shape| {
+            o.when(r.is_modern(), |o| o.may("inputResponses", answers.clone()).may("requestState", Text))
+        };
 
         let call = retried(self.task_params()).must("name", Text).may("arguments", object());
         self.request(CLIENT, "tools/call", call, payload::tool_outcome(self.result(), r));
 
         let get = retried(self.params()).must("name", Text).may("arguments", map(Text));
         let messages = list(object().must("role", ROLE).must("content", payload::content(r)));
-        self.request(CLIENT, "prompts/get", get, self.result().must("messages", messages).may("description", Text));
+        self.request(
+            CLIENT,
+            "prompts/get",
+            get,
+            self.result().must("messages", messages).may("description", Text),
+        );
 
         let contents = self.cacheable().must("contents", list(payload::resource_contents(r)));
         self.request(CLIENT, "resources/read", retried(self.params()).must("uri", Text), contents);
@@ -140,10 +157,19 @@ impl Table {
         let r = self.r;
         // 2025-11-25 alone leaves the id optional, for tasks.
         let cancelled = self.notice().may("reason", Text).may("requestId", id());
-        self.notification(BOTH, "notifications/cancelled", cancelled.when(r != V2025_11_25, |o| o.must("requestId", id())));
-        let progress = self.notice().must("progressToken", id()).must("progress", Number).may("total", Number);
+        self.notification(
+            BOTH,
+            "notifications/cancelled",
+            cancelled.when(r != V2025_11_25, |o| o.must("requestId", id())),
+        );
+        let progress =
+            self.notice().must("progressToken", id()).must("progress", Number).may("total", Number);
         let sender = if r.is_modern() { SERVER } else { BOTH };
-        self.notification(sender, "notifications/progress", progress.when(r >= V2025_03_26, |o| o.may("message", Text)));
+        self.notification(
+            sender,
+            "notifications/progress",
+            progress.when(r >= V2025_03_26, |o| o.may("message", Text)),
+        );
         let log = self.notice().must("level", Word(LOG_LEVELS)).must("data", Any).may("logger", Text);
         self.notification(SERVER, "notifications/message", log);
         self.notification(SERVER, "notifications/resources/updated", self.notice().must("uri", Text));
@@ -158,12 +184,23 @@ impl Table {
 
     fn legacy(&mut self) {
         let r = self.r;
-        let offer = self.params().must("protocolVersion", Text).must("capabilities", payload::client_capabilities(r));
+        let offer =
+            self.params().must("protocolVersion", Text).must("capabilities", payload::client_capabilities(r));
         let answer = self.introduction(self.result()).must("protocolVersion", Text);
         let who = payload::implementation(r);
-        self.request(CLIENT, "initialize", offer.must("clientInfo", who.clone()), answer.must("serverInfo", who));
+        self.request(
+            CLIENT,
+            "initialize",
+            offer.must("clientInfo", who.clone()),
+            answer.must("serverInfo", who),
+        );
         self.request(BOTH, "ping", self.params(), self.result());
-        self.request(CLIENT, "logging/setLevel", self.params().must("level", Word(LOG_LEVELS)), self.result());
+        self.request(
+            CLIENT,
+            "logging/setLevel",
+            self.params().must("level", Word(LOG_LEVELS)),
+            self.result(),
+        );
         self.request(CLIENT, "resources/subscribe", self.params().must("uri", Text), self.result());
         self.request(CLIENT, "resources/unsubscribe", self.params().must("uri", Text), self.result());
         self.notification(CLIENT, "notifications/initialized", self.notice());
@@ -182,16 +219,31 @@ impl Table {
         let page = self.result().must("tasks", list(payload::task(object()))).may("nextCursor", Text);
         self.request(BOTH, "tasks/list", self.params().may("cursor", Text), page);
         self.notification(BOTH, "notifications/tasks/status", payload::task(self.notice()));
-        self.notification(SERVER, "notifications/elicitation/complete", self.notice().must("elicitationId", Text));
+        self.notification(
+            SERVER,
+            "notifications/elicitation/complete",
+            self.notice().must("elicitationId", Text),
+        );
     }
 
     fn modern(&mut self) {
         let discovered = self.introduction(self.cacheable()).must("supportedVersions", list(Text));
         self.request(CLIENT, "server/discover", self.params(), discovered);
         let changes = ["toolsListChanged", "promptsListChanged", "resourcesListChanged"];
-        let filter = changes.into_iter().fold(object().may("resourceSubscriptions", list(Text)), |o, k| o.may(k, Flag));
+        let filter = changes
+            .into_iter()
+            .fold(object().may("resourceSubscriptions", list(Text)), |o, k| o.may(k, Flag));
         let ended = self.result().must("_meta", object().must(keys::SUBSCRIPTION_ID, id()));
-        self.request(CLIENT, "subscriptions/listen", self.params().must("notifications", filter.clone()), ended);
-        self.notification(SERVER, "notifications/subscriptions/acknowledged", self.notice().must("notifications", filter));
+        self.request(
+            CLIENT,
+            "subscriptions/listen",
+            self.params().must("notifications", filter.clone()),
+            ended,
+        );
+        self.notification(
+            SERVER,
+            "notifications/subscriptions/acknowledged",
+            self.notice().must("notifications", filter),
+        );
     }
 }

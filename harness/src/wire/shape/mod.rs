@@ -53,7 +53,9 @@ pub fn check_result(revision: Revision, request: &Message, result: &Value) -> Op
         Some("input_required") => &shapes.input_required,
         Some("complete") => plain,
         Some(_) => return None,
-        None if request.params().get("task").is_some() && result.get("task").is_some() => &shapes.task_created,
+        None if request.params().get("task").is_some() && result.get("task").is_some() => {
+            &shapes.task_created
+        }
         None => plain,
     };
     Some(shape.check(result).map_err(|problem| problem.inside("result")))

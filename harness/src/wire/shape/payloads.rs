@@ -7,7 +7,8 @@ use super::language::{
 use crate::wire::Revision::{self, V2025_03_26, V2025_06_18, V2025_11_25};
 
 /// In rising order of severity.
-pub const LOG_LEVELS: &[&str] = &["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+pub const LOG_LEVELS: &[&str] =
+    &["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 pub const ROLE: Shape = Word(&["user", "assistant"]);
 
 pub fn id() -> Shape {
@@ -24,8 +25,11 @@ fn named(base: Shape, r: Revision) -> Shape {
 }
 
 fn described(base: Shape, r: Revision) -> Shape {
-    let icon =
-        object().must("src", Text).may("mimeType", Text).may("sizes", list(Text)).may("theme", Word(&["dark", "light"]));
+    let icon = object()
+        .must("src", Text)
+        .may("mimeType", Text)
+        .may("sizes", list(Text))
+        .may("theme", Word(&["dark", "light"]));
     named(base, r).may("description", Text).when(r >= V2025_11_25, |o| o.may("icons", list(icon)))
 }
 
@@ -35,7 +39,8 @@ fn annotated(r: Revision) -> Shape {
 }
 
 pub fn implementation(r: Revision) -> Shape {
-    let base = if r >= V2025_11_25 { described(object(), r).may("websiteUrl", Text) } else { named(object(), r) };
+    let base =
+        if r >= V2025_11_25 { described(object(), r).may("websiteUrl", Text) } else { named(object(), r) };
     base.must("version", Text)
 }
 
@@ -82,7 +87,8 @@ pub fn tool_outcome(base: Shape, r: Revision) -> Shape {
 pub fn tool(r: Revision) -> Shape {
     let dialect = object().when(r >= V2025_11_25, |o| o.may("$schema", Text));
     let input = dialect.clone().must("type", Word(&["object"]));
-    let input = input.when(!r.is_modern(), |o| o.may("properties", map(object())).may("required", list(Text)));
+    let input =
+        input.when(!r.is_modern(), |o| o.may("properties", map(object())).may("required", list(Text)));
     let output = if r.is_modern() { dialect } else { input.clone() };
     let hints = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
     let annotations = hints.into_iter().fold(object().may("title", Text), |o, hint| o.may(hint, Flag));
@@ -100,7 +106,10 @@ pub fn prompt(r: Revision) -> Shape {
 }
 
 pub fn prompt_reference(r: Revision) -> Shape {
-    Either(vec![tagged(&["ref/prompt"], named(object(), r)), tagged(&["ref/resource"], object().must("uri", Text))])
+    Either(vec![
+        tagged(&["ref/prompt"], named(object(), r)),
+        tagged(&["ref/resource"], object().must("uri", Text)),
+    ])
 }
 
 pub fn task(base: Shape) -> Shape {
@@ -120,7 +129,9 @@ fn features(names: &[&'static str]) -> Shape {
 fn capabilities(r: Revision, task_requests: Shape) -> Shape {
     object()
         .may("experimental", map(object()))
-        .when(r == V2025_11_25, |o| o.may("tasks", features(&["list", "cancel"]).may("requests", task_requests)))
+        .when(r == V2025_11_25, |o| {
+            o.may("tasks", features(&["list", "cancel"]).may("requests", task_requests))
+        })
         .when(r.is_modern(), |o| o.may("extensions", map(object())))
 }
 
@@ -136,7 +147,8 @@ pub fn server_capabilities(r: Revision) -> Shape {
 
 pub fn client_capabilities(r: Revision) -> Shape {
     let detailed = |names| if r >= V2025_11_25 { features(names) } else { object() };
-    let requests = object().may("elicitation", features(&["create"])).may("sampling", features(&["createMessage"]));
+    let requests =
+        object().may("elicitation", features(&["create"])).may("sampling", features(&["createMessage"]));
     capabilities(r, requests)
         .may("roots", object().when(!r.is_modern(), |o| o.may("listChanged", Flag)))
         .may("sampling", detailed(&["context", "tools"]))
@@ -147,7 +159,10 @@ pub fn client_capabilities(r: Revision) -> Shape {
 pub fn sampled(base: Shape, r: Revision) -> Shape {
     let mut blocks = media(r);
     if r >= V2025_11_25 {
-        blocks.push(tagged(&["tool_use"], extensible(r).must("id", Text).must("name", Text).must("input", object())));
+        blocks.push(tagged(
+            &["tool_use"],
+            extensible(r).must("id", Text).must("name", Text).must("input", object()),
+        ));
         blocks.push(tagged(&["tool_result"], tool_outcome(extensible(r), r).must("toolUseId", Text)));
         blocks.push(list(Either(blocks.clone())));
     }
@@ -184,7 +199,8 @@ fn form_field(r: Revision) -> Shape {
     ];
     if r >= V2025_11_25 {
         let titled = list(object().must("const", Text).must("title", Text));
-        let options = [tagged(&["string"], object().must("enum", list(Text))), object().must("anyOf", titled.clone())];
+        let options =
+            [tagged(&["string"], object().must("enum", list(Text))), object().must("anyOf", titled.clone())];
         let several = field(&["array"], list(Text)).may("minItems", Integer).may("maxItems", Integer);
         kinds.extend([text.must("oneOf", titled), several.must("items", Either(options.into()))]);
     }
