@@ -105,6 +105,8 @@ pub fn reason_left_out(rule: &Rule) -> Option<&'static str> {
     let mut reasons = rows(include_str!("../../data/left-out.tsv"));
     let listed =
         reasons.find(|[ids, _]| ids.split(' ').any(|id| rule.id.starts_with(id))).map(|[_, why]| why);
+    let of_client = "It takes a client that does more than connect, list tools and call one.";
+    let listed = listed.or((rule.binds == Some(Side::Client)).then_some(of_client));
     if rule.is_observable { listed } else { Some("It cannot be seen on the wire.") }
 }
 

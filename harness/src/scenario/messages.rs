@@ -21,7 +21,7 @@ use crate::{
     session::Session,
     sync::Locked,
     transcript::Entry,
-    transport::{Call, Chunking, NoReply, Outgoing, Reply, Transport},
+    transport::{Call, Chunking, NoReply, Outgoing, Reply, Transport, outgoing::HeaderChanges},
     wire::{Kind, Message, message},
 };
 
@@ -145,7 +145,7 @@ impl Take<'_> {
         &self,
         actor: &str,
         headers: &BTreeMap<String, Option<String>>,
-    ) -> Result<Vec<(String, Option<Vec<u8>>)>, Halt> {
+    ) -> Result<HeaderChanges, Halt> {
         let expanded = |value: &Option<String>| {
             value.as_ref().map(|value| self.text(actor, value).map(String::into_bytes)).transpose()
         };

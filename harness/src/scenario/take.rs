@@ -64,6 +64,8 @@ pub struct Take<'a> {
     /// `${run}`: letters and digits that no other take has.
     pub nonce: String,
     pub state: Mutex<State>,
+    /// Replaces the timeout of the settings.
+    pub timeout: Option<Duration>,
     pub(super) snapshots: Option<&'a Snapshots>,
     /// Where in the transcript the take began.
     pub beginning: u64,
@@ -81,6 +83,7 @@ impl<'a> Take<'a> {
             scenario,
             nonce,
             state: Mutex::default(),
+            timeout: None,
             snapshots: None,
             beginning: stage.recorder.position(),
         }
@@ -305,7 +308,8 @@ impl<'a> Take<'a> {
             command: given.command.iter().map(|word| self.text(name, word)).collect::<Result<_, _>>()?,
             capabilities: self.capabilities(Some(name)),
         };
-        let session = self.stage.connect(actor).await?;
+        let mut session = self.stage.connect(actor).await?;
+        session.timeout = self.timeout.unwrap_or(session.timeout);
         let listens = |step: &Step| step.receive.is_some() || step.silence.is_some() || step.answer.is_some();
         let is_overheard =
             self.scenario.contract.as_ref().is_some_and(|contract| contract.promises.isolation.is_some());

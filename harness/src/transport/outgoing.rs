@@ -51,6 +51,9 @@ impl Chunking {
     }
 }
 
+/// Applied in order on top of the link's headers. `None` removes one.
+pub type HeaderChanges = Vec<(String, Option<Vec<u8>>)>;
+
 #[derive(Clone, Debug, Default)]
 pub struct Outgoing {
     /// `None` for an HTTP request with no body.
@@ -61,8 +64,7 @@ pub struct Outgoing {
     pub unterminated: bool,
     /// `None` for POST.
     pub method: Option<Method>,
-    /// Applied in order on top of the link's headers. `None` removes one.
-    pub headers: Vec<(String, Option<Vec<u8>>)>,
+    pub headers: HeaderChanges,
     pub title_case: bool,
     /// Keeps the link from resuming a stream that ends without its response.
     pub no_resuming: bool,
