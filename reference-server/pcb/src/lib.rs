@@ -56,6 +56,8 @@ pub mod generate;
 pub mod geometry;
 mod glob;
 pub mod kicad;
+#[doc(hidden)]
+pub mod properties;
 mod random;
 pub mod render;
 pub mod route;

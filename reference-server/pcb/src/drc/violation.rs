@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::board::{ItemId, Layers, Net};
+use crate::board::{Board, Item, ItemId, Layers, Net};
 use crate::geometry::{Nm, Point};
 use crate::kicad::Version;
 
@@ -146,6 +146,13 @@ pub struct Violation {
     pub required: Option<Nm>,
     pub subjects: Vec<Subject>,
     pub message: String,
+}
+
+impl Violation {
+    /// Whether one of its subjects is a zone that can be poured again, and so give way.
+    pub(crate) fn involves_pour(&self, board: &Board) -> bool {
+        self.subjects.iter().any(|subject| matches!(board.item(subject.item), Some(Item::Zone(_))))
+    }
 }
 
 /// `raw` is the sum of the others.

@@ -1,6 +1,9 @@
 //! Seeded boards of any size, for tests and benchmarks.
 
+mod faults;
 mod parts;
+
+pub use faults::Fault;
 
 use crate::board::{
     Board, Edit, EditError, Figure, Footprint, Item, Keepout, Layer, Layers, Net, NetClass, Pad, Placement,

@@ -1,6 +1,6 @@
 //! Distances between points and segments.
 
-use super::{Point, Vec2};
+use super::{Nm, Point, Vec2};
 
 /// How close two things come, and halfway between them there.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +46,30 @@ fn crossing(a: Vec2, b: Vec2, c: Vec2, d: Vec2) -> Option<Vec2> {
 /// Whether two segments pass through each other. Touching does not count.
 pub(crate) fn segments_cross([a, b]: [Point; 2], [c, d]: [Point; 2]) -> bool {
     crossing(Vec2::ZERO, (b - a).vec(), (c - a).vec(), (d - a).vec()).is_some()
+}
+
+/// The band along a segment's line. Testing against it needs no division, and rules out most of
+/// what only a slanted segment's box is near.
+#[derive(Clone, Copy)]
+pub(super) struct Band {
+    origin: Point,
+    along: Vec2,
+    reach: f64,
+}
+
+impl Band {
+    #[inline]
+    pub fn new([a, b]: [Point; 2], reach: Nm) -> Self {
+        let along = (b - a).vec();
+        Self { origin: a, along, reach: along.length() * (reach + 2) as f64 }
+    }
+
+    #[inline]
+    pub fn misses(&self, other: [Point; 2]) -> bool {
+        let side = |point: Point| self.along.cross((point - self.origin).vec());
+        let (a, b) = (side(other[0]), side(other[1]));
+        ((a > self.reach) & (b > self.reach)) | ((a < -self.reach) & (b < -self.reach))
+    }
 }
 
 #[inline]

@@ -4,7 +4,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc as Shared;
 
-use super::distance::{Approach, foot, segment_to_segment};
+use super::distance::{Approach, Band, foot, segment_to_segment};
 use super::polygon::passes_left_of;
 use super::{Arc, Nm, Point, Polygon, Rect, Vec2, edges};
 
@@ -163,6 +163,7 @@ impl Shape {
     pub fn gap_below(&self, other: &Self, limit: Nm) -> Option<Gap> {
         let radii = self.radius + other.radius;
         let approach = match (&self.core, &other.core) {
+            (Core::Segment(a), Core::Segment(b)) if Band::new(*a, limit + radii).misses(*b) => return None,
             (Core::Segment(a), Core::Segment(b)) => segment_to_segment(*a, *b),
             (Core::Union(members), _) => return Self::narrowest(members, other, limit),
             (_, Core::Union(members)) => return Self::narrowest(members, self, limit),
@@ -195,7 +196,12 @@ impl Shape {
         let radii = self.radius + larger.radius;
         let mut best = Approach::FAR;
         let _ = self.core.curves_in(larger.bounds().inflated(self.radius + limit), |curve| {
+            let band =
+                if let Curve::Line(line) = curve { Some(Band::new(line, radii + limit)) } else { None };
             larger.core.curves_in(curve.bounds().inflated(radii + limit), |other| {
+                if matches!((band, other), (Some(band), Curve::Line(edge)) if band.misses(edge)) {
+                    return ControlFlow::Continue(());
+                }
                 best = best.or(curve.approach(other));
                 if best.squared <= touching { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             })

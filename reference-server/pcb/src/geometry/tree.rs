@@ -2,6 +2,8 @@
 
 use std::ops::ControlFlow;
 
+use wide::i32x8;
+
 use super::{Nm, Point, Rect};
 
 const FANOUT: usize = 8;
@@ -14,7 +16,7 @@ struct Node {
     min_y: [i32; FANOUT],
     max_x: [i32; FANOUT],
     max_y: [i32; FANOUT],
-    layers: [u32; FANOUT],
+    layers: [i32; FANOUT],
 }
 
 /// A box and the layers that it is on, as bits.
@@ -38,7 +40,7 @@ impl Node {
         let mut whole = Entry::new(Rect::EMPTY, 0);
         for (lane, entry) in entries.iter().enumerate() {
             [node.min_x[lane], node.min_y[lane], node.max_x[lane], node.max_y[lane]] = entry.sides;
-            node.layers[lane] = entry.layers;
+            node.layers[lane] = entry.layers as i32;
             let (a, b) = (whole.sides, entry.sides);
             whole.sides = [a[0].min(b[0]), a[1].min(b[1]), a[2].max(b[2]), a[3].max(b[3])];
             whole.layers |= entry.layers;
@@ -47,19 +49,16 @@ impl Node {
     }
 
     /// One bit for each box that meets the query.
-    #[inline]
+    #[inline(always)]
     fn hits(&self, query: &Entry) -> u32 {
-        let [min_x, min_y, max_x, max_y] = query.sides;
-        let mut hits = 0;
-        for lane in 0..FANOUT {
-            let misses = (self.min_x[lane] > max_x)
-                | (self.min_y[lane] > max_y)
-                | (self.max_x[lane] < min_x)
-                | (self.max_y[lane] < min_y)
-                | (self.layers[lane] & query.layers == 0);
-            hits |= if misses { 0 } else { 1 << lane };
-        }
-        hits
+        let [min_x, min_y, max_x, max_y] = query.sides.map(i32x8::splat);
+        let shared = i32x8::from_array(self.layers) & i32x8::splat(query.layers as i32);
+        let misses = i32x8::from_array(self.min_x).simd_gt(max_x)
+            | i32x8::from_array(self.min_y).simd_gt(max_y)
+            | min_x.simd_gt(i32x8::from_array(self.max_x))
+            | min_y.simd_gt(i32x8::from_array(self.max_y))
+            | shared.simd_eq(i32x8::ZERO);
+        misses.to_bitmask() ^ 0xff
     }
 }
 

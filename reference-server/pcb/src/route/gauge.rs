@@ -44,6 +44,11 @@ impl Gauge {
         Self { width, via_drill, via_diameter: via_diameter.min(self.via_diameter), ..self }
     }
 
+    /// From the centre of one track to that of the next.
+    pub fn spacing(&self) -> Nm {
+        self.width + 1 + self.clearance.max(1_000)
+    }
+
     pub fn track(&self, width: Nm) -> Girth {
         Girth { copper: (width + 1) / 2, hole: None, clearance: self.clearance }
     }

@@ -11,14 +11,13 @@ const MAX_VICTIMS: usize = 3;
 
 impl Router {
     pub fn improve(&mut self, run: &mut Run) {
-        let via = tune("IVIA", 25) * 1_000_000;
+        let via = tune("IVIA", 30);
         let strict = Costs { greed: 16, ..self.costs(via, 0, None) };
-        self.history.nodes.fill(0);
-        self.history.sites.fill(0);
+        self.history.clear();
         let mut order: Vec<usize> = (0..self.tasks.len()).collect();
-        for pass in 0..tune("PASSES", 4) {
+        for pass in 0..if self.open() == 0 { tune("PASSES", 4) } else { 1 } {
             run.report(Phase::Improving, self.open());
-            let pushy = self.costs(via, 0, Some(self.cost_of(via) / tune("PUSH", 16) as u32));
+            let pushy = self.costs(via, 0, Some(strict.via / tune("PUSH", 16) as u32));
             run.random.shuffle(&mut order);
             for &net in &order {
                 let middles: Vec<Node> =

@@ -3,6 +3,7 @@
 mod fit;
 mod gauge;
 mod grid;
+mod guide;
 mod improve;
 mod lattice;
 mod negotiate;
@@ -49,7 +50,7 @@ pub struct Options<'a> {
     pub seed: u64,
     /// Setting it ends the run soon, as if its time were up.
     pub cancel: Option<&'a AtomicBool>,
-    /// Called on the calling thread, after each round.
+    /// Called on the calling thread, often.
     pub progress: Option<&'a dyn Fn(Progress)>,
 }
 
@@ -141,6 +142,11 @@ impl Run<'_> {
             self.ending.set(Ending::OutOfTime);
         }
         in_time
+    }
+
+    /// Whether there is time for a new grid.
+    fn may_start(&self) -> bool {
+        self.is_within(0.7)
     }
 
     fn may_search(&self) -> bool {

@@ -83,6 +83,16 @@ impl Obstacles {
         self.tree.each(area, layers.0, |index| visit(&self.all[index]));
     }
 
+    /// Whether a via of this gauge could be larger by `growth` in radius.
+    pub fn allow_via(&self, at: Point, growth: Nm, owner: Owner) -> bool {
+        let (shape, mut clear) = (Shape::circle(at, growth), true);
+        self.near(shape.bounds(), Layers::ALL, |obstacle| {
+            let reach = obstacle.to_via.filter(|_| obstacle.owner != owner).max(obstacle.to_any_via);
+            clear &= reach.is_none_or(|reach| shape.gap_below(&obstacle.shape, reach).is_none());
+        });
+        clear
+    }
+
     /// Whether a track keeps its distance from all that is not its own.
     pub fn allow(&self, track: &Piece, owner: Owner) -> bool {
         let shape = Shape::segment(track.ends[0], track.ends[1], track.girth.copper);
@@ -109,7 +119,8 @@ fn distance(checker: &Checker, probe: &Object, object: &Object) -> Option<Nm> {
     let spacing = checker.state.scene.spacing;
     let demand = spacing.strictest().demand(probe, object);
     let distance = match (object.role, demand) {
-        (Role::Graphic, None) if probe.role != Role::Hole => probe.clearance,
+        // A hole cuts a track even on a board that asks for no distance to it.
+        (Role::Graphic | Role::Hole, None) if probe.role != Role::Hole => probe.clearance,
         (_, None) => return None,
         (Role::Keepout(_), _) => 4 * SLACK,
         (Role::Edge | Role::Hole, Some(it)) if it.kind != ViolationType::HoleNearHole => {

@@ -40,6 +40,8 @@ pub(super) struct Router {
     pub obstacles: Vec<Obstacles>,
     pub tasks: Vec<Task>,
     pub history: History,
+    /// What a step too close to another net costs by now.
+    pub rivalry: u32,
     pub searcher: Searcher,
     /// For each layer, whether a plane covers it that tracks should keep off.
     pub planes: Vec<bool>,

@@ -38,6 +38,13 @@ pub(super) struct History {
     pub sites: Vec<u16>,
 }
 
+impl History {
+    pub fn clear(&mut self) {
+        self.nodes.fill(0);
+        self.sites.fill(0);
+    }
+}
+
 pub(super) struct Request<'a> {
     pub lattice: &'a Lattice,
     pub history: &'a History,

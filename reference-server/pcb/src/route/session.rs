@@ -3,21 +3,33 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
+use super::gauge::Gauge;
+use super::guide::Guide;
 use super::obstacles::NOBODY;
 use super::router::Router;
 use super::setup::Plan;
 use super::{Phase, Routed, Run, tune};
-use crate::board::{Board, Edit, EditError, Item, ItemId, Net};
-use crate::drc::{Checker, Report, Violation, ViolationType};
+use crate::board::{Board, Edit, EditError, Item, ItemId, Net, Track, Via, Zone};
+use crate::drc::{Checker, Violation, ViolationType};
+use crate::geometry::Nm;
 use crate::glob;
 
 /// How often the nets of pours are routed again after new tracks have cut their pours apart.
-const POUR_ROUNDS: usize = 8;
+const POUR_ROUNDS: usize = 4;
+
+/// Grid steps from one track to the next, and whether every net is slimmed.
+const STAGES: [(Nm, bool); 4] = [(1, false), (2, false), (2, true), (3, true)];
 
 /// The board with new copper on it, poured and checked.
 struct Outcome {
     checker: Checker,
     open: Vec<Violation>,
+}
+
+impl Outcome {
+    fn lacks(&self, net: &Net) -> usize {
+        self.open.iter().filter(|open| net_of(open) == net).count()
+    }
 }
 
 struct Session<'a, 'b> {
@@ -47,8 +59,10 @@ pub(super) fn route(board: &Board, run: &mut Run) -> Result<Routed, EditError> {
     } else {
         let pouring = Instant::now();
         start.refill_all()?;
-        run.reserve = 2 * pouring.elapsed();
-        Session { run, start, nets }.best_outcome()?
+        run.reserve = 3 * pouring.elapsed();
+        let mut session = Session { run, start, nets };
+        let best = session.best_outcome()?;
+        session.without_loose_ends(best)?
     };
     let changes = outcome.checker.board().items().filter(|&(id, item)| board.item(id) != Some(item));
     let edit = changes
@@ -77,114 +91,171 @@ fn net_of(open: &Violation) -> &Net {
     &open.subjects[0].net
 }
 
+fn is_loose_end(violation: &Violation) -> bool {
+    matches!(violation.kind, ViolationType::TrackDangling | ViolationType::ViaDangling)
+}
+
+/// The edit that removes the tracks and vias of these nets, from the id `first` on.
+fn removal(board: &Board, first: ItemId, nets: &BTreeSet<&Net>) -> Edit {
+    let is_listed = |item: &Item| matches!(item, Item::Track(Track { net, .. }) | Item::Via(Via { net, .. }) if nets.contains(net));
+    board
+        .items()
+        .filter(|&(id, item)| id >= first && is_listed(item))
+        .map(|(id, _)| Edit::Remove(id))
+        .collect()
+}
+
 impl Session<'_, '_> {
-    /// Tries ever finer and slimmer plans until one connects everything.
+    /// Tries ever finer and slimmer plans, each from where the last one ended, until all is connected.
     fn best_outcome(&mut self) -> Result<Outcome, EditError> {
+        let rules = &self.start.board().rules().clone();
         let mut best = self.outcome(self.start.clone());
-        let plans = [
-            Plan { fineness: tune("K", 2), slim: tune("SLIM", 0) > 0 },
-            Plan { fineness: 2, slim: true },
-            Plan { fineness: 4, slim: true },
-        ];
-        for plan in plans.into_iter().take(tune("PLANS", 3) as usize) {
-            if best.open.is_empty() || !self.run.may_search() {
+        let mut plan =
+            Plan { fineness: 0, gauges: self.nets.iter().map(|net| Gauge::of(net, rules)).collect() };
+        let mut guide = None;
+        for (fineness, all_slim) in STAGES.into_iter().take(tune("PLANS", 9) as usize) {
+            if best.open.is_empty() || !self.run.may_start() {
                 break;
             }
-            self.attempt(plan, &mut best)?;
+            let is_slimmer = all_slim && plan.slim(0..self.nets.len(), rules);
+            if std::mem::replace(&mut plan.fineness, fineness) == fineness && !is_slimmer {
+                continue;
+            }
+            let mut router = self.draft(&plan, guide.as_ref());
+            let walled_in = (0..self.nets.len()).filter(|&net| router.tasks[net].open() > 0);
+            if plan.slim(walled_in, rules) && self.run.may_start() {
+                router = self.draft(&plan, Some(&router.into_guide()));
+            }
+            self.complete(&mut router, &plan, &mut best)?;
+            guide = Some(router.into_guide());
         }
         Ok(best)
     }
 
-    fn attempt(&mut self, plan: Plan, best: &mut Outcome) -> Result<(), EditError> {
-        let mut router = Router::new(&self.start, &self.nets, plan, self.start.board().rules());
+    fn draft(&mut self, plan: &Plan, guide: Option<&Guide>) -> Router {
+        let mut router = Router::new(&self.start, &self.nets, plan);
         if tune("V", 0) > 0 {
             eprintln!(
-                "{plan:?} pitch {} nodes {} {:?} {:.1?}",
+                "K{} pitch {} nodes {} {:?} {:.1?}",
+                plan.fineness,
                 router.grid.pitch,
                 router.grid.len(),
-                router.lattices.iter().map(|l| l.gauge).collect::<Vec<_>>(),
+                router
+                    .lattices
+                    .iter()
+                    .map(|l| (l.gauge.width / 1000, l.gauge.via_diameter / 1000))
+                    .collect::<Vec<_>>(),
                 self.run.start.elapsed()
             );
         }
+        router.draft(self.run, guide);
+        router
+    }
+
+    /// Makes a draft legal, and keeps it if it is the best so far.
+    fn complete(&mut self, router: &mut Router, plan: &Plan, best: &mut Outcome) -> Result<(), EditError> {
         for round in 0..POUR_ROUNDS {
-            router.negotiate(self.run, tune("PAT", 40) as usize);
+            router.negotiate(self.run);
             if round == 0 && router.open() < best.open.len() {
                 router.improve(self.run);
             }
             self.run.report(Phase::Pouring, router.open());
-            let outcome = self.lay(&router)?;
+            let laid = self.lay(router, self.unpoured()?)?;
+            let mut bare = laid.checker.clone();
             if tune("V", 0) > 0 {
                 eprintln!(
                     "laid: open {} of which known {} {:.1?}",
-                    outcome.open.len(),
+                    laid.open.len(),
                     router.open(),
                     self.run.start.elapsed()
                 );
             }
-            let is_cut = |net: &usize| {
-                let task = &router.tasks[*net];
-                outcome.open.iter().filter(|open| *net_of(open) == task.net).count() > task.open()
-            };
+            let outcome = self.patch(laid, plan)?;
+            if tune("V", 0) > 0 {
+                eprintln!("patched: open {} {:.1?}", outcome.open.len(), self.run.start.elapsed());
+            }
+            let is_cut = |net: &usize| outcome.lacks(&self.nets[*net]) > router.tasks[*net].open();
             let cut: Vec<usize> = (0..self.nets.len()).filter(is_cut).collect();
-            let mut bare = outcome.checker.clone();
             if outcome.open.len() < best.open.len() {
                 *best = outcome;
             }
-            if cut.is_empty() || !self.run.may_search() {
+            if cut.is_empty() || round + 1 == POUR_ROUNDS || !self.run.may_search() {
                 break;
             }
-            let cut_nets: BTreeSet<&Net> = cut.iter().map(|&net| &self.nets[net]).collect();
-            bare.apply(self.removal(bare.board(), &cut_nets))?;
+            let cut_nets = cut.iter().map(|&net| &self.nets[net]).collect();
+            bare.apply(removal(bare.board(), self.start.board().next_id(), &cut_nets))?;
             cut.into_iter().for_each(|net| router.reset(net, &bare));
+            router.draft(self.run, None);
         }
         Ok(())
     }
 
-    /// Puts the router's copper on the board. The checker has the last word: a net whose new copper
-    /// breaks a rule loses that copper.
-    fn lay(&self, router: &Router) -> Result<Outcome, EditError> {
+    /// Routes what is still open between the copper that has been laid. Since nothing moves, this
+    /// joins the pieces of a pour without cutting it anywhere else.
+    fn patch(&mut self, laid: Outcome, plan: &Plan) -> Result<Outcome, EditError> {
+        if laid.open.is_empty() || !self.run.may_search() {
+            return Ok(laid);
+        }
+        let lacking = self.nets.iter().zip(&plan.gauges).filter(|(net, _)| laid.lacks(net) > 0);
+        let slim = |(net, gauge): (&Net, &Gauge)| (net.clone(), gauge.slimmed(self.start.board().rules()));
+        let (nets, gauges): (Vec<Net>, _) = lacking.map(slim).unzip();
+        let mut router = Router::new(&laid.checker, &nets, &Plan { fineness: plan.fineness, gauges });
+        router.fill_gaps(0..nets.len(), self.run);
+        if router.tasks.iter().all(|task| task.pieces.is_empty()) {
+            return Ok(laid);
+        }
+        let patched = self.lay(&router, laid.checker.clone())?;
+        Ok(if patched.open.len() < laid.open.len() { patched } else { laid })
+    }
+
+    fn unpoured(&self) -> Result<Checker, EditError> {
         let mut checker = self.start.clone();
-        let copper = router.copper(|| self.run.is_within(1.0));
-        let unpoured = checker
-            .board()
-            .zones()
-            .map(|(id, zone)| Edit::Put(id, crate::board::Zone { fills: Vec::new(), ..zone.clone() }.into()));
-        checker.apply(unpoured.chain(copper.into_iter().flatten().map(Edit::Add)).collect())?;
+        let empty =
+            |(id, zone): (ItemId, &Zone)| Edit::Put(id, Zone { fills: Vec::new(), ..zone.clone() }.into());
+        checker.apply(self.start.board().zones().map(empty).collect())?;
+        Ok(checker)
+    }
+
+    /// Puts the router's copper on a board and pours round it. The checker has the last word: a net
+    /// whose new copper breaks a rule loses that copper.
+    fn lay(&self, router: &Router, mut checker: Checker) -> Result<Outcome, EditError> {
+        let first = checker.board().next_id();
+        checker.apply(router.copper(|| self.run.is_within(1.0)).into_iter().map(Edit::Add).collect())?;
         let report = checker.report();
-        let at_fault = self.at_fault(&report);
+        let is_fault = |it: &&Violation| !is_loose_end(it) && !it.involves_pour(checker.board());
+        let subjects = report.violations.iter().filter(is_fault).map(|violation| &violation.subjects);
+        let at_fault: BTreeSet<&Net> =
+            subjects.filter_map(|all| Some(&all.iter().find(|it| it.item >= first)?.net)).collect();
         if tune("V", 0) > 0 && !at_fault.is_empty() {
             report
                 .violations
                 .iter()
-                .filter(|v| v.subjects.iter().any(|s| at_fault.contains(&s.net)))
+                .filter(is_fault)
+                .filter(|v| v.subjects.iter().any(|s| s.item >= first))
                 .take(5)
                 .for_each(|v| eprintln!("FAULT {} {:?}", v.message, v.at));
         }
-        checker.apply(self.removal(checker.board(), &at_fault))?;
-        checker.refill_all()?;
+        checker.apply(removal(checker.board(), first, &at_fault))?;
+        checker.refill(&checker.stale_zones())?;
         Ok(self.outcome(checker))
     }
 
-    fn at_fault<'r>(&self, report: &'r Report) -> BTreeSet<&'r Net> {
-        let is_loose_end =
-            |it: &Violation| matches!(it.kind, ViolationType::TrackDangling | ViolationType::ViaDangling);
-        let faults = report.violations.iter().filter(|violation| !is_loose_end(violation));
-        let is_new = |subject: &&crate::drc::Subject| subject.item >= self.start.board().next_id();
-        faults
-            .filter_map(|violation| violation.subjects.iter().find(is_new))
-            .map(|subject| &subject.net)
-            .collect()
-    }
-
-    /// The edit that removes the new copper of these nets.
-    fn removal(&self, board: &Board, nets: &BTreeSet<&Net>) -> Edit {
-        let new = board.items().filter(|(id, _)| *id >= self.start.board().next_id());
-        let is_listed = |item: &Item| match item {
-            Item::Track(track) => nets.contains(&track.net),
-            Item::Via(via) => nets.contains(&via.net),
-            _ => false,
-        };
-        new.filter(|(_, item)| is_listed(item)).map(|(id, _)| Edit::Remove(id)).collect()
+    /// Takes away each new track or via with a loose end, unless a connection depends on it.
+    fn without_loose_ends(&self, Outcome { mut checker, .. }: Outcome) -> Result<Outcome, EditError> {
+        let (mut report, mut tried) = (checker.report(), BTreeSet::new());
+        while self.run.is_within(1.0) {
+            let mut loose =
+                report.violations.iter().filter(|it| is_loose_end(it)).map(|it| it.subjects[0].item);
+            let Some(id) = loose.find(|&id| id >= self.start.board().next_id() && tried.insert(id)) else {
+                break;
+            };
+            let undo = checker.apply(Edit::Remove(id))?;
+            match checker.report() {
+                after if after.unconnected.len() <= report.unconnected.len() => report = after,
+                _ => drop(checker.apply(undo)?),
+            }
+        }
+        Ok(self.outcome(checker))
     }
 
     fn outcome(&self, checker: Checker) -> Outcome {

@@ -9,6 +9,7 @@ use super::fit::Landing;
 use super::gauge::Gauge;
 use super::grid::Grid;
 use super::lattice::Lattice;
+use super::negotiate::FIRST_RIVALRY;
 use super::obstacles::{Obstacles, Owner};
 use super::router::{Router, Task};
 use super::search::{History, Searcher};
@@ -23,23 +24,31 @@ const MEMORY: f64 = 600e6;
 const MAX_GAUGES: usize = 6;
 
 /// How one attempt goes about a board.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Plan {
     /// Grid steps from one track to the next.
     pub fineness: Nm,
-    /// Whether to search with the narrowest tracks and smallest vias that the rules allow.
-    pub slim: bool,
+    /// For each net, the sizes to search with.
+    pub gauges: Vec<Gauge>,
+}
+
+impl Plan {
+    /// Gives these nets the narrowest tracks and smallest vias that the rules allow, and says
+    /// whether that changed anything.
+    pub fn slim(&mut self, nets: impl Iterator<Item = usize>, rules: &Rules) -> bool {
+        let before = self.gauges.clone();
+        nets.for_each(|net| self.gauges[net] = self.gauges[net].slimmed(rules));
+        self.gauges != before
+    }
 }
 
 impl Router {
-    pub fn new(checker: &Checker, nets: &[Net], plan: Plan, rules: &Rules) -> Self {
-        let scene = &checker.state.scene;
+    pub fn new(checker: &Checker, nets: &[Net], plan: &Plan) -> Self {
+        let (scene, rules) = (&checker.state.scene, checker.board().rules());
         let numbers: Vec<u32> = nets.iter().map(|net| scene.nets.number(net).unwrap_or(0)).collect();
         let owners: FxHashMap<u32, Owner> = numbers.iter().copied().zip(1..).collect();
-        let wanted =
-            |net| if plan.slim { Gauge::of(net, rules).slimmed(rules) } else { Gauge::of(net, rules) };
-        let (gauges, choices) = share_gauges(&nets.iter().map(wanted).collect::<Vec<_>>());
-        let grid = grid(checker, &gauges, plan);
+        let (gauges, choices) = share_gauges(&plan.gauges);
+        let grid = grid(checker, &gauges, plan.fineness);
         let build = |(index, &gauge): (usize, &Gauge)| {
             let obstacles = Obstacles::new(checker, gauge, &owners);
             let landings = scene.live().filter_map(|(_, object)| {
@@ -67,6 +76,7 @@ impl Router {
             obstacles,
             tasks: nets.iter().zip(choices).zip(1..).map(task).collect(),
             history: History { nodes: vec![0; grid.len()], sites: vec![0; grid.sites()] },
+            rivalry: FIRST_RIVALRY,
             searcher: Searcher::new(&grid),
             planes: planes(checker.board(), &grid),
             grid,
@@ -112,7 +122,7 @@ fn share_gauges(wanted: &[Gauge]) -> (Vec<Gauge>, Vec<usize>) {
     (gauges, choices)
 }
 
-fn grid(checker: &Checker, gauges: &[Gauge], plan: Plan) -> Grid {
+fn grid(checker: &Checker, gauges: &[Gauge], fineness: Nm) -> Grid {
     let board = checker.board();
     let everything = || {
         Rect::enclosing(checker.state.scene.live().map(|(_, object)| object.shape.bounds()))
@@ -122,8 +132,8 @@ fn grid(checker: &Checker, gauges: &[Gauge], plan: Plan) -> Grid {
     let size = area.size();
     let bytes_per_site = board.layers().len() * (32 * gauges.len() + 24) + 16 * gauges.len();
     let affordable = (size.x as f64 * size.y as f64 * bytes_per_site as f64 / MEMORY).sqrt() as Nm;
-    let spacing = gauges.first().map_or(0, |gauge| gauge.width + 1 + gauge.clearance.max(1_000));
-    let pitch = (spacing + plan.fineness - 1) / plan.fineness;
+    let spacing = gauges.first().map_or(0, Gauge::spacing);
+    let pitch = (spacing + fineness - 1) / fineness;
     Grid::new(
         area,
         pitch.max(affordable).max(size.x.max(size.y) / Grid::MAX_SIDE).max(20_000),

@@ -13,6 +13,8 @@ use crate::geometry::{Nm, Point, Rect};
 /// A shortcut spans at most this many corners; longer ones come about over several passes.
 const LOOKBACK: usize = 10;
 const PASSES: usize = 3;
+/// A narrowed wire is not widened again for fewer grid steps than this.
+const SHORTEST_STRETCH: usize = 4;
 
 /// A line of one width on one layer, whose ends stay where they are.
 struct Wire {
@@ -32,41 +34,28 @@ struct Space<'a> {
 }
 
 impl Router {
-    /// The tracks and vias of each net.
-    pub fn copper(&self, go_on: impl Fn() -> bool) -> Vec<Vec<Item>> {
+    /// The tracks and vias of all nets, as large as their classes ask wherever that fits.
+    pub fn copper(&self, go_on: impl Fn() -> bool) -> Vec<Item> {
         let mut space = Space::new(self);
-        let mut items: Vec<Vec<Item>> = vec![Vec::new(); self.tasks.len()];
-        let mut wires = Vec::new();
+        let (mut wires, mut vias) = (Vec::new(), Vec::new());
         for (net, task) in self.tasks.iter().enumerate() {
             let lattice = &self.lattices[task.gauge];
             task.wiring.branches.iter().for_each(|branch| wires.extend(wires_of(net, branch, lattice)));
-            for via in task.pieces.iter().filter(|piece| piece.layer.is_none()) {
-                space.insert(net, *via);
-                items[net].push(
-                    Via::new(
-                        via.ends[0],
-                        lattice.gauge.via_diameter,
-                        lattice.gauge.via_drill,
-                        task.net.clone(),
-                    )
-                    .into(),
-                );
-            }
+            vias.extend(task.pieces.iter().filter(|piece| piece.layer.is_none()).map(|&via| (net, via)));
         }
         wires.iter().for_each(|wire| space.lay(wire));
+        vias.iter().for_each(|&(net, via)| space.insert(net, via));
+        // Widths are claimed first, before other wires are pulled into the room for them.
+        let mut wires: Vec<Wire> = wires.into_iter().flat_map(|wire| space.widen_stretches(wire)).collect();
+        let mut items: Vec<Item> =
+            vias.into_iter().map(|(net, via)| space.enlarge(net, via).into()).collect();
         for _ in 0..PASSES {
             wires.iter_mut().take_while(|_| go_on()).for_each(|wire| space.tighten(wire));
         }
         for wire in &wires {
-            for &ends in wire.points.array_windows() {
-                let track = Track::new(
-                    ends[0],
-                    ends[1],
-                    space.widen(wire, ends),
-                    wire.layer,
-                    self.tasks[wire.net].net.clone(),
-                );
-                items[wire.net].push(track.into());
+            for &ends @ [start, end] in wire.points.array_windows() {
+                let net = self.tasks[wire.net].net.clone();
+                items.push(Track::new(start, end, space.widen(wire, ends), wire.layer, net).into());
             }
         }
         items
@@ -109,8 +98,12 @@ fn wires_of(net: usize, branch: &Branch, lattice: &Lattice) -> Vec<Wire> {
 fn corners(points: &[Point]) -> Vec<Point> {
     let mut kept: Vec<Point> = Vec::new();
     for &point in points {
+        if kept.last() == Some(&point) {
+            continue;
+        }
+        // Points on a slanted line are rounded, which puts them off it by up to a nanometre or two.
         if let [.., a, b] = kept[..]
-            && (b - a).vec().cross((point - b).vec()) == 0.0
+            && (point - a).vec().unit().cross((b - a).vec()).abs() < 2.0
         {
             kept.pop();
         }
@@ -177,18 +170,25 @@ impl<'a> Space<'a> {
     }
 
     fn is_clear(&self, net: usize, track: &Piece) -> bool {
-        let (task, line) = (&self.router.tasks[net], track.centre_line());
+        let task = &self.router.tasks[net];
+        self.is_apart(net, track) && self.router.obstacles[task.gauge].allow(track, task.owner)
+    }
+
+    /// Whether a piece keeps its distance from the rest of the new copper.
+    fn is_apart(&self, net: usize, own: &Piece) -> bool {
+        let (line, rules) = (own.centre_line(), &self.router.rules);
         let area = line.bounds().inflated(2 * self.margin);
-        let is_too_close = |(other, piece): &(usize, Piece)| {
-            *other != net
-                && piece.layers().meets(track.layers())
-                && area.intersects(Rect::new(piece.ends[0], piece.ends[1]))
-                && line
-                    .gap_below(&piece.centre_line(), track.girth.apart(piece.girth, &self.router.rules))
-                    .is_some()
+        let needed = |other: usize, piece: &Piece| match other == net {
+            true if piece.ends == own.ends => 0,
+            true => own.girth.holes_apart(piece.girth, rules),
+            false => own.girth.apart(piece.girth, rules),
         };
-        !self.tiles_of(track).filter_map(|tile| self.tiles.get(&tile)).flatten().any(is_too_close)
-            && self.router.obstacles[task.gauge].allow(track, task.owner)
+        let is_too_close = |(other, piece): &(usize, Piece)| {
+            piece.layers().meets(own.layers())
+                && area.intersects(Rect::new(piece.ends[0], piece.ends[1]))
+                && line.gap_below(&piece.centre_line(), needed(*other, piece)).is_some()
+        };
+        !self.tiles_of(own).filter_map(|tile| self.tiles.get(&tile)).flatten().any(is_too_close)
     }
 
     /// Its length, and more for being a segment at all and for running at an odd angle.
@@ -237,9 +237,59 @@ impl<'a> Space<'a> {
         }
     }
 
+    /// Splits a narrowed wire into the stretches that can have their class's width, and the rest.
+    fn widen_stretches(&mut self, wire: Wire) -> Vec<Wire> {
+        let full = Wire { width: self.class_gauge(wire.net).width, points: Vec::new(), ..wire };
+        if wire.width >= full.width {
+            return vec![wire];
+        }
+        let mut steps: Vec<([Point; 2], bool)> = Vec::new();
+        for &[a, b] in wire.points.array_windows() {
+            let span = b - a;
+            let count = (span.x.abs().max(span.y.abs()) / self.router.grid.pitch).max(1);
+            let at = |index: Nm| a + Point::new(span.x * index / count, span.y * index / count);
+            let ends = (0..count).map(|index| [at(index), at(index + 1)]);
+            steps.extend(ends.map(|ends| (ends, self.is_clear(wire.net, &self.piece(&full, ends)))));
+        }
+        let shortest = SHORTEST_STRETCH.min(steps.len());
+        for stretch in steps.chunk_by_mut(|a, b| a.1 == b.1).filter(|stretch| stretch.len() < shortest) {
+            stretch.iter_mut().for_each(|step| step.1 = false);
+        }
+        let part = |stretch: &[([Point; 2], bool)]| Wire {
+            width: if stretch[0].1 { full.width } else { wire.width },
+            points: corners(&stretch.iter().flat_map(|step| step.0).collect::<Vec<_>>()),
+            ..wire
+        };
+        let parts: Vec<Wire> = steps.chunk_by(|a, b| a.1 == b.1).map(part).collect();
+        self.lift(&wire);
+        parts.iter().for_each(|part| self.lay(part));
+        parts
+    }
+
+    /// The via with its class's sizes if they fit, and else as it was searched for.
+    fn enlarge(&mut self, net: usize, via: Piece) -> Via {
+        let task = &self.router.tasks[net];
+        let (class, searched) = (self.class_gauge(net), self.router.lattices[task.gauge].gauge);
+        let large = Piece { girth: Girth { clearance: searched.clearance, ..class.via() }, ..via };
+        let growth = (large.girth.copper - via.girth.copper)
+            .max(large.girth.hole.unwrap_or(0) - via.girth.hole.unwrap_or(0));
+        let fits = growth > 0
+            && self.is_apart(net, &large)
+            && self.router.obstacles[task.gauge].allow_via(via.ends[0], growth, task.owner);
+        if fits {
+            self.insert(net, large);
+        }
+        let sizes = if fits { class } else { searched };
+        Via::new(via.ends[0], sizes.via_diameter, sizes.via_drill, task.net.clone())
+    }
+
+    fn class_gauge(&self, net: usize) -> Gauge {
+        Gauge::of(&self.router.tasks[net].net, &self.router.rules)
+    }
+
     /// The widest that a segment can be, up to its class's width.
     fn widen(&mut self, wire: &Wire, ends: [Point; 2]) -> Nm {
-        let full = Gauge::of(&self.router.tasks[wire.net].net, &self.router.rules).width;
+        let full = self.class_gauge(wire.net).width;
         let piece = |width| Piece { girth: self.girth(wire.net, width), ..self.piece(wire, ends) };
         let wider = [full, full.midpoint(wire.width) / 10_000 * 10_000]
             .into_iter()

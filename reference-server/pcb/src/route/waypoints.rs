@@ -2,7 +2,7 @@
 
 use super::gauge::Gauge;
 use crate::board::{Edit, EditError, Item, Layer, Layers, Net, Track, Via};
-use crate::drc::{Checker, ItemKind, Severity, Violation};
+use crate::drc::{Checker, Severity, Violation};
 use crate::geometry::{MAX_COORDINATE, Point};
 
 /// A point to pass through.
@@ -129,10 +129,8 @@ fn leg(
 
 /// What the items would break, leaving aside warnings and the pours that can give way.
 fn errors(checker: &Checker, items: &[Item]) -> Result<Vec<Violation>, EditError> {
-    let is_pour = |subject: &crate::drc::Subject| {
-        subject.kind == ItemKind::Zone && matches!(checker.board().item(subject.item), Some(Item::Zone(_)))
-    };
     let mut violations = checker.conflicts(items)?;
-    violations.retain(|it| (it.short || it.severity == Severity::Error) && !it.subjects.iter().any(is_pour));
+    violations
+        .retain(|it| (it.short || it.severity == Severity::Error) && !it.involves_pour(checker.board()));
     Ok(violations)
 }
