@@ -1,7 +1,11 @@
 //! What holds for every input, as functions that property tests and fuzz targets share. Each
 //! panics if its property is broken.
 
+mod clutter;
+
 use std::collections::BTreeSet;
+
+pub use clutter::Clutter;
 
 use crate::board::{Board, Edit, Item};
 use crate::drc::{Checker, Report, Severity, check, check_exhaustively};

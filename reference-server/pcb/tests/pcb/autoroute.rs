@@ -1,0 +1,147 @@
+//! The autorouter, on boards where the right answer is plain.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use mcprove_pcb::board::{
+    Board, Edit, Figure, Graphic, Item, Keepout, Layer, Layers, Pad, Surface, Text, Track, Zone,
+};
+use mcprove_pcb::drc;
+use mcprove_pcb::generate::{self, Recipe};
+use mcprove_pcb::geometry::{Point, mm};
+use mcprove_pcb::properties::routing_is_legal;
+use mcprove_pcb::route::{Ending, Options, Progress, autoroute};
+
+use crate::support::*;
+
+/// Two pads 30 apart, with these items.
+fn pair_with(items: impl IntoIterator<Item = Item>) -> Board {
+    let mut board = board_with([smd("R1", (5.0, 15.0), "A"), smd("R2", (35.0, 15.0), "A")]);
+    board.apply(items.into_iter().map(Edit::Add).collect()).unwrap();
+    board
+}
+
+#[track_caller]
+fn completed(board: &Board) -> Board {
+    let routed = routing_is_legal(board, &Options::default());
+    assert_eq!(drc::check(&routed).unconnected, []);
+    routed
+}
+
+fn length(board: &Board) -> f64 {
+    board.tracks().map(|(_, track)| track.length() / 1e6).sum()
+}
+
+fn busy_board() -> Board {
+    generate::board(&Recipe { seed: 2, slots: 6, layers: 2, pour: true }).unwrap()
+}
+
+#[test]
+fn a_free_way_is_one_straight_track_of_the_class_width() {
+    let routed = completed(&pair_with([]));
+    let [(_, track)] = routed.tracks().collect::<Vec<_>>()[..] else { panic!("{routed:?}") };
+    assert_eq!((track.length(), track.width, routed.vias().count()), (30e6, mm(0.25), 0));
+}
+
+#[test]
+fn pads_of_one_net_share_a_tree() {
+    let routed = completed(&pair_with([smd("R3", (20.0, 25.0), "A")]));
+    assert!(length(&routed) < 40.5, "{}", length(&routed));
+}
+
+#[test]
+fn every_kind_of_obstacle_is_gone_round() {
+    let (middle, size) = (at((20.0, 15.0)), at((2.0, 2.0)));
+    let disc = Figure::Circle([middle, at((22.0, 15.0))]);
+    for obstacle in [
+        track((20.0, 13.0), (20.0, 17.0), "B"),
+        part("H1", (20.0, 15.0), Pad::hole(Point::ZERO, mm(3.0))),
+        Keepout::new(Layers::ALL, square((18.0, 13.0), (22.0, 17.0))).into(),
+        Graphic::new(disc.clone(), Surface::Edge).into(),
+        Graphic::new(disc, Surface::Copper(Layer::FRONT)).into(),
+        Text { text: "I I".into(), at: middle, size, thickness: mm(0.3), ..Text::default() }.into(),
+    ] {
+        let routed = completed(&pair_with([obstacle.clone()]));
+        assert_eq!(routed.vias().count(), 0, "{obstacle:?}");
+        assert!(length(&routed) > 30.5, "{obstacle:?}");
+    }
+}
+
+#[test]
+fn a_wall_on_one_layer_takes_two_vias() {
+    let wall = Keepout::new(Layer::FRONT, square((19.0, -1.0), (21.0, 31.0)));
+    assert_eq!(completed(&pair_with([wall.into()])).vias().count(), 2);
+}
+
+#[test]
+fn a_wall_on_all_layers_leaves_the_connection_open_and_named() {
+    let board = pair_with([Keepout::new(Layers::ALL, square((19.0, -1.0), (21.0, 31.0))).into()]);
+    let routed = autoroute(&board, &Options::default()).unwrap();
+    assert_eq!((routed.ending, routed.edit.is_empty()), (Ending::Finished, true));
+    assert_eq!(routed.open[0].message, "no connection between pad R1.1 [A] and pad R2.1 [A]");
+}
+
+#[test]
+fn a_track_narrows_for_a_gap_but_never_below_the_minimum() {
+    let walls = [(-1.0, 14.83), (15.17, 31.0)];
+    let walls =
+        walls.map(|(top, bottom)| Keepout::new(Layers::ALL, square((19.0, top), (21.0, bottom))).into());
+    let with_minimum = |minimum| {
+        with_rules(pair_with(walls.clone()), |it| {
+            (it.default_class.track_width, it.min_track_width) = (mm(0.5), mm(minimum))
+        })
+    };
+    let widths: Vec<_> = completed(&with_minimum(0.3)).tracks().map(|(_, track)| track.width).collect();
+    assert!(widths.contains(&mm(0.5)) && widths.iter().all(|&width| width >= mm(0.3)), "{widths:?}");
+    assert_eq!(routing_is_legal(&with_minimum(0.4), &Options::default()).tracks().count(), 0);
+}
+
+#[test]
+fn copper_that_is_there_is_used() {
+    let half = Track::new(at((5.0, 15.0)), at((25.0, 15.0)), mm(0.25), Layer::FRONT, "A");
+    assert!(length(&completed(&pair_with([half.into()]))) < 30.6);
+}
+
+#[test]
+fn surface_pads_reach_a_plane_through_vias() {
+    let plane = Zone::new("A", Layer::inner(1).unwrap(), square((1.0, 1.0), (39.0, 29.0)));
+    let routed = completed(&pair_with([plane.into()]));
+    assert_eq!((routed.vias().count(), routed.zones().next().unwrap().1.fills.len()), (2, 1));
+    assert!(length(&routed) < 5.0);
+}
+
+#[test]
+fn only_the_named_nets_are_routed() {
+    let board = pair_with([smd("R3", (5.0, 5.0), "/bus/D0"), smd("R4", (9.0, 5.0), "/bus/D0")]);
+    let options = Options { nets: &["/bus/D?".to_owned()], ..Options::default() };
+    let routed = autoroute(&board, &options).unwrap();
+    assert_eq!((routed.nets, routed.connections, routed.open.len()), (1, 1, 0));
+    assert!(routing_is_legal(&board, &options).tracks().all(|(_, track)| track.net.name() == "/bus/D0"));
+}
+
+#[test]
+fn progress_ends_with_everything_routed() {
+    let seen = RefCell::new(Vec::new());
+    let progress = |it: Progress| seen.borrow_mut().push((it.routed, it.connections));
+    let routed =
+        autoroute(&busy_board(), &Options { progress: Some(&progress), ..Options::default() }).unwrap();
+    let seen = seen.into_inner();
+    assert!(seen.len() > 10 && seen[0].0 < routed.connections, "{seen:?}");
+    assert_eq!(seen.last(), Some(&(routed.connections, routed.connections)));
+}
+
+#[test]
+fn a_cancelled_run_keeps_what_is_legal_so_far() {
+    let (board, cancel) = (busy_board(), AtomicBool::new(false));
+    let progress = |it: Progress| _ = cancel.fetch_or(it.routed > it.connections / 2, Ordering::Relaxed);
+    let options = Options { cancel: Some(&cancel), progress: Some(&progress), ..Options::default() };
+    assert!(routing_is_legal(&board, &options).tracks().count() > 0);
+    assert_eq!(autoroute(&board, &options).unwrap().ending, Ending::Cancelled);
+}
+
+#[test]
+fn with_no_time_everything_is_named_as_open() {
+    let routed = autoroute(&pair_with([]), &Options { time: Duration::ZERO, ..Options::default() }).unwrap();
+    assert_eq!((routed.ending, routed.open.len()), (Ending::OutOfTime, 1));
+}

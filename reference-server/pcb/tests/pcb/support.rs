@@ -1,0 +1,111 @@
+//! Small boards in few words. Lengths are in millimetres.
+
+use std::path::{Path, PathBuf};
+
+use mcprove_pcb::board::{
+    Board, Edit, Figure, Footprint, Item, Layer, Pad, PadForm, Placement, Rules, Track, Via,
+};
+use mcprove_pcb::drc::{self, Violation, ViolationType};
+use mcprove_pcb::geometry::{Point, Rect, mm};
+use mcprove_pcb::kicad;
+
+pub const VERSIONS: [u8; 6] = [5, 6, 7, 8, 9, 10];
+
+pub type Xy = (f64, f64);
+
+pub fn at((x, y): Xy) -> Point {
+    Point::mm(x, y)
+}
+
+pub fn square(min: Xy, max: Xy) -> Vec<Point> {
+    Rect::new(at(min), at(max)).corners().into()
+}
+
+/// Four layers, 40 by 30, with KiCad's default rules: 0.2 of clearance and tracks of 0.25.
+pub fn board_with<const N: usize>(items: [Item; N]) -> Board {
+    let mut board = Board::new(4).unwrap();
+    let outline = Figure::rounded_rect(Rect::new(Point::ZERO, at((40.0, 30.0))), 0);
+    board.apply(Edit::SetOutline(outline)).unwrap();
+    board.apply(items.into_iter().map(Edit::Add).collect()).unwrap();
+    board
+}
+
+pub fn with_rules(mut board: Board, change: impl FnOnce(&mut Rules)) -> Board {
+    let mut rules = board.rules().clone();
+    change(&mut rules);
+    board.apply(Edit::SetRules(rules.into())).unwrap();
+    board
+}
+
+pub fn part(reference: &str, place: Xy, pad: Pad) -> Item {
+    Footprint::new(reference, vec![pad]).placed(Placement::at(at(place))).into()
+}
+
+/// A square of 1 on the front.
+pub fn land(net: &str) -> Pad {
+    Pad::smd("1", Point::ZERO, PadForm::Rect, at((1.0, 1.0))).with_net(net)
+}
+
+pub fn smd(reference: &str, place: Xy, net: &str) -> Item {
+    part(reference, place, land(net))
+}
+
+/// A disc of 1.6 with a hole of 0.8.
+pub fn pin(reference: &str, place: Xy, net: &str) -> Item {
+    part(
+        reference,
+        place,
+        Pad::through("1", Point::ZERO, PadForm::Circle, at((1.6, 1.6)), mm(0.8)).with_net(net),
+    )
+}
+
+/// 0.2 wide.
+pub fn track_on(layer: Layer, from: Xy, to: Xy, net: &str) -> Item {
+    Track::new(at(from), at(to), mm(0.2), layer, net).into()
+}
+
+pub fn track(from: Xy, to: Xy, net: &str) -> Item {
+    track_on(Layer::FRONT, from, to, net)
+}
+
+/// A disc of 0.8 with a hole of 0.4.
+pub fn via(place: Xy, net: &str) -> Via {
+    Via::new(at(place), mm(0.8), mm(0.4), net)
+}
+
+pub fn found(board: &Board, kind: ViolationType) -> Vec<Violation> {
+    drc::check(board).all().filter(|it| it.kind == kind).cloned().collect()
+}
+
+/// The types of its violations, leaving aside loose ends.
+pub fn faults(board: &Board) -> Vec<&'static str> {
+    let names = drc::check(board).violations.into_iter().map(|it| it.kind.name());
+    names.filter(|name| !name.ends_with("_dangling")).collect()
+}
+
+pub fn ids(board: &Board) -> Vec<String> {
+    drc::check(board).all().map(|it| it.id.clone()).collect()
+}
+
+pub fn sampler_path(version: u8) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../fixtures/boards/sampler_v{version}.kicad_pcb"))
+}
+
+pub fn sampler(version: u8) -> Board {
+    kicad::load(&sampler_path(version)).unwrap()
+}
+
+pub fn sampler_text(version: u8) -> String {
+    std::fs::read_to_string(sampler_path(version)).unwrap()
+}
+
+/// The sampler with more text at its end.
+pub fn sampler_with(version: u8, items: &str) -> Board {
+    let text = format!("{}{items}\n)", sampler_text(version).trim_end().strip_suffix(')').unwrap());
+    kicad::read(&text, Some(&kicad::write(&sampler(version)).project)).unwrap()
+}
+
+pub fn reread(board: &Board) -> Board {
+    let written = kicad::write(board);
+    kicad::read(&written.board, Some(&written.project)).unwrap()
+}
