@@ -9,8 +9,16 @@ use crate::board::{Board, Edit, EditError, Fill, ItemId, Layer, Pad, PadConnecti
 use crate::drc::object::{Object, Origin, Role, SLACK};
 use crate::drc::{Checker, ItemKind, ViolationType};
 use crate::geometry::clip::{Area, CURVE_ERROR};
-use crate::geometry::{Nm, Point, Rect, Shape, Tree};
+use crate::geometry::{Nm, Point, Rect, Shape, Tree, signed_area};
 use crate::kicad::Version;
+
+/// What is poured on a layer where no island touches its net.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Untouched {
+    Empty,
+    /// The largest island, for the router to join.
+    Largest,
+}
 
 impl Checker {
     /// The zones that were never filled, or whose copper breaks a rule.
@@ -30,6 +38,10 @@ impl Checker {
     /// Pours these zones afresh, higher priorities first, and returns the edit that undoes that.
     /// The same board always gets the same fills. Ids that are not zones are passed over.
     pub fn refill(&mut self, zones: &[ItemId]) -> Result<Edit, EditError> {
+        self.pour(zones, Untouched::Empty)
+    }
+
+    pub(crate) fn pour(&mut self, zones: &[ItemId], untouched: Untouched) -> Result<Edit, EditError> {
         let chosen = self.board().zones().filter(|(id, _)| zones.contains(id));
         let mut chosen: Vec<(ItemId, Zone)> =
             chosen.map(|(id, zone)| (id, Zone { fills: Vec::new(), ..zone.clone() })).collect();
@@ -41,7 +53,7 @@ impl Checker {
             let layers: Vec<Layer> = (zone.layers & self.board().layers()).iter().collect();
             zone.fills = layers
                 .par_iter()
-                .flat_map_iter(|&layer| Pour::new(self, id, &zone, layer).fills(&board_area))
+                .flat_map_iter(|&layer| Pour::new(self, id, &zone, layer).fills(&board_area, untouched))
                 .collect();
             self.apply(Edit::Put(id, zone.into()))?;
         }
@@ -139,7 +151,7 @@ impl<'a> Pour<'a> {
         pad.overrides.thermal_gap.unwrap_or(self.zone.thermal_gap)
     }
 
-    fn fills(self, board_area: &Area) -> Vec<Fill> {
+    fn fills(self, board_area: &Area, untouched: Untouched) -> Vec<Fill> {
         let mut allowed = Area::inside(&self.zone.outline);
         if !board_area.is_empty() {
             allowed = allowed.within(board_area);
@@ -163,7 +175,16 @@ impl<'a> Pour<'a> {
         };
         let fills =
             area.islands().into_iter().map(|ring| Fill { layer: self.layer, points: ring.into(), stroke });
-        fills.filter(|fill| fill.points.len() > 2 && is_attached(fill)).collect()
+        let (attached, loose): (Vec<Fill>, Vec<Fill>) =
+            fills.filter(|fill| fill.points.len() > 2).partition(is_attached);
+        if attached.is_empty() && untouched == Untouched::Largest {
+            return loose
+                .into_iter()
+                .max_by_key(|it| signed_area(&it.points).abs() as u64)
+                .into_iter()
+                .collect();
+        }
+        attached
     }
 
     /// The spokes whose outer ends reach the body of the pour.

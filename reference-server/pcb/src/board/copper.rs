@@ -88,6 +88,9 @@ pub struct Via {
     /// A microvia has minimum sizes of its own.
     pub micro: bool,
     pub rings: Rings,
+    /// A free via keeps its net whatever it touches.
+    #[serde(default)]
+    pub free: bool,
     pub net: Net,
 }
 
@@ -103,6 +106,7 @@ impl Via {
             span,
             micro: false,
             rings: Rings::All,
+            free: false,
             net: net.into(),
         }
     }

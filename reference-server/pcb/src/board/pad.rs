@@ -194,6 +194,17 @@ impl Land {
         }
     }
 
+    /// Its middle and four points of its rim, unless its form has no plain sides.
+    pub(crate) fn anchors(&self, frame: Placement) -> Option<impl Iterator<Item = Point> + '_> {
+        let (x, y, turn) = match self.form {
+            PadForm::Custom { .. } | PadForm::Trapezoid { .. } => return None,
+            PadForm::Circle => (self.size.x / 2, self.size.x / 2, 45.0),
+            _ => (self.size.x / 2, self.size.y / 2, 0.0),
+        };
+        let place = move |(x, y)| frame.to_board(self.offset + Point::new(x, y).rotated(turn));
+        Some([(0, 0), (x, 0), (-x, 0), (0, y), (0, -y)].into_iter().map(place))
+    }
+
     fn share(&self, ratio: f64) -> Nm {
         (self.size.x.min(self.size.y) as f64 * ratio.clamp(0.0, 0.5)) as Nm
     }

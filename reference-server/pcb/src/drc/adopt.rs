@@ -4,8 +4,16 @@ use std::collections::BTreeMap;
 
 use super::Checker;
 use super::connect::Sets;
-use super::object::Role;
-use crate::board::{Edit, Item};
+use super::object::{Object, Origin, Role};
+use crate::board::{Edit, Item, Track, Via};
+
+fn can_adopt(object: &Object) -> bool {
+    match object.origin() {
+        Origin::Track(_) => true,
+        Origin::Via(via) => !via.free && object.role == Role::Via,
+        _ => false,
+    }
+}
 
 impl Checker {
     /// When KiCad opens a board, tracks and vias that lead to pads of one net alone take that net.
@@ -18,7 +26,8 @@ impl Checker {
         }
         let mut sets = Sets::new(scene.objects.len());
         for contact in self.state.contacts() {
-            if pair(contact.objects).iter().all(|object| object.role != Role::Fill) {
+            let [a, b] = pair(contact.objects);
+            if a.net == b.net || can_adopt(a) || can_adopt(b) {
                 sets.join(contact.objects[0] as usize, contact.objects[1] as usize);
             }
         }
@@ -27,16 +36,12 @@ impl Checker {
         for (number, pad) in scene.live().filter(|(_, object)| object.role == Role::Pad && object.net != 0) {
             pad_nets.entry(sets.find(number)).or_insert(Some(pad.net)).take_if(|net| *net != pad.net);
         }
-        let wiring = scene
-            .live()
-            .filter(|(_, object)| matches!(object.role, Role::Track | Role::Via) && object.rank == 0);
+        let wiring = scene.live().filter(|(_, object)| can_adopt(object) && object.rank == 0);
         wiring
             .filter_map(|(number, object)| {
                 let adopted = (*pad_nets.get(&sets.find(number))?).filter(|&net| net != object.net)?;
                 let mut item = (*object.item).clone();
-                if let Item::Track(crate::board::Track { net, .. })
-                | Item::Via(crate::board::Via { net, .. }) = &mut item
-                {
+                if let Item::Track(Track { net, .. }) | Item::Via(Via { net, .. }) = &mut item {
                     net.clone_from(scene.nets.name(adopted));
                 }
                 Some(Edit::Put(object.id, item))

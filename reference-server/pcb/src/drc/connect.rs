@@ -82,12 +82,13 @@ impl Wiring {
             }
         }
         if net != 0 {
-            let open = open_connections(&self.islands(scene, slots), scene);
-            self.findings.extend(open);
+            let mut islands = self.islands(scene, slots);
+            islands.retain(|island| !is_loose_fill(island, scene));
+            self.findings.extend(open_connections(&islands, scene));
         }
     }
 
-    /// The objects of each connected piece. Poured copper that touches nothing is no piece.
+    /// The objects of each connected piece.
     pub fn islands(&self, scene: &Scene, slots: &[u32]) -> Vec<Vec<usize>> {
         let mut sets = Sets::new(self.members.len());
         for contact in &self.contacts {
@@ -106,9 +107,13 @@ impl Wiring {
             }
             islands[island_of[root]].push(number as usize);
         }
-        islands.retain(|island| island.iter().any(|&number| scene.objects[number].role != Role::Fill));
         islands
     }
+}
+
+/// Poured copper that touches nothing needs no connection.
+pub(crate) fn is_loose_fill(island: &[usize], scene: &Scene) -> bool {
+    matches!(island, &[only] if scene.objects[only].role == Role::Fill)
 }
 
 fn dangling(number: usize, object: &Object, touched: Touched) -> Option<Finding> {
@@ -132,10 +137,9 @@ fn open_connections(islands: &[Vec<usize>], scene: &Scene) -> Vec<Finding> {
     let mut points: Vec<(Point, usize, usize)> = Vec::new();
     for (island, members) in islands.iter().enumerate() {
         // Tracks come and go as a net is routed; pads keep an open connection's id steady.
-        let has_pads = members.iter().any(|&number| scene.objects[number].role == Role::Pad);
-        let is_terminal = |object: &Object| {
-            object.rank == 0 && if has_pads { object.role == Role::Pad } else { object.role != Role::Fill }
-        };
+        let standing = |object: &Object| (object.role == Role::Pad, object.role != Role::Fill);
+        let best = members.iter().map(|&number| standing(&scene.objects[number])).max();
+        let is_terminal = |object: &Object| object.rank == 0 && Some(standing(object)) == best;
         let terminals = members.iter().filter(|&&number| is_terminal(&scene.objects[number]));
         points.extend(terminals.map(|&number| (scene.objects[number].anchor(), island, number)));
     }

@@ -130,7 +130,7 @@ impl Spacing {
             && (copper.net != 0 || matches!(copper.role, Role::Track | Role::Via) && !self.thorough);
         let exempt = same_net || copper.id == hole.id || matches!(copper.role, Role::Graphic | Role::Text);
         let distance = overridden(copper, hole).unwrap_or(0).max(self.hole_clearance);
-        (!exempt && distance > 0).then_some(distance)
+        (!exempt && (distance > 0 || copper.role == Role::Fill)).then_some(distance)
     }
 
     /// What KiCad settles for where the usual clearance is not met. New copper never relies on it.
@@ -139,7 +139,7 @@ impl Spacing {
         let at_tie = |tie: &Object| {
             tie.footprint().is_some_and(|footprint| ties(footprint, first) && ties(footprint, second))
         };
-        if self.thorough && (at_tie(a) || at_tie(b)) {
+        if at_tie(a) || at_tie(b) {
             return Some(Concession::Tie);
         }
         let is_plain = |object: &Object| !object.overrides && object.role != Role::Fill;

@@ -45,9 +45,10 @@ fn part(object: &Object) -> (ItemId, Part) {
 }
 
 /// Findings that share this are one violation. As in KiCad, an item is reported against one edge
-/// only, and against a zone once for each layer.
+/// or keepout only, and against a zone once for each layer.
 fn identity(kind: ViolationType, [a, b]: [&Object; 2]) -> impl Ord + use<> {
-    let second = (kind != ViolationType::CopperEdgeClearance).then(|| part(b));
+    let is_once = matches!(kind, ViolationType::CopperEdgeClearance | ViolationType::ItemsNotAllowed);
+    let second = (!is_once).then(|| part(b));
     (kind, part(a), second, poured_layer([a, b]))
 }
 
@@ -72,6 +73,10 @@ fn violation(finding: &Finding, pair: [&Object; 2]) -> Violation {
     };
     let labels: Vec<&str> = violation.subjects.iter().map(|subject| subject.label.as_str()).collect();
     violation.message = format!("{} {}{figures}", heading(finding.kind), labels.join(" and "));
+    if finding.kind == ViolationType::ItemsNotAllowed {
+        // KiCad lists only the intruder.
+        violation.subjects.truncate(1);
+    }
     violation
 }
 
@@ -121,7 +126,6 @@ pub(super) fn settle(board: &Board, violations: &mut [Violation]) {
 fn heading(kind: ViolationType) -> &'static str {
     match kind {
         ViolationType::Clearance => "clearance between",
-        ViolationType::TracksCrossing => "crossing of",
         ViolationType::ShortingItems => "different nets on",
         ViolationType::HoleClearance => "hole clearance between",
         ViolationType::HoleNearHole => "distance between the holes of",

@@ -4,7 +4,7 @@ use super::ViolationType;
 use super::demand::{Concession, Demand, Spacing, is_same_pad};
 use super::object::{Object, Origin, Role, SLACK};
 use crate::board::Rules;
-use crate::geometry::{Core, Nm, Point, Shape, segments_cross};
+use crate::geometry::{Core, Nm, Point, Shape};
 
 /// What was measured, and what is required.
 type Sizes = Option<(Nm, Nm)>;
@@ -22,7 +22,7 @@ impl Finding {
     pub fn is_short(&self) -> bool {
         match self.kind {
             ViolationType::Clearance => matches!(self.sizes, Some((0, _))),
-            kind => matches!(kind, ViolationType::TracksCrossing | ViolationType::ShortingItems),
+            kind => kind == ViolationType::ShortingItems,
         }
     }
 }
@@ -93,7 +93,7 @@ impl Verdicts {
         let ((i, a), (j, b)) = (first, second);
         let both_conduct = conducts(a) && conducts(b);
         if both_conduct && a.net == b.net && a.net != 0 {
-            return self.find_contact(first, second);
+            return self.find_contact(first, second, spacing);
         }
         let fault = match spacing.demand(a, b) {
             Some(demand) => breach(demand, a, b, spacing, rules).map(|(kind, at, sizes)| Finding {
@@ -110,16 +110,19 @@ impl Verdicts {
             }),
         };
         if both_conduct && (a.net == b.net || fault.is_some_and(|fault| fault.is_short())) {
-            self.find_contact(first, second);
+            self.find_contact(first, second, spacing);
         }
         self.findings.extend(fault);
     }
 
-    fn find_contact(&mut self, (i, a): Numbered, (j, b): Numbered) {
+    fn find_contact(&mut self, (i, a): Numbered, (j, b): Numbered, spacing: &Spacing) {
         if a.role == Role::Fill && a.is_sibling_of(b) {
             return;
         }
-        if a.shape.touches(&b.shape) {
+        let is_anchored = |fill: &Object, other| {
+            spacing.thorough || fill.role != Role::Fill || reaches_anchor(&fill.shape, other)
+        };
+        if a.shape.touches(&b.shape) && is_anchored(a, b) && is_anchored(b, a) {
             self.contacts
                 .push(Contact { objects: [i as u32, j as u32], ends: [held_ends(a, b), held_ends(b, a)] });
         }
@@ -161,25 +164,30 @@ fn breach(
     ))
 }
 
-/// KiCad has names of their own for the extreme cases of two rules.
+/// KiCad has a name of its own for two holes in one place.
 fn refined(kind: ViolationType, a: &Object, b: &Object) -> ViolationType {
-    let (&Core::Segment(first), &Core::Segment(second)) = (&a.shape.core, &b.shape.core) else { return kind };
-    let meet = || {
-        segments_cross(first, second)
-            || Shape::segment(first[0], first[1], 0).touches(&Shape::segment(second[0], second[1], 0))
-    };
     match kind {
-        ViolationType::Clearance if a.role == Role::Track && b.role == Role::Track && meet() => {
-            ViolationType::TracksCrossing
-        }
-        ViolationType::HoleNearHole if first[0].distance(second[0]) < SLACK as f64 => {
+        ViolationType::HoleNearHole if a.anchor().distance(b.anchor()) < SLACK as f64 => {
             ViolationType::HolesCoLocated
         }
         _ => kind,
     }
 }
 
-pub(super) fn track_ends(object: &Object) -> Option<[Point; 2]> {
+/// KiCad 6 joins a fill to a pad only at its middle or the middle of a side, and to a track only at
+/// an end.
+fn reaches_anchor(fill: &Shape, object: &Object) -> bool {
+    let reaches = |point, radius| fill.touches(&Shape::circle(point, radius));
+    if let Some(ends) = track_ends(object) {
+        return ends.into_iter().any(|end| reaches(end, object.shape.radius));
+    }
+    match object.pad().and_then(|pad| pad.land.anchors(pad.frame(&object.placement()))) {
+        Some(mut anchors) => anchors.any(|anchor| reaches(anchor, SLACK)),
+        None => true,
+    }
+}
+
+pub(crate) fn track_ends(object: &Object) -> Option<[Point; 2]> {
     match &object.shape.core {
         _ if object.role != Role::Track => None,
         Core::Segment(ends) => Some(*ends),

@@ -13,6 +13,7 @@ mod violation;
 
 use std::collections::BTreeSet;
 
+pub(crate) use judge::track_ends;
 pub use violation::{Counts, ItemKind, Report, Severity, Status, Subject, Violation, ViolationType};
 
 use self::judge::Verdicts;

@@ -32,7 +32,6 @@ macro_rules! violation_types {
 violation_types! {
     /// Copper of two nets is too close, or touches.
     Clearance "clearance",
-    TracksCrossing "tracks_crossing",
     /// Two pads with one number are on different nets.
     ShortingItems "shorting_items",
     HoleClearance "hole_clearance",

@@ -1,7 +1,7 @@
 //! Mistakes to make on a routed board, at least one for each type of violation.
 
 use crate::board::{Board, Edit, Item, ItemId, Keepout, Placement, Surface, Track, Via};
-use crate::geometry::{Nm, Point, Rect};
+use crate::geometry::{Nm, Point, Rect, edges};
 use crate::random::Random;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,8 +88,10 @@ impl Fault {
             Self::WideTrack => resized(track.width + nudge.x.abs() / 2),
             Self::LooseTrack => branch(track.end + nudge),
             Self::TrackToEdge => {
-                let corners = board.outline().into_iter().flatten();
-                branch(corners.min_by_key(|corner| corner.distance(track.end) as Nm)?)
+                let rings = board.outline();
+                let middles =
+                    rings.iter().flat_map(|ring| edges(ring)).map(|[a, b]| Rect::new(a, b).center());
+                branch(middles.min_by_key(|middle| middle.distance(track.end) as Nm)?)
             }
             Self::StrayVia => {
                 Edit::add(Via::new(track.end, class.via_diameter, class.via_drill, track.net.clone()))

@@ -5,6 +5,7 @@ use super::lattice::{Lattice, Shift};
 use super::obstacles::{NOBODY, Obstacle, Obstacles, Owner};
 use crate::board::Layers;
 use crate::drc::object::{Object, Role};
+use crate::drc::track_ends;
 use crate::geometry::{Nm, Point, Rect, Shape, Vec2};
 
 /// Where a track should end on a pad or a via, and the half of its long axis.
@@ -32,6 +33,18 @@ impl Landing {
             }
             _ => None,
         }
+    }
+
+    /// Both ends of a track, which may be too thin to have a node of the grid on it.
+    pub fn on_track(object: &Object, owner: Owner) -> impl Iterator<Item = Self> {
+        let ends = track_ends(object).into_iter().flatten();
+        ends.map(move |center| Self {
+            center,
+            axis: Point::ZERO,
+            breadth: Nm::MAX,
+            layers: object.layers,
+            owner,
+        })
     }
 }
 

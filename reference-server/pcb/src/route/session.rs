@@ -9,8 +9,9 @@ use super::obstacles::NOBODY;
 use super::router::Router;
 use super::setup::Plan;
 use super::{Phase, Routed, Run, tune};
-use crate::board::{Board, Edit, EditError, Item, ItemId, Net, Track, Via, Zone};
+use crate::board::{Board, Edit, EditError, Item, ItemId, Layers, Net, Track, Via, Zone};
 use crate::drc::{Checker, Violation, ViolationType};
+use crate::fill::Untouched;
 use crate::geometry::Nm;
 use crate::glob;
 
@@ -110,6 +111,7 @@ impl Session<'_, '_> {
     fn best_outcome(&mut self) -> Result<Outcome, EditError> {
         let rules = &self.start.board().rules().clone();
         let mut best = self.outcome(self.start.clone());
+        self.pour_untouched_planes()?;
         let mut plan =
             Plan { fineness: 0, gauges: self.nets.iter().map(|net| Gauge::of(net, rules)).collect() };
         let mut guide = None;
@@ -130,6 +132,17 @@ impl Session<'_, '_> {
             guide = Some(router.into_guide());
         }
         Ok(best)
+    }
+
+    /// A plane that no pad touches has no copper until a via reaches it.
+    fn pour_untouched_planes(&mut self) -> Result<(), EditError> {
+        let board = self.start.board();
+        let is_untouched = |(_, zone): &(ItemId, &Zone)| {
+            let poured: Layers = zone.fills.iter().map(|fill| fill.layer).collect();
+            poured != zone.layers & board.layers()
+        };
+        let zones: Vec<ItemId> = board.zones().filter(is_untouched).map(|(id, _)| id).collect();
+        self.start.pour(&zones, Untouched::Largest).map(drop)
     }
 
     fn draft(&mut self, plan: &Plan, guide: Option<&Guide>) -> Router {

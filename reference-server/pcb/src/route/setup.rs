@@ -16,6 +16,7 @@ use super::search::{History, Searcher};
 use super::terminal::Terminal;
 use crate::board::{Board, Layers, Net, Rules};
 use crate::drc::Checker;
+use crate::drc::connect::is_loose_fill;
 use crate::geometry::{Nm, Rect, signed_area};
 
 /// The grid is made coarser until the lattices fit in this much memory.
@@ -51,11 +52,14 @@ impl Router {
         let grid = grid(checker, &gauges, plan.fineness);
         let build = |(index, &gauge): (usize, &Gauge)| {
             let obstacles = Obstacles::new(checker, gauge, &owners);
-            let landings = scene.live().filter_map(|(_, object)| {
-                let owner =
-                    *owners.get(&object.net).filter(|&&owner| choices[usize::from(owner) - 1] == index)?;
-                Landing::of(object, owner)
-            });
+            let own = || {
+                let owned = scene.live().filter_map(|(_, object)| Some((object, *owners.get(&object.net)?)));
+                owned.filter(|&(_, owner)| choices[usize::from(owner) - 1] == index)
+            };
+            // Where two share a node, the later one has it.
+            let landings = own()
+                .flat_map(|(object, owner)| Landing::on_track(object, owner))
+                .chain(own().filter_map(|(object, owner)| Landing::of(object, owner)));
             let mut lattice = Lattice::new(&grid, gauge);
             lattice.fit(&obstacles, &landings.collect::<Vec<_>>(), gauge.neck(rules));
             lattice.block(&obstacles);
@@ -88,8 +92,10 @@ impl Router {
     /// Drops a net's route, and takes its terminals from the pieces that it has on this board.
     pub fn reset(&mut self, net: usize, checker: &Checker) {
         let (scene, task) = (&checker.state.scene, &mut self.tasks[net]);
-        let islands =
+        let mut islands =
             scene.nets.number(&task.net).map(|number| checker.state.islands(number)).unwrap_or_default();
+        // Zones have just been poured, so a loose fill of theirs is a plane that is there to be joined.
+        islands.retain(|it| !is_loose_fill(it, scene) || scene.objects[it[0]].footprint().is_none());
         let terminal = |island: &Vec<usize>| {
             Terminal::new(
                 island.iter().map(|&number| &scene.objects[number]),

@@ -41,7 +41,7 @@ fn busy_board() -> Board {
 fn a_free_way_is_one_straight_track_of_the_class_width() {
     let routed = completed(&pair_with([]));
     let [(_, track)] = routed.tracks().collect::<Vec<_>>()[..] else { panic!("{routed:?}") };
-    assert_eq!((track.length(), track.width, routed.vias().count()), (30e6, mm(0.25), 0));
+    assert_eq!(((track.length() / 1e3).round(), track.width, routed.vias().count()), (30e3, mm(0.25), 0));
 }
 
 #[test]

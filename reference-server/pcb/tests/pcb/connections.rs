@@ -1,6 +1,6 @@
 //! Open connections and loose ends.
 
-use mcprove_pcb::board::{Board, Fill, Layer, Zone};
+use mcprove_pcb::board::{Board, Fill, Layer, Pad, Zone};
 use mcprove_pcb::drc::{self, Checker};
 
 use crate::support::*;
@@ -85,4 +85,37 @@ fn a_track_that_leads_only_to_another_net_can_adopt_it() {
     checker.apply(checker.adoption()).unwrap();
     assert!(types(checker.board()).is_empty());
     assert!(between("B").adoption().is_empty());
+}
+
+#[test]
+fn adoption_reaches_through_fills_and_spares_free_vias() {
+    let adopted = |items: &str| {
+        let mut checker = Checker::new(reread(&sampler_with(6, items)));
+        checker.apply(checker.adoption()).unwrap();
+        checker.board().vias().last().unwrap().1.net.to_string()
+    };
+    let stray = |flag| format!("(via (at 16 14) (size 0.8) (drill 0.4) {flag} (net 4))");
+    let pad =
+        r#"(footprint "" (layer "F.Cu") (at 16 14) (pad "1" smd rect (size 1 1) (layers "F.Cu") (net 2)))"#;
+    assert_eq!(adopted(&stray("")), "GND");
+    assert_eq!(adopted(&stray("(free)")), "OUT");
+    assert_eq!(adopted(&(stray("") + pad)), "OUT");
+}
+
+#[test]
+fn kicad_6_joins_a_fill_only_at_anchors() {
+    let on_back = |place| part("TP1", place, Pad { layers: Layer::BACK.into(), ..land("GND") });
+    for (item, open) in [
+        (on_back((22.4, 14.0)), [1, 1]),
+        (on_back((22.4, 15.8)), [2, 1]),
+        (track_on(Layer::BACK, (16.0, 12.5), (16.0, 14.0), "GND"), [1, 1]),
+        (track_on(Layer::BACK, (16.0, 12.5), (16.0, 16.0), "GND"), [2, 1]),
+    ] {
+        let open_in = |version| {
+            let mut board = sampler(version);
+            board.add(item.clone()).unwrap();
+            drc::check(&board).unconnected.len()
+        };
+        assert_eq!([6, 7].map(open_in), open, "{item:?}");
+    }
 }

@@ -33,7 +33,10 @@ fn what_cannot_be_represented_is_refused() {
 /// Stored waivers name these, so they must not change in a later release.
 #[test]
 fn ids_are_fixed() {
-    assert_eq!(ids(&sampler(6)), ["IDS"]);
+    assert_eq!(
+        ids(&sampler(6)),
+        ["clearance-17e63ab382cb", "clearance-d6aaee65e3cc", "unconnected_items-852a9f0d113c"]
+    );
 }
 
 #[test]

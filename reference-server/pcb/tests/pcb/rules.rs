@@ -38,7 +38,7 @@ fn one_net_or_two_layers_need_no_clearance() {
     assert_eq!(faults(&parallel(0.01, ["A", "A"])), NONE);
     let crossing = |layer| [track((5.0, 5.0), (9.0, 5.0), "A"), track_on(layer, (7.0, 3.0), (7.0, 7.0), "B")];
     assert_eq!(faults(&board_with(crossing(Layer::BACK))), NONE);
-    assert_eq!(faults(&board_with(crossing(Layer::FRONT))), ["tracks_crossing"]);
+    assert_eq!(faults(&board_with(crossing(Layer::FRONT))), ["clearance"]);
 }
 
 #[test]
@@ -92,7 +92,9 @@ fn a_net_tie_may_join_its_nets() {
     let mut tie = Footprint::new("NT1", vec![land("A"), second]).placed(Placement::at(at((5.0, 5.0))));
     assert_eq!(faults(&board_with([tie.clone().into()])), ["clearance"]);
     tie.net_ties = vec![vec!["1".into(), "2".into()]];
-    assert_eq!(faults(&board_with([tie.into()])), NONE);
+    let passing = |net| board_with([tie.clone().into(), track((5.9, 5.7), (9.0, 5.7), net)]);
+    assert_eq!(faults(&passing("A")), NONE);
+    assert_eq!(faults(&passing("C")), ["clearance"]);
 }
 
 #[test]
@@ -184,6 +186,21 @@ fn a_keepout_bans_only_what_it_names() {
             assert_eq!(faults(&board_with([keepout.clone().into(), item.clone()])), expected, "{item:?}");
         }
     }
+}
+
+#[test]
+fn an_intruder_is_reported_once_and_alone() {
+    let keepout = |x| Item::from(Keepout::new(Layer::FRONT, square((x, 3.0), (x + 1.0, 7.0))));
+    let board = board_with([keepout(3.0), keepout(6.0), track((1.0, 5.0), (9.0, 5.0), "A")]);
+    let [violation] = &found(&board, ViolationType::ItemsNotAllowed)[..] else { panic!() };
+    assert_eq!(violation.subjects.iter().map(|it| it.anchor).collect::<Vec<_>>(), [at((1.0, 5.0))]);
+}
+
+#[test]
+fn a_fill_may_not_cover_a_hole_even_where_no_distance_is_asked() {
+    let mut board = with_rules(sampler(6), |rules| rules.hole_clearance = 0);
+    board.add(via((16.0, 14.0), "OUT")).unwrap();
+    assert_eq!(found(&board, ViolationType::HoleClearance).len(), 1);
 }
 
 #[test]

@@ -43,6 +43,7 @@ impl Reader {
         let drill = node.length_of("drill")?.unwrap_or_else(|| self.rules.class_of(&net).via_drill);
         let mut via = Via::new(node.point_of("at")?, node.need("size")?.atom(0)?.length()?, drill, net);
         via.micro = node.flag("micro");
+        via.free = node.flag("free");
         via.rings = rings(node);
         if via.micro || node.flag("blind") || node.flag("buried") {
             via.span = self.copper_span(node)?;

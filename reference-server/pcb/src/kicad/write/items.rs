@@ -48,10 +48,15 @@ impl Writer<'_> {
             Layers::ALL => "",
             _ => " blind",
         };
+        let free = match self.names.version {
+            _ if !via.free || self.is_kicad_5() => "",
+            version if version < Version::KICAD_8 => " (free)",
+            _ => " (free yes)",
+        };
         let sizes =
             via.other_diameters.iter().map(|&(layers, size)| (layers, format!("(size {})", to_mm(size))));
         format!(
-            "(via{kind} (at {}) (size {}) (drill {}) (layers {} {}){}{} {})",
+            "(via{kind} (at {}) (size {}) (drill {}) (layers {} {}){}{free}{} {})",
             xy(via.at),
             to_mm(via.diameter),
             to_mm(via.drill),
