@@ -23,19 +23,3 @@ pub(crate) fn matches(pattern: &str, name: &str) -> bool {
         }
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::matches;
-
-    #[test]
-    fn patterns_cover_the_whole_name() {
-        for (pattern, name) in [("*", ""), ("GND", "GND"), ("/D?", "/D+"), ("*a*b", "xaab"), ("+*V", "+3.3V")]
-        {
-            assert!(matches(pattern, name), "{pattern} {name}");
-        }
-        for (pattern, name) in [("GND", "AGND"), ("GND", "GND2"), ("?", ""), ("*a*b", "xaabc")] {
-            assert!(!matches(pattern, name), "{pattern} {name}");
-        }
-    }
-}

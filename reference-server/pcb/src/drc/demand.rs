@@ -130,7 +130,9 @@ impl Spacing {
             && (copper.net != 0 || matches!(copper.role, Role::Track | Role::Via) && !self.thorough);
         let exempt = same_net || copper.id == hole.id || matches!(copper.role, Role::Graphic | Role::Text);
         let distance = overridden(copper, hole).unwrap_or(0).max(self.hole_clearance);
-        (!exempt && (distance > 0 || copper.role == Role::Fill)).then_some(distance)
+        // With no distance to keep, KiCad still minds a hole that is drilled into these.
+        let must_not_touch = copper.role == Role::Fill || (copper.role == Role::Pad && hole.pad().is_some());
+        (!exempt && (distance > 0 || must_not_touch)).then_some(distance)
     }
 
     /// What KiCad settles for where the usual clearance is not met. New copper never relies on it.

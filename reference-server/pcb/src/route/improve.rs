@@ -4,20 +4,23 @@ use super::grid::Node;
 use super::router::Router;
 use super::search::Costs;
 use super::wiring::Wiring;
-use super::{Phase, Run, tune};
+use super::{Phase, Run};
 
+/// A via is worth a detour of this many track spacings.
+const VIA_SPACINGS: i64 = 30;
+/// In every second pass, branches with vias may push others aside.
+const PASSES: usize = 4;
 /// A branch may push aside no more than this many other nets.
 const MAX_VICTIMS: usize = 3;
 
 impl Router {
     pub fn improve(&mut self, run: &mut Run) {
-        let via = tune("IVIA", 30);
-        let strict = Costs { greed: 16, ..self.costs(via, 0, None) };
+        let strict = Costs { greed: 16, ..self.costs(VIA_SPACINGS, 0, None) };
         self.history.clear();
         let mut order: Vec<usize> = (0..self.tasks.len()).collect();
-        for pass in 0..if self.open() == 0 { tune("PASSES", 4) } else { 1 } {
+        for pass in 0..if self.open() == 0 { PASSES } else { 1 } {
             run.report(Phase::Improving, self.open());
-            let pushy = self.costs(via, 0, Some(strict.via / tune("PUSH", 16) as u32));
+            let pushy = self.costs(VIA_SPACINGS, 0, Some(strict.via / 16));
             run.random.shuffle(&mut order);
             for &net in &order {
                 let middles: Vec<Node> =
@@ -30,18 +33,10 @@ impl Router {
                     let has_via = branches[branch].vias().next().is_some();
                     if pass % 2 == 0 {
                         self.retry(net, branch, &strict, &strict);
-                    } else if has_via || tune("ALL", 0) > 0 {
+                    } else if has_via {
                         self.retry(net, branch, &pushy, &strict);
                     }
                 }
-            }
-            if tune("V", 0) > 0 {
-                eprintln!(
-                    "pass {pass} vias {} work {}M {:.1?}",
-                    self.tasks.iter().flat_map(|t| &t.pieces).filter(|p| p.layer.is_none()).count(),
-                    self.searcher.work / 1000000,
-                    run.start.elapsed()
-                );
             }
         }
     }

@@ -27,18 +27,6 @@ use crate::board::{Board, Edit, EditError};
 use crate::drc::Violation;
 use crate::random::Random;
 
-pub(crate) fn tune(name: &str, default: i64) -> i64 {
-    static ALL: std::sync::OnceLock<Vec<(String, i64)>> = std::sync::OnceLock::new();
-    ALL.get_or_init(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    })
-    .iter()
-    .find(|it| it.0 == name)
-    .map_or(default, |it| it.1)
-}
-
 /// What to route, and for how long.
 #[derive(Clone, Copy)]
 pub struct Options<'a> {

@@ -6,11 +6,19 @@ use super::guide::Guide;
 use super::router::Router;
 use super::search::Costs;
 use super::wiring::Wiring;
-use super::{Phase, Run, tune};
+use super::{Phase, Run};
 
 /// What a step too close to another net costs at first, and at most.
 pub(super) const FIRST_RIVALRY: u32 = 30;
 const MAX_RIVALRY: u32 = 300;
+/// In percent, from round to round.
+const RIVALRY_GROWTH: u32 = 130;
+/// Vias are cheap while nets compete, and preferred directions keep channels open. Both are undone
+/// when the result is improved. See [`Router::costs`] for their units.
+const VIA_SPACINGS: i64 = 12;
+const AGAINST_THE_GRAIN: u32 = 30;
+/// See [`Costs::greed`].
+const GREED: i32 = 18;
 /// What each clash adds to the price of its place, and the most that all can add.
 const HISTORY_STEP: u16 = 8;
 const MAX_HISTORY: u16 = 4_000;
@@ -39,12 +47,12 @@ impl Router {
             steps: self.planes.iter().enumerate().map(steps).collect(),
             via: self.cost_of(via * self.lattices[0].gauge.spacing()),
             rivalry,
-            greed: tune("GREED", 18) as i32,
+            greed: GREED,
         }
     }
 
     fn bargaining_costs(&self) -> Costs {
-        self.costs(tune("VIA", 12), tune("DIR", 30) as u32, Some(self.rivalry))
+        self.costs(VIA_SPACINGS, AGAINST_THE_GRAIN, Some(self.rivalry))
     }
 
     pub fn open(&self) -> usize {
@@ -85,14 +93,6 @@ impl Router {
         for round in 0.. {
             let clashes: usize = order.iter().map(|&net| self.clashing(net).len()).sum();
             let (trouble, work) = (clashes + 2 * self.open(), self.searcher.work);
-            if tune("V", 0) > 0 && round % tune("V", 0) as usize == 0 {
-                eprintln!(
-                    "round {round} clashes {clashes} open {} work {}M {:.1?}",
-                    self.open(),
-                    work / 1000000,
-                    run.start.elapsed()
-                );
-            }
             run.report(Phase::Routing, trouble.div_ceil(2));
             if best.as_ref().is_none_or(|best| trouble < best.trouble) {
                 let wirings = self.tasks.iter().map(|task| task.wiring.clone()).collect();
@@ -105,7 +105,7 @@ impl Router {
             if clashes == 0 || !run.may_search() || best.as_ref().is_some_and(is_stalled) {
                 break;
             }
-            self.rivalry = (self.rivalry * tune("PG", 130) as u32 / 100).min(MAX_RIVALRY);
+            self.rivalry = (self.rivalry * RIVALRY_GROWTH / 100).min(MAX_RIVALRY);
             run.random.shuffle(&mut order);
             self.bargain(&order, run);
         }
@@ -138,7 +138,7 @@ impl Router {
             } else {
                 &mut self.history.sites[self.grid.site(a)]
             };
-            *history = (*history + tune("H", HISTORY_STEP as i64) as u16).min(MAX_HISTORY);
+            *history = (*history + HISTORY_STEP).min(MAX_HISTORY);
         }
     }
 

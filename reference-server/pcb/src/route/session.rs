@@ -8,7 +8,7 @@ use super::guide::Guide;
 use super::obstacles::NOBODY;
 use super::router::Router;
 use super::setup::Plan;
-use super::{Phase, Routed, Run, tune};
+use super::{Phase, Routed, Run};
 use crate::board::{Board, Edit, EditError, Item, ItemId, Layers, Net, Track, Via, Zone};
 use crate::drc::{Checker, Violation, ViolationType};
 use crate::fill::Untouched;
@@ -115,7 +115,7 @@ impl Session<'_, '_> {
         let mut plan =
             Plan { fineness: 0, gauges: self.nets.iter().map(|net| Gauge::of(net, rules)).collect() };
         let mut guide = None;
-        for (fineness, all_slim) in STAGES.into_iter().take(tune("PLANS", 9) as usize) {
+        for (fineness, all_slim) in STAGES {
             if best.open.is_empty() || !self.run.may_start() {
                 break;
             }
@@ -147,20 +147,6 @@ impl Session<'_, '_> {
 
     fn draft(&mut self, plan: &Plan, guide: Option<&Guide>) -> Router {
         let mut router = Router::new(&self.start, &self.nets, plan);
-        if tune("V", 0) > 0 {
-            eprintln!(
-                "K{} pitch {} nodes {} {:?} {:.1?}",
-                plan.fineness,
-                router.grid.pitch,
-                router.grid.len(),
-                router
-                    .lattices
-                    .iter()
-                    .map(|l| (l.gauge.width / 1000, l.gauge.via_diameter / 1000))
-                    .collect::<Vec<_>>(),
-                self.run.start.elapsed()
-            );
-        }
         router.draft(self.run, guide);
         router
     }
@@ -175,18 +161,7 @@ impl Session<'_, '_> {
             self.run.report(Phase::Pouring, router.open());
             let laid = self.lay(router, self.unpoured()?)?;
             let mut bare = laid.checker.clone();
-            if tune("V", 0) > 0 {
-                eprintln!(
-                    "laid: open {} of which known {} {:.1?}",
-                    laid.open.len(),
-                    router.open(),
-                    self.run.start.elapsed()
-                );
-            }
             let outcome = self.patch(laid, plan)?;
-            if tune("V", 0) > 0 {
-                eprintln!("patched: open {} {:.1?}", outcome.open.len(), self.run.start.elapsed());
-            }
             let is_cut = |net: &usize| outcome.lacks(&self.nets[*net]) > router.tasks[*net].open();
             let cut: Vec<usize> = (0..self.nets.len()).filter(is_cut).collect();
             if outcome.open.len() < best.open.len() {
@@ -239,15 +214,6 @@ impl Session<'_, '_> {
         let subjects = report.violations.iter().filter(is_fault).map(|violation| &violation.subjects);
         let at_fault: BTreeSet<&Net> =
             subjects.filter_map(|all| Some(&all.iter().find(|it| it.item >= first)?.net)).collect();
-        if tune("V", 0) > 0 && !at_fault.is_empty() {
-            report
-                .violations
-                .iter()
-                .filter(is_fault)
-                .filter(|v| v.subjects.iter().any(|s| s.item >= first))
-                .take(5)
-                .for_each(|v| eprintln!("FAULT {} {:?}", v.message, v.at));
-        }
         checker.apply(removal(checker.board(), first, &at_fault))?;
         checker.refill(&checker.stale_zones())?;
         Ok(self.outcome(checker))

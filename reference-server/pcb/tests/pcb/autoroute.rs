@@ -121,6 +121,16 @@ fn only_the_named_nets_are_routed() {
 }
 
 #[test]
+fn a_pattern_covers_the_whole_name() {
+    let fits = |(pattern, name): (&str, &str)| {
+        let options = Options { nets: &[pattern.to_owned()], ..Options::default() };
+        autoroute(&board_with([smd("R1", (5.0, 5.0), name)]), &options).unwrap().nets == 1
+    };
+    assert_eq!([("*", "A"), ("GND", "GND"), ("*a*b", "xaab"), ("+*V", "+3.3V")].map(fits), [true; 4]);
+    assert_eq!([("GND", "AGND"), ("GND", "GND2"), ("A?", "A"), ("*a*b", "xaabc")].map(fits), [false; 4]);
+}
+
+#[test]
 fn progress_ends_with_everything_routed() {
     let seen = RefCell::new(Vec::new());
     let progress = |it: Progress| seen.borrow_mut().push((it.routed, it.connections));

@@ -1,4 +1,4 @@
-//! What holds for every board. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` make a longer search.
+//! What holds for every board. The targets in `fuzz/` search for longer.
 
 use mcprove_pcb::board::{Board, Edit, Graphic, Item, ItemId, Placement, Stroke, Text, Track, Via};
 use mcprove_pcb::drc::{self, Checker, ViolationType};
@@ -74,10 +74,8 @@ proptest! {
 
     #[test]
     fn the_indexed_check_equals_brute_force(seed: u64) {
-        let mut checker = Checker::new(Clutter::seeded(seed).board(10, 100));
-        prop_assert_eq!(checker.report(), drc::check_exhaustively(checker.board()));
-        checker.refill_all().unwrap();
-        prop_assert_eq!(checker.report(), drc::check_exhaustively(checker.board()));
+        let board = Clutter::seeded(seed).board(10, 100);
+        prop_assert_eq!(drc::check(&board), drc::check_exhaustively(&board));
     }
 
     #[test]
@@ -101,20 +99,21 @@ proptest! {
         let board = Clutter::seeded(seed).board(10, 60);
         prop_assert_eq!(ids(&reread(&board)), ids(&board));
     }
+}
+
+proptest! {
+    #![proptest_config(cases(8))]
 
     #[test]
     fn a_fresh_pour_breaks_no_rule(seed: u64) {
         let mut checker = Checker::new(Clutter::seeded(seed).board(10, 40));
         checker.refill_all().unwrap();
+        prop_assert_eq!(checker.report(), drc::check_exhaustively(checker.board()));
         let is_pour = |it: &drc::Subject| matches!(checker.board().item(it.item), Some(Item::Zone(_)));
         let mut violations = checker.report().violations;
         violations.retain(|it| it.subjects.iter().any(is_pour));
         prop_assert_eq!(violations, []);
     }
-}
-
-proptest! {
-    #![proptest_config(cases(8))]
 
     #[test]
     fn the_check_is_the_same_at_any_thread_count(seed: u64) {

@@ -197,10 +197,12 @@ fn an_intruder_is_reported_once_and_alone() {
 }
 
 #[test]
-fn a_fill_may_not_cover_a_hole_even_where_no_distance_is_asked() {
+fn fills_and_pads_may_not_cover_a_hole_even_where_no_distance_is_asked() {
     let mut board = with_rules(sampler(6), |rules| rules.hole_clearance = 0);
     board.add(via((16.0, 14.0), "OUT")).unwrap();
     assert_eq!(found(&board, ViolationType::HoleClearance).len(), 1);
+    board.add(part("H1", (5.5, 15.0), Pad::hole(Point::ZERO, mm(1.0)))).unwrap();
+    assert_eq!(found(&board, ViolationType::HoleClearance).len(), 2);
 }
 
 #[test]

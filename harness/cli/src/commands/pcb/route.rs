@@ -1,5 +1,6 @@
 //! `mcprove pcb route`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -79,7 +80,12 @@ fn check_outputs(args: &Args) -> anyhow::Result<()> {
         );
         anyhow::ensure!(!path.is_dir(), "cannot write {}: it is a folder", path.display());
     }
-    super::protect(&args.board, &args.output.with_extension("kicad_pro"))
+    let project = args.output.with_extension("kicad_pro");
+    let mut written = BTreeSet::new();
+    for path in [&args.output, &project].into_iter().chain(&args.json) {
+        anyhow::ensure!(written.insert(std::path::absolute(path)?), "{} would be written twice", path.display());
+    }
+    super::protect(&args.board, &project)
 }
 
 fn summary(routed: &Routed, seconds: f64) -> String {
