@@ -1,0 +1,41 @@
+//! What each fuzz target asserts, as functions of its input, so that `cargo test` can replay the seeds.
+
+pub mod boards;
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::path::{Path, PathBuf};
+
+    type Property = fn(&[u8]);
+
+    const TARGETS: &[(&str, Property)] = &[
+        ("drc", crate::boards::drc),
+        ("kicad_reader", crate::boards::kicad_reader),
+        ("router", crate::boards::router),
+    ];
+
+    fn files_in(folder: &str) -> Vec<PathBuf> {
+        let entries = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).read_dir().expect(folder);
+        entries.map(|entry| entry.unwrap().path()).collect()
+    }
+
+    #[test]
+    fn every_target_is_listed() {
+        let files = files_in("fuzz_targets");
+        let names: BTreeSet<&str> = files.iter().filter_map(|path| path.file_stem()?.to_str()).collect();
+        assert_eq!(names, TARGETS.iter().map(|(name, _)| *name).collect());
+    }
+
+    #[test]
+    fn every_seed_has_its_targets_property() {
+        for (name, property) in TARGETS {
+            let seeds = files_in(&format!("seeds/{name}"));
+            assert!(!seeds.is_empty(), "{name} has no seeds");
+            for seed in seeds {
+                println!("{}", seed.display());
+                property(&std::fs::read(seed).unwrap());
+            }
+        }
+    }
+}
