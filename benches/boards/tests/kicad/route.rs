@@ -14,7 +14,8 @@ use crate::real_board;
 fn completed(path: &Path) -> Routed {
     let (mut board, output) = (kicad::load(path).unwrap(), path.with_file_name("routed.kicad_pcb"));
     // Long enough that a busy machine never decides the result.
-    let routed = autoroute(&board, &Options { time: Duration::from_secs(3_600), ..Options::default() }).unwrap();
+    let routed =
+        autoroute(&board, &Options { time: Duration::from_secs(3_600), ..Options::default() }).unwrap();
     board.apply(routed.edit.clone()).unwrap();
     kicad::save(&board, &output).unwrap();
     let [before, after] = [path, &output].map(|path| oracle::drc(path).unwrap());
