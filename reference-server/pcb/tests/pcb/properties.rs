@@ -52,7 +52,7 @@ fn moved(board: &Board, turn: f64, shift: Point) -> Board {
 }
 
 /// The report without its places.
-fn verdict(board: &Board) -> (Vec<(ViolationType, Vec<ItemId>, Option<i64>)>, usize) {
+fn verdict(board: &Board) -> impl PartialEq + std::fmt::Debug + use<> {
     let report = drc::check(board);
     let subjects = |it: &drc::Violation| it.subjects.iter().map(|subject| subject.item).collect();
     let mut violations: Vec<_> =
