@@ -51,8 +51,10 @@ fn moved(board: &Board, turn: f64, shift: Point) -> Board {
     moved
 }
 
+type Gist = (ViolationType, Vec<ItemId>, Option<i64>);
+
 /// The report without its places.
-fn verdict(board: &Board) -> impl PartialEq + std::fmt::Debug + use<> {
+fn verdict(board: &Board) -> (Vec<Gist>, usize) {
     let report = drc::check(board);
     let subjects = |it: &drc::Violation| it.subjects.iter().map(|subject| subject.item).collect();
     let mut violations: Vec<_> =
