@@ -10,6 +10,7 @@ actors:
   ben:
     headers: { Mcprove-Client: agent, Mcprove-Instance: "ben-${run}" }
     meta: { mcprove/client: agent, mcprove/instance: "ben-${run}" }
+  operator: { headers: { Authorization: "Bearer ${operator_token}" } }
 vars:
   area: [{ xMm: 0, yMm: 0 }, { xMm: 1, yMm: 0 }, { xMm: 0, yMm: 1 }]
 roles:
@@ -35,12 +36,9 @@ roles:
     with: { designId: "${design}", minClearanceMm: 0.1, reason: "${marker}", action_id: "${key}" }
     handle: $.json.proposal.id
   fetch: { call: assistant_get_proposal, with: { proposalId: "${handle}" } }
-  approve:
-    http: { post: "${operator}/proposals/${handle}/approve", headers: { Authorization: "Bearer ${operator_token}" } }
-  reject:
-    http: { post: "${operator}/proposals/${handle}/reject", headers: { Authorization: "Bearer ${operator_token}" } }
-  allow:
-    http: { post: "${operator}/proposals/${handle}/allow", headers: { Authorization: "Bearer ${operator_token}" } }
+  approve: { http: { as: operator, post: "${operator}/proposals/${handle}/approve" } }
+  reject: { http: { as: operator, post: "${operator}/proposals/${handle}/reject" } }
+  allow: { http: { as: operator, post: "${operator}/proposals/${handle}/allow" } }
   spend: { call: designer_fork_design, with: { designId: "${design}", name: "${marker}" } }
   failing_spend: { call: designer_fork_design, with: { designId: "${design}", name: "release/${marker}" } }
 promises:

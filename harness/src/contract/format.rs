@@ -74,6 +74,8 @@ pub struct Roles {
     pub propose: Option<Role>,
     pub approve: Option<Role>,
     pub reject: Option<Role>,
+    /// Like `approve`, and lets the proposer go on unasked.
+    pub allow: Option<Role>,
     pub undo: Option<Role>,
     pub redo: Option<Role>,
     /// Uses one unit of the budget.
@@ -133,6 +135,7 @@ pub enum RoleName {
     Propose,
     Approve,
     Reject,
+    Allow,
     Undo,
     Redo,
     Spend,
@@ -257,6 +260,7 @@ impl Contract {
             RoleName::Propose => roles.propose.as_ref(),
             RoleName::Approve => roles.approve.as_ref(),
             RoleName::Reject => roles.reject.as_ref(),
+            RoleName::Allow => roles.allow.as_ref(),
             RoleName::Undo => roles.undo.as_ref(),
             RoleName::Redo => roles.redo.as_ref(),
             RoleName::Spend => roles.spend.as_ref(),
@@ -301,7 +305,7 @@ impl Contract {
             return Err("a role has one of `call`, `read` and `http`".into());
         } else if role.http.as_ref().is_some_and(|http| http.methods().count() != 1) {
             return Err("give one of get, post, put, patch and delete".into());
-        } else if let Some(actor) = role.actor.as_ref().filter(|actor| !self.actors.contains_key(*actor)) {
+        } else if let Some(actor) = role.reserved_for().filter(|actor| !self.actors.contains_key(*actor)) {
             let known = self.actors.keys().map(String::as_str);
             return Err(format!("there is no actor `{actor}`{}", template::suggestion(actor, known)));
         }
@@ -346,6 +350,13 @@ impl Contract {
             (promises.dry_run.is_some() && roles.dry_run.is_none(), ("dry-run", "needs the role `dry_run`")),
         ];
         needs.into_iter().find_map(|(is_unmet, need)| is_unmet.then_some(need))
+    }
+}
+
+impl Role {
+    /// The one actor who plays it, named beside its request or inside it.
+    pub fn reserved_for(&self) -> Option<&str> {
+        self.actor.as_deref().or_else(|| self.http.as_ref()?.actor.as_deref())
     }
 }
 

@@ -91,8 +91,8 @@ impl Op {
 
     /// Whether it may have taken earlier writes away, or brought them back.
     pub fn may_remove(&self) -> bool {
-        use RoleName::{Approve, Propose, Redo, Undo};
-        matches!(self.role, Propose | Approve | Undo | Redo) && !self.is_refused()
+        use RoleName::{Allow, Approve, Propose, Redo, Undo};
+        matches!(self.role, Propose | Approve | Allow | Undo | Redo) && !self.is_refused()
     }
 }
 
@@ -127,15 +127,37 @@ impl History {
         later.iter().filter(is_own).find(|other| other.is_done() && op.end < other.start)
     }
 
+    /// For each marker, the operation of this role that sent it first.
+    pub fn first_attempts(&self, role: RoleName) -> HashMap<Label, &Op> {
+        let mut first: HashMap<Label, &Op> = HashMap::new();
+        for (marker, op) in self.of(role).filter_map(|op| Some((op.marker?, op))) {
+            first.entry(marker).and_modify(|known| *known = if op.start < known.start { op } else { known }).or_insert(op);
+        }
+        first
+    }
+
+    /// Whether nothing but reads and `also` can have happened from the start of `first` to the end of `last`.
+    fn is_quiet(&self, first: &Op, last: &Op, also: &Op) -> bool {
+        let is_named = |op: &Op| [first.end, last.end, also.end].contains(&op.end);
+        let is_read = |op: &Op| matches!(op.role, RoleName::Observe | RoleName::Fetch);
+        // The nearest come first, since they are the likeliest to be in the way.
+        let (earlier, later) = self.ops.split_at(self.ops.partition_point(|op| op.end < first.start));
+        let mut others = later.iter().chain(earlier).filter(|op| !is_named(op) && !is_read(op));
+        others.all(|op| op.precedes(first) || op.start > last.end)
+    }
+
+    /// Whether `last` follows `first` with nothing but reads between or beside them.
+    pub fn is_quiet_between(&self, first: &Op, last: &Op) -> bool {
+        first.precedes(last) && self.is_quiet(first, last, last)
+    }
+
     /// The observations of `actor` just before and after `op`, if nothing else can have come between.
     pub fn observed_around(&self, actor: &str, op: &Op) -> Option<(&Op, &Op)> {
         let at = self.ops.partition_point(|other| other.end < op.end);
         let (before, after) = (self.ops.get(at.checked_sub(1)?)?, self.ops.get(at + 1)?);
         let is_own = |other: &Op| other.role == RoleName::Observe && other.actor == actor && other.is_done();
-        let is_alone = |other: &Op| other.precedes(before) || other.start > after.end;
-        let others = self.ops[..at - 1].iter().chain(&self.ops[at + 2..]);
-        let is_quiet = before.precedes(op) && op.precedes(after) && others.into_iter().all(is_alone);
-        (is_own(before) && is_own(after) && is_quiet).then_some((before, after))
+        let is_framed = is_own(before) && is_own(after) && before.precedes(op) && op.precedes(after);
+        (is_framed && self.is_quiet(before, after, op)).then_some((before, after))
     }
 }
 

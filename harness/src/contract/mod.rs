@@ -8,6 +8,8 @@ pub mod history;
 mod minimise;
 mod plan;
 pub mod promises;
+#[cfg(test)]
+mod tests;
 pub mod verify;
 
 pub use cast::{Cast, judge, overhear, play, set_up};

@@ -25,7 +25,7 @@ pub struct Plan<'a> {
 
 /// The actors of workloads: those that no role is reserved for, or two anonymous ones.
 pub fn players(contract: &Contract) -> Vec<&str> {
-    let is_free = |name: &&str| contract.all_roles().all(|(_, role)| role.actor.as_deref() != Some(name));
+    let is_free = |name: &&str| contract.all_roles().all(|(_, role)| role.reserved_for() != Some(name));
     let named: Vec<&str> = contract.actors.keys().map(String::as_str).filter(is_free).collect();
     if named.is_empty() { vec!["ana", "ben"] } else { named }
 }

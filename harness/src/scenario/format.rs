@@ -214,6 +214,9 @@ pub struct Raw {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Http {
+    /// Sends this actor's headers too.
+    #[serde(rename = "as")]
+    pub actor: Option<String>,
     pub get: Option<String>,
     pub post: Option<String>,
     pub put: Option<String>,

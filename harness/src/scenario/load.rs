@@ -202,6 +202,7 @@ fn check_references(scenario: &Scenario, step: &Step) -> Result<(), Error> {
         .actor()
         .flatten()
         .or(step.disconnect.as_deref())
+        .or(step.http.as_ref().and_then(|http| http.actor.as_deref()))
         .filter(|named| actors().all(|known| known != *named))
     {
         return Err(step

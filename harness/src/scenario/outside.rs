@@ -27,7 +27,7 @@ fn as_json(text: &str) -> Value {
 impl Take<'_> {
     /// `$` is `{status, headers, body}`, with the body parsed if it is JSON.
     pub async fn http(&self, actor: &str, http: &Http, extra: &Map<String, Value>) -> Result<Observed, Halt> {
-        let server = &self.stage.server;
+        let (server, actor) = (&self.stage.server, http.actor.as_deref().unwrap_or(actor));
         let text = |text: &str| self.expand_with(actor, &text.into(), extra).map(|value| plain(&value));
         let (method, url) = http.methods().next().ok_or_else(|| doubt("the request has no URL"))?;
         let url = text(url)?;
@@ -45,7 +45,8 @@ impl Take<'_> {
                 .headers_mut()
                 .insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static(headers::JSON));
         }
-        for (name, value) in &http.headers {
+        let sender = http.actor.as_ref().and_then(|name| self.scenario.actors.get(name));
+        for (name, value) in sender.into_iter().flat_map(|sender| &sender.headers).chain(&http.headers) {
             let value = text(value)?;
             if suggests_secret(name) {
                 server.settings.secrets.add_header(&value);

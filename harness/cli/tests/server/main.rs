@@ -3,7 +3,10 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod browser;
+mod correct;
+mod defects;
 mod durability;
+mod judging;
 mod limits;
 mod outside;
 mod page;

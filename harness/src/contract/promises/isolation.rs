@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{Needs, Rule};
 use crate::contract::{
     Contract, Promises,
-    RoleName::{self, Approve, Fetch, Observe, Propose, Reject, Write},
+    RoleName::{self, Allow, Approve, Fetch, Observe, Propose, Reject, Write},
     controls::{APPROVAL_WORKS, OWNER_FETCHES, OWNER_SEES, REJECTION_WORKS},
     history::{Fate, History, Label, Op, Ruling, each, ruling},
     plan::Plan,
@@ -62,7 +62,7 @@ fn private_roles(contract: &Contract) -> impl Iterator<Item = RoleName> {
 fn is_played_by_anyone(contract: &Contract, name: RoleName) -> bool {
     let own = contract.actors.values().flat_map(|actor| actor.vars.keys()).map(String::as_str);
     let names_actor = own.chain(["actor"]).any(|variable| contract.sends(name, variable));
-    contract.role(name).is_some_and(|role| role.actor.is_none() && (role.http.is_none() || names_actor))
+    contract.role(name).is_some_and(|role| role.reserved_for().is_none() && (role.http.is_none() || names_actor))
 }
 
 fn side_by_side(plan: &mut Plan<'_>) {
@@ -113,7 +113,7 @@ fn secrets<'a>(history: &'a History, promises: &Promises) -> HashMap<Label, &'a 
             public.insert(marker);
         }
         // An applied proposal is as public as a write.
-        public.extend(op.of.filter(|_| op.role == Approve && !op.is_refused() && !private.contains(&Write)));
+        public.extend(op.of.filter(|_| matches!(op.role, Approve | Allow) && !op.is_refused() && !private.contains(&Write)));
     }
     owners.retain(|marker, _| !public.contains(marker));
     owners

@@ -1,5 +1,6 @@
 //! The rules of each promise: a workload, and a pure checker of its history.
 
+mod allowance;
 mod budget;
 mod dry_run;
 mod idempotency;
@@ -34,10 +35,10 @@ pub(super) enum Needs {
     Restarts,
 }
 
-/// Proposals come last, since an applied one may remove what the others need.
+/// Proposals come last, since an applied one may remove what the others need, and an allowance lasts.
 pub fn all() -> impl Iterator<Item = &'static Rule> {
     let writes = [lost_writes::RULES, idempotency::RULES, dry_run::RULES, undo::RULES, budget::RULES];
-    writes.into_iter().chain([isolation::RULES, proposals::RULES]).flatten()
+    writes.into_iter().chain([isolation::RULES, proposals::RULES, allowance::RULES]).flatten()
 }
 
 /// The contract's rule of that id, or all rules of its promise of that name.

@@ -1,0 +1,93 @@
+//! Each defect is caught by what is meant for it.
+
+use mcprove_reference::Defect::{self, *};
+
+use crate::judging::judge;
+use crate::support::{LEGACY, MODERN, repository};
+
+/// The scenario that fails, and the contract and rule that do. `check` stands for `mcprove check`.
+type Catchers = (&'static str, Option<(&'static str, &'static str)>);
+
+fn catchers(defect: Defect) -> Catchers {
+    let only = |scenario| (scenario, None);
+    let board = |scenario, rule| (scenario, Some(("board", rule)));
+    match defect {
+        OriginUnchecked => ("endpoint/origin-and-host", Some(("check", "http.origin.rejected"))),
+        InstancesMerged => board("endpoint/instances", "idempotency.key-scope"),
+        TokenOutlivesActor => only("endpoint/minted-token"),
+        WorkspacesShared => only("endpoint/workspaces"),
+        SilentWritesSwitch => only("endpoint/writes-switch"),
+        NamesOnlyHash => only("endpoint/state-probe"),
+        EmptyWhileLoading => only("endpoint/loading"),
+        SummaryOnlyText => only("results/envelope"),
+        WriteMarkedReadOnly => only("results/annotations"),
+        StaleApprovalApplies => board("proposals/stale-edit", "stale-proposals.applied"),
+        StaleDeletionApplies => ("proposals/stale-deletion", Some(("deletion", "stale-proposals.applied"))),
+        RepeatAppliesAgain => board("proposals/action-ids", "idempotency.retry"),
+        ParallelRepeatsLandTwice => board("proposals/parallel-repeats", "idempotency.concurrent-retry"),
+        ConflictAppliesPayload => board("proposals/action-ids", "idempotency.key-conflict"),
+        ActionIdsShared => board("proposals/action-ids", "idempotency.key-scope"),
+        SpentIdReusable => board("proposals/spent-ids", "idempotency.spent-key"),
+        ProposalsShared => board("proposals/private", "isolation.fetch"),
+        UndoAnyonesChange => board("proposals/undo", "undo-ownership.undo"),
+        AllowanceShared => board("proposals/allowance", "isolation.allowance"),
+        DryRunWrites => board("proposals/dry-run", "dry-run.no-effect"),
+        AckBeforeCommit => board("proposals/crash", "no-lost-writes.after-restart"),
+        RouteSkipsDrc => only("boards/route"),
+        SuppressedCountsAsClean => only("boards/waivers"),
+        ImportEscapesFolder => only("boards/import"),
+        ReplyReopensThread => only("reviews/threads"),
+        BudgetRace => board("reviews/fork-budget", "budget.limit"),
+        DelegateFansOut => only("reviews/delegates"),
+        ReservedPrefixCase => only("reviews/reserved-names"),
+        NullClearsField => only("library/patches"),
+        UsedComponentDeleted => only("library/references"),
+        OrderRetried => only("supplier/retries"),
+        StdoutNoise => ("supplier/stdout", Some(("check", "stdio.stdout.clean"))),
+        BridgeHangs => only("bridge/server-down"),
+        BridgeResendsWrite => only("bridge/lost-reply"),
+        other => panic!("nothing is meant to catch {other}"),
+    }
+}
+
+#[test]
+fn each_fails_its_scenario() {
+    for &defect in Defect::ALL {
+        let scenario = catchers(defect).0;
+        let transport = if defect == StdoutNoise { "stdio" } else { "http" };
+        // These two show only when a wait runs out.
+        let timeout = if [SilentWritesSwitch, BridgeHangs].contains(&defect) { 2 } else { 10 };
+        let target = format!("--reference --defect {defect} --transport {transport} --revision {LEGACY}");
+        let played = judge(&format!("run scenarios/{scenario}.yaml --timeout {timeout} {target}"), &[]);
+        played.finding(if defect == StdoutNoise { "stdio.stdout.clean" } else { "scenario.steps" });
+    }
+}
+
+#[test]
+fn each_breaks_its_rule_and_leaves_a_finding_that_tells_the_servers_apart() {
+    for (&defect, (contract, rule)) in Defect::ALL.iter().filter_map(|one| Some((one, catchers(*one).1?))) {
+        let command = match contract {
+            "check" => "check".to_owned(),
+            _ => format!("verify scenarios/contracts/{contract}.yaml --seed 1"),
+        };
+        let transport = if defect == OriginUnchecked { "http" } else { "stdio" };
+        let correct = format!("--reference --transport {transport} --revision {MODERN}");
+        let defective = format!("{correct} --defect {defect}");
+        let found = judge(&format!("{command} {defective}"), &[]);
+        let finding = found.finding(rule);
+        judge(&format!("run {defective}"), &[finding.to_str().unwrap()]).finding(rule);
+        judge(&format!("run {correct}"), &[finding.to_str().unwrap()]).assert_clean();
+    }
+}
+
+#[test]
+fn the_docs_show_the_table() {
+    let row = |&defect: &Defect| {
+        let (scenario, rule) = catchers(defect);
+        let rule = rule.map(|(contract, rule)| format!("{contract}: `{rule}`")).unwrap_or_default();
+        format!("| `{defect}` | {} | [{scenario}](../scenarios/{scenario}.yaml) | {rule} |\n", defect.summary())
+    };
+    let table: String = Defect::ALL.iter().map(row).collect();
+    let page = std::fs::read_to_string(repository().join("docs/defects.md")).unwrap();
+    assert!(page.contains(&table), "docs/defects.md should hold:\n{table}");
+}

@@ -1,0 +1,59 @@
+//! Running `mcprove`'s judging commands, and reading their reports.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::support::{MCPROVE, repository, text};
+
+pub struct Judged {
+    pub status: i32,
+    /// What the command printed.
+    pub output: String,
+    pub results: Vec<Value>,
+    /// Holds the findings.
+    folder: TempDir,
+}
+
+/// Runs in the repository. The words of `command` are split at spaces, and those of `more` are not.
+pub fn judge(command: &str, more: &[&str]) -> Judged {
+    let (folder, mut words) = (tempfile::tempdir().unwrap(), command.split_whitespace());
+    let (report, mut mcprove) = (folder.path().join("report.json"), Command::new(MCPROVE));
+    mcprove.current_dir(repository()).env_remove("MCPROVE_SUPPLIER_KEY").args(words.next());
+    mcprove.env("PEER_TABLES", repository().join("harness/cli/tests/server/peers/peers.toml"));
+    mcprove.arg("--json").arg(&report).arg("--findings").arg(folder.path());
+    let ended = mcprove.args(words).args(more).output().unwrap();
+    let output = String::from_utf8([ended.stdout, ended.stderr].concat()).unwrap();
+    let report: Value = serde_json::from_slice(&std::fs::read(report).expect(&output)).unwrap();
+    let results = report["results"].as_array().unwrap().clone();
+    Judged { status: ended.status.code().unwrap(), output, results, folder }
+}
+
+impl Judged {
+    fn with_outcome(&self, outcome: &str) -> impl Iterator<Item = &Value> {
+        self.results.iter().filter(move |result| result["outcome"] == outcome)
+    }
+
+    /// The ids, or subjects, of the results with that outcome.
+    pub fn all(&self, key: &str, outcome: &str) -> BTreeSet<&str> {
+        self.with_outcome(outcome).filter_map(|result| result[key].as_str()).collect()
+    }
+
+    /// Nothing failed or stayed undecided, notes included.
+    #[track_caller]
+    pub fn assert_clean(&self) {
+        let doubts = ["fail", "inconclusive"].map(|outcome| self.all("id", outcome));
+        assert!(self.status == 0 && doubts.iter().all(BTreeSet::is_empty), "{doubts:?}\n{}", self.output);
+    }
+
+    /// The file that replays the failure of this rule.
+    #[track_caller]
+    pub fn finding(&self, id: &str) -> PathBuf {
+        let failure = self.with_outcome("fail").find(|result| result["id"] == id);
+        assert!(self.status == 1 && failure.is_some(), "{id} did not fail:\n{}", self.output);
+        self.folder.path().join(text(&failure.unwrap()["replay"]))
+    }
+}
