@@ -131,7 +131,10 @@ impl History {
     pub fn first_attempts(&self, role: RoleName) -> HashMap<Label, &Op> {
         let mut first: HashMap<Label, &Op> = HashMap::new();
         for (marker, op) in self.of(role).filter_map(|op| Some((op.marker?, op))) {
-            first.entry(marker).and_modify(|known| *known = if op.start < known.start { op } else { known }).or_insert(op);
+            first
+                .entry(marker)
+                .and_modify(|known| *known = if op.start < known.start { op } else { known })
+                .or_insert(op);
         }
         first
     }

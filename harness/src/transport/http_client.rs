@@ -72,7 +72,10 @@ impl Client {
                 Err(mut failure) => match failure.take_message() {
                     Some(unsent) => request = unsent,
                     None => {
-                        return Err(Ending::Undelivered(format!("the connection broke: {}", failure.error())));
+                        return Err(Ending::Undelivered(format!(
+                            "the connection broke: {}",
+                            failure.error()
+                        )));
                     }
                 },
             }

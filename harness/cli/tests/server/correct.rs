@@ -14,7 +14,8 @@ fn it_passes_every_check() {
 
 #[test]
 fn it_passes_every_scenario() {
-    let played = judge(&format!("run scenarios --reference --strict --revision {LEGACY} --revision {MODERN}"), &[]);
+    let played =
+        judge(&format!("run scenarios --reference --strict --revision {LEGACY} --revision {MODERN}"), &[]);
     played.assert_clean();
     let passed = played.all("subject", "pass");
     assert_eq!(&played.all("subject", "skip") - &passed, BTreeSet::new(), "these never ran");
@@ -25,6 +26,7 @@ fn ten_seeds_raise_no_alarm() {
     let settings = [("stdio", LEGACY), ("http", MODERN), ("stdio", MODERN), ("http", LEGACY)];
     for (seed, (transport, revision)) in (1..=10).zip(settings.iter().cycle()) {
         let target = format!("--reference --transport {transport} --revision {revision}");
-        judge(&format!("verify scenarios/contracts/board.yaml --seed {seed} --rounds 1 {target}"), &[]).assert_clean();
+        judge(&format!("verify scenarios/contracts/board.yaml --seed {seed} --rounds 1 {target}"), &[])
+            .assert_clean();
     }
 }

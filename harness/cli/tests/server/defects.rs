@@ -85,7 +85,10 @@ fn the_docs_show_the_table() {
     let row = |&defect: &Defect| {
         let (scenario, rule) = catchers(defect);
         let rule = rule.map(|(contract, rule)| format!("{contract}: `{rule}`")).unwrap_or_default();
-        format!("| `{defect}` | {} | [{scenario}](../scenarios/{scenario}.yaml) | {rule} |\n", defect.summary())
+        format!(
+            "| `{defect}` | {} | [{scenario}](../scenarios/{scenario}.yaml) | {rule} |\n",
+            defect.summary()
+        )
     };
     let table: String = Defect::ALL.iter().map(row).collect();
     let page = std::fs::read_to_string(repository().join("docs/defects.md")).unwrap();

@@ -36,7 +36,8 @@ fn borrowed<'a>(history: &'a History, _: &Promises) -> Ruling<'a> {
         let (allow, allowed) = allowances().find(|(allow, _)| allow.is_done() && allow.precedes(proposal))?;
         let has_none = allowances().all(|(allow, made)| allow.is_refused() || made.actor != proposal.actor);
         (has_none && history.is_quiet_between(proposal, approval)).then_some(())?;
-        let actual = || format!("after {} was allowed, {proposal} no longer waited for approval", allowed.actor);
+        let actual =
+            || format!("after {} was allowed, {proposal} no longer waited for approval", allowed.actor);
         let expected = "an allowance for one actor only";
         ruling(approval.is_done(), expected, actual, &[allow, proposal, approval])
     })

@@ -62,7 +62,9 @@ fn private_roles(contract: &Contract) -> impl Iterator<Item = RoleName> {
 fn is_played_by_anyone(contract: &Contract, name: RoleName) -> bool {
     let own = contract.actors.values().flat_map(|actor| actor.vars.keys()).map(String::as_str);
     let names_actor = own.chain(["actor"]).any(|variable| contract.sends(name, variable));
-    contract.role(name).is_some_and(|role| role.reserved_for().is_none() && (role.http.is_none() || names_actor))
+    contract
+        .role(name)
+        .is_some_and(|role| role.reserved_for().is_none() && (role.http.is_none() || names_actor))
 }
 
 fn side_by_side(plan: &mut Plan<'_>) {
@@ -113,7 +115,11 @@ fn secrets<'a>(history: &'a History, promises: &Promises) -> HashMap<Label, &'a 
             public.insert(marker);
         }
         // An applied proposal is as public as a write.
-        public.extend(op.of.filter(|_| matches!(op.role, Approve | Allow) && !op.is_refused() && !private.contains(&Write)));
+        public.extend(
+            op.of.filter(|_| {
+                matches!(op.role, Approve | Allow) && !op.is_refused() && !private.contains(&Write)
+            }),
+        );
     }
     owners.retain(|marker, _| !public.contains(marker));
     owners

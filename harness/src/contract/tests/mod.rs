@@ -79,12 +79,21 @@ fn each_rule_and_its_controls_pass_on_the_correct_model() {
         for rule in promises::all() {
             assert!((rule.is_promised)(&contract), "{}", rule.id);
             for seed in 0..30 {
-                assert_eq!(holds(rule, &contract, Model::new(is_shared, None), seed), Some(true), "{} {seed}", rule.id);
+                assert_eq!(
+                    holds(rule, &contract, Model::new(is_shared, None), seed),
+                    Some(true),
+                    "{} {seed}",
+                    rule.id
+                );
             }
             for control in rule.controls {
                 let mut plan = Plan::new(&contract, 0, false);
                 (control.workload)(&mut plan);
-                assert!((control.holds)(&Model::new(is_shared, None).play(&plan.beats, 0)), "{}", control.doubt);
+                assert!(
+                    (control.holds)(&Model::new(is_shared, None).play(&plan.beats, 0)),
+                    "{}",
+                    control.doubt
+                );
             }
         }
     }
@@ -98,7 +107,8 @@ fn each_rule_fails_on_its_fault() {
     for (fault, id) in CAUGHT_BY {
         let is_shared = fault == Fault::UndoesForAnyone;
         let contract = contract(is_shared);
-        let fails = |seed| holds(rule(id), &contract, Model::new(is_shared, Some(fault)), seed) == Some(false);
+        let fails =
+            |seed| holds(rule(id), &contract, Model::new(is_shared, Some(fault)), seed) == Some(false);
         assert!((0..super::verify::Search::ROUNDS).any(fails), "{fault:?} gets past {id}");
     }
 }
@@ -118,7 +128,11 @@ fn an_empty_history_is_no_pass() {
 }
 
 /// Any role by any actor, on new or earlier labels. `made` holds the writes and proposals so far.
-fn any_step<'a>(plan: &mut Plan<'a>, made: &mut Vec<(&'a str, super::RoleName, Label, Label)>, variety: usize) {
+fn any_step<'a>(
+    plan: &mut Plan<'a>,
+    made: &mut Vec<(&'a str, super::RoleName, Label, Label)>,
+    variety: usize,
+) {
     let (actor, earlier) = (plan.anyone(), plan.random.choice(made.iter().rev().take(3)).copied());
     match (plan.random.usize(..variety), earlier) {
         (0..=2, _) => plan.observe(actor),
@@ -140,7 +154,10 @@ fn any_step<'a>(plan: &mut Plan<'a>, made: &mut Vec<(&'a str, super::RoleName, L
         (16, _) => plan.plain(actor, Undo),
         (17, _) => plan.plain(actor, Redo),
         (number, _) => {
-            let role = [(8, BadWrite), (11, Propose)].into_iter().find(|(at, _)| *at == number).map_or(Write, |(_, role)| role);
+            let role = [(8, BadWrite), (11, Propose)]
+                .into_iter()
+                .find(|(at, _)| *at == number)
+                .map_or(Write, |(_, role)| role);
             let marker = plan.fresh(actor, role);
             made.push((actor, role, marker, marker));
         }
@@ -168,8 +185,19 @@ fn no_history_of_the_correct_model_breaks_a_rule() {
         let history = Model::new(is_shared, None).play(&plan.beats, seed);
         for rule in promises::all() {
             let Some(outcome) = (rule.check)(&history, &contract.promises) else { continue };
-            let story = || history.ops.iter().map(|op| format!("{}..{} {op}: {:?} {:?}\n", op.start, op.end, op.fate, op.seen));
-            assert!(outcome.is_ok(), "seed {seed}, {}: {}\n{}", rule.id, outcome.unwrap_err().actual, String::from_iter(story()));
+            let story = || {
+                history
+                    .ops
+                    .iter()
+                    .map(|op| format!("{}..{} {op}: {:?} {:?}\n", op.start, op.end, op.fate, op.seen))
+            };
+            assert!(
+                outcome.is_ok(),
+                "seed {seed}, {}: {}\n{}",
+                rule.id,
+                outcome.unwrap_err().actual,
+                String::from_iter(story())
+            );
             tried.insert(rule.id);
         }
     }

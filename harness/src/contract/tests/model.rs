@@ -92,9 +92,11 @@ impl Model {
                 self.stores.retain(|_, _| self.fault != Some(Fault::ForgetsAtRestart));
             }
             let has_handle = |op: &Op| {
-                op.of.is_none() || self.history.ops.iter().any(|made| made.marker == op.of && made.handle.is_some())
+                op.of.is_none()
+                    || self.history.ops.iter().any(|made| made.marker == op.of && made.handle.is_some())
             };
-            let mut ops: Vec<Op> = group.iter().filter_map(|beat| sent(&beat.step, tick())).filter(has_handle).collect();
+            let mut ops: Vec<Op> =
+                group.iter().filter_map(|beat| sent(&beat.step, tick())).filter(has_handle).collect();
             random.shuffle(&mut ops);
             for op in &mut ops {
                 if op.fate != Fate::Unknown {
@@ -131,8 +133,12 @@ impl Model {
         let granted = |is_granted| if is_granted { DONE } else { REFUSED };
         match op.role {
             Write | BadWrite | Propose => self.once_for_its_key(op),
-            Observe => (Fate::Done, None, self.store(&op.actor).markers.iter().map(|(_, marker)| *marker).collect()),
-            Fetch if self.is_own(op) || self.has(Fault::FetchesForAnyone) => (Fate::Done, None, Vec::from_iter(op.of)),
+            Observe => {
+                (Fate::Done, None, self.store(&op.actor).markers.iter().map(|(_, marker)| *marker).collect())
+            }
+            Fetch if self.is_own(op) || self.has(Fault::FetchesForAnyone) => {
+                (Fate::Done, None, Vec::from_iter(op.of))
+            }
             Fetch => REFUSED,
             Approve | Reject | Allow => granted(self.decide(op)),
             Undo | Redo => granted(self.step(op)),
@@ -149,7 +155,9 @@ impl Model {
         match self.keys.get(&key).filter(|_| !is_blind) {
             Some((_, (Fate::Refused, ..))) if self.has(Fault::ForgetsRefusedKeys) => {}
             Some((marker, _)) if *marker != op.marker && self.has(Fault::AppliesNewPayload) => {}
-            Some((marker, reply)) if *marker == op.marker && !self.has(Fault::RefusesRepeats) => return reply.clone(),
+            Some((marker, reply)) if *marker == op.marker && !self.has(Fault::RefusesRepeats) => {
+                return reply.clone();
+            }
             Some(_) => return REFUSED,
             None => {}
         }
@@ -178,8 +186,10 @@ impl Model {
 
     fn propose(&mut self, op: &Op) -> Reply {
         let (marker, revision) = (op.marker.unwrap(), self.store(&op.actor).revision);
-        let is_allowed = self.allowed.iter().any(|actor| *actor == op.actor || self.has(Fault::SharesAllowances));
-        self.proposals.insert(marker, (revision, if is_allowed { Decision::Applied } else { Decision::Open }));
+        let is_allowed =
+            self.allowed.iter().any(|actor| *actor == op.actor || self.has(Fault::SharesAllowances));
+        self.proposals
+            .insert(marker, (revision, if is_allowed { Decision::Applied } else { Decision::Open }));
         if is_allowed {
             self.clear(&op.actor);
         }
@@ -197,12 +207,15 @@ impl Model {
 
     fn decide(&mut self, op: &Op) -> bool {
         let found = op.of.and_then(|handle| Some((handle, *self.proposals.get(&handle)?)));
-        let Some((handle, (base, decision))) = found.filter(|_| self.is_own(op) || self.has(Fault::DecidesForAnyone)) else {
+        let Some((handle, (base, decision))) =
+            found.filter(|_| self.is_own(op) || self.has(Fault::DecidesForAnyone))
+        else {
             return false;
         };
         let owner = self.owners[&handle].clone();
         let is_again = decision == Decision::Applied && self.has(Fault::AppliesAgain);
-        let is_open = decision == Decision::Open || decision == Decision::Rejected && self.has(Fault::IgnoresRejection);
+        let is_open =
+            decision == Decision::Open || decision == Decision::Rejected && self.has(Fault::IgnoresRejection);
         let is_blind = self.has(Fault::IgnoresRevisions) || self.races(Fault::IgnoresRevisionsInRaces);
         let is_fresh = is_blind || base == self.store(&owner).revision;
         let is_granted = is_again || is_open && (is_fresh || op.role == Reject);
