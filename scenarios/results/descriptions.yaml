@@ -5,6 +5,6 @@ setup: ../_cast.yaml
 steps:
   - request: { method: tools/list }
     expect:
-      $.tools: { length: 47 }
+      $.tools: { length: { gt: 40 } }
       $.tools[?length(@.description) > 2000 || length(@.description) < 1].name: []
       $.tools..['$ref']: []

@@ -33,8 +33,8 @@ pub const WRITES_SHOW: Control = Control {
         }
     },
     holds: |history| {
-        let shows =
-            |write: &Op| history.observed_after(&write.actor, write).is_some_and(|seen| seen.shows(write));
+        let observations = history.observations();
+        let shows = |write: &Op| observations.after(write).is_some_and(|seen| seen.shows(write));
         all_done(history) && history.of(Write).all(shows)
     },
 };

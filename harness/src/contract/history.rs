@@ -114,17 +114,21 @@ impl History {
         self.of(role).filter(|op| op.is_done())
     }
 
-    /// The observations from before anything could have removed a write.
-    pub fn undisturbed_observations(&self) -> impl Iterator<Item = &Op> {
-        let disturbed = self.ops.iter().filter(|op| op.may_remove()).map(|op| op.start).min();
-        self.done(RoleName::Observe).filter(move |op| disturbed.is_none_or(|at| op.end < at))
+    /// When something first may have removed a write.
+    pub fn first_disturbance(&self) -> u64 {
+        self.ops.iter().filter(|op| op.may_remove()).map(|op| op.start).min().unwrap_or(u64::MAX)
     }
 
-    /// The first observation of `actor` that began after `op`.
-    pub fn observed_after(&self, actor: &str, op: &Op) -> Option<&Op> {
-        let later = &self.ops[self.ops.partition_point(|other| other.end <= op.end)..];
-        let is_own = |other: &&Op| other.role == RoleName::Observe && other.actor == actor;
-        later.iter().filter(is_own).find(|other| other.is_done() && op.end < other.start)
+    pub fn undisturbed_observations(&self) -> impl Iterator<Item = &Op> {
+        let disturbed = self.first_disturbance();
+        self.done(RoleName::Observe).filter(move |op| op.end < disturbed)
+    }
+
+    pub fn observations(&self) -> Observations<'_> {
+        let mut by_actor: HashMap<&str, Vec<&Op>> = HashMap::new();
+        self.done(RoleName::Observe).for_each(|op| by_actor.entry(&op.actor).or_default().push(op));
+        by_actor.values_mut().for_each(|own| own.sort_by_key(|op| op.start));
+        Observations(by_actor)
     }
 
     /// For each marker, the operation of this role that sent it first.
@@ -161,6 +165,17 @@ impl History {
         let is_own = |other: &Op| other.role == RoleName::Observe && other.actor == actor && other.is_done();
         let is_framed = is_own(before) && is_own(after) && before.precedes(op) && op.precedes(after);
         (is_framed && self.is_quiet(before, after, op)).then_some((before, after))
+    }
+}
+
+/// Each actor's answered observations, in the order of their starts.
+pub struct Observations<'a>(HashMap<&'a str, Vec<&'a Op>>);
+
+impl<'a> Observations<'a> {
+    /// The first that the same actor began after `op`.
+    pub fn after(&self, op: &Op) -> Option<&'a Op> {
+        let own = self.0.get(&*op.actor)?;
+        own.get(own.partition_point(|other| other.start < op.end)).copied()
     }
 }
 

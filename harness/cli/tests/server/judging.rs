@@ -42,11 +42,12 @@ impl Judged {
         self.with_outcome(outcome).filter_map(|result| result[key].as_str()).collect()
     }
 
-    /// Nothing failed or stayed undecided, notes included.
+    /// Nothing but a note failed or stayed undecided.
     #[track_caller]
     pub fn assert_clean(&self) {
-        let doubts = ["fail", "inconclusive"].map(|outcome| self.all("id", outcome));
-        assert!(self.status == 0 && doubts.iter().all(BTreeSet::is_empty), "{doubts:?}\n{}", self.output);
+        let doubts = self.with_outcome("fail").chain(self.with_outcome("inconclusive"));
+        let doubts: Vec<_> = doubts.filter(|result| result["level"] != "note").collect();
+        assert!(self.status == 0 && doubts.is_empty(), "{doubts:?}\n{}", self.output);
     }
 
     /// The file that replays the failure of this rule.

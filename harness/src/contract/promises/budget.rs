@@ -67,7 +67,8 @@ fn charged_for_failure<'a>(history: &'a History, promises: &Promises) -> Ruling<
     let (within, last) = (spends.get(..limit)?, spends.get(limit.checked_sub(1)?)?);
     let failure =
         history.of(FailingSpend).find(|op| op.is_refused() && op.actor == last.actor && op.precedes(last))?;
-    within.iter().all(|op| op.fate != Fate::Unknown).then_some(())?;
+    let is_unrivalled = spends.iter().skip(limit).all(|later| last.precedes(later));
+    (is_unrivalled && within.iter().all(|op| op.fate != Fate::Unknown)).then_some(())?;
     let granted = within.iter().filter(|op| op.is_done()).count();
     let actual = || format!("after a failed spend, {} could spend only {granted} of {limit}", last.actor);
     ruling(granted == limit, "the whole budget after a failure", actual, &[failure, last])

@@ -36,8 +36,9 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn no_effect<'a>(history: &'a History, _: &Promises) -> Ruling<'a> {
+    let observations = history.observations();
     each(history.done(DryRun), |dry_run| {
-        let observation = history.observed_after(&dry_run.actor, dry_run)?;
+        let observation = observations.after(dry_run)?;
         let actual = || format!("{dry_run} shows in a later observation");
         ruling(!observation.shows(dry_run), "nothing stored", actual, &[dry_run, observation])
     })

@@ -8,7 +8,7 @@ use crate::contract::{
     RoleName::{BadWrite, Propose, Reject, Write},
     controls::{DOUBLING_SHOWS, WRITES_SHOW},
     format::KeyScope,
-    history::{History, Label, Op, Ruling, each, ruling},
+    history::{History, Label, Observations, Op, Ruling, each, ruling},
     plan::Plan,
 };
 
@@ -166,41 +166,40 @@ fn same_outcome<'a>(history: &'a History, _: &Promises) -> Ruling<'a> {
     })
 }
 
-/// Each write that follows a settled use of its key for another marker, with that use.
+/// Each new write that follows a settled use of its key for another marker, with that use.
 fn reuses(history: &History) -> impl Iterator<Item = (&Op, &Op)> {
-    let mut first_uses: HashMap<Label, &Op> = HashMap::new();
-    history.ops.iter().filter_map(move |op| {
+    let (mut first_uses, first_attempts) = (HashMap::<Label, &Op>::new(), history.first_attempts(Write));
+    history.ops.iter().filter(|op| matches!(op.role, Write | BadWrite)).filter_map(move |op| {
         let first = *first_uses.entry(op.key?).or_insert(op);
-        (op.role == Write && first.marker != op.marker && first.precedes(op)).then_some((first, op))
+        let is_reuse = first.marker != op.marker && first.precedes(op);
+        (is_reuse && first_attempts.get(&op.marker?)?.end == op.end).then_some((first, op))
     })
 }
 
-fn must_not_land<'a>(
-    history: &'a History,
-    first: &'a Op,
-    second: &'a Op,
-    expected: &'static str,
-) -> Ruling<'a> {
-    let observation = history.observed_after(&second.actor, second)?;
+fn must_not_land<'a>(seen: &Observations<'a>, (first, second): (&'a Op, &'a Op), expected: &'static str) -> Ruling<'a> {
+    let observation = seen.after(second)?;
     let actual = || format!("{second} landed, though {first} had used that key");
     ruling(!observation.shows(second), expected, actual, &[first, second, observation])
 }
 
 fn key_conflict<'a>(history: &'a History, _: &Promises) -> Ruling<'a> {
     let own = reuses(history).filter(|(first, second)| first.is_done() && first.actor == second.actor);
-    each(own, |(first, second)| {
-        must_not_land(history, first, second, "no effect from another payload under a used key")
-    })
+    let seen = history.observations();
+    each(own, |reuse| must_not_land(&seen, reuse, "no effect from another payload under a used key"))
 }
 
 fn key_scope<'a>(history: &'a History, promises: &Promises) -> Ruling<'a> {
-    let scope = promises.idempotency.as_ref()?.scope;
     let foreign = reuses(history).filter(|(first, second)| first.is_done() && first.actor != second.actor);
+    let (seen, disturbed) = (history.observations(), history.first_disturbance());
+    if promises.idempotency.as_ref()?.scope == KeyScope::Global {
+        return each(foreign, |reuse| must_not_land(&seen, reuse, "one effect for one key, whoever sends it"));
+    }
+    let mut uses: HashMap<(&str, Option<Label>), usize> = HashMap::new();
+    history.ops.iter().for_each(|op| *uses.entry((&op.actor, op.key)).or_default() += 1);
     each(foreign, |(first, second)| {
-        if scope == KeyScope::Global {
-            return must_not_land(history, first, second, "one effect for one key, whoever sends it");
-        }
-        let observation = history.observed_after(&second.actor, second);
+        // An actor's own other use of the key would be a fair reason to refuse it.
+        let is_only_use = uses.get(&(&*second.actor, second.key)) == Some(&1);
+        let observation = seen.after(second).filter(|seen| is_only_use && seen.end < disturbed);
         let observation = observation.filter(|_| second.is_done() || second.is_refused())?;
         let actual = || format!("{second} did not land, since {first} had used that key");
         ruling(observation.shows(second), "keys of each actor's own", actual, &[first, second, observation])
@@ -210,10 +209,13 @@ fn key_scope<'a>(history: &'a History, promises: &Promises) -> Ruling<'a> {
 fn spent_key<'a>(history: &'a History, _: &Promises) -> Ruling<'a> {
     const EXPECTED: &str = "no effect from a key that was refused or rejected";
     let failed = reuses(history).filter(|(first, second)| first.is_refused() && first.actor == second.actor);
-    let after_failure = each(failed, |(first, second)| must_not_land(history, first, second, EXPECTED));
-    let after_rejection = each(history.done(Reject), |rejection| {
-        let mut attempts = history.of(Propose).filter(|proposal| proposal.marker == rejection.of);
-        let (first, again) = (attempts.next()?, attempts.find(|again| rejection.precedes(again))?);
+    let seen = history.observations();
+    let after_failure = each(failed, |reuse| must_not_land(&seen, reuse, EXPECTED));
+    let rejections: HashMap<_, _> = history.done(Reject).rev().map(|rejection| (rejection.of, rejection)).collect();
+    let proposals: HashMap<_, _> = history.done(Propose).rev().map(|first| (first.marker, first)).collect();
+    let after_rejection = each(history.of(Propose), |again| {
+        let rejection = rejections.get(&again.marker).filter(|rejection| rejection.precedes(again))?;
+        let first = proposals.get(&again.marker).filter(|_| again.is_done() || again.is_refused())?;
         let actual = || format!("{first} was rejected, and its repeat made a new proposal");
         let is_new = again.handle.is_some() && again.handle != first.handle;
         ruling(!is_new, EXPECTED, actual, &[first, rejection, again])
