@@ -1,6 +1,7 @@
 //! What each fuzz target asserts, as functions of its input, so that `cargo test` can replay the seeds.
 
 pub mod boards;
+pub mod server;
 
 #[cfg(test)]
 mod tests {
@@ -13,6 +14,7 @@ mod tests {
         ("drc", crate::boards::drc),
         ("kicad_reader", crate::boards::kicad_reader),
         ("router", crate::boards::router),
+        ("server", crate::server::operations),
     ];
 
     fn files_in(folder: &str) -> Vec<PathBuf> {

@@ -1,7 +1,6 @@
 # All of the reference server's promises about edits to one board, which two agents share.
 contract: 1
 name: board
-storage: { persistent: true }
 # With ${run}, each workload starts with a whole budget and no allowance.
 actors:
   ana:

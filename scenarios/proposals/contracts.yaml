@@ -5,3 +5,4 @@ revisions: [2025-11-25, 2026-07-28]
 steps:
   - verify: ../contracts/board.yaml
   - verify: ../contracts/deletion.yaml
+  - verify: ../contracts/history.yaml

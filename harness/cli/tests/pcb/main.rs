@@ -15,7 +15,8 @@ impl Desk {
         let fixture =
             Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../fixtures/boards/sampler_v{version}"));
         for extension in ["kicad_pcb", "kicad_pro"] {
-            std::fs::copy(fixture.with_extension(extension), desk.path("in").with_extension(extension)).unwrap();
+            std::fs::copy(fixture.with_extension(extension), desk.path("in").with_extension(extension))
+                .unwrap();
         }
         desk
     }
@@ -79,7 +80,8 @@ fn drc_writes_json_with_kicads_anchors() {
 #[test]
 fn warnings_fail_only_a_strict_check() {
     let desk = Desk::new(6);
-    let severities = r#""rule_severities": {"clearance": "warning", "unconnected_items": "ignore"}, "rules":"#;
+    let severities =
+        r#""rule_severities": {"clearance": "warning", "unconnected_items": "ignore"}, "rules":"#;
     desk.replace("in.kicad_pro", r#""rules":"#, severities);
     let summary = "errors: 0, warnings: 2, open connections: 0, hidden by the project: 1\n";
     assert!(desk.run(0, "drc in.kicad_pcb").ends_with(summary));
@@ -99,7 +101,9 @@ fn what_cannot_be_read_ends_with_status_2_and_the_cause() {
     assert!(desk.run(2, "drc none.kicad_pcb").contains("none.kicad_pcb: "));
     assert!(desk.run(2, "drc in.kicad_pro").contains("in.kicad_pro:1: this is not a KiCad board"));
     desk.replace("in.kicad_pcb", "20211014", "20990101");
-    assert!(desk.run(2, "route in.kicad_pcb -o out.kicad_pcb").contains("in.kicad_pcb:1: file version 20990101"));
+    assert!(
+        desk.run(2, "route in.kicad_pcb -o out.kicad_pcb").contains("in.kicad_pcb:1: file version 20990101")
+    );
     assert!(!desk.path("out.kicad_pcb").exists());
 }
 
@@ -111,7 +115,10 @@ fn route_adds_copper_to_a_copy_with_the_rules_beside_it() {
         let printed = desk.run(0, "route in.kicad_pcb -o out.kicad_pcb --seed 3 --json route.json");
         assert!(printed.starts_with("routed 1 of 1 connections with 0 vias"), "{printed}");
         let result = desk.json("route.json");
-        assert_eq!(json!([result["unconnected"], result["ending"], result["seed"]]), json!([0, "finished", 3]));
+        assert_eq!(
+            json!([result["unconnected"], result["ending"], result["seed"]]),
+            json!([0, "finished", 3])
+        );
         assert_eq!(desk.read("in.kicad_pcb"), before);
         assert_eq!(desk.read("out.kicad_pro"), desk.read("in.kicad_pro"));
         assert!(desk.read("out.kicad_pcb").starts_with(before.split_once("(zone").unwrap().0));
@@ -123,14 +130,20 @@ fn route_adds_copper_to_a_copy_with_the_rules_beside_it() {
 fn route_names_what_is_left_and_ends_with_status_1() {
     let desk = Desk::new(7);
     let printed = desk.run(1, "route in.kicad_pcb -o out.kicad_pcb --time 0");
-    assert!(printed.starts_with("open: no connection between pad C1.1 [OUT] and pad J1.4 [OUT]\n"), "{printed}");
+    assert!(
+        printed.starts_with("open: no connection between pad C1.1 [OUT] and pad J1.4 [OUT]\n"),
+        "{printed}"
+    );
     assert!(printed.ends_with("(out of time)\n") && desk.path("out.kicad_pcb").exists());
 }
 
 #[test]
 fn route_refuses_a_pattern_that_fits_no_net() {
     let desk = Desk::new(9);
-    assert!(desk.run(2, "route in.kicad_pcb -o out.kicad_pcb --nets CLK*").contains("no net of the board matches"));
+    assert!(
+        desk.run(2, "route in.kicad_pcb -o out.kicad_pcb --nets CLK*")
+            .contains("no net of the board matches")
+    );
     desk.run(0, "route in.kicad_pcb -o out.kicad_pcb --nets O*");
 }
 
@@ -153,7 +166,9 @@ fn no_command_writes_over_its_input() {
 #[test]
 fn route_refuses_outputs_that_would_replace_each_other() {
     let desk = Desk::new(6);
-    for outputs in ["-o out.kicad_pro", "-o out.kicad_pcb --json ./out.kicad_pcb", "-o out.x --json out.kicad_pro"] {
+    for outputs in
+        ["-o out.kicad_pro", "-o out.kicad_pcb --json ./out.kicad_pcb", "-o out.x --json out.kicad_pro"]
+    {
         assert!(desk.run(2, &format!("route in.kicad_pcb {outputs}")).contains("would be written twice"));
     }
 }

@@ -1,5 +1,7 @@
 //! Each defect is caught by what is meant for it.
 
+use std::path::{Path, PathBuf};
+
 use mcprove_reference::Defect::{self, *};
 
 use crate::judging::judge;
@@ -32,7 +34,7 @@ fn catchers(defect: Defect) -> Catchers {
         UndoAnyonesChange => board("proposals/undo", "undo-ownership.undo"),
         AllowanceShared => board("proposals/allowance", "isolation.allowance"),
         DryRunWrites => board("proposals/dry-run", "dry-run.no-effect"),
-        AckBeforeCommit => board("proposals/crash", "no-lost-writes.after-restart"),
+        AckBeforeCommit => ("proposals/crash", Some(("history", "no-lost-writes.after-restart"))),
         RouteSkipsDrc => only("boards/route"),
         SuppressedCountsAsClean => only("boards/waivers"),
         ImportEscapesFolder => only("boards/import"),
@@ -63,12 +65,24 @@ fn each_fails_its_scenario() {
     }
 }
 
+/// A copy of a shipped contract with only the promise of this rule, whose workloads stay the same.
+fn with_one_promise(contract: &str, rule: &str, folder: &Path) -> PathBuf {
+    let whole =
+        std::fs::read_to_string(repository().join(format!("scenarios/contracts/{contract}.yaml"))).unwrap();
+    let (roles, promises) = whole.split_once("\npromises:\n").unwrap();
+    let promise = promises.lines().find(|line| rule.starts_with(line.split(':').next().unwrap().trim()));
+    let copy = folder.join("contract.yaml");
+    std::fs::write(&copy, format!("{roles}\npromises:\n{}\n", promise.unwrap())).unwrap();
+    copy
+}
+
 #[test]
 fn each_breaks_its_rule_and_leaves_a_finding_that_tells_the_servers_apart() {
+    let folder = tempfile::tempdir().unwrap();
     for (&defect, (contract, rule)) in Defect::ALL.iter().filter_map(|one| Some((one, catchers(*one).1?))) {
         let command = match contract {
             "check" => "check".to_owned(),
-            _ => format!("verify scenarios/contracts/{contract}.yaml --seed 1"),
+            _ => format!("verify {} --seed 1", with_one_promise(contract, rule, folder.path()).display()),
         };
         let transport = if defect == OriginUnchecked { "http" } else { "stdio" };
         let correct = format!("--reference --transport {transport} --revision {MODERN}");

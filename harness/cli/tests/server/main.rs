@@ -11,5 +11,7 @@ mod limits;
 mod outside;
 mod page;
 mod process;
+mod steps;
+mod strangers;
 mod support;
 mod wire;

@@ -176,7 +176,11 @@ fn reuses(history: &History) -> impl Iterator<Item = (&Op, &Op)> {
     })
 }
 
-fn must_not_land<'a>(seen: &Observations<'a>, (first, second): (&'a Op, &'a Op), expected: &'static str) -> Ruling<'a> {
+fn must_not_land<'a>(
+    seen: &Observations<'a>,
+    (first, second): (&'a Op, &'a Op),
+    expected: &'static str,
+) -> Ruling<'a> {
     let observation = seen.after(second)?;
     let actual = || format!("{second} landed, though {first} had used that key");
     ruling(!observation.shows(second), expected, actual, &[first, second, observation])
@@ -192,7 +196,9 @@ fn key_scope<'a>(history: &'a History, promises: &Promises) -> Ruling<'a> {
     let foreign = reuses(history).filter(|(first, second)| first.is_done() && first.actor != second.actor);
     let (seen, disturbed) = (history.observations(), history.first_disturbance());
     if promises.idempotency.as_ref()?.scope == KeyScope::Global {
-        return each(foreign, |reuse| must_not_land(&seen, reuse, "one effect for one key, whoever sends it"));
+        return each(foreign, |reuse| {
+            must_not_land(&seen, reuse, "one effect for one key, whoever sends it")
+        });
     }
     let mut uses: HashMap<(&str, Option<Label>), usize> = HashMap::new();
     history.ops.iter().for_each(|op| *uses.entry((&op.actor, op.key)).or_default() += 1);
@@ -211,7 +217,8 @@ fn spent_key<'a>(history: &'a History, _: &Promises) -> Ruling<'a> {
     let failed = reuses(history).filter(|(first, second)| first.is_refused() && first.actor == second.actor);
     let seen = history.observations();
     let after_failure = each(failed, |reuse| must_not_land(&seen, reuse, EXPECTED));
-    let rejections: HashMap<_, _> = history.done(Reject).rev().map(|rejection| (rejection.of, rejection)).collect();
+    let rejections: HashMap<_, _> =
+        history.done(Reject).rev().map(|rejection| (rejection.of, rejection)).collect();
     let proposals: HashMap<_, _> = history.done(Propose).rev().map(|first| (first.marker, first)).collect();
     let after_rejection = each(history.of(Propose), |again| {
         let rejection = rejections.get(&again.marker).filter(|rejection| rejection.precedes(again))?;

@@ -72,7 +72,10 @@ fn lost_write(history: &History, across_restart: bool) -> Ruling<'_> {
     }
     each(history.undisturbed_observations(), |observation| {
         let writes = owed.get(&*observation.actor)?;
-        let restart = history.restarts.iter().copied().rfind(|at| *at < observation.start).unwrap_or(0);
+        let restart = history.restarts[..history.restarts.partition_point(|at| *at < observation.start)]
+            .last()
+            .copied()
+            .unwrap_or(0);
         let [before_restart, before] =
             [restart, observation.start].map(|at| writes.partition_point(|w| w.end < at));
         let due = if across_restart { &writes[..before_restart] } else { &writes[before_restart..before] };

@@ -83,7 +83,11 @@ fn check_outputs(args: &Args) -> anyhow::Result<()> {
     let project = args.output.with_extension("kicad_pro");
     let mut written = BTreeSet::new();
     for path in [&args.output, &project].into_iter().chain(&args.json) {
-        anyhow::ensure!(written.insert(std::path::absolute(path)?), "{} would be written twice", path.display());
+        anyhow::ensure!(
+            written.insert(std::path::absolute(path)?),
+            "{} would be written twice",
+            path.display()
+        );
     }
     super::protect(&args.board, &project)
 }

@@ -101,8 +101,12 @@ struct Pair {
     proposals: Vec<Proposal>,
 }
 
+pub fn operations(bytes: &[u8]) {
+    assert_eq!(check(bytes, &[]), Ok(()));
+}
+
 /// Each four bytes are one operation. The error says where the server and the model first differ.
-pub fn check(bytes: &[u8], defects: &[Defect]) -> Result<(), String> {
+fn check(bytes: &[u8], defects: &[Defect]) -> Result<(), String> {
     let mut config = Config::default();
     config.defects = defects.to_vec();
     let server = InProcess::open(&config).map_err(|error| error.to_string())?;
@@ -224,5 +228,33 @@ impl Pair {
             listed["data"]["proposals"].as_array().into_iter().flatten().map(|one| one["id"].clone());
         let own = self.proposals.iter().filter(|one| one.actor == actor && one.outcome == "pending");
         same("the pending list", &listed.collect(), own.map(|one| one.id.clone()).collect::<Value>())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn first_fault(seeds: u64, defects: &[Defect]) -> Option<String> {
+        (0..seeds).find_map(|seed| {
+            let mut bytes = [0; 4 * MOST_OPERATIONS];
+            fastrand::Rng::with_seed(seed).fill(&mut bytes);
+            check(&bytes, defects).err().map(|fault| format!("seed {seed}, {fault}"))
+        })
+    }
+
+    #[test]
+    fn the_server_agrees_with_the_model() {
+        assert_eq!(first_fault(40, &[]), None);
+    }
+
+    #[test]
+    fn the_model_notices_each_defect_that_needs_no_race() {
+        use Defect::*;
+        let identity = [InstancesMerged, ProposalsShared, UndoAnyonesChange, ActionIdsShared];
+        let writes = [RepeatAppliesAgain, ConflictAppliesPayload, SpentIdReusable, DryRunWrites];
+        for defect in identity.into_iter().chain(writes).chain([StaleApprovalApplies, StaleDeletionApplies]) {
+            assert!(first_fault(200, &[defect]).is_some(), "{defect}");
+        }
     }
 }
