@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::judging::judge;
+use crate::judging::{Judged, judge};
 use crate::support::{LEGACY, MODERN};
 
 #[test]
@@ -14,11 +14,25 @@ fn it_passes_every_check() {
 
 #[test]
 fn it_passes_every_scenario() {
-    let played =
-        judge(&format!("run scenarios --reference --strict --revision {LEGACY} --revision {MODERN}"), &[]);
-    played.assert_clean();
-    let passed = played.all("subject", "pass");
-    assert_eq!(&played.all("subject", "skip") - &passed, BTreeSet::new(), "these never ran");
+    let both = [("http", LEGACY), ("stdio", MODERN)].map(|(transport, revision)| {
+        judge(
+            &format!("run scenarios --reference --strict --transport {transport} --revision {revision}"),
+            &[],
+        )
+    });
+    both.iter().for_each(Judged::assert_clean);
+    let [first, second] = both.each_ref().map(|played| played.all("subject", "skip"));
+    assert_eq!(&first & &second, BTreeSet::new(), "these never ran");
+}
+
+#[test]
+#[ignore = "slow: the other eight pairs of revision and transport"]
+fn it_passes_them_in_every_revision_on_both_transports() {
+    let oldest = "--revision 2024-11-05 --revision 2025-03-26 --revision 2025-06-18";
+    for (transport, revision) in [("http", MODERN), ("stdio", LEGACY)] {
+        let target = format!("--reference --transport {transport} --revision {revision} {oldest}");
+        judge(&format!("run scenarios --strict --skip-tag slow {target}"), &[]).assert_clean();
+    }
 }
 
 #[test]

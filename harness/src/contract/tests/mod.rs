@@ -179,6 +179,12 @@ fn no_history_of_the_correct_model_breaks_a_rule() {
             match plan.random.u8(..20) {
                 0 => plan.step(json!({ "server": "restart" })),
                 1..=3 => plan.together(|plan| (0..3).for_each(|_| any_step(plan, &mut made, variety))),
+                4..=8 => {
+                    let watcher = plan.anyone();
+                    plan.observe(watcher);
+                    any_step(&mut plan, &mut made, variety);
+                    plan.observe(watcher);
+                }
                 _ => any_step(&mut plan, &mut made, variety),
             }
         }
