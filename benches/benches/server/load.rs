@@ -28,7 +28,7 @@ async fn connect(server: &Server, revisions: &[&str]) -> anyhow::Result<Vec<Acto
 }
 
 async fn run(actors: &mut Vec<Actor>, steps: usize, script: Script) -> anyhow::Result<()> {
-    let work = async move |mut actor: Actor| {
+    let work = |mut actor: Actor| async move {
         for _ in 0..steps {
             let (tool, arguments) = script(actor.calls);
             actor.call(tool, arguments).await?;

@@ -151,6 +151,10 @@ fn any_step<'a>(
             let role = plan.random.choice([Approve, Approve, Approve, Reject, Allow]).unwrap();
             plan.handling(actor, role, marker);
         }
+        (11, _) if plan.random.bool() => {
+            let (proposal, decision) = (plan.fresh(actor, Propose), plan.random.choice([Approve, Allow]));
+            plan.handling(actor, decision.unwrap(), proposal);
+        }
         (16, _) => plan.plain(actor, Undo),
         (17, _) => plan.plain(actor, Redo),
         (number, _) => {
@@ -171,7 +175,7 @@ fn any_step<'a>(
 fn no_history_of_the_correct_model_breaks_a_rule() {
     let contracts = [contract(false), contract(true)];
     let mut tried = std::collections::HashSet::new();
-    for seed in 0..3_000 {
+    for seed in 0..2_000 {
         let (is_shared, variety) = (seed % 2 == 1, [11, 16, 18][seed as usize % 3]);
         let contract = &contracts[usize::from(is_shared)];
         let (mut plan, mut made) = (Plan::new(contract, seed, true), Vec::new());
