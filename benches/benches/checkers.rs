@@ -16,7 +16,7 @@ const RUNS: usize = 7;
 /// "About ten times", with room for a history that no longer fits the processor's caches.
 const GROWTH_LIMIT: f64 = 15.0;
 
-fn push<'a>(history: &'a mut History, actor: u32, role: RoleName, marker: Option<Label>) -> &'a mut Op {
+fn push(history: &mut History, actor: u32, role: RoleName, marker: Option<Label>) -> &mut Op {
     let step = history.ops.len() as u64;
     let (start, end, actor) = (2 * step + 1, 2 * step + 2, format!("actor {actor}"));
     let (fate, seen, summary) = (Fate::Done, Default::default(), String::new());

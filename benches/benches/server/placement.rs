@@ -33,7 +33,7 @@ pub fn on_video() -> anyhow::Result<bool> {
     let (mut full, mut placements) = (Vec::new(), Vec::new());
     for (number, (_, part)) in kicad::load(&path)?.footprints().enumerate() {
         if number % 20 == 0 {
-            full.push(milliseconds(|| Ok(drop(drc::check(&kicad::load(&path)?))))?);
+            full.push(milliseconds(|| Ok(kicad::load(&path).map(|board| drop(drc::check(&board)))?))?);
         }
         let [x, y] = [part.placement.at.x, part.placement.at.y].map(to_mm);
         for x in [x + 1.0, x] {
