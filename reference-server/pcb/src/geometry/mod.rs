@@ -4,6 +4,7 @@
 mod arc;
 pub(crate) mod clip;
 mod distance;
+mod meridians;
 mod point;
 mod polygon;
 mod shape;

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::meridians::Meridians;
 use super::{Nm, Point, Rect, Tree};
 
 /// Edges that follow each other lie close together, so they are indexed in runs.
@@ -14,11 +15,12 @@ pub(crate) struct Polygon {
     points: Arc<[Point]>,
     bounds: Rect,
     runs: Tree,
+    meridians: Meridians,
 }
 
 impl Polygon {
     pub fn new(points: Arc<[Point]>) -> Self {
-        let boxes: Vec<(Rect, u32)> = (0..)
+        let mut boxes: Vec<(Rect, u32)> = (0..)
             .zip(points.chunks(RUN))
             .map(|(run, chunk)| {
                 let next = points.get((run + 1) * RUN).unwrap_or(&points[0]);
@@ -26,7 +28,9 @@ impl Polygon {
             })
             .collect();
         let bounds = Rect::enclosing(boxes.iter().map(|entry| entry.0));
-        Self { points, bounds, runs: Tree::new(&boxes) }
+        // As another layer, runs with a slit get a subtree of their own and do not swell the others'.
+        boxes.iter_mut().filter(|run| run.0.size().x > bounds.size().x / 32).for_each(|run| run.1 = 2);
+        Self { meridians: Meridians::new(&points, bounds), points, bounds, runs: Tree::new(&boxes) }
     }
 
     pub fn points(&self) -> &[Point] {
@@ -44,7 +48,7 @@ impl Polygon {
         area: Rect,
         mut visit: impl FnMut(usize, [Point; 2]) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        self.runs.search(area, 1, |run| {
+        self.runs.search(area, u32::MAX, |run| {
             for index in run * RUN..self.points.len().min((run + 1) * RUN) {
                 let (a, b) = (self.points[index], *self.points.get(index + 1).unwrap_or(&self.points[0]));
                 if Rect::new(a, b).intersects(area) {
@@ -59,22 +63,21 @@ impl Polygon {
         if !self.bounds.contains(point) {
             return false;
         }
-        // The ray runs parallel to the slits, towards the nearer side.
-        let leftwards = point.x < self.bounds.center().x;
-        let exit = Point::new(if leftwards { self.bounds.min.x } else { self.bounds.max.x }, point.y);
-        let mut inside = false;
-        let _ = self.edges_in(Rect::new(point, exit), |_, edge| {
-            inside ^= passes_left_of(edge, point) == Some(leftwards);
+        // A ray runs left, parallel to the slits, to where the answer is known.
+        let outside = (Point::new(self.bounds.min.x - 1, point.y), false);
+        let (known, mut inside) = self.meridians.left_of(point).unwrap_or(outside);
+        let _ = self.edges_in(Rect::new(known, point), |_, edge| {
+            inside ^= passes_left_of(edge, point) != passes_left_of(edge, known);
             ControlFlow::Continue(())
         });
         inside
     }
 }
 
-/// On which side of `point` an edge crosses its height, if it does.
-pub(super) fn passes_left_of([a, b]: [Point; 2], point: Point) -> Option<bool> {
+/// Whether an edge crosses the height of `point` on its left, or at the point itself.
+pub(super) fn passes_left_of([a, b]: [Point; 2], point: Point) -> bool {
     let (top, bottom) = if a.y < b.y { (a, b) } else { (b, a) };
-    (top.y <= point.y && point.y < bottom.y).then(|| (bottom - top).vec().cross((point - top).vec()) < 0.0)
+    top.y <= point.y && point.y < bottom.y && (bottom - top).vec().cross((point - top).vec()) <= 0.0
 }
 
 /// The edges of a closed ring.

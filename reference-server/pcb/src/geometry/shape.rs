@@ -239,7 +239,7 @@ impl Core {
     fn contains(&self, point: Point) -> bool {
         match self {
             Self::Quad(corners) => {
-                edges(corners).filter(|&edge| passes_left_of(edge, point) == Some(true)).count() % 2 == 1
+                edges(corners).filter(|&edge| passes_left_of(edge, point)).count() % 2 == 1
             }
             Self::Polygon(polygon) => polygon.contains(point),
             _ => false,

@@ -3,9 +3,9 @@
 use std::f64::consts::SQRT_2;
 
 use mcprove_pcb::board::{
-    Drill, Figure, Footprint, Item, Layer, Pad, PadForm, Placement, Side, Stroke, Track,
+    Drill, Figure, Fill, Footprint, Item, Layer, Pad, PadForm, Placement, Side, Stroke, Track, Zone,
 };
-use mcprove_pcb::drc::ViolationType;
+use mcprove_pcb::drc::{Checker, ViolationType};
 use mcprove_pcb::geometry::{Point, mm, to_mm};
 
 use crate::support::*;
@@ -84,5 +84,23 @@ fn arcs_are_measured_as_arcs() {
         (arc([(10.0, 14.0), (12.0, 16.0), (10.0, 18.0)], "B"), 0.0),
     ] {
         assert_near(gap(ViolationType::Clearance, [lower_half(), other]), expected);
+    }
+}
+
+#[test]
+fn a_fill_of_many_points_has_the_right_inside() {
+    // A comb of a hundred slanted teeth, in a unit that puts probes on its index's own lines.
+    let unit = |x: i64, y: i64| Point::new(x << 15, y << 15) + at((2.0, 2.0));
+    let tooth = |x: i64| [unit(x, 16), unit(x + 16, 32), unit(x + 20, 32), unit(x + 4, 16)];
+    let ring = (0..100).flat_map(|index| tooth(8 * index)).chain([unit(796, 0), unit(0, 0)]);
+    let fills = vec![Fill { layer: Layer::FRONT, points: ring.collect(), stroke: 0 }];
+    let checker =
+        Checker::new(board_with([Zone { fills, ..Zone::new("A", Layer::FRONT, Vec::new()) }.into()]));
+    for (x, y) in (-4..160).chain(780..820).flat_map(|x| (-2..35).map(move |y| (x, y))) {
+        let along = x - (y - 16).max(0);
+        let is_covered = (0..=796).contains(&along) && (0..=32).contains(&y) && (y <= 16 || along % 8 <= 4);
+        let probe = Track::new(unit(x, y), unit(x, y), 0, Layer::FRONT, "B");
+        let is_short = checker.conflicts(&[probe.into()]).unwrap().iter().any(|it| it.short);
+        assert_eq!(is_short, is_covered, "({x}, {y})");
     }
 }
