@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -50,7 +51,13 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let time = args.time.saturating_sub(2 * start.elapsed());
     let routed = autoroute(
         &board,
-        &Options { nets: &args.nets, time, seed: args.seed, cancel: None, progress: Some(&show) },
+        &Options {
+            nets: &args.nets,
+            time,
+            seed: args.seed,
+            cancel: Some(cancel_on_interrupt()?),
+            progress: Some(&show),
+        },
     )?;
     bar.finish_and_clear();
     anyhow::ensure!(args.nets.is_empty() || routed.nets > 0, "no net of the board matches {:?}", args.nets);
@@ -66,6 +73,20 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         open.chain(notes.iter().map(|note| format!("note: {note}"))).chain([summary(&routed, seconds)]),
     );
     Ok(super::status(!routed.open.is_empty()))
+}
+
+/// The first Ctrl-C ends the run with its best result so far, and the second ends the process.
+fn cancel_on_interrupt() -> std::io::Result<&'static AtomicBool> {
+    static CANCEL: AtomicBool = AtomicBool::new(false);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    std::thread::spawn(move || {
+        while runtime.block_on(tokio::signal::ctrl_c()).is_ok() {
+            if CANCEL.swap(true, Ordering::Relaxed) {
+                std::process::exit(130);
+            }
+        }
+    });
+    Ok(&CANCEL)
 }
 
 /// Finds out before the routing, not after it, that a result could not be written.
@@ -99,7 +120,11 @@ fn summary(routed: &Routed, seconds: f64) -> String {
         routed.connections,
         routed.vias,
         routed.length / 1e6,
-        if routed.ending == Ending::OutOfTime { " (out of time)" } else { "" },
+        match routed.ending {
+            Ending::Finished => "",
+            Ending::OutOfTime => " (out of time)",
+            Ending::Cancelled => " (interrupted)",
+        },
     )
 }
 
