@@ -102,7 +102,7 @@ impl Verdicts {
                 at,
                 sizes,
             }),
-            None => (both_conduct && a.net != 0 && b.net != 0 && is_same_pad(a, b)).then(|| Finding {
+            None => (both_conduct && is_pad_on_two_nets(a, b)).then(|| Finding {
                 kind: ViolationType::ShortingItems,
                 objects: [i, j],
                 at: a.anchor(),
@@ -127,6 +127,11 @@ impl Verdicts {
                 .push(Contact { objects: [i as u32, j as u32], ends: [held_ends(a, b), held_ends(b, a)] });
         }
     }
+}
+
+fn is_pad_on_two_nets(a: &Object, b: &Object) -> bool {
+    let is_near = || a.shape.gap_below(&b.shape, a.clearance.max(b.clearance).max(1)).is_some();
+    a.net != 0 && b.net != 0 && is_same_pad(a, b) && is_near()
 }
 
 /// Whether it takes part in connections.

@@ -80,10 +80,14 @@ fn a_short_is_a_clearance_of_zero() {
 }
 
 #[test]
-fn pads_of_one_number_on_two_nets_are_a_short() {
-    let twins = |net| Footprint::new("U1", vec![land("A"), land(net)]).placed(Placement::at(at((5.0, 5.0))));
-    assert_eq!(faults(&board_with([twins("B").into()])), ["shorting_items"]);
-    assert_eq!(faults(&board_with([twins("A").into()])), NONE);
+fn pads_of_one_number_on_two_nets_are_a_short_if_they_are_close() {
+    let twins = |gap: f64, net| {
+        let pads = vec![land("A"), Pad { at: at((1.0 + gap, 0.0)), ..land(net) }];
+        board_with([Footprint::new("U1", pads).placed(Placement::at(at((5.0, 5.0)))).into()])
+    };
+    has_limit("shorting_items", 0.2, |gap| twins(gap, "B"));
+    assert_eq!(drc::check(&twins(5.0, "B")), drc::check_exhaustively(&twins(5.0, "B")));
+    assert_eq!(faults(&twins(0.1, "A")), NONE);
 }
 
 #[test]
