@@ -3,9 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::gauge::{Gauge, Piece};
-use crate::board::{Item, Layer, Layers, Net, Track, Via};
+use crate::board::{Item, Layer, Layers, Net, Pad, Track, Via};
 use crate::drc::object::{Object, Origin, Role, SLACK};
 use crate::drc::{Checker, ViolationType};
+use crate::geometry::clip::Area;
 use crate::geometry::{Core, Nm, Point, Rect, Shape, Tree};
 
 /// Who may pass: a number for each net that is being routed, or one of these.
@@ -47,16 +48,18 @@ impl Obstacles {
         let fixed =
             scene.live().map(|(_, object)| object).filter(|object| !matches!(*object.item, Item::Zone(_)));
         let all: Vec<Obstacle> = fixed
-            .map(|object| {
+            .flat_map(|object| {
                 let reach = |probe: &Object| Some(distance(checker, probe, object)? + probe.shape.radius);
                 let is_drawn = matches!(object.role, Role::Graphic | Role::Text) && object.net == 0;
                 let to_own_via = match object.role {
                     // Solder would run down a via that touched a pad.
-                    Role::Pad => Some(gauge.via().copper + gauge.clearance.min(100_000)),
+                    Role::Pad if !is_exposed_pad(object, gauge) => {
+                        Some(gauge.via().copper + gauge.clearance.min(100_000))
+                    }
                     Role::Hole => via.iter().filter(|probe| probe.role == Role::Hole).find_map(reach),
                     _ => None,
                 };
-                Obstacle {
+                let whole = Obstacle {
                     shape: match object.origin() {
                         Origin::Text(text) => text.envelope(&object.placement()),
                         _ => object.shape.clone(),
@@ -66,6 +69,15 @@ impl Obstacles {
                     to_track: track.iter().find_map(reach),
                     to_via: via.iter().filter_map(reach).max(),
                     to_any_via: to_own_via,
+                };
+                let owner =
+                    |net| scene.nets.number(net).and_then(|it| owners.get(&it).copied()).unwrap_or(NOBODY);
+                match tie_shares(object) {
+                    none if none.is_empty() => vec![whole],
+                    shares => shares
+                        .into_iter()
+                        .map(|(shape, net)| Obstacle { shape, owner: owner(net), ..whole })
+                        .collect(),
                 }
             })
             .filter(|obstacle| obstacle.to_track.or(obstacle.to_via).is_some())
@@ -112,6 +124,40 @@ impl Obstacle {
         self.shape.each_member(&mut |shape| members.push(Self { shape: shape.clone(), ..self }));
         members
     }
+}
+
+/// A large surface pad that the other pads of its part surround. Vias in it are usual, and may be
+/// its only way out.
+fn is_exposed_pad(object: &Object, gauge: Gauge) -> bool {
+    let Some((pad, footprint)) = object.pad().zip(object.footprint()) else { return false };
+    let is_large = pad.land.size.x.min(pad.land.size.y) >= 2 * gauge.via_diameter;
+    let ring = || Rect::around(footprint.pads.iter().map(|it| it.at));
+    pad.drill.is_none() && is_large && ring().inflated(-gauge.via_diameter).contains(pad.at)
+}
+
+/// The copper that joins a net tie's pads, divided so that each net has what is nearest to its pad.
+/// As one obstacle, it would keep every track off those pads.
+fn tie_shares(object: &Object) -> Vec<(Shape, &Net)> {
+    let Some(footprint) = object.footprint().filter(|_| object.role == Role::Graphic) else {
+        return Vec::new();
+    };
+    let place = |pad: &Pad| footprint.placement.to_board(pad.at);
+    let tied: Vec<&Pad> =
+        footprint.net_ties.iter().flatten().filter_map(|number| footprint.pad(number)).collect();
+    let far = 2.0
+        * Rect::around(tied.iter().map(|pad| place(pad))).union(object.shape.bounds()).size().vec().length();
+    let share = |pad: &Pad| {
+        let mut area = Area::default();
+        area.cover(&object.shape, 0);
+        for other in tied.iter().filter(|other| other.at != pad.at) {
+            let (middle, home) = (Rect::new(place(pad), place(other)).center(), place(pad) - place(other));
+            let (back, side) = (home.vec().unit() * far, home.vec().unit().perpendicular() * far);
+            let half_plane = [side, side + back, back - side, -side].map(|corner| middle + corner.round());
+            area = area.within(&Area::inside(&[half_plane.into()]));
+        }
+        Shape::union(area.islands().into_iter().map(|ring| Shape::polygon(ring, 0)).collect())
+    };
+    tied.iter().map(|pad| (share(pad), &pad.net)).collect()
 }
 
 /// The gap that the rules of every version of KiCad ask for, and a little more where KiCad is inexact.

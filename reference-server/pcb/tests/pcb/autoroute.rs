@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use mcprove_pcb::board::{
-    Board, Edit, Figure, Graphic, Item, Keepout, Layer, Layers, Pad, Surface, Text, Track, Zone,
+    Board, Edit, Figure, Footprint, Graphic, Item, Keepout, Layer, Layers, Pad, PadForm, Placement, Surface,
+    Text, Track, Zone,
 };
 use mcprove_pcb::drc;
 use mcprove_pcb::generate::{self, Recipe};
@@ -109,6 +110,34 @@ fn surface_pads_reach_a_plane_through_vias() {
     let routed = completed(&pair_with([plane.into()]));
     assert_eq!((routed.vias().count(), routed.zones().next().unwrap().1.fills.len()), (2, 1));
     assert!(length(&routed) < 5.0);
+}
+
+#[test]
+fn an_exposed_pad_is_left_through_a_via_in_it() {
+    let pad = |place, size, net| Pad::smd(net, at(place), PadForm::Rect, at(size)).with_net(net);
+    let mut pads = vec![pad((0.0, 0.0), (3.0, 3.0), "A")];
+    pads.extend(
+        [-2.0, 2.0]
+            .into_iter()
+            .flat_map(|it| [pad((it, 0.0), (0.5, 4.5), ""), pad((0.0, it), (3.0, 0.5), "")]),
+    );
+    let package = Footprint::new("U1", pads).placed(Placement::at(at((20.0, 8.0))));
+    let routed = completed(&pair_with([package.into()]));
+    assert!(routed.vias().any(|(_, via)| via.at.distance(at((20.0, 8.0))) < 1.5e6));
+}
+
+#[test]
+fn the_pads_of_a_net_tie_are_reached() {
+    let pad = |x, net| Pad::smd(net, at((x, 0.0)), PadForm::Circle, at((0.5, 0.5))).with_net(net);
+    let mut bridge =
+        Graphic::new(Figure::Polygon(square((-0.5, -0.25), (0.5, 0.25))), Surface::Copper(Layer::FRONT));
+    (bridge.stroke.filled, bridge.stroke.width) = (true, 0);
+    let tie = Footprint {
+        graphics: vec![bridge],
+        net_ties: vec![vec!["A".into(), "B".into()]],
+        ..Footprint::new("NT1", vec![pad(-0.5, "A"), pad(0.5, "B")]).placed(Placement::at(at((20.0, 8.0))))
+    };
+    completed(&pair_with([tie.into(), smd("R3", (10.0, 8.0), "B")]));
 }
 
 #[test]
