@@ -172,6 +172,10 @@ impl Session<'_, '_> {
             }
             let cut_nets = cut.iter().map(|&net| &self.nets[net]).collect();
             bare.apply(removal(bare.board(), self.start.board().next_id(), &cut_nets))?;
+            if round + 2 == POUR_ROUNDS {
+                // The last try trusts no pour, and joins these nets with tracks alone.
+                bare = self.unpoured()?;
+            }
             cut.into_iter().for_each(|net| router.reset(net, &bare));
             router.draft(self.run, None);
         }
