@@ -16,6 +16,14 @@ fn an_untouched_board_comes_back_byte_for_byte() {
 }
 
 #[test]
+fn a_net_that_is_given_by_name_among_codes_is_left_alone() {
+    let text = sampler_text(9).replacen("(net 2) ", "(net \"UNLISTED\") ", 1);
+    let board = kicad::read(&text, None).unwrap();
+    assert!(board.nets().contains(&"UNLISTED".into()));
+    assert_eq!(kicad::write(&board).board, text);
+}
+
+#[test]
 fn only_the_edited_lines_change_and_they_are_in_the_files_dialect() {
     for (version, end) in
         [(5, r#""Bottom") (net 2))"#), (9, r#""B.Cu") (net 2))"#), (10, r#""B.Cu") (net "SIG"))"#)]

@@ -1,10 +1,12 @@
 //! The layers, nets and rules at the top of a board file.
 
+use std::collections::BTreeSet;
+
 use super::super::Version;
 use super::super::project::{limits, sizes};
 use super::super::sexpr::{Node, quote};
 use super::Writer;
-use crate::board::{Board, Layer, Rules};
+use crate::board::{Layer, Net, Rules};
 use crate::geometry::to_mm;
 
 pub(super) const BLANK_BOARD: &str = r#"(kicad_pcb (version 20211014) (generator mcprove)
@@ -58,14 +60,14 @@ impl Writer<'_> {
         }
     }
 
-    pub(super) fn declare_nets(&mut self, root: Node, board: &Board) {
+    pub(super) fn declare_nets(&mut self, root: Node, nets: BTreeSet<Net>) {
         if !self.has_net_codes() {
             return;
         }
         self.codes = self.names.nets.iter().map(|(&code, net)| (net.clone(), code)).collect();
         let mut free_codes = (1..).filter(|code| !self.names.nets.contains_key(code));
         let mut text = String::new();
-        for net in board.nets() {
+        for net in nets {
             self.codes.entry(net).or_insert_with_key(|net| {
                 let code = free_codes.next().unwrap_or_default();
                 text += &format!("\n  (net {code} {})", quote(net.name()));

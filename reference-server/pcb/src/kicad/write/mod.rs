@@ -5,14 +5,14 @@ mod items;
 mod pad;
 mod patch;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::project::Project;
 use super::sexpr::{Document, Node, quote};
 use super::{Names, Source, Version};
-use crate::board::{Board, ItemId, Layer, Layers, Net, Rules};
+use crate::board::{Board, Item, ItemId, Layer, Layers, Net, Rules};
 use crate::geometry::{Point, to_mm};
 
 /// The texts of a `.kicad_pcb` file and of its `.kicad_pro`.
@@ -60,7 +60,7 @@ fn board_text(board: &Board, source: &Source, root: Node) -> String {
     let mut writer =
         Writer { names: &source.names, stack: board.layers(), codes: BTreeMap::new(), splices: Vec::new() };
     writer.declare_layers(root);
-    writer.declare_nets(root, board);
+    writer.declare_nets(root, edited_nets(board, source));
     if source.rules != *board.rules() {
         writer.declare_rules(root, board.rules());
     }
@@ -77,6 +77,16 @@ fn board_text(board: &Board, source: &Source, root: Node) -> String {
     let text: String = added.map(|(_, item)| format!("  {}\n", writer.item(item))).collect();
     writer.append(root, text);
     spliced(&source.text, writer.splices)
+}
+
+/// Only these may need a new code: an item that is kept may give its net by name.
+fn edited_nets(board: &Board, source: &Source) -> BTreeSet<Net> {
+    let is_edited = |(id, item): &(&ItemId, &Arc<Item>)| {
+        source.items.get(id.0 as usize).is_none_or(|(_, old)| !Arc::ptr_eq(old, item))
+    };
+    let edited: Vec<_> =
+        board.shared_items().iter().filter(is_edited).map(|(_, item)| item.clone()).collect();
+    Board::from_parts(board.layers(), Rules::default(), &edited).nets()
 }
 
 fn spliced(text: &str, mut splices: Vec<(Range<usize>, String)>) -> String {
