@@ -21,7 +21,9 @@ pub(super) fn violations<'a>(
         if matches!(pair[0].role, Role::Keepout(_)) {
             pair.reverse();
         }
-        let rank = (finding.sizes, part(pair[1]), finding.at);
+        // The rings and the hole of one via can tie, and the order of findings depends on past edits.
+        let pieces = pair.map(|object| (object.rank, object.layers, object.role == Role::Hole));
+        let rank = (finding.sizes, part(pair[1]), finding.at, pieces);
         let entry = worst.entry(identity(finding.kind, pair)).or_insert((rank, finding, pair));
         if rank < entry.0 {
             *entry = (rank, finding, pair);

@@ -1,7 +1,8 @@
 //! Edits, violation ids, waivers, and the query for proposed copper.
 
-use mcprove_pcb::board::{Board, Edit, EditError, ItemId, Layer};
+use mcprove_pcb::board::{Board, Edit, EditError, Item, ItemId, Layer, Rings, Via};
 use mcprove_pcb::drc::{self, Checker, Counts, Severity, ViolationType};
+use mcprove_pcb::properties;
 
 use crate::support::*;
 
@@ -17,6 +18,17 @@ fn a_refused_batch_changes_nothing() {
     assert_eq!(checker.apply(batch), Err(EditError::NoSuchItem(ItemId(99))));
     assert_eq!((checker.board(), checker.board().next_id()), (&sampler(6), sampler(6).next_id()));
     assert_eq!(checker.report(), drc::check(&sampler(6)));
+}
+
+#[test]
+fn equally_bad_places_are_reported_the_same_after_an_edit() {
+    let ringed = |place, net, rings| Item::from(Via { rings, ..via(place, net) });
+    for rings in [Rings::All, Rings::EndsAndUsed] {
+        let vias = [ringed((5.0, 5.0), "A", Rings::EndsAndUsed), ringed((5.3, 5.0), "", rings)];
+        let board = board_with(vias);
+        let mut again = board.items().map(|(id, item)| Edit::Put(id, item.clone()));
+        properties::checks_agree(board.clone(), |_| again.next());
+    }
 }
 
 #[test]
