@@ -15,6 +15,8 @@ pub mod contract;
 #[doc(hidden)]
 pub mod files;
 #[doc(hidden)]
+pub mod fuzz;
+#[doc(hidden)]
 pub mod monitor;
 #[doc(hidden)]
 pub mod platform;

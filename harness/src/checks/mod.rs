@@ -54,7 +54,7 @@ use std::sync::LazyLock;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-pub use self::peer::GRACE;
+pub use self::peer::{GRACE, UNKNOWN_NAME};
 use self::peer::Peer;
 use crate::{
     monitor::{Conversation, Exchange, Halt, Judged, Seen, Violation},

@@ -52,6 +52,15 @@ pub enum Halt {
     Inconclusive(String),
 }
 
+impl From<Halt> for crate::Error {
+    fn from(halt: Halt) -> Self {
+        Self::new(match halt {
+            Halt::Fail(violation) => violation.actual,
+            Halt::Skip(why) | Halt::Inconclusive(why) => why,
+        })
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Record {
     pub passed: bool,

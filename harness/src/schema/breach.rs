@@ -13,6 +13,11 @@ use crate::wire::message::{items, members};
 #[derive(Clone, Debug)]
 pub struct Breach {
     pub value: Value,
+    pub flaw: Flaw,
+}
+
+#[derive(Clone, Debug)]
+pub struct Flaw {
     /// The keyword that is broken, and the JSON pointer of the place.
     pub keyword: &'static str,
     pub at: String,
@@ -44,15 +49,21 @@ impl Generator {
             .filter_map(|edit| self.applied(value, edit))
     }
 
+    /// Whether `other` has the flaw of `flawed`, and no further one.
+    pub fn has_only(&self, flaw: &Flaw, flawed: &Value, other: &Value) -> bool {
+        let is_kept = match (flawed.pointer(&flaw.at), other.pointer(&flaw.at)) {
+            (Some(Value::Object(old)), Some(Value::Object(new))) if flaw.keyword == "required" => {
+                new.keys().all(|key| old.contains_key(key))
+            }
+            (old, new) => old == new,
+        };
+        is_kept && self.validator.count_problems(other) == 1
+    }
+
     fn applied(&self, value: &Value, Edit { at, keyword, replacement, is_mild }: Edit) -> Option<Breach> {
         let mut value = value.clone();
         *value.pointer_mut(&at)? = replacement;
-        (value.is_object() && self.validator.count_problems(&value) == 1).then_some(Breach {
-            value,
-            keyword,
-            at,
-            is_mild,
-        })
+        (value.is_object() && self.validator.count_problems(&value) == 1).then_some(Breach { value, flaw: Flaw { keyword, at, is_mild } })
     }
 
     fn edits(&self, value: &Value) -> Vec<Edit> {

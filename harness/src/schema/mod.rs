@@ -9,7 +9,7 @@ mod text;
 
 use serde_json::Value;
 
-pub use breach::Breach;
+pub use breach::{Breach, Flaw};
 pub use flatten::{flatten, types_of};
 pub use generate::{Generator, Plain};
 pub use text::{LONE_SURROGATE, with_lone_surrogates};

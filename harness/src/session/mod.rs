@@ -17,7 +17,7 @@ use serde_json::{Map, Value, json};
 pub use detect::{Profile, detect};
 pub use listing::{End, List, Listing};
 pub use opened::Opened;
-pub use opening::{OpenError, casualty, offer};
+pub use opening::{OpenError, SURVIVAL, casualty, offer};
 
 use crate::{
     sync::{Locked, unique_number},

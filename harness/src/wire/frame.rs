@@ -60,7 +60,12 @@ impl Frame {
 
     /// Bad UTF-8 is read lossily, so that one damaged character is one finding and not a lost reply too.
     pub fn parse(from: Side, bytes: Vec<u8>) -> Self {
-        let (form, messages) = read(&String::from_utf8_lossy(&bytes));
+        let text = String::from_utf8_lossy(&bytes);
+        let (form, mut messages) = read(&text);
+        // A server may find such text unreadable, and then owes no response under its id.
+        if from == Side::Client && (matches!(text, Cow::Owned(_)) || without_lone_surrogates(&text) != text) {
+            messages.iter_mut().for_each(|message| message.whole = false);
+        }
         Self { from, bytes, form, messages, event: None }
     }
 

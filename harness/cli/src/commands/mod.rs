@@ -2,6 +2,7 @@
 
 mod bridge;
 mod catalogue;
+mod fuzz;
 mod pcb;
 mod run;
 mod serve;
@@ -19,6 +20,8 @@ pub enum Command {
     Run(run::Args),
     /// Try a contract's promises under concurrency and faults
     Verify(verify::Args),
+    /// Send generated calls and frames, and shrink what breaks
+    Fuzz(fuzz::Args),
     /// Print the JSON Schema of a file format, for editors
     Schema(catalogue::SchemaArgs),
     /// List the rules that mcprove decides
@@ -40,6 +43,7 @@ impl Command {
             Self::Check(args) => args.judge(mcprove_harness::checks::runner::check),
             Self::Run(args) => run::run(args),
             Self::Verify(args) => verify::run(args),
+            Self::Fuzz(args) => fuzz::run(args),
             Self::Schema(args) => Ok(catalogue::schema(&args)),
             Self::List(args) => Ok(catalogue::list(&args)),
             Self::Explain(args) => catalogue::explain(&args),

@@ -115,7 +115,7 @@ async fn input_validated(peer: &Peer) -> Outcome {
         let Some(reply) = peer.call(trial, trial.call(&peer.session, breach.value.clone())).await? else {
             continue;
         };
-        let expected = format!("a refusal of {}, which breaks `{}`", breach.value, breach.keyword);
+        let expected = format!("a refusal of {}, which breaks `{}`", breach.value, breach.flaw.keyword);
         // A tool that reports the fault in ordinary text has still validated its input.
         let complains = texts(reply.result().unwrap_or(&Value::Null)).any(crate::checks::reads_as_refusal);
         peer.record(trial.name(), ensure!(reply.is_refusal() || complains, expected, "{reply}"));

@@ -1,0 +1,266 @@
+//! The server under the fuzzer: keeping it running, and confirming, shrinking and recording what is found.
+
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
+
+use serde_json::{Value, json};
+
+use super::{
+    TAG,
+    oracle::{self, CRASH, HANG},
+    subject::Subject,
+};
+use crate::{
+    Error,
+    monitor::{Halt, Tally, Violation},
+    report::{Report, Scope, Table, Verdict},
+    scenario::{
+        Scenario, load,
+        stage::{Stage, UNSPOKEN},
+        take::Take,
+    },
+    session::{Actor, Session},
+    shrink,
+    transport::Transport,
+    yaml::Spot,
+};
+
+/// How long one finding is shrunk.
+const SHRINK_TIME: Duration = Duration::from_secs(10);
+/// The timeout while a hang is shrunk. The result is confirmed with the real one.
+const SHRINK_PATIENCE: Duration = Duration::from_millis(250);
+/// How often a saved finding repeats what showed once and not again.
+const UNCONFIRMED_REPEAT: u32 = 20;
+
+/// Something that was seen once.
+pub struct Sighting {
+    pub id: &'static str,
+    pub subject: String,
+    pub violation: Violation,
+}
+
+#[derive(Default)]
+pub struct Counts {
+    pub calls: u64,
+    pub distinct: u64,
+    pub accepted: u64,
+    pub refused: u64,
+}
+
+pub struct Lab<'a> {
+    pub stage: &'a Stage,
+    pub report: Report,
+    pub calls: u64,
+    /// The time spent on findings, which comes on top of the time for sending.
+    pub triage_time: Duration,
+    session: Session,
+    known: HashSet<(&'static str, String)>,
+    /// The wire rules that have held so far.
+    held: Tally,
+}
+
+fn script(id: &str, subject: &str, steps: &[Value]) -> Value {
+    let mut script = json!({ "scenario": 1, "tags": [TAG], "finding": { "id": id, "subject": subject } });
+    let actors = steps.iter().filter_map(|step| step["call"]["as"].as_str().or(step["disconnect"].as_str()));
+    actors.for_each(|actor| script["actors"][actor] = json!({}));
+    script["steps"] = steps.into();
+    script
+}
+
+impl<'a> Lab<'a> {
+    /// `None` if the server does not speak the stage's revision.
+    pub async fn open(stage: &'a Stage) -> Result<Option<Self>, Error> {
+        let session = match stage.connect(Actor::default()).await {
+            Err(Halt::Skip(why)) if why == UNSPOKEN => return Ok(None),
+            opened => opened.map_err(Error::from)?,
+        };
+        let (report, triage_time, known, held) = Default::default();
+        Ok(Some(Self { stage, report, calls: 0, triage_time, session, known, held }))
+    }
+
+    fn scope(&self) -> Scope<'a> {
+        Scope { target: &self.stage.profile.name, secrets: &self.stage.server.settings.secrets }
+    }
+
+    pub fn shown(&self, text: &str) -> String {
+        self.scope().shown(text)
+    }
+
+    /// A live session, on a restarted server if need be. An error means that the server is gone for good.
+    pub async fn session(&mut self) -> Result<Session, Error> {
+        if !self.session.is_up() {
+            self.session = self.stage.connect(Actor::default()).await?;
+        }
+        Ok(self.session.clone())
+    }
+
+    /// Gives up the present session and process. The next session is on a fresh server, if it is ours.
+    pub async fn start_afresh(&self) -> Result<(), Error> {
+        self.session.abandon().await;
+        self.stage.server.restart().await
+    }
+
+    pub fn is_known(&self, id: &'static str, subject: &str) -> bool {
+        self.known.contains(&(id, subject.to_owned()))
+    }
+
+    /// What the wire rules have found since the last time, and not before.
+    pub fn wire_sightings(&mut self, subject: &str) -> Vec<Sighting> {
+        let (mut tally, mut sightings) = (self.stage.recorder.take_verdicts(), Vec::new());
+        for (&(.., id), record) in &mut tally.0 {
+            for violation in record.violations.drain(..) {
+                let subject = violation.subject.clone().filter(|_| id.starts_with("tools.")).unwrap_or(subject.into());
+                sightings.push(Sighting { id, subject, violation });
+            }
+        }
+        self.held.absorb(tally);
+        sightings.retain(|sighting| !self.is_known(sighting.id, &sighting.subject));
+        sightings
+    }
+
+    async fn play(&self, scenario: &Scenario, id: &str, timeout: Option<Duration>) -> Option<Violation> {
+        self.stage.recorder.take_verdicts();
+        let mut take = Take::new(self.stage, scenario);
+        take.timeout = timeout;
+        let failure = match take.play().await.map_err(|stop| stop.halt) {
+            Err(Halt::Fail(violation)) => Some(violation),
+            _ => None,
+        };
+        let wire = self.stage.recorder.take_verdicts();
+        if failure.as_ref().is_some_and(|failure| oracle::is_symptom(CRASH, failure)) {
+            self.start_afresh().await.ok();
+        }
+        let on_wire = wire.violations().find(|((.., broken), _)| *broken == id).map(|(_, found)| found.clone());
+        on_wire.or(failure.filter(|failure| oracle::is_symptom(id, failure)))
+    }
+
+    async fn play_steps(&self, id: &str, steps: &[Value], timeout: Option<Duration>) -> Option<Violation> {
+        self.play(&load::of(script(id, "", steps), &Spot::default()).ok()?, id, timeout).await
+    }
+
+    /// The violation, if these steps show that finding.
+    pub async fn shows(&self, id: &str, steps: &[Value]) -> Option<Violation> {
+        self.play_steps(id, steps, None).await
+    }
+
+    /// The same, for the many tries of shrinking. False once the time for it is up.
+    pub async fn still_shows(&self, id: &str, steps: &[Value], since: Instant) -> bool {
+        since.elapsed() < SHRINK_TIME
+            && self.play_steps(id, steps, (id == HANG).then_some(SHRINK_PATIENCE)).await.is_some()
+    }
+
+    /// Records the fewest of `steps` that show the sighting again.
+    pub async fn record_fewest(&mut self, sighting: Sighting, steps: Vec<Value>) {
+        let (start, id) = (Instant::now(), sighting.id);
+        let mut fewest = steps.clone();
+        if self.still_shows(id, &steps, start).await {
+            fewest = shrink::fewest(fewest, async |steps| self.still_shows(id, steps, start).await).await;
+        }
+        self.record(sighting, &fewest, &steps).await;
+        self.triage_time += start.elapsed();
+    }
+
+    /// Records `shrunk` if it shows the sighting again, and else what was `sent`, as a matter of chance.
+    pub async fn record(&mut self, Sighting { id, subject, mut violation }: Sighting, shrunk: &[Value], sent: &[Value]) {
+        let script = match self.shows(id, shrunk).await {
+            Some(again) if again.expected.starts_with("$.") || again.expected == "a refusal" => {
+                violation.evidence = again.evidence;
+                script(id, &subject, shrunk)
+            }
+            Some(again) => {
+                violation = again;
+                script(id, &subject, shrunk)
+            }
+            None => {
+                violation.notes.push("it did not show again when it was sent alone".into());
+                let mut script = script(id, &subject, sent);
+                script["repeat"] = UNCONFIRMED_REPEAT.into();
+                script
+            }
+        };
+        let verdict = self.failure(id, &subject, violation).replayed_by_script(script);
+        self.report.results.push(verdict);
+    }
+
+    /// A chance find is not fixed just because a later run misses it.
+    fn failure(&mut self, id: &'static str, subject: &str, violation: Violation) -> Verdict {
+        self.known.insert((id, subject.to_owned()));
+        Verdict { intermittent: true, ..self.verdict(id, subject, Err(Halt::Fail(violation))) }
+    }
+
+    fn verdict(&self, id: &'static str, subject: &str, outcome: Result<(), Halt>) -> Verdict {
+        let verdict = self.scope().verdict((self.stage.revision, self.stage.transport(), id), outcome);
+        Verdict { subject: Some(self.shown(subject)), ..verdict }
+    }
+
+    /// A finding that no scenario could show.
+    pub fn note(&mut self, id: &'static str, subject: &str, violation: Violation) {
+        let verdict = self.failure(id, subject, violation);
+        self.report.results.push(verdict);
+    }
+
+    /// Passes the rules that were tried on a subject and did not fail.
+    pub fn pass(&mut self, subject: &str, ids: impl IntoIterator<Item = &'static str>) {
+        let passed = ids.into_iter().filter(|id| !self.is_known(id, subject));
+        let verdicts: Vec<Verdict> = passed.map(|id| self.verdict(id, subject, Ok(()))).collect();
+        self.report.results.extend(verdicts);
+    }
+
+    pub fn tabulate(&mut self, subject: &str, counts: &Counts) {
+        let findings = self.known.iter().filter(|(id, known)| known == subject && *id != oracle::EXERCISED).count();
+        let figures = [counts.calls, counts.distinct, counts.accepted, counts.refused, findings as u64];
+        let place = format!("{} {}", self.stage.transport(), self.stage.revision);
+        let row = [self.shown(subject), place].into_iter().chain(figures.map(|figure| figure.to_string()));
+        let columns = ["subject", "on", "calls", "distinct", "accepted", "refused", "findings"].map(String::from);
+        self.report.absorb(Report {
+            tables: vec![Table { columns: columns.into(), rows: vec![row.collect()] }],
+            ..Report::default()
+        });
+        self.calls += counts.calls;
+    }
+
+    /// Runs earlier findings, but only those that call nothing beyond `tools`, and do nothing outside MCP.
+    pub async fn replay_saved(&mut self, saved: &[Scenario], tools: &[Subject]) -> Result<(), Error> {
+        let (start, stage) = (Instant::now(), self.stage);
+        for scenario in saved {
+            let is_meant = scenario.revisions.contains(&stage.revision) && scenario.transports.contains(&stage.transport());
+            let Some(finding) = scenario.finding.as_ref().filter(|_| is_meant && is_harmless(scenario, tools)) else { continue };
+            let (rule, subject) = (crate::catalogue::rule(&finding.id), finding.subject.clone().unwrap_or_default());
+            let Some(rule) = rule.filter(|_| stage.server.settings.shard.owns(&subject)) else { continue };
+            if let Some(violation) = self.play(scenario, rule.id, None).await {
+                let replay = Some(scenario.spot.file().display().to_string());
+                let verdict = Verdict { replay, ..self.failure(rule.id, &subject, violation) };
+                self.report.results.push(verdict);
+            }
+        }
+        self.triage_time += start.elapsed();
+        self.session().await.map(drop)
+    }
+
+    pub async fn close(mut self) -> Report {
+        if self.session.transport() != Transport::Stdio {
+            self.session.close().await;
+        }
+        self.held.0.retain(|(.., id), _| self.known.iter().all(|(known, _)| known != id));
+        let scope = self.scope();
+        self.report.add_tally(&scope, self.held, |_, _| Vec::new());
+        self.report
+    }
+}
+
+fn is_harmless(scenario: &Scenario, tools: &[Subject]) -> bool {
+    let is_allowed = |name: &str| name == crate::checks::UNKNOWN_NAME || tools.iter().any(|tool| tool.name == name);
+    let is_plain = scenario.server == Default::default() && scenario.actors.values().all(|actor| *actor == Default::default());
+    let is_harmless = |step: &crate::scenario::format::Step| match (&step.call, &step.request, &step.raw) {
+        (Some(call), ..) => is_allowed(&call.tool),
+        (_, Some(request), _) => request.method != "tools/call",
+        (.., Some(raw)) => {
+            let frame = crate::wire::Frame::parse(crate::wire::Side::Client, raw.text.clone().unwrap_or_default().into());
+            frame.messages.iter().filter(|sent| sent.is("tools/call")).all(|sent| sent.subject().is_none_or(is_allowed))
+        }
+        _ => step.cancel.is_some() || step.disconnect.is_some(),
+    };
+    is_plain && scenario.contract.is_none() && scenario.all_steps().all(is_harmless)
+}
