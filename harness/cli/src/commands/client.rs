@@ -1,0 +1,61 @@
+//! `mcprove client`, and the hidden `relay` that stands in for a stdio server.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use mcprove_harness::{
+    client::{self, cases, program::CommandLine, script::Script},
+    serving::lines,
+};
+
+use super::listening::Listen;
+use crate::options::{OutputArgs, SettingsArgs};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run only the cases whose id starts with this; repeatable
+    #[arg(long = "case", value_name = "ID")]
+    cases: Vec<String>,
+    /// Run a server script, such as a saved finding, instead of the built-in cases; repeatable
+    #[arg(long = "script", value_name = "FILE")]
+    scripts: Vec<PathBuf>,
+    /// Serve one case on this port until Ctrl-C, for a host that cannot be scripted; `stdio` serves it on stdio
+    #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "0", conflicts_with = "command")]
+    listen: Option<Listen>,
+    /// The client's name in reports and baselines [default: the name that it gives]
+    #[arg(long, value_name = "NAME")]
+    name: Option<String>,
+    #[command(flatten)]
+    settings: SettingsArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    /// The client. The server's URL is appended, or replaces {url}; {stdio} is replaced by a server program
+    #[arg(last = true, value_name = "COMMAND", required_unless_present = "listen")]
+    command: Vec<String>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let settings = args.settings.settings()?;
+    let mut scripts = args.scripts.iter().map(|file| Script::read(file)).collect::<Result<Vec<_>, _>>()?;
+    if let Some(listen) = args.listen {
+        for id in &args.cases {
+            scripts.push(cases::named(id)?.script()?);
+        }
+        anyhow::ensure!(scripts.len() < 2, "--listen serves one case");
+        return listen.serve(&client::host_for(&scripts.pop().unwrap_or_default(), &settings));
+    } else if scripts.is_empty() || !args.cases.is_empty() {
+        scripts.extend(client::built_in(&args.cases)?);
+    }
+    let program = CommandLine(args.command);
+    args.output.deliver(settings, async |settings| client::judge(&program, &scripts, args.name.as_deref(), settings).await)
+}
+
+#[derive(clap::Args)]
+pub struct RelayArgs {
+    port: u16,
+    stderr: Option<String>,
+}
+
+pub fn relay(args: &RelayArgs) -> anyhow::Result<ExitCode> {
+    args.stderr.iter().for_each(|line| eprintln!("{line}"));
+    Ok(lines::relay(args.port).map(|()| ExitCode::SUCCESS)?)
+}

@@ -1,0 +1,39 @@
+//! Serving a script or a recording to whoever connects.
+
+use std::{process::ExitCode, str::FromStr, sync::Arc};
+
+use mcprove_harness::{
+    serving::{Host, lines},
+    transport::Transport,
+};
+
+use crate::runtime;
+
+#[derive(Clone, Copy)]
+pub enum Listen {
+    Stdio,
+    Port(u16),
+}
+
+impl FromStr for Listen {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text == "stdio" { Ok(Self::Stdio) } else { text.parse().map(Self::Port).map_err(|_| "write a port, or stdio") }
+    }
+}
+
+impl Listen {
+    pub fn serve(self, host: &Arc<Host>) -> anyhow::Result<ExitCode> {
+        let serving = async {
+            let Self::Port(port) = self else {
+                lines::serve(host.clone(), tokio::io::stdin(), tokio::io::stdout()).await;
+                return Ok(());
+            };
+            let listening = host.listen(port, Transport::Http).await?;
+            eprintln!("mcprove: listening at {}", listening.url());
+            std::future::pending().await
+        };
+        runtime::run_then(serving, |()| Ok(ExitCode::SUCCESS))
+    }
+}

@@ -1,0 +1,46 @@
+//! `mcprove proxy`.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use mcprove_harness::{
+    platform,
+    proxy::{self, Fault, Proxy},
+    transcript::file::Writer,
+};
+
+use crate::{options::Judging, runtime};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where the recording goes [default: a new file in the temporary folder]
+    #[arg(long, value_name = "FILE", conflicts_with = "transcript")]
+    record: Option<PathBuf>,
+    /// For a server at a URL, the port on loopback that the client is to use [default: a free one]
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    port: u16,
+    /// KIND[,method=M][,tool=T][,nth=N][,chance=P]; repeatable. The kinds are delay=SECONDS, chunk=BYTES, crlf, cr,
+    /// drop, double, truncate, disconnect, expire and status=CODE
+    #[arg(long = "fault", value_name = "FAULT")]
+    faults: Vec<Fault>,
+    /// Decides `chance` and the cuts of `chunk`
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+pub fn run(Args { record, port, faults, seed, mut judging }: Args) -> anyhow::Result<ExitCode> {
+    let (target, mut settings) = (judging.target.one()?, judging.settings.settings()?);
+    if settings.transcript.is_none() {
+        let unnamed = || tempfile::Builder::new().prefix("mcprove-").suffix(".jsonl").tempfile()?.into_temp_path().keep().map_err(std::io::Error::from);
+        let path = record.map_or_else(unnamed, Ok)?;
+        settings.transcript = Some(Writer::create(&path, settings.secrets.clone())?);
+        eprintln!("mcprove: recording to {}", path.display());
+    }
+    let proxy = Proxy { faults, seed, port, say: Box::new(|line| eprintln!("mcprove: {line}")) };
+    // On stdio, stdout belongs to the conversation.
+    judging.output.prints_to_stderr = !target.is_http();
+    let baseline = judging.output.prepare(&mut settings)?;
+    let report = runtime::block_on(async { anyhow::Ok(proxy::run(&proxy, &target, &settings, platform::interrupted()?).await?) })??;
+    judging.output.write(report, baseline, &settings)
+}
