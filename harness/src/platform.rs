@@ -1,8 +1,8 @@
 //! All that differs between operating systems.
 
-use std::process::ExitStatus;
+use std::{fs::File, path::{Path, PathBuf}, process::ExitStatus};
 
-use tokio::process::Command;
+use tokio::process::{ChildStdin, ChildStdout, Command};
 
 #[derive(Clone, Copy)]
 pub enum Stop {
@@ -17,7 +17,7 @@ mod system {
     use rustix::process::{Pid, Signal, kill_process_group};
     use tokio::signal::unix::{SignalKind, signal};
 
-    use super::{Command, ExitStatus, Stop};
+    use super::{ChildStdin, ChildStdout, Command, ExitStatus, File, Path, PathBuf, Stop};
 
     pub const SHELL: [&str; 2] = ["sh", "-c"];
 
@@ -31,6 +31,19 @@ mod system {
             // The only failure is that the group is gone already.
             kill_process_group(group, signal).ok();
         }
+    }
+
+    /// A program in `folder` that runs these words, for those who take a command as one word.
+    pub fn launcher(folder: &Path, words: &[String]) -> std::io::Result<PathBuf> {
+        let path = folder.join("server");
+        std::fs::write(&path, format!("#!/bin/sh\nexec {}\n", shell_words::join(words)))?;
+        std::fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o700)).map(|()| path)
+    }
+
+    /// A child's stdin and stdout and our own stdout, for plain blocking use with no buffer.
+    pub fn blocking_pipes(stdin: ChildStdin, stdout: ChildStdout) -> std::io::Result<[File; 3]> {
+        let own = std::os::fd::AsFd::as_fd(&std::io::stdout()).try_clone_to_owned()?;
+        Ok([stdin.into_owned_fd()?, stdout.into_owned_fd()?, own].map(File::from))
     }
 
     /// The permissions in octal.
@@ -54,7 +67,7 @@ mod system {
 
 #[cfg(not(unix))]
 mod system {
-    use super::{Command, ExitStatus, Stop};
+    use super::{ChildStdin, ChildStdout, Command, ExitStatus, File, Path, PathBuf, Stop};
 
     pub const SHELL: [&str; 2] = ["cmd", "/C"];
 
@@ -62,6 +75,16 @@ mod system {
 
     pub fn stop_group(leader: u32, _: Stop) {
         std::process::Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output().ok();
+    }
+
+    pub fn launcher(folder: &Path, words: &[String]) -> std::io::Result<PathBuf> {
+        let (path, quoted) = (folder.join("server.cmd"), words.iter().map(|word| format!("\"{word}\" ")));
+        std::fs::write(&path, format!("@{}\r\n", quoted.collect::<String>())).map(|()| path)
+    }
+
+    pub fn blocking_pipes(stdin: ChildStdin, stdout: ChildStdout) -> std::io::Result<[File; 3]> {
+        let own = std::os::windows::io::AsHandle::as_handle(&std::io::stdout()).try_clone_to_owned()?;
+        Ok([stdin.into_owned_handle()?, stdout.into_owned_handle()?, own].map(File::from))
     }
 
     pub fn mode_of(_: &std::fs::Metadata) -> Option<String> {
@@ -77,7 +100,7 @@ mod system {
     }
 }
 
-pub use system::{give_own_group, interrupted, mode_of, stop_group};
+pub use system::{blocking_pipes, launcher, give_own_group, interrupted, mode_of, stop_group};
 
 /// The words that run a command line through the system's shell.
 pub fn through_shell(line: &str) -> Vec<String> {

@@ -1,23 +1,35 @@
 //! Running a command's work: Ctrl-C, progress and stdout.
 
-use std::{io::Write, process::ExitCode, sync::Arc, time::Duration};
+use std::{io::{IsTerminal, Write}, process::ExitCode, sync::Arc, time::Duration};
 
 use indicatif::ProgressBar;
-use mcprove_harness::{platform, target::Settings};
+use mcprove_harness::{platform, report::terminal::Style, target::Settings};
 
 /// The exit status after Ctrl-C, as shells report it.
 pub const INTERRUPTED: u8 = 130;
 
 /// `None` if the user interrupted. The runtime is dropped either way, which ends every child process.
 pub fn until_interrupted<T>(work: impl Future<Output = T>) -> std::io::Result<Option<T>> {
-    // One thread: the work is waiting on a peer, which can use the other cores.
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+    block_on(async {
         let interrupted = platform::interrupted()?;
         Ok(tokio::select! {
             done = work => Some(done),
             () = interrupted => None,
         })
-    })
+    })?
+}
+
+pub fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
+    // One thread: the work is waiting on a peer, which can use the other cores.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let done = runtime.block_on(work);
+    // A read of stdin cannot be cancelled, and must not be waited for.
+    runtime.shutdown_background();
+    Ok(done)
+}
+
+pub fn style(verbose: bool) -> Style {
+    Style { colour: std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none(), verbose }
 }
 
 /// For work that gives no report: runs it, then hands its result to `finish`.

@@ -84,7 +84,25 @@ fn host_limit([id, limit, says, source, as_of]: [&'static str; 5]) -> Rule {
     Rule { source, ..requirement([id, "any", "server", "any", "NOTE", "", says, "any"]) }
 }
 
-pub fn rules() -> &'static [Rule] {
+/// The rules that the built-in cases of `mcprove client` bring. They are read only when one is needed.
+fn case_rules() -> &'static [Rule] {
+    static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+        let rule = |case: &'static crate::client::cases::Case| {
+            let (over, level) = (case.over.as_deref().unwrap_or("any"), case.level.as_deref().unwrap_or("MUST"));
+            let mut rule = requirement([&case.id, "any", "client", over, level, "", case.says.as_deref()?, "any"]);
+            rule.revisions.retain(|each| case.from.is_none_or(|from| from <= *each) && case.until.is_none_or(|until| *each <= until));
+            Some(rule)
+        };
+        crate::client::cases::all().iter().filter_map(rule).collect()
+    });
+    &RULES
+}
+
+pub fn rules() -> impl Iterator<Item = &'static Rule> {
+    tabled_rules().iter().chain(case_rules())
+}
+
+fn tabled_rules() -> &'static [Rule] {
     static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         let tables =
             [include_str!("../../data/requirements.tsv"), include_str!("../../data/field-rules.tsv")];
@@ -96,8 +114,8 @@ pub fn rules() -> &'static [Rule] {
 
 pub fn rule(id: &str) -> Option<&'static Rule> {
     static BY_ID: LazyLock<HashMap<&str, &Rule>> =
-        LazyLock::new(|| rules().iter().map(|r| (r.id, r)).collect());
-    BY_ID.get(id).copied()
+        LazyLock::new(|| tabled_rules().iter().map(|r| (r.id, r)).collect());
+    BY_ID.get(id).copied().or_else(|| case_rules().iter().find(|rule| rule.id == id))
 }
 
 /// Why a rule has no check. A row's id covers all rules that start with it.

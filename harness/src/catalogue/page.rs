@@ -8,8 +8,9 @@ use crate::{Error, checks, template, transport::Transport, wire::Revision};
 /// Every id that some command can decide.
 pub fn decided_ids() -> BTreeSet<&'static str> {
     let own =
-        rules().iter().filter(|rule| super::OTHER_COMMANDS.iter().any(|prefix| rule.id.starts_with(prefix)));
-    checks::ids().into_iter().chain(own.map(|rule| rule.id)).collect()
+        rules().filter(|rule| super::OTHER_COMMANDS.iter().any(|prefix| rule.id.starts_with(prefix)));
+    let cases = crate::client::cases::all().iter().map(|case| case.id.as_str());
+    checks::ids().into_iter().chain(own.map(|rule| rule.id)).chain(cases).collect()
 }
 
 fn revisions(rule: &Rule) -> String {
@@ -81,7 +82,7 @@ pub fn markdown() -> String {
     }
     page += "\n## Left out\n\n| Why | Rules |\n|---|---|\n";
     let (ids, mut groups) = (decided_ids(), Vec::<(&str, Vec<String>)>::new());
-    for rule in rules().iter().filter(|rule| !ids.contains(rule.id)) {
+    for rule in rules().filter(|rule| !ids.contains(rule.id)) {
         let (reason, id) = (reason_left_out(rule).unwrap_or_default(), format!("`{}`", rule.id));
         match groups.iter_mut().find(|(known, _)| *known == reason) {
             Some((_, ids)) => ids.push(id),
@@ -101,7 +102,7 @@ mod tests {
         let ids = decided_ids();
         assert_eq!(ids.iter().filter(|id| rule(id).is_none()).collect::<Vec<_>>(), [&""; 0]);
         let unexplained =
-            rules().iter().filter(|rule| !ids.contains(rule.id) && reason_left_out(rule).is_none());
+            rules().filter(|rule| !ids.contains(rule.id) && reason_left_out(rule).is_none());
         assert_eq!(unexplained.map(|rule| rule.id).collect::<Vec<_>>(), [""; 0]);
     }
 

@@ -38,6 +38,7 @@ macro_rules! probe {
 }
 
 mod base;
+mod clients;
 mod features;
 mod hosts;
 mod patterns;
@@ -151,7 +152,7 @@ fn skip<T>(reason: &str) -> Result<T, Halt> {
 pub fn all() -> &'static [Check] {
     static ALL: LazyLock<Vec<Check>> = LazyLock::new(|| {
         let parts = [base::CHECKS, transports::CHECKS, patterns::CHECKS, features::CHECKS];
-        [parts.concat().concat().as_slice(), robustness::CHECKS, hosts::CHECKS].concat()
+        [parts.concat().concat().as_slice(), robustness::CHECKS, hosts::CHECKS, clients::CHECKS].concat()
     });
     &ALL
 }

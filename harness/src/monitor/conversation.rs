@@ -314,6 +314,7 @@ impl Conversation {
             self.exchange_of(entry).filter(|_| from == Side::Client).map(|exchange| exchange.request.clone());
         let party = &mut self.parties[from as usize];
         let is_sound = is_sound && !party.requests.get(&id).is_some_and(Asked::is_running);
+        self.is_initialized &= !message.is("initialize");
         if message.is("initialize") && party.capabilities.is_none() {
             party.capabilities = Some(message.params()["capabilities"].clone());
         }

@@ -47,6 +47,7 @@ struct Turn<'a> {
     active: &'a mut Active,
     tally: &'a mut Tally,
     key: Key,
+    side: Side,
 }
 
 impl Turn<'_> {
@@ -57,6 +58,7 @@ impl Turn<'_> {
                 self.tally.add(self.key, Ok(()))
             }
             Some(Err(mut violation)) => {
+                violation.by = Some(self.side);
                 complete(&mut violation);
                 let is_grave = self.active.rule.level == Level::Must && violation.at_most.is_none();
                 self.tally.add(self.key, Err(Halt::Fail(violation)));
@@ -83,7 +85,7 @@ impl Bench {
         });
         for active in in_force {
             let (key, how) = ((revision, transport, active.rule.id), active.how);
-            take_turn(how, &mut Turn { active, tally: &mut self.tally, key });
+            take_turn(how, &mut Turn { active, tally: &mut self.tally, key, side });
         }
     }
 

@@ -6,7 +6,7 @@ use crate::{
     report::Level,
     transcript::{Entry, Origin},
     transport::Transport,
-    wire::Revision,
+    wire::{Revision, Side},
 };
 
 /// How many tools or resources are named for one rule. More would say nothing new.
@@ -20,6 +20,8 @@ pub struct Violation {
     pub subject: Option<String>,
     /// A milder level than the rule's own, where the specification is of two minds.
     pub at_most: Option<Level>,
+    /// The side that broke a wire rule.
+    pub by: Option<Side>,
     pub evidence: Vec<Arc<Entry>>,
     /// Further lines for the reader, such as a diff.
     pub notes: Vec<String>,
@@ -83,7 +85,7 @@ impl Record {
             Err(Halt::Inconclusive(reason)) => _ = self.inconclusive.get_or_insert(reason),
             Err(Halt::Fail(new)) => {
                 let has_room = self.violations.len() < MAX_SUBJECTS;
-                match self.violations.iter_mut().find(|known| known.subject == new.subject) {
+                match self.violations.iter_mut().find(|known| (&known.subject, known.by) == (&new.subject, new.by)) {
                     Some(milder) if milder.at_most > new.at_most => *milder = new,
                     None if has_room => self.violations.push(new),
                     _ => {}

@@ -105,7 +105,7 @@ impl Recording {
 
     pub fn write(&self, path: &Path) -> Result<(), Error> {
         let writer = Writer::create(path, Secrets::default())?;
-        self.in_order().into_iter().for_each(|(entry, spelling)| writer.write(entry, Some(spelling)));
+        self.in_order().into_iter().for_each(|(entry, spelling)| writer.write(entry, Some(spelling), std::time::Instant::now()));
         writer.flush().map_err(|cause| Error::file(path, &cause))
     }
 

@@ -3,7 +3,9 @@
 pub mod baseline;
 pub mod findings;
 pub mod github;
+pub mod html;
 pub mod junit;
+pub mod merge;
 pub mod sarif;
 pub mod terminal;
 pub mod text;
@@ -98,6 +100,11 @@ impl Report {
     /// Every result, in a stable order.
     pub fn results(&self) -> &[Verdict] {
         &self.results
+    }
+
+    /// Whether nothing failed, and the run can be trusted.
+    pub fn passed(&self) -> bool {
+        self.exit_status() == 0
     }
 
     /// The exit status of the command: 0 if nothing failed, 1 if something did, 2 if the run cannot be trusted.

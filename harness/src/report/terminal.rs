@@ -91,6 +91,16 @@ pub fn render(report: &Report, style: Style) -> String {
     blocks.join("\n")
 }
 
+/// The findings that a baseline made from this report holds.
+pub fn baseline_entries(report: &Report, style: Style) -> String {
+    let (findings, policy) = (findings(report), report.policy);
+    let failed = findings.iter().filter(|finding| policy.is_failure(finding.lead())).map(|finding| failure(finding, style));
+    let undecided: Vec<_> = findings.iter().filter(|finding| policy.is_doubt(finding.lead())).collect();
+    let known = findings.iter().filter(|finding| policy.is_failure(finding.lead())).count() + undecided.len();
+    let blocks: Vec<String> = failed.chain([undecided_lines(&undecided, style)]).filter(|block| !block.is_empty()).collect();
+    format!("{}the baseline holds {} of today\n", blocks.iter().flat_map(|block| [block, "\n"]).collect::<String>(), count(known, "finding"))
+}
+
 fn failure(finding: &Finding<'_>, style: Style) -> String {
     let lead = finding.lead();
     let (label, colour) = [("error", "1;31"), ("warning", "1;33"), ("note", "1;36")][lead.level as usize];
@@ -117,7 +127,7 @@ fn failure(finding: &Finding<'_>, style: Style) -> String {
     field("rule:", &lead.link().unwrap_or_default());
     field(
         "replay:",
-        &lead.replay.as_ref().map(|file| format!("mcprove run {file} TARGET")).unwrap_or_default(),
+        &lead.replay_command().unwrap_or_default(),
     );
     lines.join("\n") + "\n"
 }

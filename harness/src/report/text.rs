@@ -7,10 +7,14 @@ const MAX_CHARACTERS: usize = 400;
 /// Redacts first, so that clipping cannot leave half a secret. Characters that steer a terminal,
 /// reorder a line or are illegal in XML become escapes.
 pub fn shown(text: &str, secrets: &Secrets) -> String {
+    shown_up_to(text, secrets, MAX_CHARACTERS)
+}
+
+pub fn shown_up_to(text: &str, secrets: &Secrets, most: usize) -> String {
     let text = secrets.redact(text);
     let mut characters = text.chars();
     let mut safe = String::new();
-    for c in characters.by_ref().take(MAX_CHARACTERS) {
+    for c in characters.by_ref().take(most) {
         let steers = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
         if c.is_control() || steers {
             safe.extend(c.escape_default());

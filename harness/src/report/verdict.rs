@@ -104,6 +104,21 @@ impl Verdict {
         self
     }
 
+    pub(crate) fn replay_command(&self) -> Option<String> {
+        let file = shell_words::quote(self.replay.as_ref()?);
+        Some(match self.command.as_str() {
+            "client" => format!("mcprove client --script {file} -- COMMAND"),
+            _ => format!("mcprove run {file} TARGET"),
+        })
+    }
+
+    /// Takes back whatever was found.
+    pub(crate) fn skip(&mut self, reason: String) {
+        let scope = Scope { target: &self.target, secrets: &Secrets::default() };
+        let id = catalogue::rule(&self.id).map_or("", |rule| rule.id);
+        *self = scope.verdict((self.revision, self.transport, id), Err(Halt::Skip(reason)));
+    }
+
     pub(crate) fn rule_text(&self) -> Option<&'static str> {
         catalogue::rule(&self.id).map(|rule| rule.says)
     }
@@ -115,7 +130,7 @@ impl Verdict {
     /// All that is known about a failure, as plain lines.
     pub(crate) fn details(&self) -> Vec<String> {
         let place = self.location.iter().map(|at| format!("{}:{}", at.file, at.line));
-        let replay = self.replay.iter().map(|file| format!("replay: mcprove run {file}"));
+        let replay = self.replay_command().map(|command| format!("replay: {command}"));
         let rule = self.rule_text().map(str::to_owned).into_iter().chain(self.link());
         [self.message.clone()]
             .into_iter()

@@ -5,14 +5,14 @@ use std::{
     io::{self, BufRead, BufReader, Write},
     path::Path,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Entry, Event, ExchangeId, LinkId, Place, Secrets, secrets::suggests_secret};
+use super::{Ending, Entry, Event, ExchangeId, LinkId, Place, Secrets, secrets::suggests_secret, tail::Tail};
 use crate::{
     Error,
     sync::Locked,
@@ -78,6 +78,11 @@ struct StoredFrame {
     cuts: Vec<(usize, u64)>,
 }
 
+/// What follows a frame's data where no spelling is stored.
+fn line_ending(exchange: Option<ExchangeId>) -> &'static [u8] {
+    if exchange.is_none() { b"\n" } else { b"" }
+}
+
 impl Content {
     fn redacted(bytes: &[u8], secrets: &Secrets) -> Self {
         match std::str::from_utf8(bytes) {
@@ -108,9 +113,10 @@ pub struct Writer {
     secrets: Secrets,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Buffered {
-    file: File,
+    file: Option<File>,
+    tail: Option<Tail>,
     lines: Vec<u8>,
     failure: Option<io::Error>,
 }
@@ -119,10 +125,24 @@ impl Writer {
     pub fn create(path: &Path, secrets: Secrets) -> Result<Self, Error> {
         let file = crate::files::create(path)?;
         let lines = format!("{{\"transcript\":{VERSION}}}\n").into_bytes();
-        Ok(Self { state: Arc::new(Mutex::new(Buffered { file, lines, failure: None })), secrets })
+        let state = Buffered { file: Some(file), tail: None, lines, failure: None };
+        Ok(Self { state: Arc::new(state.into()), secrets })
     }
 
-    pub fn write(&self, entry: &Entry, spelling: Option<&Spelling>) {
+    /// One that writes nothing, and can keep a tail.
+    pub fn without_file(secrets: Secrets) -> Self {
+        Self { state: Arc::default(), secrets }
+    }
+
+    pub fn keep_tail(&self) {
+        self.state.locked().tail.get_or_insert_default();
+    }
+
+    pub fn take_tail(&self) -> Tail {
+        self.state.locked().tail.take().unwrap_or_default()
+    }
+
+    pub fn write(&self, entry: &Entry, spelling: Option<&Spelling>, at: Instant) {
         let ms = entry.at.as_micros() as f64 / 1e3;
         let line = Line {
             ms,
@@ -131,7 +151,8 @@ impl Writer {
             what: self.stored(entry, spelling),
         };
         let state = &mut *self.state.locked();
-        if serde_json::to_writer(&mut state.lines, &line).is_ok() {
+        state.tail.iter_mut().for_each(|tail| tail.push(entry, at, &self.secrets));
+        if state.file.is_some() && serde_json::to_writer(&mut state.lines, &line).is_ok() {
             state.lines.push(b'\n');
         }
         if state.lines.len() > 64 << 10 {
@@ -175,9 +196,7 @@ impl Writer {
                 data: Content::redacted(&frame.bytes, secrets),
                 event: frame.event.clone(),
                 wire: spelling
-                    .filter(|spelling| {
-                        spelling.bytes.strip_suffix(b"\n").unwrap_or(&spelling.bytes) != frame.bytes
-                    })
+                    .filter(|spelling| spelling.bytes.strip_suffix(line_ending(entry.place.exchange)) != Some(&frame.bytes))
                     .map(|spelling| Content::redacted(&spelling.bytes, secrets)),
                 cuts: spelling.map(|spelling| spelling.cuts.clone()).unwrap_or_default(),
             }),
@@ -190,7 +209,7 @@ impl Writer {
 
 impl Buffered {
     fn flush(&mut self) {
-        if let Err(failure) = self.file.write_all(&self.lines) {
+        if let Some(Err(failure)) = self.file.as_mut().map(|file| file.write_all(&self.lines)) {
             self.failure = Some(failure);
         }
         self.lines.clear();
@@ -245,8 +264,9 @@ impl Line {
             }
             What::Frame(StoredFrame { from, data, event, wire, cuts }) => {
                 let data = data.into_bytes()?;
-                let ending: &[u8] = if self.exchange.is_none() { b"\n" } else { b"" };
-                let bytes = wire.map_or_else(|| Some([&data, ending].concat()), Content::into_bytes)?;
+                let ending = line_ending(self.exchange);
+                let plain = || event.as_ref().map_or_else(|| [&data, ending].concat(), |fields| fields.spell(&data));
+                let bytes = wire.map_or_else(|| Some(plain()), Content::into_bytes)?;
                 spelling = Spelling { bytes, cuts };
                 Event::Frame(match event {
                     Some(fields) => Frame::of_event(fields, data),

@@ -4,6 +4,7 @@ pub mod file;
 mod recorder;
 mod render;
 pub mod secrets;
+pub mod tail;
 
 use std::time::Duration;
 

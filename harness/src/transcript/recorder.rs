@@ -6,18 +6,17 @@ use std::{
     time::Instant,
 };
 
-use super::{Entry, Event, Origin, Place, file::Writer};
+use super::{Entry, Event, Origin, Place, file::{Spelling, Writer}};
 use crate::{
     monitor::{Monitor, Tally},
-    sync::Locked,
-    wire::Side,
+    sync::{Locked, unique_number},
+    transport::Transport,
+    wire::{Frame, Side},
 };
 
 /// The weight of the entries that are kept as evidence. Older ones have been judged, and are dropped.
 const KEPT_WEIGHT: usize = 4 << 20;
 const EVIDENCE_LINES: usize = 6;
-
-type Tap = Box<dyn FnMut(&Arc<Entry>) + Send>;
 
 /// Clones share one transcript.
 #[derive(Clone)]
@@ -30,7 +29,6 @@ struct State {
     kept: VecDeque<Arc<Entry>>,
     kept_weight: usize,
     file: Option<Writer>,
-    tap: Option<Tap>,
 }
 
 impl Recorder {
@@ -44,23 +42,31 @@ impl Recorder {
             kept: VecDeque::new(),
             kept_weight: 0,
             file,
-            tap: None,
         };
         Self(Arc::new(Mutex::new(state)))
     }
 
-    /// Shows every later entry to `tap` as well.
-    pub fn tap(&self, tap: impl FnMut(&Arc<Entry>) + Send + 'static) {
-        self.0.locked().tap = Some(Box::new(tap));
+    /// A link on which a client of any revision may talk.
+    pub fn open_link(&self, transport: Transport) -> Place {
+        let place = Place { link: unique_number(), ..Place::default() };
+        self.record(place, Event::Opened { actor: "client".into(), transport, revision: None });
+        place
     }
 
     pub fn record(&self, place: Place, event: Event) -> Arc<Entry> {
+        self.record_at(Instant::now(), place, event, None)
+    }
+
+    pub fn record_spelled(&self, place: Place, frame: Frame, spelling: &Spelling) {
+        self.record_at(Instant::now(), place, Event::Frame(frame), Some(spelling));
+    }
+
+    pub fn record_at(&self, at: Instant, place: Place, event: Event, spelling: Option<&Spelling>) -> Arc<Entry> {
         let state = &mut *self.0.locked();
         state.count += 1;
-        let entry = Arc::new(Entry { sequence: state.count, at: state.start.elapsed(), place, event });
+        let entry = Arc::new(Entry { sequence: state.count, at: at.saturating_duration_since(state.start), place, event });
         state.monitor.observe(&entry);
-        state.file.iter().for_each(|file| file.write(&entry, None));
-        state.tap.iter_mut().for_each(|tap| tap(&entry));
+        state.file.iter().for_each(|file| file.write(&entry, spelling, at));
         state.kept_weight += entry.weight();
         state.kept.push_back(entry.clone());
         while state.kept_weight > KEPT_WEIGHT && state.kept.len() > EVIDENCE_LINES {

@@ -36,6 +36,8 @@ pub struct Launch {
     pub env: BTreeMap<String, String>,
     pub clear_env: bool,
     pub cwd: Option<PathBuf>,
+    /// Its stderr goes to ours, instead of being kept.
+    pub inherits_stderr: bool,
 }
 
 /// The end of what a process printed.
@@ -80,7 +82,8 @@ impl Process {
         let (program, arguments) =
             launch.words.split_first().ok_or_else(|| Error::new("the command is empty"))?;
         let mut command = Command::new(program);
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.stderr(if launch.inherits_stderr { Stdio::inherit() } else { Stdio::piped() });
         if launch.clear_env {
             // Without its search path not even the program would be found.
             command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
@@ -92,13 +95,14 @@ impl Process {
         platform::give_own_group(command.envs(&launch.env));
         let mut child =
             command.spawn().map_err(|cause| Error::new(format!("cannot start `{program}`: {cause}")))?;
-        let (Some(leader), Some(stdin), Some(stdout), Some(errors)) =
+        let (Some(leader), Some(stdin), Some(stdout), errors) =
             (child.id(), child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             return Err(Error::new(format!("cannot connect to `{program}`")));
         };
         let (stderr, (exited, exit)) = (Output::default(), watch::channel(None));
-        let mut reader = Owned::spawn(stderr.clone().collect(errors));
+        let collecting = errors.map(|errors| stderr.clone().collect(errors));
+        let mut reader = Owned::spawn(futures_util::future::OptionFuture::from(collecting));
         let _watcher = Owned::spawn(async move {
             let status = child.wait().await.unwrap_or_default();
             // The last words explain a crash, so they are read before it is announced.
@@ -134,7 +138,7 @@ impl Process {
         timeout(STOP_GRACE * 5, self.exited()).await.ok();
     }
 
-    fn kill_group(&self) {
+    pub fn kill_group(&self) {
         if !self.killed.swap(true, Ordering::Relaxed) {
             platform::stop_group(self.leader, Stop::Forcibly);
         }

@@ -1,8 +1,8 @@
-//! `mcprove list`, `explain` and `schema`.
+//! What mcprove says about itself: `list`, `explain`, `schema` and `completions`.
 
 use std::process::ExitCode;
 
-use mcprove_harness::{catalogue::page, contract::Contract, files, scenario::Scenario};
+use mcprove_harness::{catalogue::page, client::script::Script, contract::Contract, files, scenario::Scenario};
 
 use crate::runtime;
 
@@ -28,13 +28,22 @@ pub struct SchemaArgs {
 enum Format {
     Scenario,
     Contract,
+    ServerScript,
 }
 
 pub fn schema(args: &SchemaArgs) -> ExitCode {
     runtime::print(&match args.format {
         Format::Scenario => files::schema_of::<Scenario>(),
+        Format::ServerScript => files::schema_of::<Script>(),
         Format::Contract => files::schema_of::<Contract>(),
     });
+    ExitCode::SUCCESS
+}
+
+pub fn completions(shell: clap_complete::Shell) -> ExitCode {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut <crate::Cli as clap::CommandFactory>::command(), "mcprove", &mut script);
+    runtime::print(&String::from_utf8_lossy(&script));
     ExitCode::SUCCESS
 }
 

@@ -1,6 +1,13 @@
 //! One module for each subcommand.
 
+mod bench;
 mod bridge;
+mod client;
+mod gate;
+mod listening;
+mod proxy;
+mod replay;
+mod snapshot;
 mod catalogue;
 mod fuzz;
 mod pcb;
@@ -22,6 +29,26 @@ pub enum Command {
     Verify(verify::Args),
     /// Send generated calls and frames, and shrink what breaks
     Fuzz(fuzz::Args),
+    /// Save a server's surface, or say what has changed and what that breaks
+    Snapshot(snapshot::Args),
+    /// Measure latency and throughput, alone or against a second server
+    Bench(bench::Args),
+    /// Write mcprove.toml, a snapshot and a baseline for a server
+    Init(gate::InitArgs),
+    /// Run all that mcprove.toml names, with one verdict
+    Gate(gate::Args),
+    /// Join the reports of shards
+    Merge(gate::MergeArgs),
+    /// Judge a client against a scripted server
+    Client(client::Args),
+    /// Stand between a host and its server, record both, and inject faults
+    Proxy(proxy::Args),
+    /// Play a recording in place of its server, or shrink it
+    Replay(replay::Args),
+    #[command(hide = true)]
+    Relay(client::RelayArgs),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// Print the JSON Schema of a file format, for editors
     Schema(catalogue::SchemaArgs),
     /// List the rules that mcprove decides
@@ -44,6 +71,16 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Verify(args) => verify::run(args),
             Self::Fuzz(args) => fuzz::run(args),
+            Self::Snapshot(args) => snapshot::run(args),
+            Self::Bench(args) => bench::run(args),
+            Self::Init(args) => gate::init(&args),
+            Self::Gate(args) => gate::run(args),
+            Self::Merge(args) => gate::merge(&args),
+            Self::Client(args) => client::run(args),
+            Self::Proxy(args) => proxy::run(args),
+            Self::Replay(args) => replay::run(args),
+            Self::Relay(args) => client::relay(&args),
+            Self::Completions { shell } => Ok(catalogue::completions(shell)),
             Self::Schema(args) => Ok(catalogue::schema(&args)),
             Self::List(args) => Ok(catalogue::list(&args)),
             Self::Explain(args) => catalogue::explain(&args),

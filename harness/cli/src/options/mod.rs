@@ -49,13 +49,12 @@ impl OutputArgs {
         mut settings: Settings,
         work: impl AsyncFnOnce(&Settings) -> Result<Report, Error>,
     ) -> anyhow::Result<ExitCode> {
-        let baseline = self.read_baseline()?;
+        let baseline = self.prepare(&mut settings)?;
         let spinner = runtime::show_progress(&mut settings);
         let outcome = runtime::until_interrupted(work(&settings));
         spinner.finish_and_clear();
-        settings.transcript.iter().try_for_each(|transcript| transcript.flush())?;
         match outcome? {
-            Some(report) => self.write(report?.in_order(settings.shard), baseline, &settings.secrets),
+            Some(report) => self.write(report?.in_order(settings.shard), baseline, &settings),
             None => Ok(runtime::INTERRUPTED.into()),
         }
     }

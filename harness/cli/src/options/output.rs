@@ -1,7 +1,7 @@
 //! Where a report goes.
 
 use std::{
-    io::{IsTerminal, Write},
+    io::Write,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -9,8 +9,9 @@ use std::{
 use anyhow::Context;
 use mcprove_harness::{
     Report, files,
-    report::{baseline::Baseline, findings, github, junit, sarif, terminal},
-    transcript::Secrets,
+    report::{baseline::Baseline, findings, github, html, junit, sarif, terminal},
+    target::Settings,
+    transcript::file::Writer,
 };
 
 use crate::runtime;
@@ -27,6 +28,9 @@ pub struct OutputArgs {
     /// Write the report as SARIF
     #[arg(long, value_name = "FILE")]
     sarif: Option<PathBuf>,
+    /// Write one page with the findings, a timeline and the frames
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Print GitHub annotations, and add to the job summary
     #[arg(long)]
     github: bool,
@@ -45,6 +49,8 @@ pub struct OutputArgs {
     /// Also list what passed and was skipped, and show whole frames
     #[arg(short, long)]
     verbose: bool,
+    #[arg(skip)]
+    pub prints_to_stderr: bool,
 }
 
 impl OutputArgs {
@@ -52,8 +58,15 @@ impl OutputArgs {
         self.findings.as_deref().unwrap_or(Path::new("findings"))
     }
 
-    /// Read before the run, so that a bad file costs no run.
-    pub fn read_baseline(&self) -> anyhow::Result<Option<Baseline>> {
+    pub fn names_a_file(&self) -> bool {
+        [&self.json, &self.junit, &self.sarif, &self.html].iter().any(|path| path.is_some())
+    }
+
+    /// Reads the baseline before the run, so that a bad file costs no run.
+    pub fn prepare(&self, settings: &mut Settings) -> anyhow::Result<Option<Baseline>> {
+        if self.html.is_some() {
+            settings.transcript.get_or_insert_with(|| Writer::without_file(settings.secrets.clone())).keep_tail();
+        }
         Ok(match &self.baseline {
             None if self.update_baseline => anyhow::bail!("--update-baseline needs --baseline FILE"),
             None => None,
@@ -66,8 +79,9 @@ impl OutputArgs {
         &self,
         mut report: Report,
         baseline: Option<Baseline>,
-        secrets: &Secrets,
+        settings: &Settings,
     ) -> anyhow::Result<ExitCode> {
+        settings.transcript.iter().try_for_each(Writer::flush).context("the transcript")?;
         report.set_strict(self.strict);
         if let Some((mut baseline, path)) = baseline.zip(self.baseline.as_ref()) {
             if self.update_baseline {
@@ -76,21 +90,23 @@ impl OutputArgs {
             }
             baseline.apply(&mut report);
         }
-        // A folder that nobody asked for must not cost the verdict.
-        let saved = findings::save(&mut report, self.findings_folder(), secrets).or_else(|error| match self
-            .findings
-        {
-            Some(_) => Err(error),
-            None => Ok(eprintln!("warning: the findings were not saved: {error}")),
-        });
-        let colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-        runtime::print(&terminal::render(&report, terminal::Style { colour, verbose: self.verbose }));
-        self.write_files(&report)?;
-        saved?;
+        let saved = findings::save(&mut report, self.findings_folder(), &settings.secrets);
+        let text = terminal::render(&report, runtime::style(self.verbose));
+        if self.prints_to_stderr {
+            std::io::stderr().write_all(text.as_bytes()).ok();
+        } else {
+            runtime::print(&text);
+        }
+        self.write_files(&report, settings)?;
+        match saved {
+            // A folder that nobody asked for must not cost the verdict.
+            Err(error) if self.findings.is_none() => eprintln!("warning: the findings were not saved: {error}"),
+            saved => saved?,
+        }
         Ok(report.exit_status().into())
     }
 
-    fn write_files(&self, report: &Report) -> anyhow::Result<()> {
+    fn write_files(&self, report: &Report, settings: &Settings) -> anyhow::Result<()> {
         if let Some(path) = &self.json {
             files::write(path, &files::pretty_json(report))?;
         }
@@ -99,6 +115,9 @@ impl OutputArgs {
         }
         if let Some(path) = &self.sarif {
             files::write(path, &files::pretty_json(&sarif::render(report)))?;
+        }
+        if let Some((path, transcript)) = self.html.as_ref().zip(settings.transcript.as_ref()) {
+            files::write(path, &html::render(report, &transcript.take_tail()))?;
         }
         if self.github {
             runtime::print(&github::annotations(report));

@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
-use mcprove_harness::{Revision, shard::Shard, target::Settings, transcript::file::Writer};
+use mcprove_harness::{Revision, gate::config::Server, shard::Shard, target::Settings, transcript::file::Writer};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Running")]
@@ -43,26 +43,24 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
 
 impl SettingsArgs {
     pub fn settings(&self) -> anyhow::Result<Settings> {
-        self.applied_to(Settings::default())
-    }
-
-    /// What was given on the command line wins over `settings`.
-    pub fn applied_to(&self, mut settings: Settings) -> anyhow::Result<Settings> {
-        if !self.revisions.is_empty() {
-            settings.revisions.clone_from(&self.revisions);
-        }
-        settings.timeout = self.timeout.unwrap_or(settings.timeout);
-        settings.start_timeout = self.start_timeout.unwrap_or(settings.start_timeout);
-        settings.permissions.reads |= self.allow_reads;
-        settings.permissions.writes |= self.allow_writes;
-        self.allowed.iter().try_for_each(|glob| settings.permissions.allow(glob))?;
+        let mut settings = self.added_to(Server::default()).applied_to(Settings::default())?;
         settings.shard = self.shard.unwrap_or_default();
         settings.jobs = self.jobs.map(NonZeroUsize::get);
-        settings.transcript = self
-            .transcript
-            .as_ref()
-            .map(|path| Writer::create(path, settings.secrets.clone()))
-            .transpose()?;
+        let create = |path: &PathBuf| Writer::create(path, settings.secrets.clone());
+        settings.transcript = self.transcript.as_ref().map(create).transpose()?;
         Ok(settings)
+    }
+
+    /// A server's entry in a gate's configuration, with these flags.
+    pub fn added_to(&self, entry: Server) -> Server {
+        Server {
+            revisions: self.revisions.clone(),
+            timeout: self.timeout.map(|time| time.as_secs_f64()),
+            start_timeout: self.start_timeout.map(|time| time.as_secs_f64()),
+            allow_tools: self.allowed.clone(),
+            allow_reads: self.allow_reads,
+            allow_writes: self.allow_writes,
+            ..entry
+        }
     }
 }

@@ -1,9 +1,9 @@
 //! The four forms of TARGET.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::bail;
-use mcprove_harness::{Target, platform};
+use anyhow::{Context, ensure};
+use mcprove_harness::{Target, gate::config::Server};
 use mcprove_reference::Defect;
 
 #[derive(clap::Args)]
@@ -44,78 +44,45 @@ pub struct TargetArgs {
     cwd: Option<PathBuf>,
     /// The target's name in reports and baselines [default: the name that the server gives]
     #[arg(long, value_name = "NAME")]
-    name: Option<String>,
+    pub name: Option<String>,
     /// A server on stdio
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<String>,
 }
 
-/// The reference server on each transport that `only` lets through.
-pub fn reference(defects: &[&str], only: Option<&str>) -> Vec<Target> {
-    let words = |port_flag: &'static str| {
-        let fixed = [
-            "${mcprove}",
-            "serve",
-            "--scratch",
-            "${scratch}",
-            "--port-file",
-            "${scratch}/port.json",
-            port_flag,
-            "0",
-        ];
-        fixed.into_iter().chain(defects.iter().flat_map(|defect| ["--defect", defect]))
-    };
-    let both = [
-        ("stdio", Target::stdio(words("--operator-port"))),
-        ("http", Target::url("${url}").started_by(words("--port"))),
-    ];
-    let wanted = both.into_iter().filter(|(transport, _)| only.is_none_or(|only| only == *transport));
-    wanted.map(|(_, target)| target.ready_file("port.json")).collect()
-}
-
 impl TargetArgs {
+    /// The target as a gate's configuration would have it.
+    pub fn entry(&self) -> anyhow::Result<Server> {
+        let is_named = self.url.is_some() || self.config.is_some() || self.reference || !self.command.is_empty();
+        ensure!(is_named, "name a target: -- COMMAND, --url URL, --config FILE or --reference");
+        // The messages do not repeat the text, since it may be a secret.
+        let headers = self.headers.iter().map(|header| header.split_once(':').map(|(name, value)| (name.trim().into(), value.trim().into())));
+        let env = self.env.iter().map(|variable| variable.split_once('=').map(|(name, value)| (name.into(), value.into())));
+        Ok(Server {
+            command: self.command.clone(),
+            url: self.url.clone(),
+            start: self.start.clone(),
+            headers: headers.collect::<Option<_>>().context("write a header as -H 'Name: value'")?,
+            config: self.config.clone(),
+            server: self.server.clone(),
+            reference: self.reference,
+            defects: self.defects.iter().map(ToString::to_string).collect(),
+            transport: self.transport.clone(),
+            env: env.collect::<Option<_>>().context("write a variable as --env NAME=value")?,
+            clear_env: self.clear_env,
+            cwd: self.cwd.clone(),
+            ..Server::default()
+        })
+    }
+
     /// One target, or for the reference server one on each transport.
     pub fn targets(&self) -> anyhow::Result<Vec<Target>> {
-        let defects: Vec<&str> = self.defects.iter().map(|defect| defect.name()).collect();
-        let targets = match (&self.url, &self.config) {
-            (Some(url), _) => vec![Target::url(url)],
-            (_, Some(config)) => vec![Target::from_host_config(config, self.server.as_deref())?],
-            _ if self.reference => reference(&defects, self.transport.as_deref()),
-            _ if self.command.is_empty() => {
-                bail!("name a target: -- COMMAND, --url URL, --config FILE or --reference")
-            }
-            _ => vec![Target::stdio(&self.command)],
-        };
-        targets.into_iter().map(|target| self.adjusted(target)).collect()
+        let targets = self.entry()?.targets(Path::new(""))?.into_iter();
+        Ok(targets.map(|target| self.name.iter().fold(target, Target::named)).collect())
     }
 
     /// For the commands that need a single one; the reference server is then on stdio, unless told otherwise.
     pub fn one(&self) -> anyhow::Result<Target> {
         Ok(self.targets()?.swap_remove(0))
-    }
-
-    fn adjusted(&self, mut target: Target) -> anyhow::Result<Target> {
-        if !target.is_http() && !self.reference && (self.start.is_some() || !self.headers.is_empty()) {
-            bail!("-H and --start are for a server at a URL");
-        }
-        if let Some(line) = &self.start {
-            target = target.started_by(platform::through_shell(line));
-        }
-        for header in &self.headers {
-            // The text is not repeated, since it may be a secret.
-            let Some((name, value)) = header.split_once(':') else {
-                bail!("write a header as -H 'Name: value'")
-            };
-            target = target.header(name.trim(), value.trim());
-        }
-        for variable in &self.env {
-            let Some((name, value)) = variable.split_once('=') else {
-                bail!("write a variable as --env NAME=value")
-            };
-            target = target.env(name, value);
-        }
-        target = self.cwd.iter().fold(target, Target::cwd);
-        target = self.name.iter().fold(target, Target::named);
-        Ok(if self.clear_env { target.clear_env() } else { target })
     }
 }

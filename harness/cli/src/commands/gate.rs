@@ -1,0 +1,87 @@
+//! `mcprove init`, `gate` and `merge`.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use mcprove_harness::{
+    gate::{
+        self,
+        config::{Config, Server},
+        init::{BASELINE, CONFIG, SNAPSHOT},
+    },
+    report::{merge, terminal},
+    target::Settings,
+};
+
+use crate::{
+    options::{OutputArgs, SettingsArgs, TargetArgs},
+    runtime,
+};
+
+#[derive(clap::Args)]
+pub struct InitArgs {
+    /// Make a broken SHOULD fail the gate too
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
+
+pub fn init(args: &InitArgs) -> anyhow::Result<ExitCode> {
+    let (entry, mut settings) = (args.settings.added_to(args.target.entry()?), Settings::default());
+    let spinner = runtime::show_progress(&mut settings);
+    let work = async {
+        let report = gate::init::init(&entry, args.target.name.as_deref(), args.strict, &settings).await;
+        spinner.finish_and_clear();
+        report
+    };
+    runtime::run_then(work, |report| {
+        let known = terminal::baseline_entries(&report, runtime::style(false));
+        runtime::print(&format!("{known}wrote {CONFIG}, {SNAPSHOT} and {BASELINE}; commit them, and run `mcprove gate`\n"));
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The configuration
+    #[arg(default_value = CONFIG)]
+    file: PathBuf,
+    /// Gate only this server; repeatable
+    #[arg(long = "server", value_name = "NAME")]
+    servers: Vec<String>,
+    /// Accept each server's present surface as its snapshot
+    #[arg(long)]
+    update_snapshot: bool,
+    #[command(flatten)]
+    settings: SettingsArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(Args { file, servers, update_snapshot, settings, mut output }: Args) -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(file.exists(), "there is no {}; `mcprove init TARGET` writes one", file.display());
+    let (config, overrides) = (Config::read(&file)?, settings.added_to(Server::default()));
+    output.strict |= config.strict;
+    output.baseline = output.baseline.or(config.baseline());
+    output.deliver(settings.settings()?, async |settings| {
+        if update_snapshot {
+            gate::update_snapshots(&config, &servers, settings).await?;
+        }
+        gate::run(&gate::parts(&config, &servers)?, settings, &overrides).await
+    })
+}
+
+#[derive(clap::Args)]
+pub struct MergeArgs {
+    /// The --json report of each shard
+    #[arg(required = true, value_name = "REPORT")]
+    reports: Vec<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn merge(args: &MergeArgs) -> anyhow::Result<ExitCode> {
+    args.output.deliver(Settings::default(), async |_| merge::merge(&args.reports))
+}
