@@ -70,7 +70,9 @@ impl Harness {
     /// As `mcprove verify --seed`.
     pub async fn verify(&self, contract: impl AsRef<Path>, seed: u64) -> Result<Report, Error> {
         let contract = Contract::read(contract.as_ref())?;
-        self.judged(verify::verify(&contract, verify::Search::seeded(seed), &self.target, &self.settings).await)
+        self.judged(
+            verify::verify(&contract, verify::Search::seeded(seed), &self.target, &self.settings).await,
+        )
     }
 
     fn judged(&self, report: Result<Report, Error>) -> Result<Report, Error> {

@@ -78,7 +78,14 @@ impl Runner {
         opened.session.list_if_declared(List::Tools).await;
         let mut stage = Stage::new(opened.server.clone(), opened.profile.clone(), opened.session.revision());
         stage.recorder = Recorder::new(&[], None);
-        Ok(Self { opened, stage, latencies: histogram()?, medians: Vec::new(), seconds: 0.0, figures: RefCell::default() })
+        Ok(Self {
+            opened,
+            stage,
+            latencies: histogram()?,
+            medians: Vec::new(),
+            seconds: 0.0,
+            figures: RefCell::default(),
+        })
     }
 
     /// The time of a refusal says nothing, so one ends the measurement.
@@ -86,22 +93,35 @@ impl Runner {
         let session = &self.opened.session;
         let (request, figures) = match work {
             Work::Ping => (session.sentinel(), &BTreeMap::new()),
-            Work::Tool { name, arguments, figures } => (session.request("tools/call", json!({ "name": name, "arguments": arguments })), figures),
+            Work::Tool { name, arguments, figures } => {
+                (session.request("tools/call", json!({ "name": name, "arguments": arguments })), figures)
+            }
             Work::Scenario(scenario) => {
                 let take = Take::new(&self.stage, scenario);
-                take.play().await.map_err(|stop| stop.spot.refusal(&format!("the scenario failed: {}", Error::from(stop.halt))))?;
+                take.play().await.map_err(|stop| {
+                    stop.spot.refusal(&format!("the scenario failed: {}", Error::from(stop.halt)))
+                })?;
                 let saved = std::mem::take(&mut take.state.locked().vars).into_iter();
-                self.figures.borrow_mut().extend(saved.filter(|(name, value)| value.is_number() && !scenario.vars.contains_key(name)));
+                self.figures.borrow_mut().extend(
+                    saved.filter(|(name, value)| value.is_number() && !scenario.vars.contains_key(name)),
+                );
                 return Ok(());
             }
         };
-        let reply = session.send(request).reply(session.timeout).await.map_err(|silence| Error::new(silence.to_string()))?;
+        let reply = session
+            .send(request)
+            .reply(session.timeout)
+            .await
+            .map_err(|silence| Error::new(silence.to_string()))?;
         if reply.is_refusal() {
             return Err(Error::new(format!("the call was refused with {reply}")));
         } else if !figures.is_empty() && self.figures.borrow().is_empty() {
             let subject = Observed::of_reply(Ok(reply)).subject;
             for (name, path) in figures {
-                self.figures.borrow_mut().insert(name.clone(), expect::first(path, &subject).map_err(Error::new)?.unwrap_or_default());
+                self.figures.borrow_mut().insert(
+                    name.clone(),
+                    expect::first(path, &subject).map_err(Error::new)?.unwrap_or_default(),
+                );
             }
         }
         Ok(())
@@ -124,14 +144,30 @@ impl Runner {
     fn row(&self, subject: &str, role: &str) -> Vec<String> {
         let ms = |quantile| format!("{:.3}", self.latencies.value_at_quantile(quantile) as f64 / 1e3);
         let rate = format!("{:.1}", self.latencies.len() as f64 / self.seconds);
-        let figures: Vec<String> = self.figures.borrow().iter().map(|(name, value)| format!("{name} {}", template::plain(value))).collect();
-        vec![subject.into(), role.into(), self.latencies.len().to_string(), rate, ms(0.5), ms(0.9), ms(0.99), ms(1.0), figures.join(", ")]
+        let figures: Vec<String> = self
+            .figures
+            .borrow()
+            .iter()
+            .map(|(name, value)| format!("{name} {}", template::plain(value)))
+            .collect();
+        vec![
+            subject.into(),
+            role.into(),
+            self.latencies.len().to_string(),
+            rate,
+            ms(0.5),
+            ms(0.9),
+            ms(0.99),
+            ms(1.0),
+            figures.join(", "),
+        ]
     }
 }
 
 /// The ratio of latencies with its 95% interval, from rounds that ran side by side.
 fn ratio(ours: &[f64], theirs: &[f64]) -> [f64; 3] {
-    let logs: Vec<f64> = ours.iter().zip(theirs).map(|(ours, theirs)| (ours.max(1.0) / theirs.max(1.0)).ln()).collect();
+    let logs: Vec<f64> =
+        ours.iter().zip(theirs).map(|(ours, theirs)| (ours.max(1.0) / theirs.max(1.0)).ln()).collect();
     let (count, mean) = (logs.len() as f64, logs.iter().sum::<f64>() / logs.len() as f64);
     let variance = logs.iter().map(|log| (log - mean).powi(2)).sum::<f64>() / (count - 1.0);
     let margin = T_95 * (variance / count).sqrt();
@@ -184,22 +220,30 @@ fn report(bench: &Bench, runners: &[Runner], measured: Result<(), Error>, settin
         report.results.push(verdict(Err(Halt::Inconclusive(cause.to_string()))));
         return report;
     }
-    let rows = runners.iter().zip([scope.target, "(against)"]).map(|(runner, role)| runner.row(bench.subject(), role));
+    let rows = runners
+        .iter()
+        .zip([scope.target, "(against)"])
+        .map(|(runner, role)| runner.row(bench.subject(), role));
     let rows = rows.map(|row| row.iter().map(|cell| scope.shown(cell)).collect()).collect();
-    let columns = ["subject", "target", "calls", "per second", "p50 ms", "p90 ms", "p99 ms", "max ms", "figures"];
+    let columns =
+        ["subject", "target", "calls", "per second", "p50 ms", "p90 ms", "p99 ms", "max ms", "figures"];
     report.tables.push(Table { columns: columns.map(Into::into).into(), rows });
     report.stats = Some(Stats { calls: own.latencies.len(), seconds: own.seconds });
 
     let mut outcome = Ok(());
     if let Some([least, ratio, most]) = runners.get(1).map(|other| ratio(&own.medians, &other.medians)) {
         let interval = format!("{least:.2} to {most:.2}");
-        let row = vec![scope.shown(bench.subject()), scope.target.into(), format!("{ratio:.2}"), interval.clone()];
+        let row =
+            vec![scope.shown(bench.subject()), scope.target.into(), format!("{ratio:.2}"), interval.clone()];
         let columns = ["subject", "target", "latency ratio", "95% interval"].map(Into::into).into();
         report.tables.push(Table { columns, rows: vec![row] });
         // Only the whole interval counts, so that noise fails no release.
         if let Some(budget) = bench.max_ratio.filter(|budget| least > *budget) {
             let actual = format!("it is {ratio:.2} times as slow (95% interval {interval})");
-            outcome = Err(Halt::Fail(Violation::new(format!("at most {budget} times the other target's latency"), actual)));
+            outcome = Err(Halt::Fail(Violation::new(
+                format!("at most {budget} times the other target's latency"),
+                actual,
+            )));
         }
     }
     report.results.push(verdict(outcome));
@@ -215,7 +259,8 @@ mod tests {
         let drifting: Vec<f64> = (1..=ROUNDS).map(|round| 100.0 * round as f64).collect();
         let tripled: Vec<f64> = drifting.iter().map(|time| time * 3.0).collect();
         assert!(ratio(&tripled, &drifting).iter().all(|bound| (bound - 3.0).abs() < 1e-9));
-        let noisy: Vec<f64> = drifting.iter().zip([0.5, 4.0].iter().cycle()).map(|(time, noise)| time * noise).collect();
+        let noisy: Vec<f64> =
+            drifting.iter().zip([0.5, 4.0].iter().cycle()).map(|(time, noise)| time * noise).collect();
         let [least, ratio, most] = ratio(&noisy, &drifting);
         assert!(least < 1.0 && (ratio - 2f64.sqrt()).abs() < 1e-9 && most > 2.0);
     }

@@ -1,6 +1,10 @@
 //! All that differs between operating systems.
 
-use std::{fs::File, path::{Path, PathBuf}, process::ExitStatus};
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    process::ExitStatus,
+};
 
 use tokio::process::{ChildStdin, ChildStdout, Command};
 
@@ -100,7 +104,7 @@ mod system {
     }
 }
 
-pub use system::{blocking_pipes, launcher, give_own_group, interrupted, mode_of, stop_group};
+pub use system::{blocking_pipes, give_own_group, interrupted, launcher, mode_of, stop_group};
 
 /// The words that run a command line through the system's shell.
 pub fn through_shell(line: &str) -> Vec<String> {

@@ -1,6 +1,11 @@
 //! Running a command's work: Ctrl-C, progress and stdout.
 
-use std::{io::{IsTerminal, Write}, process::ExitCode, sync::Arc, time::Duration};
+use std::{
+    io::{IsTerminal, Write},
+    process::ExitCode,
+    sync::Arc,
+    time::Duration,
+};
 
 use indicatif::ProgressBar;
 use mcprove_harness::{platform, report::terminal::Style, target::Settings};

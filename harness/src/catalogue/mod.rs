@@ -88,9 +88,13 @@ fn host_limit([id, limit, says, source, as_of]: [&'static str; 5]) -> Rule {
 fn case_rules() -> &'static [Rule] {
     static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         let rule = |case: &'static crate::client::cases::Case| {
-            let (over, level) = (case.over.as_deref().unwrap_or("any"), case.level.as_deref().unwrap_or("MUST"));
-            let mut rule = requirement([&case.id, "any", "client", over, level, "", case.says.as_deref()?, "any"]);
-            rule.revisions.retain(|each| case.from.is_none_or(|from| from <= *each) && case.until.is_none_or(|until| *each <= until));
+            let (over, level) =
+                (case.over.as_deref().unwrap_or("any"), case.level.as_deref().unwrap_or("MUST"));
+            let mut rule =
+                requirement([&case.id, "any", "client", over, level, "", case.says.as_deref()?, "any"]);
+            rule.revisions.retain(|each| {
+                case.from.is_none_or(|from| from <= *each) && case.until.is_none_or(|until| *each <= until)
+            });
             Some(rule)
         };
         crate::client::cases::all().iter().filter_map(rule).collect()

@@ -7,8 +7,7 @@ use crate::{Error, checks, template, transport::Transport, wire::Revision};
 
 /// Every id that some command can decide.
 pub fn decided_ids() -> BTreeSet<&'static str> {
-    let own =
-        rules().filter(|rule| super::OTHER_COMMANDS.iter().any(|prefix| rule.id.starts_with(prefix)));
+    let own = rules().filter(|rule| super::OTHER_COMMANDS.iter().any(|prefix| rule.id.starts_with(prefix)));
     let cases = crate::client::cases::all().iter().map(|case| case.id.as_str());
     checks::ids().into_iter().chain(own.map(|rule| rule.id)).chain(cases).collect()
 }
@@ -101,8 +100,7 @@ mod tests {
     fn every_check_has_a_rule_and_every_other_rule_a_reason() {
         let ids = decided_ids();
         assert_eq!(ids.iter().filter(|id| rule(id).is_none()).collect::<Vec<_>>(), [&""; 0]);
-        let unexplained =
-            rules().filter(|rule| !ids.contains(rule.id) && reason_left_out(rule).is_none());
+        let unexplained = rules().filter(|rule| !ids.contains(rule.id) && reason_left_out(rule).is_none());
         assert_eq!(unexplained.map(|rule| rule.id).collect::<Vec<_>>(), [""; 0]);
     }
 

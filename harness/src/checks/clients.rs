@@ -19,8 +19,12 @@ pub const CHECKS: &[Check] = &[
     on_message("lifecycle.initialized.sent", initialized_sent),
     on_message("lifecycle.client.early-requests", early_requests),
     on_message("cancel.not-initialize", initialize_not_cancelled),
-    on_message("elicitation.capability", |seen| answers_only_declared(seen, "elicitation/create", "elicitation")),
-    on_message("sampling.capability", |seen| answers_only_declared(seen, "sampling/createMessage", "sampling")),
+    on_message("elicitation.capability", |seen| {
+        answers_only_declared(seen, "elicitation/create", "elicitation")
+    }),
+    on_message("sampling.capability", |seen| {
+        answers_only_declared(seen, "sampling/createMessage", "sampling")
+    }),
     on_message("roots.capability", |seen| answers_only_declared(seen, "roots/list", "roots")),
     on_message("roots.uri.file", roots_are_files),
     on_message("http.post.per-message", is_posted),
@@ -53,7 +57,8 @@ fn initialize_alone(seen: &Seen<'_>) -> Judged {
 
 fn required_fields(seen: &Seen<'_>) -> Judged {
     let (meta, method) = (request(seen)?.meta(), seen.message.method()?);
-    let missing = [keys::PROTOCOL_VERSION, keys::CLIENT_CAPABILITIES].into_iter().find(|key| meta.get(key).is_none());
+    let missing =
+        [keys::PROTOCOL_VERSION, keys::CLIENT_CAPABILITIES].into_iter().find(|key| meta.get(key).is_none());
     judge!(missing.is_none(), "the version and the capabilities in _meta", "`{method}` lacks {}", missing?)
 }
 
@@ -68,12 +73,16 @@ fn no_responses(seen: &Seen<'_>) -> Judged {
 
 fn initialize_first(seen: &Seen<'_>) -> Judged {
     let params = seen.params_of("initialize")?;
-    let missing = ["protocolVersion", "capabilities", "clientInfo"].into_iter().find(|key| params.get(key).is_none());
+    let missing =
+        ["protocolVersion", "capabilities", "clientInfo"].into_iter().find(|key| params.get(key).is_none());
     let earlier = seen.sender().requests.values().filter_map(|asked| asked.message());
-    let mut earlier = earlier.filter(|sent| sent.meta().get(keys::PROTOCOL_VERSION).is_none()).filter_map(Message::method);
+    let mut earlier =
+        earlier.filter(|sent| sent.meta().get(keys::PROTOCOL_VERSION).is_none()).filter_map(Message::method);
     let early = earlier.find(|method| !["ping", "initialize", "server/discover"].contains(method));
     let fields = judge!(missing.is_none(), "protocolVersion, capabilities and clientInfo", "no {}", missing?);
-    each([fields, judge!(early.is_none(), "initialize first", "`{}` came before it", early?)], |judged| judged)
+    each([fields, judge!(early.is_none(), "initialize first", "`{}` came before it", early?)], |judged| {
+        judged
+    })
 }
 
 fn is_opened(seen: &Seen<'_>) -> bool {
@@ -83,25 +92,38 @@ fn is_opened(seen: &Seen<'_>) -> bool {
 /// On HTTP a request may overtake the notification, so only a second one shows that none was sent.
 fn initialized_sent(seen: &Seen<'_>) -> Judged {
     let method = request(seen).filter(|_| is_opened(seen))?.method().filter(|method| *method != "ping")?;
-    let has_been_served = seen.sender().requests.values().any(|asked| asked.is_answered && !asked.is("initialize") && !asked.is("server/discover"));
+    let has_been_served = seen
+        .sender()
+        .requests
+        .values()
+        .any(|asked| asked.is_answered && !asked.is("initialize") && !asked.is("server/discover"));
     (seen.link.is_initialized || has_been_served).then_some(())?;
     judge!(seen.link.is_initialized, "notifications/initialized after the handshake", "`{method}` without it")
 }
 
 fn early_requests(seen: &Seen<'_>) -> Judged {
     let method = request(seen)?.method().filter(|method| *method != "ping")?;
-    let is_waiting = seen.sender().requests.values().any(|asked| asked.is("initialize") && asked.is_running() && asked.is_sound);
+    let is_waiting = seen
+        .sender()
+        .requests
+        .values()
+        .any(|asked| asked.is("initialize") && asked.is_running() && asked.is_sound);
     judge!(!is_waiting, "only pings before the answer to initialize", "`{method}`")
 }
 
 fn initialize_not_cancelled(seen: &Seen<'_>) -> Judged {
-    let asked = seen.sender().requests.get(&Id::of(&seen.params_of("notifications/cancelled")?["requestId"]))?;
+    let asked =
+        seen.sender().requests.get(&Id::of(&seen.params_of("notifications/cancelled")?["requestId"]))?;
     judge!(!asked.is("initialize"), "no cancellation of initialize", "one")
 }
 
 fn answers_only_declared(seen: &Seen<'_>, method: &str, capability: &str) -> Judged {
     seen.result_of(method).filter(|result| result["action"] != "decline" && result["action"] != "cancel")?;
-    judge!(seen.client_declares(&[capability])?, format!("the `{capability}` capability"), "it serves `{method}` without it")
+    judge!(
+        seen.client_declares(&[capability])?,
+        format!("the `{capability}` capability"),
+        "it serves `{method}` without it"
+    )
 }
 
 fn roots_are_files(seen: &Seen<'_>) -> Judged {
@@ -116,7 +138,8 @@ fn is_posted(seen: &Seen<'_>) -> Judged {
 
 fn post_accepts_both(seen: &Seen<'_>) -> Judged {
     let accept = seen.exchange?.sent("accept").unwrap_or("no Accept header");
-    let has_both = [headers::JSON, headers::EVENT_STREAM].iter().all(|kind| accept.to_lowercase().contains(kind));
+    let has_both =
+        [headers::JSON, headers::EVENT_STREAM].iter().all(|kind| accept.to_lowercase().contains(kind));
     judge!(has_both, "application/json and text/event-stream", "{accept}")
 }
 
@@ -133,7 +156,8 @@ fn get_accepts_stream(exchange: &Exchange, _: &Conversation) -> Judged {
 }
 
 fn after_handshake<'a>(seen: &Seen<'a>) -> Option<&'a Exchange> {
-    seen.exchange.filter(|_| seen.link.party(Side::Server).capabilities.is_some() && !seen.message.is("initialize"))
+    seen.exchange
+        .filter(|_| seen.link.party(Side::Server).capabilities.is_some() && !seen.message.is("initialize"))
 }
 
 fn session_echoed(seen: &Seen<'_>) -> Judged {
@@ -142,7 +166,11 @@ fn session_echoed(seen: &Seen<'_>) -> Judged {
 }
 
 fn version_sent(seen: &Seen<'_>) -> Judged {
-    judge!(after_handshake(seen)?.sent(headers::PROTOCOL_VERSION).is_some(), "MCP-Protocol-Version", "no such header")
+    judge!(
+        after_handshake(seen)?.sent(headers::PROTOCOL_VERSION).is_some(),
+        "MCP-Protocol-Version",
+        "no such header"
+    )
 }
 
 fn version_negotiated(seen: &Seen<'_>) -> Judged {

@@ -55,8 +55,8 @@ use std::sync::LazyLock;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-pub use self::peer::{GRACE, UNKNOWN_NAME};
 use self::peer::Peer;
+pub use self::peer::{GRACE, UNKNOWN_NAME};
 use crate::{
     monitor::{Conversation, Exchange, Halt, Judged, Seen, Violation},
     session::List,

@@ -51,7 +51,8 @@ impl Case {
     /// As a file would have it.
     pub fn document(&self) -> Value {
         let steps = self.serve.iter().map(|serve| json!({ "serve": serve }));
-        let steps: Value = steps.chain(self.client.iter().map(|demands| json!({ "client": demands }))).collect();
+        let steps: Value =
+            steps.chain(self.client.iter().map(|demands| json!({ "client": demands }))).collect();
         json!({ "scenario": 1, "name": self.id, "finding": { "id": self.id }, "steps": steps })
     }
 

@@ -35,10 +35,14 @@ const EVIDENCE: usize = 6;
 /// The built-in cases whose ids start with one of `prefixes`, or all of them.
 pub fn built_in(prefixes: &[String]) -> Result<Vec<Script>, Error> {
     let matches = |case: &cases::Case, prefix: &String| case.id.starts_with(prefix);
-    if let Some(unknown) = prefixes.iter().find(|prefix| cases::all().iter().all(|case| !matches(case, prefix))) {
+    if let Some(unknown) =
+        prefixes.iter().find(|prefix| cases::all().iter().all(|case| !matches(case, prefix)))
+    {
         cases::named(unknown)?;
     }
-    let chosen = cases::all().iter().filter(|case| prefixes.is_empty() || prefixes.iter().any(|prefix| matches(case, prefix)));
+    let chosen = cases::all()
+        .iter()
+        .filter(|case| prefixes.is_empty() || prefixes.iter().any(|prefix| matches(case, prefix)));
     chosen.map(cases::Case::script).collect()
 }
 
@@ -62,7 +66,12 @@ struct Played {
 }
 
 /// Runs each script in the newest legacy revision that the client offers and in the modern one, if it speaks them.
-pub async fn judge(program: &dyn Program, scripts: &[Script], name: Option<&str>, settings: &Settings) -> Result<Report, Error> {
+pub async fn judge(
+    program: &dyn Program,
+    scripts: &[Script],
+    name: Option<&str>,
+    settings: &Settings,
+) -> Result<Report, Error> {
     let cores = std::thread::available_parallelism().map_or(2, usize::from);
     let suite = Suite { program, settings, turns: Semaphore::new(settings.jobs.unwrap_or(cores)) };
     let plain = suite.plain_cases().await?;
@@ -78,11 +87,17 @@ pub async fn judge(program: &dyn Program, scripts: &[Script], name: Option<&str>
             && settings.shard.owns(&script.name)
     };
     let runs = plain.iter().flat_map(|(revision, plain)| {
-        scripts.iter().filter(|script| applies(script, *revision)).map(move |script| (script, *revision, &plain.ran))
+        scripts
+            .iter()
+            .filter(|script| applies(script, *revision))
+            .map(move |script| (script, *revision, &plain.ran))
     });
     let judged = runs.map(async |(script, revision, plain)| {
         let played = suite.play(script, Some(revision), Some(plain)).await?;
-        Ok::<_, Error>((played.verdict(&scope, script, (revision, transport), plain), played.recorder.close()))
+        Ok::<_, Error>((
+            played.verdict(&scope, script, (revision, transport), plain),
+            played.recorder.close(),
+        ))
     });
     for (verdict, tally) in try_join_all(judged).await? {
         report.results.push(verdict);
@@ -99,7 +114,8 @@ pub async fn judge(program: &dyn Program, scripts: &[Script], name: Option<&str>
 /// A client that cannot read a stream at all fails one case, not every spelling of a stream.
 fn excuse_consequences(results: &mut [Verdict]) {
     let failed = results.iter().filter(|verdict| verdict.outcome == Outcome::Fail);
-    let failed: Vec<(String, Revision)> = failed.map(|verdict| (verdict.id.clone(), verdict.revision)).collect();
+    let failed: Vec<(String, Revision)> =
+        failed.map(|verdict| (verdict.id.clone(), verdict.revision)).collect();
     for verdict in results {
         let needed = cases::named(&verdict.id).ok().and_then(|case| case.needs.clone());
         if let Some(needed) = needed.filter(|needed| failed.contains(&(needed.clone(), verdict.revision))) {
@@ -116,7 +132,8 @@ impl Suite<'_> {
         let tried = if named.is_empty() { &eras[..] } else { named };
         let mut runs = try_join_all(tried.iter().map(async |revision| {
             let played = self.play(&plain, Some(*revision), None).await?;
-            match played.offer().filter(|offer| named.is_empty() && !revision.is_modern() && offer < revision) {
+            match played.offer().filter(|offer| named.is_empty() && !revision.is_modern() && offer < revision)
+            {
                 Some(offer) => Ok::<_, Error>((offer, self.play(&plain, Some(offer), None).await?)),
                 None => Ok((*revision, played)),
             }
@@ -132,13 +149,21 @@ impl Suite<'_> {
         Ok(runs)
     }
 
-    async fn play(&self, script: &Script, revision: Option<Revision>, plain: Option<&Ran>) -> Result<Played, Error> {
+    async fn play(
+        &self,
+        script: &Script,
+        revision: Option<Revision>,
+        plain: Option<&Ran>,
+    ) -> Result<Played, Error> {
         let (turn, settings) = (self.turns.acquire().await, self.settings);
         (settings.progress)(&shown(&script.name, &settings.secrets));
-        let (server, recorder) = (Scripted::new(script, revision), Recorder::new(&[Side::Client], settings.transcript.clone()));
+        let (server, recorder) =
+            (Scripted::new(script, revision), Recorder::new(&[Side::Client], settings.transcript.clone()));
         let lingers = plain.filter(|plain| !matches!(plain.end, End::Exited(_)));
         let is_finished = |output: &str| {
-            lingers.is_some_and(|plain| output.contains(&server.marker) || complaints(output).count() > plain.complaints())
+            lingers.is_some_and(|plain| {
+                output.contains(&server.marker) || complaints(output).count() > plain.complaints()
+            })
         };
         let watch = Watch {
             start_timeout: settings.start_timeout,
@@ -147,14 +172,17 @@ impl Suite<'_> {
             is_finished: &is_finished,
             stderr: script.serves().find_map(|serve| serve.stderr.as_deref()),
         };
-        let ran = program::run(self.program, &Host::new(server.clone(), recorder.clone()), &watch, turn).await?;
+        let ran =
+            program::run(self.program, &Host::new(server.clone(), recorder.clone()), &watch, turn).await?;
         Ok(Played { ran, server, recorder })
     }
 }
 
 impl Played {
     fn first_param(&self, find: impl Fn(&Value) -> Option<&Value>) -> Option<Value> {
-        items(&self.server.log()["requests"]).iter().find_map(|request| find(&request["message"]["params"]).cloned())
+        items(&self.server.log()["requests"])
+            .iter()
+            .find_map(|request| find(&request["message"]["params"]).cloned())
     }
 
     fn offer(&self) -> Option<Revision> {
@@ -162,16 +190,25 @@ impl Played {
     }
 
     fn client_name(&self) -> Option<String> {
-        let info = self.first_param(|params| params.get("clientInfo").or(params["_meta"].get(keys::CLIENT_INFO)))?;
+        let info =
+            self.first_param(|params| params.get("clientInfo").or(params["_meta"].get(keys::CLIENT_INFO)))?;
         info["name"].as_str().map(Into::into)
     }
 
-    fn verdict(&self, scope: &Scope<'_>, script: &Script, (revision, transport): (Revision, crate::transport::Transport), plain: &Ran) -> Verdict {
-        let judged = judgement::judge(&script.demands(), &self.ran, plain, &self.server.marker, self.server.log());
+    fn verdict(
+        &self,
+        scope: &Scope<'_>,
+        script: &Script,
+        (revision, transport): (Revision, crate::transport::Transport),
+        plain: &Ran,
+    ) -> Verdict {
+        let judged =
+            judgement::judge(&script.demands(), &self.ran, plain, &self.server.marker, self.server.log());
         let level = judged.as_ref().err().and_then(|(_, level)| *level);
         let outcome = judged.map_err(|(mut halt, _)| {
             if let Halt::Fail(violation) = &mut halt {
-                let telling: Vec<_> = self.recorder.kept().into_iter().filter(|entry| entry.is_telling()).collect();
+                let telling: Vec<_> =
+                    self.recorder.kept().into_iter().filter(|entry| entry.is_telling()).collect();
                 violation.evidence = telling[telling.len().saturating_sub(EVIDENCE)..].to_vec();
             }
             halt

@@ -61,7 +61,12 @@ impl Program for CommandLine {
         let (_scratch, mut words) = (tempfile::tempdir().map_err(refusal)?, self.0.clone());
         let (name, server) = if self.transport() == Transport::Stdio {
             let mut relay = vec![std::env::current_exe().map_err(refusal)?.display().to_string()];
-            relay.extend(["relay", &port.to_string()].into_iter().chain(stderr.iter().flat_map(|line| ["--", line])).map(Into::into));
+            relay.extend(
+                ["relay", &port.to_string()]
+                    .into_iter()
+                    .chain(stderr.iter().flat_map(|line| ["--", line]))
+                    .map(Into::into),
+            );
             ("{stdio}", platform::launcher(_scratch.path(), &relay).map_err(refusal)?.display().to_string())
         } else {
             ("{url}", format!("http://127.0.0.1:{port}/mcp"))
@@ -107,7 +112,9 @@ impl fmt::Display for End {
         match self {
             Self::Exited(status) => write!(f, "it exited with status {status}"),
             Self::Lingering => f.write_str("it went on running"),
-            Self::Hung(time) => write!(f, "it was still waiting {} s after the last message", time.as_secs_f64()),
+            Self::Hung(time) => {
+                write!(f, "it was still waiting {} s after the last message", time.as_secs_f64())
+            }
             Self::Circling => write!(f, "it was still sending after {MAX_MESSAGES} messages"),
             Self::NeverConnected => f.write_str("it did not connect in time (--start-timeout)"),
         }
@@ -128,12 +135,17 @@ impl Ran {
     /// The line that best says what went wrong.
     pub fn last_words(&self) -> &str {
         let mut lines = self.output.lines().map(str::trim).filter(|line| !line.is_empty());
-        lines.clone().rfind(|line| complaints(line).next().is_some()).or(lines.next_back()).unwrap_or("nothing")
+        lines
+            .clone()
+            .rfind(|line| complaints(line).next().is_some())
+            .or(lines.next_back())
+            .unwrap_or("nothing")
     }
 }
 
 pub fn complaints(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
-    static WORDS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(?i)(is_?)?error|exception|traceback|panicked").ok());
+    static WORDS: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(?i)(is_?)?error|exception|traceback|panicked").ok());
     let found = WORDS.iter().flat_map(move |words| words.find_iter(text));
     found.filter(|word| !word.as_str().to_lowercase().starts_with("is"))
 }
@@ -150,9 +162,15 @@ pub struct Watch<'a> {
 }
 
 /// `turn` is held only while the client is busy, so that waiting clients do not hold up the others.
-pub async fn run<T>(program: &dyn Program, host: &Arc<Host>, watch: &Watch<'_>, turn: T) -> Result<Ran, Error> {
+pub async fn run<T>(
+    program: &dyn Program,
+    host: &Arc<Host>,
+    watch: &Watch<'_>,
+    turn: T,
+) -> Result<Ran, Error> {
     let listening = host.listen(0, program.transport()).await?;
-    let (client, start, mut turn) = (program.start(listening.port, watch.stderr)?, Instant::now(), Some(turn));
+    let (client, start, mut turn) =
+        (program.start(listening.port, watch.stderr)?, Instant::now(), Some(turn));
     let end = loop {
         tokio::time::sleep(POLL).await;
         let quiet = if host.messages() > 0 { host.quiet_for() } else { Duration::ZERO };
@@ -161,7 +179,9 @@ pub async fn run<T>(program: &dyn Program, host: &Arc<Host>, watch: &Watch<'_>, 
             Some(status) => End::Exited(status),
             None if host.messages() == 0 && start.elapsed() > watch.start_timeout => End::NeverConnected,
             None if host.messages() > MAX_MESSAGES + watch.expected_messages => End::Circling,
-            None if quiet > IDLE.min(watch.timeout) && (watch.is_finished)(&client.output()) => End::Lingering,
+            None if quiet > IDLE.min(watch.timeout) && (watch.is_finished)(&client.output()) => {
+                End::Lingering
+            }
             None if quiet > watch.timeout => End::Hung(watch.timeout),
             None => continue,
         };

@@ -148,22 +148,32 @@ impl Script {
     }
 
     pub fn id(&self) -> &'static str {
-        self.finding.as_ref().and_then(|finding| catalogue::rule(&finding.id)).map_or("scenario.steps", |rule| rule.id)
+        self.finding
+            .as_ref()
+            .and_then(|finding| catalogue::rule(&finding.id))
+            .map_or("scenario.steps", |rule| rule.id)
     }
 }
 
 impl Step {
     fn validate(&self) -> Result<(), String> {
-        let mut assertions: Vec<_> = self.client.iter().flat_map(|demands| demands.given.iter().chain(&demands.expect)).collect();
+        let mut assertions: Vec<_> =
+            self.client.iter().flat_map(|demands| demands.given.iter().chain(&demands.expect)).collect();
         if let Some(serve) = &self.serve {
             assertions.extend(&serve.filter);
             serve.delay.map(duration).transpose()?;
             serve.status.map(http::StatusCode::from_u16).transpose().map_err(|_| "that is no HTTP status")?;
             let known = |name: &str| match super::scripted::VARIABLES.contains(&name) {
                 true => Ok(Value::Null),
-                false => Err(format!("there is no variable `{name}`{}", crate::template::suggestion(name, super::scripted::VARIABLES))),
+                false => Err(format!(
+                    "there is no variable `{name}`{}",
+                    crate::template::suggestion(name, super::scripted::VARIABLES)
+                )),
             };
-            crate::template::expand(&serde_json::json!([serve.result, serve.error, serve.before, serve.sse, serve.text]), &known)?;
+            crate::template::expand(
+                &serde_json::json!([serve.result, serve.error, serve.before, serve.sse, serve.text]),
+                &known,
+            )?;
         }
         assertions.into_iter().try_for_each(|(path, wanted)| expect::validate(path, wanted))
     }

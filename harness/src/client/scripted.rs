@@ -86,7 +86,8 @@ impl Scripted {
                 && serve.times.is_none_or(|times| **uses < times)
                 && expect::all_hold(&serve.filter.clone().into(), json)
         };
-        let serve = self.script.serves().zip(&mut state.uses).find(fits).map(|(serve, uses)| (serve, *uses += 1).0);
+        let serve =
+            self.script.serves().zip(&mut state.uses).find(fits).map(|(serve, uses)| (serve, *uses += 1).0);
         let (serve, session) = (serve.cloned().unwrap_or_default(), asked.header(headers::SESSION_ID));
         state.expired.extend(session.filter(|_| serve.expire).map(str::to_owned));
         if session.is_some_and(|session| state.expired.contains(session)) {
@@ -103,7 +104,8 @@ impl Scripted {
 
     /// The plain server's result, or its error with the status for it.
     fn plain(&self, request: &message::Message) -> Result<Value, (u16, Value)> {
-        let (revision, info) = (self.revision_for(request), json!({ "name": "mcprove-script", "version": "1" }));
+        let (revision, info) =
+            (self.revision_for(request), json!({ "name": "mcprove-script", "version": "1" }));
         let stated = request.meta().get(keys::PROTOCOL_VERSION).or(request.params().get("protocolVersion"));
         let refusal = |status, code: i64, text: &str| Err((status, json!({ "code": code, "message": text })));
         let mut result = match request.method().unwrap_or_default() {
@@ -115,12 +117,20 @@ impl Scripted {
             _ if !revision.is_modern() && request.meta().get(keys::PROTOCOL_VERSION).is_some() => {
                 return refusal(400, code::METHOD_NOT_FOUND, "Method not found");
             }
-            "initialize" => json!({ "protocolVersion": revision, "capabilities": { "tools": {} }, "serverInfo": info }),
+            "initialize" => {
+                json!({ "protocolVersion": revision, "capabilities": { "tools": {} }, "serverInfo": info })
+            }
             "server/discover" => json!({ "supportedVersions": [revision], "capabilities": { "tools": {} } }),
             "tools/list" => json!({ "tools": [tool()] }),
             "tools/call" => json!({ "content": [{ "type": "text", "text": self.marker }] }),
             "ping" if !revision.is_modern() => json!({}),
-            _ => return refusal(if revision.is_modern() { 404 } else { 200 }, code::METHOD_NOT_FOUND, "Method not found"),
+            _ => {
+                return refusal(
+                    if revision.is_modern() { 404 } else { 200 },
+                    code::METHOD_NOT_FOUND,
+                    "Method not found",
+                );
+            }
         };
         if revision.is_modern() {
             (result["resultType"], result["_meta"]) = ("complete".into(), json!({ keys::SERVER_INFO: info }));
@@ -156,10 +166,17 @@ impl Scripted {
         let status = match (asked.message().filter(|message| message.kind == Kind::Request), asked.method()) {
             (Some(request), _) => {
                 let id = &request.json["id"];
-                let (status, response) = match serve.error.as_ref().map_or_else(|| self.plain(request), |error| Err((200, expand(error)))) {
+                let (status, response) = match serve
+                    .error
+                    .as_ref()
+                    .map_or_else(|| self.plain(request), |error| Err((200, expand(error))))
+                {
                     Ok(mut result) => {
                         serve.result.iter().for_each(|(key, value)| result[key] = expand(value));
-                        result.as_object_mut().into_iter().for_each(|all| all.retain(|_, value| !value.is_null()));
+                        result
+                            .as_object_mut()
+                            .into_iter()
+                            .for_each(|all| all.retain(|_, value| !value.is_null()));
                         (200, message::success(id, result))
                     }
                     Err((status, error)) => (status, json!({ "jsonrpc": "2.0", "id": id, "error": error })),
@@ -190,7 +207,9 @@ impl Scripted {
             all.push((headers::SESSION_ID, Some(format!("session-{sessions}-{:016x}", fastrand::u64(..)))));
         }
         let mut head = HeaderMap::new();
-        for (name, value) in all.into_iter().chain(serve.headers.iter().map(|(name, value)| (name.as_str(), value.clone()))) {
+        for (name, value) in
+            all.into_iter().chain(serve.headers.iter().map(|(name, value)| (name.as_str(), value.clone())))
+        {
             head.remove(name);
             value.map(|value| insert_header(&mut head, name, &value));
         }
@@ -222,7 +241,9 @@ impl Scripted {
             body.push(chunking(&serve, &bytes).paced(bytes).map(Ok).boxed());
             if message.get("method").and(message.get("id")).is_some() {
                 let mut count = self.responses.subscribe();
-                let answered = async move { drop(tokio::time::timeout(ANSWER_PATIENCE, count.wait_for(|now| *now > responses)).await) };
+                let answered = async move {
+                    drop(tokio::time::timeout(ANSWER_PATIENCE, count.wait_for(|now| *now > responses)).await)
+                };
                 body.push(stream::once(answered).filter_map(|()| std::future::ready(None)).boxed());
             }
         }
@@ -231,7 +252,8 @@ impl Scripted {
             Then::Cut => body.push(cut()),
             Then::Hang => body.push(stream::pending().boxed()),
         }
-        let headers = self.head(&asked, &serve, (serve.sse.is_none() && serve.then == Then::End).then_some(length));
+        let headers =
+            self.head(&asked, &serve, (serve.sse.is_none() && serve.then == Then::End).then_some(length));
         let status = StatusCode::from_u16(status).unwrap_or_default();
         Ok(Answer { status, headers, body: stream::iter(body).flatten().boxed() })
     }
@@ -243,7 +265,8 @@ fn chunking(serve: &Serve, bytes: &[u8]) -> Chunking {
         memchr::memmem::find_iter(bytes, part.as_bytes()).map(|at| at + step).collect::<Vec<_>>()
     };
     let regular = serve.chunk.into_iter().flat_map(|size| (0..bytes.len()).step_by(size.get()));
-    let offsets: std::collections::BTreeSet<usize> = serve.cut_at.iter().flat_map(after).chain(regular).collect();
+    let offsets: std::collections::BTreeSet<usize> =
+        serve.cut_at.iter().flat_map(after).chain(regular).collect();
     let pause = if serve.chunk.is_some() { Duration::from_millis(1) } else { Chunking::PAUSE * 6 };
     Chunking { cuts: offsets.into_iter().map(|offset| (offset, pause)).collect() }
 }

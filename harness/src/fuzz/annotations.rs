@@ -42,7 +42,11 @@ pub async fn run(lab: &mut Lab<'_>, tools: &[Subject], ration: Ration) -> Result
     let hint = |tool: &Subject, name: &str| tool.tool["annotations"][name] == true;
     let mut prober = Prober { session: lab.session().await?, reads: Vec::new(), counts: Counts::default() };
     for tool in tools.iter().filter(|tool| hint(tool, "readOnlyHint")) {
-        let Some(arguments) = tool.generator.plain(Plain::default()).filter(|_| prober.reads.len() < MAX_READS) else { continue };
+        let Some(arguments) =
+            tool.generator.plain(Plain::default()).filter(|_| prober.reads.len() < MAX_READS)
+        else {
+            continue;
+        };
         let first = prober.call(tool, &arguments).await;
         if first.is_some() && first == prober.call(tool, &arguments).await {
             prober.reads.push(Read { tool, arguments });
@@ -52,9 +56,16 @@ pub async fn run(lab: &mut Lab<'_>, tools: &[Subject], ration: Ration) -> Result
     for round in 0..TRIES {
         for tool in &tools {
             let id = if hint(tool, "readOnlyHint") { READ_ONLY } else { IDEMPOTENT };
-            let is_promised = (id == READ_ONLY || hint(tool, "idempotentHint")) && !lab.is_known(id, &tool.name);
-            let arguments = if round == 0 { tool.generator.plain(Plain::default()) } else { tool.generator.edgy(&mut random) };
-            if let Some(arguments) = arguments.filter(|made| is_promised && !made.to_string().contains(LONE_SURROGATE)) {
+            let is_promised =
+                (id == READ_ONLY || hint(tool, "idempotentHint")) && !lab.is_known(id, &tool.name);
+            let arguments = if round == 0 {
+                tool.generator.plain(Plain::default())
+            } else {
+                tool.generator.edgy(&mut random)
+            };
+            if let Some(arguments) =
+                arguments.filter(|made| is_promised && !made.to_string().contains(LONE_SURROGATE))
+            {
                 prober.probe(lab, id, tool, &arguments).await?;
             }
         }
@@ -87,7 +98,13 @@ impl Prober<'_> {
         results
     }
 
-    async fn probe(&mut self, lab: &mut Lab<'_>, id: &'static str, tool: &Subject, arguments: &Value) -> Result<(), Error> {
+    async fn probe(
+        &mut self,
+        lab: &mut Lab<'_>,
+        id: &'static str,
+        tool: &Subject,
+        arguments: &Value,
+    ) -> Result<(), Error> {
         if self.reads.iter().all(|read| read.tool.name == tool.name) {
             return Ok(());
         } else if id == IDEMPOTENT {
@@ -99,7 +116,8 @@ impl Prober<'_> {
         if self.session.pulse().await.is_err() {
             lab.start_afresh().await?;
         }
-        let changed = (0..before.len()).filter(|at| before[*at].is_some() && after[*at].is_some() && before[*at] != after[*at]);
+        let changed = (0..before.len())
+            .filter(|at| before[*at].is_some() && after[*at].is_some() && before[*at] != after[*at]);
         let start = Instant::now();
         for read in changed.filter_map(|at| self.reads.get(at)) {
             if !lab.is_known(id, &tool.name) {
@@ -114,13 +132,21 @@ impl Prober<'_> {
 }
 
 /// A read may change by itself, with the clock or with other reads, so it has to hold still without the call.
-async fn confirm(lab: &mut Lab<'_>, id: &'static str, tool: &Subject, arguments: &Value, read: &Read<'_>) -> Result<(), Error> {
+async fn confirm(
+    lab: &mut Lab<'_>,
+    id: &'static str,
+    tool: &Subject,
+    arguments: &Value,
+    read: &Read<'_>,
+) -> Result<(), Error> {
     let session = lab.session().await?;
     let (call, mut first) = (tool.step(&session, arguments), read.tool.step(&session, &read.arguments));
     let mut second = first.clone();
-    (first["save"], second["expect"]) = (json!({ "before": "$.text" }), json!({ "$.text": { "equals": "${before}" } }));
+    (first["save"], second["expect"]) =
+        (json!({ "before": "$.text" }), json!({ "$.text": { "equals": "${before}" } }));
     let control = [first.clone(), json!({ "pause": 0.2 }), second.clone()];
-    let steps: Vec<Value> = (id == IDEMPOTENT).then(|| call.clone()).into_iter().chain([first, call, second]).collect();
+    let steps: Vec<Value> =
+        (id == IDEMPOTENT).then(|| call.clone()).into_iter().chain([first, call, second]).collect();
     // A call that sets something has no second effect, so it needs a fresh server.
     if lab.shows(id, &steps).await.is_none() {
         lab.start_afresh().await?;
@@ -135,7 +161,10 @@ async fn confirm(lab: &mut Lab<'_>, id: &'static str, tool: &Subject, arguments:
         }
     }
     let when = if id == READ_ONLY { "a call" } else { "a second, equal call" };
-    let violation = Violation::new(format!("no effect from {when}"), format!("it changed what `{}` returns", read.tool.name));
+    let violation = Violation::new(
+        format!("no effect from {when}"),
+        format!("it changed what `{}` returns", read.tool.name),
+    );
     lab.record(Sighting { id, subject: tool.name.clone(), violation }, &steps, &steps).await;
     Ok(())
 }

@@ -88,12 +88,15 @@ impl<'a> Arguments<'a> {
     fn is_worth_sending(&mut self, input: &Value) -> bool {
         let mut size = 0;
         let mut has_surrogate = false;
-        for_each_text(input, &mut |text| (size, has_surrogate) = (size + text.len(), has_surrogate || text.contains(LONE_SURROGATE)));
+        for_each_text(input, &mut |text| {
+            (size, has_surrogate) = (size + text.len(), has_surrogate || text.contains(LONE_SURROGATE))
+        });
         let fingerprint = hash_of(input);
         size <= MAX_TEXT
             && !(has_surrogate && self.ignores_surrogates)
             && !self.avoided.iter().any(|crash| self.resembles(input, crash))
-            && std::mem::replace(&mut self.seen[fingerprint as usize % REMEMBERED], fingerprint) != fingerprint
+            && std::mem::replace(&mut self.seen[fingerprint as usize % REMEMBERED], fingerprint)
+                != fingerprint
     }
 
     /// Whether `input` has all that is odd about `crash`. What shrinking left at nothing may not matter.
@@ -113,7 +116,9 @@ fn goes_as_far(value: &Value, least: &Value) -> bool {
         (Value::Number(number), Value::Number(bound)) if *least != 0 => {
             number.as_f64().zip(bound.as_f64()).is_some_and(|(number, bound)| number / bound >= 1.0)
         }
-        (Value::Object(_), Value::Object(some)) => some.iter().all(|(name, least)| goes_as_far(&value[name], least)),
+        (Value::Object(_), Value::Object(some)) => {
+            some.iter().all(|(name, least)| goes_as_far(&value[name], least))
+        }
         _ => value == least,
     }
 }
@@ -139,7 +144,8 @@ fn kind_of(reply: &Reply) -> u64 {
     let text = texts(&json["result"]).next().or(json["error"]["message"].as_str()).unwrap_or_default();
     let is_word = |word: &&str| word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_lowercase());
     let words: Vec<&str> = text.split([' ', '"', ':']).take(12).filter(is_word).take(4).collect();
-    let keys: Vec<&String> = members(&json["result"]["structuredContent"]).map(|(key, _)| key).take(16).collect();
+    let keys: Vec<&String> =
+        members(&json["result"]["structuredContent"]).map(|(key, _)| key).take(16).collect();
     hash_of(&(reply.error_code(), reply.is_refusal(), words, keys))
 }
 
@@ -149,13 +155,16 @@ impl Source for Arguments<'_> {
     }
 
     fn next(&mut self, _: &Session, number: u64) -> Option<Case> {
-        while let Some((_, input)) = self.waiting.pop_front_if(|(sent, _)| *sent + (MAX_WINDOW as u64) < number) {
+        while let Some((_, input)) =
+            self.waiting.pop_front_if(|(sent, _)| *sent + (MAX_WINDOW as u64) < number)
+        {
             if self.kept.len() == MAX_KEPT {
                 self.kept.swap_remove(self.random.usize(..MAX_KEPT));
             }
             self.kept.push(input);
         }
-        let case = (0..MAX_REPEATS).find_map(|_| self.candidate(number).filter(|case| self.is_worth_sending(&case.input)))?;
+        let case = (0..MAX_REPEATS)
+            .find_map(|_| self.candidate(number).filter(|case| self.is_worth_sending(&case.input)))?;
         self.distinct += 1;
         Some(case)
     }
@@ -175,7 +184,12 @@ impl Source for Arguments<'_> {
         }
     }
 
-    fn judge(&mut self, case: &Case, reply: Option<&Reply>, counts: &mut Counts) -> Option<(&'static str, Violation)> {
+    fn judge(
+        &mut self,
+        case: &Case,
+        reply: Option<&Reply>,
+        counts: &mut Counts,
+    ) -> Option<(&'static str, Violation)> {
         let Some(reply) = reply.filter(|reply| !reply.is_turned_away()) else {
             self.ignores_surrogates |= reply.is_none();
             return None;
@@ -183,18 +197,21 @@ impl Source for Arguments<'_> {
         let is_accepted = !reply.is_refusal();
         *(if is_accepted { &mut counts.accepted } else { &mut counts.refused }) += 1;
         let Some(flaw) = &case.breach else {
-            (self.valid, self.valid_accepted) = (self.valid + 1, self.valid_accepted + u64::from(is_accepted));
+            (self.valid, self.valid_accepted) =
+                (self.valid + 1, self.valid_accepted + u64::from(is_accepted));
             if self.kinds_of_reply.len() < MAX_KINDS && self.kinds_of_reply.insert(kind_of(reply)) {
                 self.waiting.push_back((case.number, case.input.clone()));
             }
             return oracle::breakdown(reply, self.subject.is_tool());
         };
         self.invalid += 1;
-        let result = reply.result().filter(|result| is_accepted && result["resultType"] != "input_required")?;
+        let result =
+            reply.result().filter(|result| is_accepted && result["resultType"] != "input_required")?;
         // A tool that reports the fault in ordinary text has still validated its input.
         (!texts(result).any(reads_as_refusal)).then(|| {
             let place = if flaw.at.is_empty() { "the arguments".into() } else { format!("`{}`", flaw.at) };
-            let violation = Violation::new(format!("a refusal, since `{}` fails for {place}", flaw.keyword), "a result");
+            let violation =
+                Violation::new(format!("a refusal, since `{}` fails for {place}", flaw.keyword), "a result");
             (if flaw.is_mild { COERCED } else { ACCEPTED }, violation)
         })
     }
@@ -207,14 +224,24 @@ impl Source for Arguments<'_> {
         let (name, is_tool) = (self.name(), self.subject.is_tool());
         counts.distinct = self.distinct;
         if is_tool && self.valid_accepted * 20 < self.valid.max(1) {
-            let actual = format!("it was barely exercised: it took {} of {} valid inputs", self.valid_accepted, self.valid);
-            lab.note(EXERCISED, name, Violation::new("generated arguments to get past the tool's refusals", actual));
+            let actual = format!(
+                "it was barely exercised: it took {} of {} valid inputs",
+                self.valid_accepted, self.valid
+            );
+            lab.note(
+                EXERCISED,
+                name,
+                Violation::new("generated arguments to get past the tool's refusals", actual),
+            );
         }
         let tried = [
             (self.valid > 0, &[CRASH, HANG, EXCEPTION][..]),
             (self.valid > 0 && is_tool, &[INTERNAL_ERROR, EXERCISED]),
             (self.invalid > 0 && self.valid_accepted > 0, &[ACCEPTED, COERCED]),
         ];
-        lab.pass(name, tried.into_iter().filter(|(was_tried, _)| *was_tried).flat_map(|(_, ids)| ids).copied());
+        lab.pass(
+            name,
+            tried.into_iter().filter(|(was_tried, _)| *was_tried).flat_map(|(_, ids)| ids).copied(),
+        );
     }
 }

@@ -53,15 +53,32 @@ impl Frames {
         let (method, params) = match self.random.u8(..12) {
             0 => (session.sentinel_method(), json!({})),
             1 => ("tools/list", json!({ "cursor": "mcprove" })),
-            2 | 3 => ("tools/call", json!({ "name": UNKNOWN_NAME, "arguments": { "a": [1] }, "_meta": { "progressToken": number } })),
+            2 | 3 => (
+                "tools/call",
+                json!({ "name": UNKNOWN_NAME, "arguments": { "a": [1] }, "_meta": { "progressToken": number } }),
+            ),
             4 => ("prompts/get", json!({ "name": UNKNOWN_NAME, "arguments": { "a": "b" } })),
             5 => ("resources/read", json!({ "uri": "mcprove://none" })),
-            6 => ("completion/complete", json!({ "ref": reference, "argument": { "name": "a", "value": "" } })),
+            6 => {
+                ("completion/complete", json!({ "ref": reference, "argument": { "name": "a", "value": "" } }))
+            }
             7 => ("logging/setLevel", json!({ "level": "error" })),
-            8 => return message::notification("notifications/cancelled", json!({ "requestId": "none", "reason": "r" })),
-            9 => return message::notification("notifications/progress", json!({ "progressToken": "none", "progress": 1 })),
+            8 => {
+                return message::notification(
+                    "notifications/cancelled",
+                    json!({ "requestId": "none", "reason": "r" }),
+                );
+            }
+            9 => {
+                return message::notification(
+                    "notifications/progress",
+                    json!({ "progressToken": "none", "progress": 1 }),
+                );
+            }
             10 => return message::success(&"none".into(), json!({})),
-            _ if session.transport() == Transport::Http => ("initialize", offer(session.revision().as_str(), &session.actor)),
+            _ if session.transport() == Transport::Http => {
+                ("initialize", offer(session.revision().as_str(), &session.actor))
+            }
             _ => return message::failure(&"none".into(), -1, "none"),
         };
         let mut request = session.message(method, params);
@@ -95,7 +112,8 @@ impl Frames {
 
     fn damage(&mut self, bytes: &mut Vec<u8>) {
         let (at, length) = (self.random.usize(..=bytes.len()), bytes.len());
-        let stray: [&[u8]; 10] = [b"\"", b"\\", b"{", b"]", b",", b"\0", b"\r", b"\xff", b"\\ud800", b"\xef\xbb\xbf"];
+        let stray: [&[u8]; 10] =
+            [b"\"", b"\\", b"{", b"]", b",", b"\0", b"\r", b"\xff", b"\\ud800", b"\xef\xbb\xbf"];
         match self.random.u8(..5) {
             0 => bytes.truncate(at.max(1)),
             1 => drop(bytes.drain(at..length.min(at + self.random.usize(1..9)))),
@@ -106,8 +124,26 @@ impl Frames {
     }
 
     fn odd_header(&mut self) -> Value {
-        let names = ["content-type", "accept", headers::PROTOCOL_VERSION, headers::SESSION_ID, headers::METHOD, headers::NAME, headers::LAST_EVENT_ID];
-        let values = json!([null, "", "*/*", "text/plain", "application/json; charset=none", ";;=", "=?base64?!?=", "é", "9".repeat(5_000)]);
+        let names = [
+            "content-type",
+            "accept",
+            headers::PROTOCOL_VERSION,
+            headers::SESSION_ID,
+            headers::METHOD,
+            headers::NAME,
+            headers::LAST_EVENT_ID,
+        ];
+        let values = json!([
+            null,
+            "",
+            "*/*",
+            "text/plain",
+            "application/json; charset=none",
+            ";;=",
+            "=?base64?!?=",
+            "é",
+            "9".repeat(5_000)
+        ]);
         json!({ names[self.random.usize(..names.len())]: self.random.choice(items(&values)) })
     }
 }
@@ -144,8 +180,10 @@ impl Source for Frames {
         let binary = || BASE64_STANDARD.decode(input["base64"].as_str()?).ok();
         let bytes = input["text"].as_str().map(Vec::from).or_else(binary).unwrap_or_default();
         let cuts = items(&input["cuts"]).iter().filter_map(Value::as_u64);
-        let chunking = Chunking { cuts: cuts.map(|cut| (cut as usize, Duration::from_millis(PAUSE_MS))).collect() };
-        let headers = members(&input["headers"]).map(|(name, value)| (name.clone(), value.as_str().map(Vec::from)));
+        let chunking =
+            Chunking { cuts: cuts.map(|cut| (cut as usize, Duration::from_millis(PAUSE_MS))).collect() };
+        let headers =
+            members(&input["headers"]).map(|(name, value)| (name.clone(), value.as_str().map(Vec::from)));
         vec![Outgoing { chunking, headers: headers.collect(), ..Outgoing::raw(bytes) }, session.sentinel()]
     }
 
@@ -157,7 +195,12 @@ impl Source for Frames {
         simpler.get("text").or(simpler.get("base64")).is_some()
     }
 
-    fn judge(&mut self, _: &Case, reply: Option<&Reply>, _: &mut Counts) -> Option<(&'static str, Violation)> {
+    fn judge(
+        &mut self,
+        _: &Case,
+        reply: Option<&Reply>,
+        _: &mut Counts,
+    ) -> Option<(&'static str, Violation)> {
         self.answered += u64::from(reply.is_some_and(|reply| !reply.is_turned_away()));
         None
     }

@@ -111,7 +111,8 @@ impl<'a> Lab<'a> {
         let (mut tally, mut sightings) = (self.stage.recorder.take_verdicts(), Vec::new());
         for (&(.., id), record) in &mut tally.0 {
             for violation in record.violations.drain(..) {
-                let subject = violation.subject.clone().filter(|_| id.starts_with("tools.")).unwrap_or(subject.into());
+                let subject =
+                    violation.subject.clone().filter(|_| id.starts_with("tools.")).unwrap_or(subject.into());
                 sightings.push(Sighting { id, subject, violation });
             }
         }
@@ -132,7 +133,8 @@ impl<'a> Lab<'a> {
         if failure.as_ref().is_some_and(|failure| oracle::is_symptom(CRASH, failure)) {
             self.start_afresh().await.ok();
         }
-        let on_wire = wire.violations().find(|((.., broken), _)| *broken == id).map(|(_, found)| found.clone());
+        let on_wire =
+            wire.violations().find(|((.., broken), _)| *broken == id).map(|(_, found)| found.clone());
         on_wire.or(failure.filter(|failure| oracle::is_symptom(id, failure)))
     }
 
@@ -163,7 +165,12 @@ impl<'a> Lab<'a> {
     }
 
     /// Records `shrunk` if it shows the sighting again, and else what was `sent`, as a matter of chance.
-    pub async fn record(&mut self, Sighting { id, subject, mut violation }: Sighting, shrunk: &[Value], sent: &[Value]) {
+    pub async fn record(
+        &mut self,
+        Sighting { id, subject, mut violation }: Sighting,
+        shrunk: &[Value],
+        sent: &[Value],
+    ) {
         let script = match self.shows(id, shrunk).await {
             Some(again) if again.expected.starts_with("$.") || again.expected == "a refusal" => {
                 violation.evidence = again.evidence;
@@ -209,11 +216,13 @@ impl<'a> Lab<'a> {
     }
 
     pub fn tabulate(&mut self, subject: &str, counts: &Counts) {
-        let findings = self.known.iter().filter(|(id, known)| known == subject && *id != oracle::EXERCISED).count();
+        let findings =
+            self.known.iter().filter(|(id, known)| known == subject && *id != oracle::EXERCISED).count();
         let figures = [counts.calls, counts.distinct, counts.accepted, counts.refused, findings as u64];
         let place = format!("{} {}", self.stage.transport(), self.stage.revision);
         let row = [self.shown(subject), place].into_iter().chain(figures.map(|figure| figure.to_string()));
-        let columns = ["subject", "on", "calls", "distinct", "accepted", "refused", "findings"].map(String::from);
+        let columns =
+            ["subject", "on", "calls", "distinct", "accepted", "refused", "findings"].map(String::from);
         self.report.absorb(Report {
             tables: vec![Table { columns: columns.into(), rows: vec![row.collect()] }],
             ..Report::default()
@@ -225,9 +234,15 @@ impl<'a> Lab<'a> {
     pub async fn replay_saved(&mut self, saved: &[Scenario], tools: &[Subject]) -> Result<(), Error> {
         let (start, stage) = (Instant::now(), self.stage);
         for scenario in saved {
-            let is_meant = scenario.revisions.contains(&stage.revision) && scenario.transports.contains(&stage.transport());
-            let Some(finding) = scenario.finding.as_ref().filter(|_| is_meant && is_harmless(scenario, tools)) else { continue };
-            let (rule, subject) = (crate::catalogue::rule(&finding.id), finding.subject.clone().unwrap_or_default());
+            let is_meant = scenario.revisions.contains(&stage.revision)
+                && scenario.transports.contains(&stage.transport());
+            let Some(finding) =
+                scenario.finding.as_ref().filter(|_| is_meant && is_harmless(scenario, tools))
+            else {
+                continue;
+            };
+            let (rule, subject) =
+                (crate::catalogue::rule(&finding.id), finding.subject.clone().unwrap_or_default());
             let Some(rule) = rule.filter(|_| stage.server.settings.shard.owns(&subject)) else { continue };
             if let Some(violation) = self.play(scenario, rule.id, None).await {
                 let replay = Some(scenario.spot.file().display().to_string());
@@ -251,14 +266,23 @@ impl<'a> Lab<'a> {
 }
 
 fn is_harmless(scenario: &Scenario, tools: &[Subject]) -> bool {
-    let is_allowed = |name: &str| name == crate::checks::UNKNOWN_NAME || tools.iter().any(|tool| tool.name == name);
-    let is_plain = scenario.server == Default::default() && scenario.actors.values().all(|actor| *actor == Default::default());
+    let is_allowed =
+        |name: &str| name == crate::checks::UNKNOWN_NAME || tools.iter().any(|tool| tool.name == name);
+    let is_plain = scenario.server == Default::default()
+        && scenario.actors.values().all(|actor| *actor == Default::default());
     let is_harmless = |step: &crate::scenario::format::Step| match (&step.call, &step.request, &step.raw) {
         (Some(call), ..) => is_allowed(&call.tool),
         (_, Some(request), _) => request.method != "tools/call",
         (.., Some(raw)) => {
-            let frame = crate::wire::Frame::parse(crate::wire::Side::Client, raw.text.clone().unwrap_or_default().into());
-            frame.messages.iter().filter(|sent| sent.is("tools/call")).all(|sent| sent.subject().is_none_or(is_allowed))
+            let frame = crate::wire::Frame::parse(
+                crate::wire::Side::Client,
+                raw.text.clone().unwrap_or_default().into(),
+            );
+            frame
+                .messages
+                .iter()
+                .filter(|sent| sent.is("tools/call"))
+                .all(|sent| sent.subject().is_none_or(is_allowed))
         }
         _ => step.cancel.is_some() || step.disconnect.is_some(),
     };

@@ -112,7 +112,8 @@ async fn fuzz_started(campaign: &Campaign, server: &Arc<Server>) -> Result<Repor
     let (settings, profile) = (&server.settings, session::detect(server).await?);
     let mut revisions = Vec::new();
     for revision in profile.candidates(settings) {
-        let has_era = revisions.iter().any(|known: &crate::Revision| known.is_modern() == revision.is_modern());
+        let has_era =
+            revisions.iter().any(|known: &crate::Revision| known.is_modern() == revision.is_modern());
         let is_claimed = revision.is_modern() || profile.claimed.contains(&revision);
         let claims_legacy = profile.claimed.iter().any(|claimed| !claimed.is_modern());
         if !settings.revisions.is_empty() || !has_era && (is_claimed || !claims_legacy) {
@@ -138,12 +139,16 @@ async fn fuzz_revision(campaign: &Campaign, stage: &Stage, eras: u32) -> Result<
     let listed: Vec<_> = session.list_if_declared(List::Tools).await.items().cloned().collect();
     let names = || listed.iter().map(|tool| List::Tools.name_of(tool));
     if let Some(missing) = campaign.tools.iter().find(|wanted| names().all(|name| name != *wanted)) {
-        return Err(Error::new(format!("the server has no tool `{missing}`{}", template::suggestion(missing, names()))));
+        return Err(Error::new(format!(
+            "the server has no tool `{missing}`{}",
+            template::suggestion(missing, names())
+        )));
     }
-    let (allowed, others): (Vec<_>, Vec<_>) = listed.iter().partition(|tool| match campaign.tools.as_slice() {
-        [] => settings.permissions.allows(tool),
-        named => named.iter().any(|name| name == List::Tools.name_of(tool)),
-    });
+    let (allowed, others): (Vec<_>, Vec<_>) =
+        listed.iter().partition(|tool| match campaign.tools.as_slice() {
+            [] => settings.permissions.allows(tool),
+            named => named.iter().any(|name| name == List::Tools.name_of(tool)),
+        });
     let tools: Vec<Subject> = allowed.into_iter().filter_map(Subject::of_tool).collect();
     let mut rest = Vec::new();
     if campaign.tools.is_empty() {
@@ -159,7 +164,9 @@ async fn fuzz_revision(campaign: &Campaign, stage: &Stage, eras: u32) -> Result<
     units.extend(has_sequences.then_some(Unit::Sequences));
     if units.is_empty() {
         let others = count(others.len(), "tool");
-        return Err(Error::new(format!("there is nothing to fuzz; --tool or --allow-tool can name one of {others}")));
+        return Err(Error::new(format!(
+            "there is nothing to fuzz; --tool or --allow-tool can name one of {others}"
+        )));
     }
     let outcome = async {
         lab.replay_saved(&campaign.saved, &tools).await?;
@@ -190,11 +197,15 @@ async fn run_units(
         let remaining: u32 = own[at..].iter().map(|unit| weight(unit)).sum();
         let ration = Ration {
             seed: stable_hash(&format!("{} {} {}", campaign.seed, lab.stage.revision, unit.name())),
-            cases: campaign.cases.map_or(u64::MAX, |cases| cases.div_ceil(total).saturating_mul(weight(unit).into())),
+            cases: campaign
+                .cases
+                .map_or(u64::MAX, |cases| cases.div_ceil(total).saturating_mul(weight(unit).into())),
             time: time.map(|time| (time / eras).saturating_sub(spent(lab)) * weight(unit) / remaining),
         };
         match unit {
-            Unit::Arguments(subject) => pump::run(lab, &mut Arguments::new(subject, ration.seed), ration).await?,
+            Unit::Arguments(subject) => {
+                pump::run(lab, &mut Arguments::new(subject, ration.seed), ration).await?
+            }
             Unit::Frames => pump::run(lab, &mut Frames::new(ration.seed), ration).await?,
             Unit::Annotations => annotations::run(lab, tools, ration).await?,
             Unit::Sequences => sequences::run(lab, tools, ration).await?,

@@ -51,7 +51,8 @@ pub fn asserting(id: &str, mut step: Value) -> Value {
     let absent = json!({ "not": { "matches": RUNTIME_WORDS } });
     match id {
         INTERNAL_ERROR => {
-            step["expect"] = json!({ "$.error.code": { "not": code::INTERNAL_ERROR }, "$.http.status": { "not": 500 } });
+            step["expect"] =
+                json!({ "$.error.code": { "not": code::INTERNAL_ERROR }, "$.http.status": { "not": 500 } });
         }
         EXCEPTION => step["expect"] = json!({ "$.text": absent, "$.error.message": absent }),
         ACCEPTED | COERCED => step["outcome"] = "refused".into(),

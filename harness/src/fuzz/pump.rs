@@ -56,7 +56,12 @@ pub trait Source {
     fn admits(&self, case: &Case, simpler: &Value) -> bool;
 
     /// `None` stands for no reply where none was owed.
-    fn judge(&mut self, case: &Case, reply: Option<&Reply>, counts: &mut Counts) -> Option<(&'static str, Violation)>;
+    fn judge(
+        &mut self,
+        case: &Case,
+        reply: Option<&Reply>,
+        counts: &mut Counts,
+    ) -> Option<(&'static str, Violation)>;
 
     /// Whether a wire rule can be trusted on this source's traffic.
     fn heeds(&self, _rule: &str) -> bool {
@@ -135,7 +140,10 @@ impl Pump<'_, '_> {
         self.counts.calls += 1;
         if self.counts.calls % 500 == 1 {
             let (calls, name) = (self.lab.calls + self.counts.calls, self.lab.shown(self.source.name()));
-            (self.lab.stage.server.settings.progress)(&format!("{}: {name}, {calls} calls", self.lab.stage.revision));
+            (self.lab.stage.server.settings.progress)(&format!(
+                "{}: {name}, {calls} calls",
+                self.lab.stage.revision
+            ));
         }
         true
     }
@@ -149,7 +157,8 @@ impl Pump<'_, '_> {
             unanswered.hang_up();
         }
         let most = if self.session.transport() == Transport::Stdio { MAX_WINDOW } else { MAX_HTTP_WINDOW };
-        self.window = if sent.elapsed() < TURNAROUND { most.min(self.window + 1) } else { 1.max(self.window - 1) };
+        self.window =
+            if sent.elapsed() < TURNAROUND { most.min(self.window + 1) } else { 1.max(self.window - 1) };
         if let Err(silence) = &outcome {
             let pulse = self.session.pulse().await;
             if !matches!(silence, NoReply::Ended(_)) || pulse.is_err() {
@@ -157,20 +166,26 @@ impl Pump<'_, '_> {
             }
             match pulse {
                 Err(gone) => return self.investigate(case, &gone).await,
-                Ok(_) if matches!(silence, NoReply::TimedOut(_)) => self.give_up(call, is_reply_owed, silence).await,
+                Ok(_) if matches!(silence, NoReply::TimedOut(_)) => {
+                    self.give_up(call, is_reply_owed, silence).await
+                }
                 Ok(_) => {}
             }
         }
         let (name, reply) = (self.source.name().to_owned(), outcome.as_ref().ok());
         let judged = self.source.judge(&case, reply, &mut self.counts);
-        let own = judged.map(|(id, violation)| (Sighting { id, subject: name.clone(), violation }, case.number));
-        let on_wire = self.lab.wire_sightings(&name).into_iter().filter(|sighting| self.source.heeds(sighting.id));
+        let own =
+            judged.map(|(id, violation)| (Sighting { id, subject: name.clone(), violation }, case.number));
+        let on_wire =
+            self.lab.wire_sightings(&name).into_iter().filter(|sighting| self.source.heeds(sighting.id));
         let on_wire = on_wire.filter_map(|sighting| match sighting.violation.origin() {
             Origin::Operation(number) => Some((sighting, number)),
             _ => None,
         });
         for (new, number) in own.into_iter().chain(on_wire) {
-            if !self.lab.is_known(new.id, &new.subject) && self.sightings.iter().all(|(old, _)| old.id != new.id) {
+            if !self.lab.is_known(new.id, &new.subject)
+                && self.sightings.iter().all(|(old, _)| old.id != new.id)
+            {
                 self.sightings.push((new, number));
             }
         }
@@ -222,7 +237,8 @@ impl Pump<'_, '_> {
     async fn shrunk(&self, id: &str, case: &Case) -> Value {
         let start = Instant::now();
         let still_fails = async |simpler: &Value| {
-            self.source.admits(case, simpler) && self.lab.still_shows(id, &self.steps(id, simpler), start).await
+            self.source.admits(case, simpler)
+                && self.lab.still_shows(id, &self.steps(id, simpler), start).await
         };
         shrink::simplest(case.input.clone(), still_fails).await
     }
@@ -231,7 +247,8 @@ impl Pump<'_, '_> {
     async fn investigate(&mut self, first: Case, gone: &NoReply) -> Result<(), Error> {
         let (start, id, subject) = (Instant::now(), oracle::casualty_id(gone), self.source.name().to_owned());
         let violation = session::casualty(&self.lab.stage.server, &self.session, gone);
-        let under_way: Vec<Case> = [first].into_iter().chain(self.flights.drain(..).map(|flight| flight.case)).collect();
+        let under_way: Vec<Case> =
+            [first].into_iter().chain(self.flights.drain(..).map(|flight| flight.case)).collect();
         let all = self.recent.iter().chain(&under_way).flat_map(|case| self.steps(id, &case.input)).collect();
         let restarted = self.lab.start_afresh().await;
         let mut guilty = None;

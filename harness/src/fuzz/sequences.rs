@@ -45,14 +45,20 @@ struct Sequence {
 pub async fn run(lab: &mut Lab<'_>, tools: &[Subject], ration: Ration) -> Result<(), Error> {
     let (start, earlier_triage) = (Instant::now(), lab.triage_time);
     let (mut random, mut counts) = (Rng::with_seed(ration.seed), Counts::default());
-    let is_sound = |tool: &&Subject| [CRASH, HANG, oracle::SLOW].into_iter().all(|id| !lab.is_known(id, &tool.name));
+    let is_sound =
+        |tool: &&Subject| [CRASH, HANG, oracle::SLOW].into_iter().all(|id| !lab.is_known(id, &tool.name));
     let mut tools: Vec<&Subject> = tools.iter().filter(is_sound).collect();
     let least = tools.len().saturating_sub(MAX_SETBACKS);
     while counts.calls < ration.cases && tools.len() > least {
-        (lab.stage.server.settings.progress)(&format!("{}: {NAME}, {} calls", lab.stage.revision, lab.calls + counts.calls));
+        (lab.stage.server.settings.progress)(&format!(
+            "{}: {NAME}, {} calls",
+            lab.stage.revision,
+            lab.calls + counts.calls
+        ));
         let (mut sequence, before) = (Sequence::default(), counts.calls);
         // A few tools at a time meet each other's results more often.
-        let cast: Vec<&Subject> = (0..random.usize(2..=4)).filter_map(|_| random.choice(&tools).copied()).collect();
+        let cast: Vec<&Subject> =
+            (0..random.usize(2..=4)).filter_map(|_| random.choice(&tools).copied()).collect();
         for _ in 0..random.usize(2..=12) {
             let Some(tool) = random.choice(&cast) else { break };
             if !sequence.advance(lab, tool, &mut random, &mut counts).await? {
@@ -75,7 +81,13 @@ pub async fn run(lab: &mut Lab<'_>, tools: &[Subject], ration: Ration) -> Result
 
 impl Sequence {
     /// One more call. False if it cost the server or a timeout.
-    async fn advance(&mut self, lab: &mut Lab<'_>, tool: &Subject, random: &mut Rng, counts: &mut Counts) -> Result<bool, Error> {
+    async fn advance(
+        &mut self,
+        lab: &mut Lab<'_>,
+        tool: &Subject,
+        random: &mut Rng,
+        counts: &mut Counts,
+    ) -> Result<bool, Error> {
         let actor = ACTORS[usize::from(random.u8(..4) == 0)];
         if random.u8(..12) == 0
             && lab.stage.transport() != Transport::Stdio
@@ -109,7 +121,11 @@ impl Sequence {
             if let Err(gone) = session.pulse().await {
                 let violation = session::casualty(&lab.stage.server, &session, &gone);
                 let restarted = lab.start_afresh().await;
-                self.record(lab, Sighting { id: oracle::casualty_id(&gone), subject: tool.name.clone(), violation }).await;
+                self.record(
+                    lab,
+                    Sighting { id: oracle::casualty_id(&gone), subject: tool.name.clone(), violation },
+                )
+                .await;
                 return restarted.and(lab.session().await).map(|_| false);
             } else if matches!(silence, NoReply::TimedOut(_)) {
                 session.cancel(&call).await;
@@ -153,7 +169,8 @@ impl Sequence {
             let mut changed = sent.clone();
             changed[name] = fed.value.clone();
             if tool.generator.accepts(&changed) {
-                let variable = format!("v{}{}", fed.step, fed.path.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+                let variable =
+                    format!("v{}{}", fed.step, fed.path.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
                 written[name] = format!("${{{variable}}}").into();
                 self.steps[fed.step]["save"][variable] = fed.path.as_str().into();
                 sent = changed;
@@ -165,16 +182,28 @@ impl Sequence {
     fn harvest(&mut self, result: &Value) {
         let (step, limit) = (self.steps.len() - 1, self.pool.len() + MAX_VALUES_PER_RESULT);
         let root = if result["structuredContent"].is_object() { "structuredContent" } else { "json" };
-        let mut places = std::collections::VecDeque::from([(format!("$.{root}"), String::new(), &result[root])]);
+        let mut places =
+            std::collections::VecDeque::from([(format!("$.{root}"), String::new(), &result[root])]);
         while let Some((path, key, value)) = places.pop_front().filter(|_| self.pool.len() < limit) {
             // An address in a result may be a real one, which must not be handed to a tool.
-            let is_handle = value.as_str().is_some_and(|text| text.len() < 200 && !text.contains(['.', '/', '@']));
+            let is_handle =
+                value.as_str().is_some_and(|text| text.len() < 200 && !text.contains(['.', '/', '@']));
             if is_handle || value.is_i64() {
                 self.pool.push(Fed { step, path: path.clone(), key: key.clone(), value: value.clone() });
             }
-            let named = members(value).filter(|(name, _)| name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
-            places.extend(named.map(|(name, member)| (format!("{path}.{name}"), name.to_lowercase(), member)));
-            places.extend(items(value).iter().take(2).zip(0..).map(|(item, at)| (format!("{path}[{at}]"), key.clone(), item)));
+            let named = members(value).filter(|(name, _)| {
+                name.starts_with(char::is_alphabetic)
+                    && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            });
+            places
+                .extend(named.map(|(name, member)| (format!("{path}.{name}"), name.to_lowercase(), member)));
+            places.extend(
+                items(value)
+                    .iter()
+                    .take(2)
+                    .zip(0..)
+                    .map(|(item, at)| (format!("{path}[{at}]"), key.clone(), item)),
+            );
         }
     }
 }

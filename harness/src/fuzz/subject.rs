@@ -25,15 +25,29 @@ pub struct Subject {
 }
 
 impl Subject {
-    fn new(name: String, method: &'static str, schema: &Value, params: impl Fn(Value) -> Value + 'static) -> Option<Self> {
-        Some(Self { name, generator: Generator::new(schema).ok()?, tool: Value::Null, method, params: Box::new(params) })
+    fn new(
+        name: String,
+        method: &'static str,
+        schema: &Value,
+        params: impl Fn(Value) -> Value + 'static,
+    ) -> Option<Self> {
+        Some(Self {
+            name,
+            generator: Generator::new(schema).ok()?,
+            tool: Value::Null,
+            method,
+            params: Box::new(params),
+        })
     }
 
     /// `None` if its schema cannot be used, or it only runs as a task.
     pub fn of_tool(tool: &Value) -> Option<Self> {
-        let name = tool["name"].as_str().filter(|_| tool["execution"]["taskSupport"] != "required")?.to_owned();
-        let params = move |arguments| Value::from_iter([("name", name.as_str().into()), ("arguments", arguments)]);
-        let subject = Self::new(List::Tools.name_of(tool).into(), "tools/call", &tool["inputSchema"], params)?;
+        let name =
+            tool["name"].as_str().filter(|_| tool["execution"]["taskSupport"] != "required")?.to_owned();
+        let params =
+            move |arguments| Value::from_iter([("name", name.as_str().into()), ("arguments", arguments)]);
+        let subject =
+            Self::new(List::Tools.name_of(tool).into(), "tools/call", &tool["inputSchema"], params)?;
         Some(Self { tool: tool.clone(), ..subject })
     }
 
@@ -55,7 +69,9 @@ impl Subject {
         request["id"] = "mcprove-finding".into();
         let text = request.to_string();
         match text.contains(LONE_SURROGATE) {
-            true => json!({ "raw": { "text": template::literal(&with_lone_surrogates(&text).into()) }, "outcome": "any" }),
+            true => {
+                json!({ "raw": { "text": template::literal(&with_lone_surrogates(&text).into()) }, "outcome": "any" })
+            }
             false => step_for(&Message::new(request)),
         }
     }
@@ -67,29 +83,41 @@ fn strings<'a>(names: impl IntoIterator<Item = &'a str>, required: Vec<&'a str>)
 }
 
 fn prompt_arguments(prompt: &Value, only_required: bool) -> Vec<&str> {
-    let all = items(&prompt["arguments"]).iter().filter(|argument| !only_required || argument["required"] == true);
+    let all =
+        items(&prompt["arguments"]).iter().filter(|argument| !only_required || argument["required"] == true);
     all.filter_map(|argument| argument["name"].as_str()).collect()
 }
 
 /// Each expression of a URI template, with the text before it.
 fn expressions(template: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
-    template.split('}').map(|part| part.split_once('{').map_or((part, None), |(text, inner)| (text, Some(inner))))
+    template
+        .split('}')
+        .map(|part| part.split_once('{').map_or((part, None), |(text, inner)| (text, Some(inner))))
 }
 
 fn variables(template: &str) -> Vec<&str> {
     let lists = expressions(template).filter_map(|(_, inner)| inner);
-    lists.flat_map(|list| list.split(',')).map(|name| name.trim_matches(|c: char| "+#./;?&*".contains(c))).collect()
+    lists
+        .flat_map(|list| list.split(','))
+        .map(|name| name.trim_matches(|c: char| "+#./;?&*".contains(c)))
+        .collect()
 }
 
 fn expanded(template: &str, values: &Value) -> String {
     let expand = |inner: &str| {
-        let operator = inner.chars().next().filter(|c| "#./;?&".contains(*c)).map(String::from).unwrap_or_default();
+        let operator =
+            inner.chars().next().filter(|c| "#./;?&".contains(*c)).map(String::from).unwrap_or_default();
         let braced = format!("{{{inner}}}");
         let name = variables(&braced).first().copied().unwrap_or_default();
         let label = if operator.contains(['?', '&', ';']) { format!("{name}=") } else { String::new() };
-        format!("{operator}{label}{}", utf8_percent_encode(values[name].as_str().unwrap_or_default(), NON_ALPHANUMERIC))
+        format!(
+            "{operator}{label}{}",
+            utf8_percent_encode(values[name].as_str().unwrap_or_default(), NON_ALPHANUMERIC)
+        )
     };
-    expressions(template).map(|(text, inner)| text.to_owned() + &inner.map(expand).unwrap_or_default()).collect()
+    expressions(template)
+        .map(|(text, inner)| text.to_owned() + &inner.map(expand).unwrap_or_default())
+        .collect()
 }
 
 pub async fn beside_tools(session: &Session) -> Vec<Subject> {
@@ -98,24 +126,45 @@ pub async fn beside_tools(session: &Session) -> Vec<Subject> {
         let (name, names) = (List::Prompts.name_of(prompt).to_owned(), prompt_arguments(prompt, false));
         completable.push((json!({ "type": "ref/prompt", "name": name }), json!(names)));
         let (title, schema) = (format!("prompt {name}"), strings(names, prompt_arguments(prompt, true)));
-        subjects.extend(Subject::new(title, "prompts/get", &schema, move |all| json!({ "name": name, "arguments": all })));
+        subjects.extend(Subject::new(
+            title,
+            "prompts/get",
+            &schema,
+            move |all| json!({ "name": name, "arguments": all }),
+        ));
     }
     let templates = session.list_if_declared(List::Templates).await;
     // A web address could make the server reach a real host.
-    for template in templates.names().into_iter().filter(|uri| !uri.starts_with(['{']) && !uri.starts_with("http")).take(SAMPLE) {
+    for template in templates
+        .names()
+        .into_iter()
+        .filter(|uri| !uri.starts_with(['{']) && !uri.starts_with("http"))
+        .take(SAMPLE)
+    {
         let (names, own) = (variables(template), template.to_owned());
         completable.push((json!({ "type": "ref/resource", "uri": template }), json!(names)));
         let params = move |values| json!({ "uri": expanded(&own, &values) });
-        subjects.extend(Subject::new(template.into(), "resources/read", &strings(names.clone(), names), params));
+        subjects.extend(Subject::new(
+            template.into(),
+            "resources/read",
+            &strings(names.clone(), names),
+            params,
+        ));
     }
     for list in List::ALL.into_iter().filter(|list| session.declares(list.capability())) {
-        subjects.extend(Subject::new(list.method().into(), list.method(), &strings(["cursor"], vec!["cursor"]), |all| all));
+        subjects.extend(Subject::new(
+            list.method().into(),
+            list.method(),
+            &strings(["cursor"], vec!["cursor"]),
+            |all| all,
+        ));
     }
     let completion = |(reference, names): &(Value, Value)| {
         let argument = json!({ "properties": { "name": { "enum": names }, "value": { "type": "string" } }, "required": ["name", "value"] });
         json!({ "properties": { "ref": { "const": reference }, "argument": argument }, "required": ["ref", "argument"] })
     };
-    let options: Vec<Value> = completable.iter().filter(|(_, names)| !items(names).is_empty()).map(completion).collect();
+    let options: Vec<Value> =
+        completable.iter().filter(|(_, names)| !items(names).is_empty()).map(completion).collect();
     if session.declares("completions") && !options.is_empty() {
         let method = "completion/complete";
         subjects.extend(Subject::new(method.into(), method, &json!({ "anyOf": options }), |all| all));

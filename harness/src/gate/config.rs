@@ -100,11 +100,21 @@ impl Config {
 
     pub fn parse(text: &str, path: &Path) -> Result<Self, Error> {
         let located = |cause: toml::de::Error| {
-            let line = text.bytes().take(cause.span().map_or(0, |span| span.start)).filter(|byte| *byte == b'\n').count();
-            let shown = crate::report::text::shown(text.lines().nth(line).unwrap_or_default(), &Default::default());
-            Location { file: path.display().to_string(), line: line as u64 + 1, text: shown }.refusal(&with_suggestion(cause.message()))
+            let line = text
+                .bytes()
+                .take(cause.span().map_or(0, |span| span.start))
+                .filter(|byte| *byte == b'\n')
+                .count();
+            let shown =
+                crate::report::text::shown(text.lines().nth(line).unwrap_or_default(), &Default::default());
+            Location { file: path.display().to_string(), line: line as u64 + 1, text: shown }
+                .refusal(&with_suggestion(cause.message()))
         };
-        match toml::from_str::<toml::Table>(text).map_err(located)?.get("config").and_then(toml::Value::as_integer) {
+        match toml::from_str::<toml::Table>(text)
+            .map_err(located)?
+            .get("config")
+            .and_then(toml::Value::as_integer)
+        {
             Some(1) => {}
             Some(version) => return Err(Error::file(path, &files::newer("config", version.unsigned_abs()))),
             None => return Err(Error::file(path, &"a gate's configuration starts with `config = 1`")),
@@ -127,9 +137,15 @@ impl Server {
         let targets = match (self.command.as_slice(), &self.url, &self.config, self.reference) {
             ([_, ..], None, None, false) => vec![Target::stdio(&self.command)],
             ([], Some(url), None, false) => vec![Target::url(url)],
-            ([], None, Some(config), false) => vec![Target::from_host_config(&folder.join(config), self.server.as_deref())?],
+            ([], None, Some(config), false) => {
+                vec![Target::from_host_config(&folder.join(config), self.server.as_deref())?]
+            }
             ([], None, None, true) => Target::reference(&self.defects, self.transport.as_deref()),
-            _ => return Err(Error::new("name one target: a command, a URL, a host's config or the reference server")),
+            _ => {
+                return Err(Error::new(
+                    "name one target: a command, a URL, a host's config or the reference server",
+                ));
+            }
         };
         if targets.is_empty() {
             return Err(Error::new("the reference server's transports are stdio and http"));
@@ -146,7 +162,8 @@ impl Server {
         }
         target = self.headers.iter().fold(target, |target, (name, value)| target.header(name, value));
         target = self.env.iter().fold(target, |target, (name, value)| target.env(name, value));
-        let own = Some(folder.to_owned()).filter(|folder| target.cwd.is_none() && !folder.as_os_str().is_empty());
+        let own =
+            Some(folder.to_owned()).filter(|folder| target.cwd.is_none() && !folder.as_os_str().is_empty());
         target = self.cwd.as_ref().map(|cwd| folder.join(cwd)).or(own).into_iter().fold(target, Target::cwd);
         Ok(if self.clear_env { target.clear_env() } else { target })
     }
@@ -154,7 +171,8 @@ impl Server {
     /// The target to compare with: a URL or a command line, with this server's headers or environment.
     pub fn rival(&self, against: &str, folder: &Path) -> Result<Target, Error> {
         let is_url = against.starts_with("http://") || against.starts_with("https://");
-        let target = if is_url { Target::url(against) } else { Target::stdio(platform::through_shell(against)) };
+        let target =
+            if is_url { Target::url(against) } else { Target::stdio(platform::through_shell(against)) };
         // Credentials go only where the user has sent them already.
         let origin = |url: &str| url::Url::parse(url).ok().map(|url| url.origin());
         let is_same_host = is_url && self.url.as_deref().and_then(origin) == origin(against);

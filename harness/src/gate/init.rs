@@ -17,13 +17,24 @@ pub const SNAPSHOT: &str = "mcprove.snapshot.json";
 pub const BASELINE: &str = "mcprove.baseline.json";
 
 /// Writes the three files into the current folder, or nothing. The report holds what went into the baseline.
-pub async fn init(server: &Server, name: Option<&str>, strict: bool, settings: &Settings) -> Result<Report, Error> {
-    if let Some(file) = [CONFIG, SNAPSHOT, BASELINE].into_iter().find(|file| Path::new(file).symlink_metadata().is_ok()) {
-        return Err(Error::new(format!("{file} exists already; `mcprove gate --update-baseline` and `mcprove snapshot` renew a gate's files")));
+pub async fn init(
+    server: &Server,
+    name: Option<&str>,
+    strict: bool,
+    settings: &Settings,
+) -> Result<Report, Error> {
+    if let Some(file) =
+        [CONFIG, SNAPSHOT, BASELINE].into_iter().find(|file| Path::new(file).symlink_metadata().is_ok())
+    {
+        return Err(Error::new(format!(
+            "{file} exists already; `mcprove gate --update-baseline` and `mcprove snapshot` renew a gate's files"
+        )));
     }
     let mut secrets = server.headers.iter().chain(&server.env).filter(|(name, _)| suggests_secret(name));
     if let Some((name, _)) = secrets.find(|(_, value)| !value.contains("${env.")) {
-        return Err(Error::new(format!("`{name}` looks like a secret, which {CONFIG} must not hold; write its value as ${{env.NAME}}")));
+        return Err(Error::new(format!(
+            "`{name}` looks like a secret, which {CONFIG} must not hold; write its value as ${{env.NAME}}"
+        )));
     }
     let (target, own) = (server.targets(Path::new(""))?.swap_remove(0), server.applied_to(settings.clone())?);
     let opened = Opened::newest(&target, &own).await?;
@@ -48,8 +59,14 @@ pub async fn init(server: &Server, name: Option<&str>, strict: bool, settings: &
 fn config_text(name: &str, server: &Server, strict: bool) -> Result<String, Error> {
     let table = toml::Table::try_from(server).map_err(|cause| Error::new(cause.to_string()))?;
     let is_given = |value: &toml::Value| !["false", "[]", "{}"].contains(&value.to_string().as_str());
-    let given: String = table.iter().filter(|(_, value)| is_given(value)).map(|(key, value)| format!("{key} = {value}\n")).collect();
-    let name = Some(files::safe_name(name).replace('.', "-")).filter(|name| !name.is_empty()).unwrap_or("server".into());
+    let given: String = table
+        .iter()
+        .filter(|(_, value)| is_given(value))
+        .map(|(key, value)| format!("{key} = {value}\n"))
+        .collect();
+    let name = Some(files::safe_name(name).replace('.', "-"))
+        .filter(|name| !name.is_empty())
+        .unwrap_or("server".into());
     let allow = if server.allow_tools.is_empty() { "# allow_tools = [\"search_*\"]\n" } else { "" };
     Ok(format!(
         r#"# `mcprove gate` runs all that this file names. Paths start from its folder.

@@ -39,14 +39,18 @@ pub fn parts(config: &Config, only: &[String]) -> Result<Vec<Part>, Error> {
         return Err(Error::new(format!("the configuration has no server `{unknown}`{hint}")));
     }
     let chosen = config.servers.iter().filter(|(name, _)| only.is_empty() || only.contains(name));
-    let part = |(name, server)| Part::read(name, server, &config.folder).map_err(|cause| Error::new(format!("server `{name}`: {cause}")));
+    let part = |(name, server)| {
+        Part::read(name, server, &config.folder)
+            .map_err(|cause| Error::new(format!("server `{name}`: {cause}")))
+    };
     chosen.map(|(name, server)| part((name.as_str(), server))).collect()
 }
 
 pub async fn update_snapshots(config: &Config, only: &[String], settings: &Settings) -> Result<(), Error> {
     for (_, server) in config.servers.iter().filter(|(name, _)| only.is_empty() || only.contains(name)) {
         let Some(path) = &server.snapshot else { continue };
-        let (target, own) = (server.targets(&config.folder)?.swap_remove(0), server.applied_to(settings.clone())?);
+        let (target, own) =
+            (server.targets(&config.folder)?.swap_remove(0), server.applied_to(settings.clone())?);
         Surface::take(&target, &own).await?.write(&config.folder.join(path))?;
     }
     Ok(())
@@ -60,7 +64,9 @@ pub async fn run(parts: &[Part], settings: &Settings, overrides: &Server) -> Res
         for (at, target) in part.targets.iter().enumerate() {
             match part.run(target, at == 0, &own, &mut report).await {
                 Err(error) if parts.len() == 1 && report.results.is_empty() => return Err(error),
-                Err(error) => report.incomplete = report.incomplete.or(Some(format!("server `{}`: {error}", part.name))),
+                Err(error) => {
+                    report.incomplete = report.incomplete.or(Some(format!("server `{}`: {error}", part.name)))
+                }
                 Ok(()) => {}
             }
         }
@@ -79,12 +85,26 @@ impl Part {
             targets: server.targets(folder)?.into_iter().map(|target| target.named(name)).collect(),
             snapshot: server.snapshot.as_ref().map(|path| Surface::read(&folder.join(path))).transpose()?,
             scenarios: load::all(&scenarios)?,
-            contracts: server.contracts.iter().map(|path| named_contract(&folder.join(path))).collect::<Result<_, _>>()?,
-            budgets: server.budgets.iter().map(|budget| budget.bench(server, folder)).collect::<Result<_, _>>()?,
+            contracts: server
+                .contracts
+                .iter()
+                .map(|path| named_contract(&folder.join(path)))
+                .collect::<Result<_, _>>()?,
+            budgets: server
+                .budgets
+                .iter()
+                .map(|budget| budget.bench(server, folder))
+                .collect::<Result<_, _>>()?,
         })
     }
 
-    async fn run(&self, target: &Target, is_first: bool, settings: &Settings, report: &mut Report) -> Result<(), Error> {
+    async fn run(
+        &self,
+        target: &Target,
+        is_first: bool,
+        settings: &Settings,
+        report: &mut Report,
+    ) -> Result<(), Error> {
         let owns = |unit: &str| is_first && settings.shard.owns(&format!("{} {unit}", self.name));
         // The surface comes first, before any call can change it.
         if let Some(snapshot) = self.snapshot.as_ref().filter(|_| owns("snapshot")) {
@@ -102,7 +122,12 @@ impl Part {
             report.absorb(verify::verify(contract, Search::seeded(0), target, settings).await?);
         }
         if let Some(own) = &self.server.fuzz {
-            let campaign = Campaign { seed: own.seed, cases: Some(own.cases.get()), tools: own.tools.clone(), ..Campaign::default() };
+            let campaign = Campaign {
+                seed: own.seed,
+                cases: Some(own.cases.get()),
+                tools: own.tools.clone(),
+                ..Campaign::default()
+            };
             report.absorb(Report { tables: Vec::new(), ..fuzz::fuzz(&campaign, target, settings).await? });
         }
         for (_, budget) in self.budgets.iter().enumerate().filter(|(at, _)| owns(&format!("budget {at}"))) {
@@ -124,9 +149,11 @@ fn named_contract(path: &Path) -> Result<Contract, Error> {
 impl Budget {
     fn bench(&self, server: &Server, folder: &Path) -> Result<Bench, Error> {
         let work = match (&self.tool, &self.scenario) {
-            (Some(name), None) => {
-                Work::Tool { name: name.clone(), arguments: self.with.clone().unwrap_or_default().into(), figures: self.figures.clone() }
-            }
+            (Some(name), None) => Work::Tool {
+                name: name.clone(),
+                arguments: self.with.clone().unwrap_or_default().into(),
+                figures: self.figures.clone(),
+            },
             (None, Some(path)) => Work::Scenario(load::read(&folder.join(path))?.into()),
             _ => return Err(Error::new("a budget has either a `tool` or a `scenario`")),
         };

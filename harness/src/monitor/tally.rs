@@ -85,7 +85,11 @@ impl Record {
             Err(Halt::Inconclusive(reason)) => _ = self.inconclusive.get_or_insert(reason),
             Err(Halt::Fail(new)) => {
                 let has_room = self.violations.len() < MAX_SUBJECTS;
-                match self.violations.iter_mut().find(|known| (&known.subject, known.by) == (&new.subject, new.by)) {
+                match self
+                    .violations
+                    .iter_mut()
+                    .find(|known| (&known.subject, known.by) == (&new.subject, new.by))
+                {
                     Some(milder) if milder.at_most > new.at_most => *milder = new,
                     None if has_room => self.violations.push(new),
                     _ => {}

@@ -1,10 +1,6 @@
 //! The faults that the proxy can inject, and which requests they strike.
 
-use std::{
-    str::FromStr,
-    sync::Mutex,
-    time::Duration,
-};
+use std::{str::FromStr, sync::Mutex, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -18,7 +14,8 @@ use crate::{
     wire::{Frame, Kind, Message},
 };
 
-const KINDS: [&str; 10] = ["delay", "chunk", "crlf", "cr", "drop", "double", "truncate", "disconnect", "expire", "status"];
+const KINDS: [&str; 10] =
+    ["delay", "chunk", "crlf", "cr", "drop", "double", "truncate", "disconnect", "expire", "status"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
@@ -56,7 +53,9 @@ impl FromStr for Effect {
         let needs = |what: &str| format!("write {kind}={what}");
         Ok(match kind {
             "delay" => Self::Delay(crate::target::duration(value.parse().map_err(|_| needs("SECONDS"))?)?),
-            "chunk" => Self::Chunk(value.parse().ok().filter(|size| *size > 0).ok_or_else(|| needs("BYTES"))?),
+            "chunk" => {
+                Self::Chunk(value.parse().ok().filter(|size| *size > 0).ok_or_else(|| needs("BYTES"))?)
+            }
             "status" => Self::Status(value.parse().map_err(|_| needs("CODE"))?),
             "crlf" => Self::LineEnding("\r\n"),
             "cr" => Self::LineEnding("\r"),
@@ -81,13 +80,21 @@ impl FromStr for Fault {
             match part.split_once('=').unwrap_or((part, "")) {
                 ("method", method) => fault.method = Some(method.into()),
                 ("tool", tool) => fault.tool = Some(tool.into()),
-                ("nth", nth) => fault.nth = Some(nth.parse().ok().filter(|nth| *nth > 0).ok_or("`nth` counts from 1")?),
+                ("nth", nth) => {
+                    fault.nth = Some(nth.parse().ok().filter(|nth| *nth > 0).ok_or("`nth` counts from 1")?)
+                }
                 ("chance", chance) => {
-                    fault.chance = chance.parse().ok().filter(|p| (0.0..=1.0).contains(p)).ok_or("`chance` is from 0 to 1")?;
+                    fault.chance = chance
+                        .parse()
+                        .ok()
+                        .filter(|p| (0.0..=1.0).contains(p))
+                        .ok_or("`chance` is from 0 to 1")?;
                 }
                 (key, _) => {
                     let hint = template::suggestion(key, ["method", "tool", "nth", "chance"]);
-                    return Err(format!("a fault is chosen by method, tool, nth or chance, not by `{key}`{hint}"));
+                    return Err(format!(
+                        "a fault is chosen by method, tool, nth or chance, not by `{key}`{hint}"
+                    ));
                 }
             }
         }
@@ -108,10 +115,14 @@ impl Effect {
             Self::Chunk(most) => {
                 let mut random = fastrand::Rng::with_seed(seed);
                 let offsets = std::iter::successors(Some(0), |at| Some(at + random.usize(1..=most)));
-                chunking.cuts = offsets.take_while(|at| *at < bytes.len()).map(|at| (at, Duration::from_millis(1))).collect();
+                chunking.cuts = offsets
+                    .take_while(|at| *at < bytes.len())
+                    .map(|at| (at, Duration::from_millis(1)))
+                    .collect();
             }
             Self::LineEnding(ending) => {
-                let lines = bytes.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+                let lines =
+                    bytes.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
                 bytes = lines.collect::<Vec<_>>().join(ending.as_bytes());
             }
             _ if !is_response => {}
@@ -122,7 +133,8 @@ impl Effect {
             Self::Delay(_) | Self::Expire | Self::Status(_) => {}
         }
         let pause = if let Self::Delay(pause) = self { pause } else { Duration::ZERO };
-        let pause = stream::once(tokio::time::sleep(pause * u32::from(is_response))).filter_map(|()| std::future::ready(None));
+        let pause = stream::once(tokio::time::sleep(pause * u32::from(is_response)))
+            .filter_map(|()| std::future::ready(None));
         let pieces = pause.chain(chunking.paced(Bytes::from(bytes)).map(Ok));
         if self == Self::Truncate && is_response { pieces.chain(cut()).boxed() } else { pieces.boxed() }
     }
@@ -135,7 +147,10 @@ pub struct Faults {
 
 impl Faults {
     pub fn new(faults: &[Fault], seed: u64) -> Self {
-        Self { state: (faults.iter().map(|fault| (fault.clone(), 0)).collect(), fastrand::Rng::with_seed(seed)).into() }
+        Self {
+            state: (faults.iter().map(|fault| (fault.clone(), 0)).collect(), fastrand::Rng::with_seed(seed))
+                .into(),
+        }
     }
 
     /// The first fault that strikes this request, with a seed for its details.
@@ -143,7 +158,9 @@ impl Faults {
         let ((faults, random), mut struck) = (&mut *self.state.locked(), None);
         for (fault, count) in faults.iter_mut().filter(|_| request.kind == Kind::Request) {
             let is_tool = |tool: &String| request.is("tools/call") && request.subject() == Some(tool);
-            if fault.method.as_ref().is_none_or(|method| request.is(method)) && fault.tool.as_ref().is_none_or(is_tool) {
+            if fault.method.as_ref().is_none_or(|method| request.is(method))
+                && fault.tool.as_ref().is_none_or(is_tool)
+            {
                 *count += 1;
                 let strikes = fault.nth.is_none_or(|nth| nth == *count) && random.f64() < fault.chance;
                 struck = struck.or(strikes.then(|| (fault.effect, random.u64(..))));
@@ -162,7 +179,8 @@ mod tests {
     #[test]
     fn a_fault_strikes_only_the_chosen_call() {
         let faults = Faults::new(&["drop, tool=save, nth=2".parse().unwrap()], 1);
-        let call = |tool| Message::new(json!({ "id": 1, "method": "tools/call", "params": { "name": tool } }));
+        let call =
+            |tool| Message::new(json!({ "id": 1, "method": "tools/call", "params": { "name": tool } }));
         let struck = ["save", "load", "save", "save"].map(|tool| faults.strike(&call(tool)).is_some());
         assert_eq!(struck, [false, false, true, false]);
         assert!("drop,tol=a".parse::<Fault>().unwrap_err().ends_with("did you mean `tool`?"));

@@ -31,7 +31,8 @@ use crate::{
 };
 
 /// They concern one connection, or would make the body unreadable.
-const NOT_PASSED: [&str; 6] = ["host", "connection", "keep-alive", "transfer-encoding", "upgrade", "accept-encoding"];
+const NOT_PASSED: [&str; 6] =
+    ["host", "connection", "keep-alive", "transfer-encoding", "upgrade", "accept-encoding"];
 
 struct Forwarder {
     url: Url,
@@ -41,11 +42,18 @@ struct Forwarder {
     expired: Mutex<HashSet<String>>,
 }
 
-pub async fn pass(proxy: &Proxy, server: &Server, recorder: &Recorder, faults: Option<Faults>) -> Result<(), Error> {
+pub async fn pass(
+    proxy: &Proxy,
+    server: &Server,
+    recorder: &Recorder,
+    faults: Option<Faults>,
+) -> Result<(), Error> {
     let (url, added) = (server.url()?, server.headers(&Actor::default())?);
     let path = server.settings.secrets.redact(&url[Position::BeforePath..Position::AfterQuery]);
-    let forwarder = Forwarder { url, client: server.client.clone(), added, faults, expired: Mutex::default() };
-    let listening = Host::new(Arc::new(forwarder), recorder.clone()).listen(proxy.port, Transport::Http).await?;
+    let forwarder =
+        Forwarder { url, client: server.client.clone(), added, faults, expired: Mutex::default() };
+    let listening =
+        Host::new(Arc::new(forwarder), recorder.clone()).listen(proxy.port, Transport::Http).await?;
     (proxy.say)(&format!("listening at http://127.0.0.1:{}{path}", listening.port));
     std::future::pending().await
 }
@@ -58,10 +66,13 @@ impl Responder for Forwarder {
 
 impl Forwarder {
     async fn answer(&self, asked: Asked) -> Result<Answer, Cut> {
-        let struck = self.faults.as_ref().zip(asked.message()).and_then(|(faults, request)| faults.strike(request));
+        let struck =
+            self.faults.as_ref().zip(asked.message()).and_then(|(faults, request)| faults.strike(request));
         let (effect, session) = (struck.map(|(effect, _)| effect), asked.header(headers::SESSION_ID));
         self.expired.locked().extend(session.filter(|_| effect == Some(Effect::Expire)).map(str::to_owned));
-        if effect == Some(Effect::Expire) || session.is_some_and(|session| self.expired.locked().contains(session)) {
+        if effect == Some(Effect::Expire)
+            || session.is_some_and(|session| self.expired.locked().contains(session))
+        {
             return Ok(Answer::empty(StatusCode::NOT_FOUND));
         } else if let Some(Effect::Status(status)) = effect {
             return Ok(Answer::empty(status));
@@ -78,7 +89,8 @@ impl Forwarder {
         NOT_PASSED.into_iter().for_each(|name| drop(head.headers.remove(name)));
         head.headers.extend(self.added.clone());
         let body = http_client::body(frame.map(|frame| frame.bytes).unwrap_or_default(), &Default::default());
-        let (response, connection) = self.client.send(&url, Request::from_parts(head, body), false).await.map_err(|_| Cut)?;
+        let (response, connection) =
+            self.client.send(&url, Request::from_parts(head, body), false).await.map_err(|_| Cut)?;
         let (mut head, body) = response.into_parts();
         NOT_PASSED.into_iter().for_each(|name| drop(head.headers.remove(name)));
         let (client, is_reusable) = (self.client.clone(), head.status.is_success());
@@ -93,7 +105,8 @@ impl Forwarder {
                 Some((next?.map(|piece| piece.into_data().unwrap_or_default()), (body, connection)))
             }
         });
-        let body = pieces.flat_map(|piece| piece.map_or_else(|_| cut(), |bytes| stream::iter([Ok(bytes)]).boxed()));
+        let body =
+            pieces.flat_map(|piece| piece.map_or_else(|_| cut(), |bytes| stream::iter([Ok(bytes)]).boxed()));
         Ok(Answer { status: head.status, headers: head.headers, body: body.boxed() })
     }
 }
@@ -107,16 +120,21 @@ fn with_fault(Answer { status, mut headers, body }: Answer, effect: Effect, seed
         headers.insert(header::CONTENT_TYPE, http::HeaderValue::from_static(headers::EVENT_STREAM));
     }
     let strike = move |(frame, spelling): (Frame, crate::transcript::file::Spelling)| {
-        let as_event = frame.message().filter(|_| becomes_stream).map(|message| format!("data: {}\n\n", message.json));
+        let as_event =
+            frame.message().filter(|_| becomes_stream).map(|message| format!("data: {}\n\n", message.json));
         effect.apply(&frame, as_event.map_or(spelling.bytes, String::into_bytes), seed)
     };
-    let pieces = body.map(Some).chain(stream::iter([None])).flat_map(move |piece: Option<Result<Bytes, Cut>>| -> Pieces {
-        match piece {
-            Some(Ok(bytes)) => stream::iter(speller.push(&bytes, Instant::now())).flat_map(strike).boxed(),
-            Some(Err(cut)) => stream::iter([Err(cut)]).boxed(),
-            None if effect == Effect::Drop => stream::pending().boxed(),
-            None => stream::iter(speller.finish()).flat_map(strike).boxed(),
-        }
-    });
+    let pieces = body.map(Some).chain(stream::iter([None])).flat_map(
+        move |piece: Option<Result<Bytes, Cut>>| -> Pieces {
+            match piece {
+                Some(Ok(bytes)) => {
+                    stream::iter(speller.push(&bytes, Instant::now())).flat_map(strike).boxed()
+                }
+                Some(Err(cut)) => stream::iter([Err(cut)]).boxed(),
+                None if effect == Effect::Drop => stream::pending().boxed(),
+                None => stream::iter(speller.finish()).flat_map(strike).boxed(),
+            }
+        },
+    );
     Answer { status, headers, body: pieces.boxed() }
 }

@@ -31,13 +31,19 @@ pub struct Proxy {
 }
 
 /// Runs until the conversation or `stop` ends it. The report holds each side to the wire rules.
-pub async fn run(proxy: &Proxy, target: &Target, settings: &Settings, stop: impl Future<Output = ()>) -> Result<Report, Error> {
+pub async fn run(
+    proxy: &Proxy,
+    target: &Target,
+    settings: &Settings,
+    stop: impl Future<Output = ()>,
+) -> Result<Report, Error> {
     if !target.is_http() && proxy.faults.iter().any(|fault| fault.effect.needs_http()) {
         return Err(Error::new("the faults expire, status and cr are for a server at a URL"));
     }
     let server = Arc::new(Server::start(target, settings).await?);
     // What the client gets is recorded, and a fault of ours is not the server's.
-    let judged: &[Side] = if proxy.faults.is_empty() { &[Side::Client, Side::Server] } else { &[Side::Client] };
+    let judged: &[Side] =
+        if proxy.faults.is_empty() { &[Side::Client, Side::Server] } else { &[Side::Client] };
     let recorder = Recorder::new(judged, settings.transcript.clone());
     let faults = (!proxy.faults.is_empty()).then(|| Faults::new(&proxy.faults, proxy.seed));
     let passing = async {
@@ -56,9 +62,11 @@ pub async fn run(proxy: &Proxy, target: &Target, settings: &Settings, stop: impl
                 (proxy.say)(&format!("the recording cannot be written: {cause}"));
             }
             let found = recorder.take_verdicts();
-            for (key, violation) in found.violations().filter(|((.., id), found)| told.insert((found.by, id))) {
+            for (key, violation) in found.violations().filter(|((.., id), found)| told.insert((found.by, id)))
+            {
                 let side = violation.by.map_or("", Side::name);
-                let verdict = Scope { target: side, secrets: &settings.secrets }.verdict(key, Err(Halt::Fail(violation.clone())));
+                let verdict = Scope { target: side, secrets: &settings.secrets }
+                    .verdict(key, Err(Halt::Fail(violation.clone())));
                 if verdict.level != Level::Note {
                     (proxy.say)(&format!("the {side} breaks {}: {}", verdict.id, verdict.message));
                 }
@@ -82,9 +90,12 @@ pub fn by_side(tally: Tally, secrets: &Secrets) -> Report {
     for (key, record) in tally.0 {
         let bound = crate::catalogue::rule(key.2).and_then(|rule| rule.binds);
         let passed = (record.passed && record.violations.is_empty()).then_some((bound, Ok(())));
-        let failed = record.violations.into_iter().map(|violation| (violation.by, Err(Halt::Fail(violation))));
+        let failed =
+            record.violations.into_iter().map(|violation| (violation.by, Err(Halt::Fail(violation))));
         for (side, outcome) in failed.chain(passed) {
-            report.results.push(Scope { target: side.map_or("both sides", Side::name), secrets }.verdict(key, outcome));
+            report
+                .results
+                .push(Scope { target: side.map_or("both sides", Side::name), secrets }.verdict(key, outcome));
         }
     }
     report

@@ -138,8 +138,10 @@ pub async fn pass(server: &Server, recorder: &Recorder, faults: Option<Faults>) 
     launch.inherits_stderr = true;
     let (process, stdin, stdout) = Process::spawn(&launch)?;
     let pipes = platform::blocking_pipes(stdin, stdout);
-    let [to_server, from_server, to_client] = pipes.map_err(|cause| Error::new(format!("cannot join the pipes: {cause}")))?;
-    let injector = faults.map(|faults| Arc::new(Injector { faults, struck: Mutex::default(), runtime: Handle::current() }));
+    let [to_server, from_server, to_client] =
+        pipes.map_err(|cause| Error::new(format!("cannot join the pipes: {cause}")))?;
+    let injector = faults
+        .map(|faults| Arc::new(Injector { faults, struck: Mutex::default(), runtime: Handle::current() }));
     let (queue, place) = (Arc::<Mutex<Queue>>::default(), recorder.open_link(Transport::Stdio));
     let pipe = |from, output| Pipe { from, output, queue: queue.clone(), injector: injector.clone() };
     let client_ends = pipe(Side::Client, to_server).spawn(std::io::stdin());

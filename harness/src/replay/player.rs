@@ -44,7 +44,10 @@ struct State {
 /// The params without what differs from run to run.
 fn gist(request: Option<&Message>) -> Value {
     let mut params = request.map(|request| request.params().clone()).unwrap_or_default();
-    params.as_object_mut().into_iter().for_each(|all| all.retain(|key, _| key != "_meta" && key != "requestId"));
+    params
+        .as_object_mut()
+        .into_iter()
+        .for_each(|all| all.retain(|key, _| key != "_meta" && key != "requestId"));
     Some(params).filter(|params| message::members(params).next().is_some()).unwrap_or_default()
 }
 
@@ -54,9 +57,15 @@ fn title(method: &str, request: Option<&Message>) -> String {
 }
 
 impl Player {
-    pub fn new(recording: Recording, keeps_time: bool, on_departure: impl Fn(&str) + Send + Sync + 'static) -> Result<Arc<Self>, Error> {
+    pub fn new(
+        recording: Recording,
+        keeps_time: bool,
+        on_departure: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Result<Arc<Self>, Error> {
         if recording.transport == Transport::Sse {
-            return Err(Error::new("a recording of HTTP+SSE can be judged or turned into a scenario, but not served"));
+            return Err(Error::new(
+                "a recording of HTTP+SSE can be judged or turned into a scenario, but not served",
+            ));
         }
         let state = State { played: vec![false; recording.turns.len()], ..State::default() }.into();
         Ok(Arc::new(Self { recording, keeps_time, state, on_departure: Box::new(on_departure) }))
@@ -87,23 +96,34 @@ impl Player {
         if is_request {
             state.last_request.clone_from(&name);
         }
-        let alike = turns.iter().enumerate().filter(|(_, turn)| turn.method() == asked.method() && title(turn.method(), turn.request()) == name);
+        let alike = turns.iter().enumerate().filter(|(_, turn)| {
+            turn.method() == asked.method() && title(turn.method(), turn.request()) == name
+        });
         let mut left = alike.clone().filter(|(at, _)| !state.played[*at]);
         let exact = left.clone().find(|(_, turn)| gist(turn.request()) == params);
         let (found, departure) = match exact.or_else(|| left.next()) {
-            Some((at, turn)) => (Some(at), exact.is_none().then(|| format!("with {params}, where the recording has {}", gist(turn.request())))),
+            Some((at, turn)) => (
+                Some(at),
+                exact
+                    .is_none()
+                    .then(|| format!("with {params}, where the recording has {}", gist(turn.request()))),
+            ),
             None => match alike.clone().next_back() {
                 Some((at, _)) => (Some(at), Some("more often than in the recording".to_owned())),
                 None => {
                     let next = turns.iter().zip(&state.played).find(|(_, played)| !**played);
-                    let next = next.map_or("nothing more".into(), |(turn, _)| title(turn.method(), turn.request()));
+                    let next =
+                        next.map_or("nothing more".into(), |(turn, _)| title(turn.method(), turn.request()));
                     state.unanswerable += usize::from(is_request);
                     (None, Some(format!("where the recording has {next}")))
                 }
             },
         };
         if let Some(departure) = departure.filter(|_| is_request && state.departures.len() < MAX_DEPARTURES) {
-            let line = shown(&format!("message {}: the client sent {name} {departure}", state.asked), &Default::default());
+            let line = shown(
+                &format!("message {}: the client sent {name} {departure}", state.asked),
+                &Default::default(),
+            );
             (self.on_departure)(&line);
             state.departures.push(line);
         }
@@ -118,15 +138,20 @@ impl Player {
         let mut clock = turn.entries.first().map(|(entry, _)| entry.at).unwrap_or_default();
         for (entry, spelling) in &turn.entries {
             // A frame's time is that of its last byte.
-            let spread = Duration::from_millis(spelling.cuts.iter().map(|(_, pause)| *pause).fold(0, u64::saturating_add));
-            let pause = capped(entry.at.saturating_sub(std::mem::replace(&mut clock, entry.at)).saturating_sub(spread));
+            let spread = Duration::from_millis(
+                spelling.cuts.iter().map(|(_, pause)| *pause).fold(0, u64::saturating_add),
+            );
+            let pause = capped(
+                entry.at.saturating_sub(std::mem::replace(&mut clock, entry.at)).saturating_sub(spread),
+            );
             match &entry.event {
                 Event::Response { status, headers } => {
                     tokio::time::sleep(pause).await;
                     head = Some((*status, headers.clone()));
                 }
                 Event::Frame(frame) if frame.from == Side::Server => {
-                    let Spelling { bytes, cuts } = respelled(spelling, turn.request(), asked.message(), frame.message());
+                    let Spelling { bytes, cuts } =
+                        respelled(spelling, turn.request(), asked.message(), frame.message());
                     let cut = |(at, pause)| (at, capped(Duration::from_millis(pause)).max(Chunking::PAUSE));
                     let pieces = Chunking { cuts: cuts.into_iter().map(cut).collect() }.paced(bytes.into());
                     let pause = stream::once(async move { tokio::time::sleep(pause).await });
@@ -139,7 +164,8 @@ impl Player {
         }
         let is_http = asked.head.is_some();
         let is_cut = matches!(ending, Some(Ending::Broken(_) | Ending::Undelivered(_)));
-        let stays_open = is_http && !is_cut && !matches!(ending, Some(Ending::Complete | Ending::InsideEvent));
+        let stays_open =
+            is_http && !is_cut && !matches!(ending, Some(Ending::Complete | Ending::InsideEvent));
         let (status, mut headers) = match head {
             None if is_http && is_cut => return Err(Cut),
             None if is_http => std::future::pending().await,
@@ -161,9 +187,15 @@ impl Responder for Player {
 
 fn unrecorded(asked: &Asked) -> Answer {
     match asked.message().filter(|message| message.kind == Kind::Request) {
-        Some(ping) if ping.is("ping") => Answer::json(StatusCode::OK, &message::success(&ping.json["id"], serde_json::json!({}))),
+        Some(ping) if ping.is("ping") => {
+            Answer::json(StatusCode::OK, &message::success(&ping.json["id"], serde_json::json!({})))
+        }
         Some(request) => {
-            let refusal = message::failure(&request.json["id"], code::METHOD_NOT_FOUND, "The recording has no such request");
+            let refusal = message::failure(
+                &request.json["id"],
+                code::METHOD_NOT_FOUND,
+                "The recording has no such request",
+            );
             Answer::json(StatusCode::OK, &refusal)
         }
         None if asked.frame.is_some() => Answer::empty(StatusCode::ACCEPTED),
@@ -172,16 +204,31 @@ fn unrecorded(asked: &Asked) -> Answer {
 }
 
 /// The recorded bytes with the live request's id or progress token, and the cuts where they were in the text.
-fn respelled(spelling: &Spelling, recorded: Option<&Message>, live: Option<&Message>, sent: Option<&Message>) -> Spelling {
+fn respelled(
+    spelling: &Spelling,
+    recorded: Option<&Message>,
+    live: Option<&Message>,
+    sent: Option<&Message>,
+) -> Spelling {
     let replaced = || {
         let (recorded, live, sent) = (recorded?, live?, sent?);
         let (key, pointer, old, new) = match sent.kind {
             Kind::Response => ("id", "/id", recorded.json.get("id")?, live.json.get("id")?),
-            _ => ("progressToken", "/params/progressToken", recorded.meta().get("progressToken")?, live.meta().get("progressToken")?),
+            _ => (
+                "progressToken",
+                "/params/progressToken",
+                recorded.meta().get("progressToken")?,
+                live.meta().get("progressToken")?,
+            ),
         };
         (old != new && sent.json.pointer(pointer) == Some(old)).then_some(())?;
-        let pattern = regex::bytes::Regex::new(&format!(r#""{key}"\s*:\s*({})[\s,}}]"#, regex::escape(&old.to_string()))).ok()?;
-        let places: Vec<_> = pattern.captures_iter(&spelling.bytes).filter_map(|found| found.get(1)).collect();
+        let pattern = regex::bytes::Regex::new(&format!(
+            r#""{key}"\s*:\s*({})[\s,}}]"#,
+            regex::escape(&old.to_string())
+        ))
+        .ok()?;
+        let places: Vec<_> =
+            pattern.captures_iter(&spelling.bytes).filter_map(|found| found.get(1)).collect();
         // A result may hold the same pair, so the order of the members says which one is the message's own.
         let mut order = message::members(&sent.json).map(|(key, _)| key.as_str());
         let is_last = order.find(|key| ["id", "result", "error"].contains(key)) != Some("id");
@@ -205,7 +252,8 @@ mod tests {
     fn only_the_responses_own_id_is_mapped_and_the_cuts_follow() {
         let text = r#"{"result":{"id":1,"a":"€"},"id": 1,"jsonrpc":"2.0"}"#;
         let spelling = Spelling { bytes: text.into(), cuts: vec![(24, 0), (40, 0)] };
-        let [recorded, live] = [json!(1), json!("abc")].map(|id| Message::new(json!({ "id": id, "method": "m" })));
+        let [recorded, live] =
+            [json!(1), json!("abc")].map(|id| Message::new(json!({ "id": id, "method": "m" })));
         let sent = Message::new(serde_json::from_str(text).unwrap());
         let mapped = respelled(&spelling, Some(&recorded), Some(&live), Some(&sent));
         assert_eq!(mapped.bytes, r#"{"result":{"id":1,"a":"€"},"id": "abc","jsonrpc":"2.0"}"#.as_bytes());

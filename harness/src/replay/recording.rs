@@ -67,19 +67,25 @@ impl Recording {
                 }
                 (_, Some(exchange)) => Some(*by_exchange.entry(exchange).or_insert(next)),
                 (Event::Frame(frame), _) if frame.from == Side::Client => {
-                    by_id.extend(id.filter(|_| frame.message().is_some_and(|sent| sent.kind == Kind::Request)).map(|id| (id, next)));
+                    by_id.extend(
+                        id.filter(|_| frame.message().is_some_and(|sent| sent.kind == Kind::Request))
+                            .map(|id| (id, next)),
+                    );
                     latest.insert(link, next);
                     Some(next)
                 }
                 _ => {
-                    let is_response = frame.and_then(Frame::message).is_some_and(|sent| sent.kind == Kind::Response);
+                    let is_response =
+                        frame.and_then(Frame::message).is_some_and(|sent| sent.kind == Kind::Response);
                     id.filter(|_| is_response).and_then(|id| by_id.get(&id)).or(latest.get(&link)).copied()
                 }
             };
             match at.map(|at| recording.turns.get_mut(at)) {
                 Some(Some(turn)) => turn.entries.push((entry, spelling)),
                 // What a server prints before it is asked anything goes with the first answer.
-                Some(None) => recording.turns.push(Turn { entries: [(entry, spelling)].into_iter().chain(early.drain(..)).collect() }),
+                Some(None) => recording
+                    .turns
+                    .push(Turn { entries: [(entry, spelling)].into_iter().chain(early.drain(..)).collect() }),
                 None => early.push((entry, spelling)),
             }
         }
@@ -98,14 +104,17 @@ impl Recording {
     }
 
     fn in_order(&self) -> Vec<&Spelled> {
-        let mut all: Vec<&Spelled> = self.turns.iter().flat_map(|turn| &turn.entries).chain(&self.rest).collect();
+        let mut all: Vec<&Spelled> =
+            self.turns.iter().flat_map(|turn| &turn.entries).chain(&self.rest).collect();
         all.sort_by_key(|(entry, _)| entry.sequence);
         all
     }
 
     pub fn write(&self, path: &Path) -> Result<(), Error> {
         let writer = Writer::create(path, Secrets::default())?;
-        self.in_order().into_iter().for_each(|(entry, spelling)| writer.write(entry, Some(spelling), std::time::Instant::now()));
+        self.in_order()
+            .into_iter()
+            .for_each(|(entry, spelling)| writer.write(entry, Some(spelling), std::time::Instant::now()));
         writer.flush().map_err(|cause| Error::file(path, &cause))
     }
 
@@ -117,7 +126,10 @@ impl Recording {
 
     /// Holds both sides to the wire rules.
     pub fn judge(&self, settings: &crate::target::Settings) -> Report {
-        let (recorder, start) = (Recorder::new(&[Side::Client, Side::Server], settings.transcript.clone()), std::time::Instant::now());
+        let (recorder, start) = (
+            Recorder::new(&[Side::Client, Side::Server], settings.transcript.clone()),
+            std::time::Instant::now(),
+        );
         for (entry, spelling) in self.in_order() {
             recorder.record_at(start + entry.at, entry.place, entry.event.clone(), Some(spelling));
         }

@@ -41,21 +41,35 @@ impl Trial<'_> {
         self.run_within(recording, self.settings.timeout).await
     }
 
-    async fn run_within(&self, recording: &Recording, timeout: Duration) -> Result<(Option<Failure>, Vec<String>), Error> {
+    async fn run_within(
+        &self,
+        recording: &Recording,
+        timeout: Duration,
+    ) -> Result<(Option<Failure>, Vec<String>), Error> {
         if self.program.transport() != recording.transport {
-            let (transport, place) = if recording.transport == crate::transport::Transport::Stdio { ("stdio", "{stdio}") } else { ("HTTP", "{url}") };
-            return Err(Error::new(format!("the recording is of {transport}, so the client's command needs {place}")));
+            let (transport, place) = if recording.transport == crate::transport::Transport::Stdio {
+                ("stdio", "{stdio}")
+            } else {
+                ("HTTP", "{url}")
+            };
+            return Err(Error::new(format!(
+                "the recording is of {transport}, so the client's command needs {place}"
+            )));
         }
         let player = Player::new(recording.clone(), self.keeps_time, |_| ())?;
         let is_finished = |output: &str| self.symptom.is_some_and(|symptom| output.contains(symptom));
         let (start_timeout, expected_messages) = (self.settings.start_timeout, recording.turns.len() as u64);
-        let watch = Watch { start_timeout, timeout, expected_messages, is_finished: &is_finished, stderr: None };
+        let watch =
+            Watch { start_timeout, timeout, expected_messages, is_finished: &is_finished, stderr: None };
         let ran = program::run(self.program, &player.host(), &watch, ()).await?;
-        let description = shown(&format!("{}, and printed: {}", ran.end, ran.last_words()), &self.settings.secrets);
+        let description =
+            shown(&format!("{}, and printed: {}", ran.end, ran.last_words()), &self.settings.secrets);
         if player.last_request().is_empty() {
             return Err(Error::new(format!("the client sent no request: {description}")));
         }
-        let failure = self.symptom_of(&ran, &player).map(|symptom| Failure { description, identity: (symptom, player.unanswerable()) });
+        let failure = self
+            .symptom_of(&ran, &player)
+            .map(|symptom| Failure { description, identity: (symptom, player.unanswerable()) });
         Ok((failure, player.departures()))
     }
 
@@ -64,7 +78,10 @@ impl Trial<'_> {
         match (self.symptom, ran.end) {
             (Some(symptom), _) => ran.output.contains(symptom).then(String::new),
             (_, End::Exited(0)) => None,
-            (_, End::Exited(status)) => Some(format!("{status} {last} {}", ran.last_words().replace(|c: char| c.is_ascii_digit(), ""))),
+            (_, End::Exited(status)) => Some(format!(
+                "{status} {last} {}",
+                ran.last_words().replace(|c: char| c.is_ascii_digit(), "")
+            )),
             (_, End::Hung(_)) => Some(format!("hung {last}")),
             (_, end) => Some(end.to_string()),
         }
@@ -90,8 +107,12 @@ impl Trial<'_> {
             }
         }
         for at in (0..turns.len()).rev() {
-            let Some(result) = turns[at].response().and_then(|response| response.result()).cloned() else { continue };
-            let with = |result: &Value| Some([&turns[..at], &[with_result(&turns[at], result)?], &turns[at + 1..]].concat());
+            let Some(result) = turns[at].response().and_then(|response| response.result()).cloned() else {
+                continue;
+            };
+            let with = |result: &Value| {
+                Some([&turns[..at], &[with_result(&turns[at], result)?], &turns[at + 1..]].concat())
+            };
             let is_failing = async |result: &Value| match with(result) {
                 Some(simpler) => still_fails(&simpler).await,
                 None => false,
@@ -99,13 +120,26 @@ impl Trial<'_> {
             let simplest = shrink::simplest(result.clone(), is_failing).await;
             turns = with(&simplest).filter(|_| simplest != result).unwrap_or(turns);
         }
-        if fails(&turns, self.settings.timeout).await { recording.with_turns(turns) } else { recording.clone() }
+        if fails(&turns, self.settings.timeout).await {
+            recording.with_turns(turns)
+        } else {
+            recording.clone()
+        }
     }
 }
 
 fn without_side_messages(turn: &Turn) -> Turn {
-    let is_aside = |frame: &Frame| frame.from == Side::Server && frame.message().is_some_and(|sent| sent.kind == Kind::Notification);
-    Turn { entries: turn.entries.iter().filter(|(entry, _)| !entry.frame().is_some_and(is_aside)).cloned().collect() }
+    let is_aside = |frame: &Frame| {
+        frame.from == Side::Server && frame.message().is_some_and(|sent| sent.kind == Kind::Notification)
+    };
+    Turn {
+        entries: turn
+            .entries
+            .iter()
+            .filter(|(entry, _)| !entry.frame().is_some_and(is_aside))
+            .cloned()
+            .collect(),
+    }
 }
 
 /// With no cuts and no pauses.
@@ -126,8 +160,11 @@ fn with_result(turn: &Turn, result: &Value) -> Option<Turn> {
     (keeps_version && (is_sound(result) || !is_sound(&response["result"]))).then_some(())?;
     response["result"] = result.clone();
     let mut turn = turn.clone();
-    let is_response = |frame: &Frame| frame.from == Side::Server && frame.message().is_some_and(|sent| sent.kind == Kind::Response);
-    let (entry, spelling) = turn.entries.iter_mut().find(|(entry, _)| entry.frame().is_some_and(is_response))?;
+    let is_response = |frame: &Frame| {
+        frame.from == Side::Server && frame.message().is_some_and(|sent| sent.kind == Kind::Response)
+    };
+    let (entry, spelling) =
+        turn.entries.iter_mut().find(|(entry, _)| entry.frame().is_some_and(is_response))?;
     let (old, new) = (entry.frame()?, Frame::of(Side::Server, response));
     let at = memchr::memmem::find(&spelling.bytes, &old.bytes).filter(|_| spelling.cuts.is_empty())?;
     spelling.bytes.splice(at..at + old.bytes.len(), new.bytes.iter().copied());

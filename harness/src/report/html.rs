@@ -20,8 +20,13 @@ pub fn render(report: &Report, tail: &Tail) -> String {
     let verdict = ["passed", "failed", "no verdict"][usize::from(report.exit_status())];
     let doubt = report.doubt().map(|doubt| format!("<p>{}</p>", markup(&doubt))).unwrap_or_default();
     let findings: String = terminal::findings(report).iter().map(finding).collect();
-    let tables: String = report.tables.iter().map(|table| format!("<pre>{}</pre>", markup(&terminal::table(table)))).collect();
-    let dropped = if tail.dropped > 0 { format!("<p>The first {} frames are left out.</p>", tail.dropped) } else { String::new() };
+    let tables: String =
+        report.tables.iter().map(|table| format!("<pre>{}</pre>", markup(&terminal::table(table)))).collect();
+    let dropped = if tail.dropped > 0 {
+        format!("<p>The first {} frames are left out.</p>", tail.dropped)
+    } else {
+        String::new()
+    };
     let frames: String = tail.lines.iter().enumerate().map(frame).collect();
     // Even if some text escaped its escaping, only our own script could run.
     let script_hash = BASE64_STANDARD.encode(Sha256::digest(SCRIPT));
@@ -71,11 +76,22 @@ fn timeline(tail: &Tail) -> String {
             None => lanes.push((&line.lane, tick)),
         }
     }
-    let rows: String = lanes.iter().map(|(lane, ticks)| format!("<span>{}</span><div>{ticks}</div>\n", markup(lane))).collect();
+    let rows: String = lanes
+        .iter()
+        .map(|(lane, ticks)| format!("<span>{}</span><div>{ticks}</div>\n", markup(lane)))
+        .collect();
     let span = (last - first).max(0.0);
-    format!("<p>{span:.2} s. The client's frames stand above each line, the server's below.</p><div id=timeline>{rows}</div>")
+    format!(
+        "<p>{span:.2} s. The client's frames stand above each line, the server's below.</p><div id=timeline>{rows}</div>"
+    )
 }
 
 fn frame((at, line): (usize, &Line)) -> String {
-    format!("<tr id=f{at} class={}><td>{:.3}<td>{}<td>{}\n", class_of(line), line.seconds, markup(&line.lane), markup(&line.text))
+    format!(
+        "<tr id=f{at} class={}><td>{:.3}<td>{}<td>{}\n",
+        class_of(line),
+        line.seconds,
+        markup(&line.lane),
+        markup(&line.text)
+    )
 }

@@ -11,7 +11,10 @@ pub fn merge(paths: &[PathBuf]) -> Result<Report, Error> {
     for path in paths {
         let part: Report = files::read_json(path, "format")?;
         if *count.get_or_insert(part.shard.count) != part.shard.count {
-            return Err(Error::file(path, &format!("shard {} belongs to another division than the reports before it", part.shard)));
+            return Err(Error::file(
+                path,
+                &format!("shard {} belongs to another division than the reports before it", part.shard),
+            ));
         } else if !seen.insert(part.shard.index) && !part.shard.is_whole() {
             return Err(Error::file(path, &format!("shard {} is there twice", part.shard)));
         }
@@ -19,9 +22,16 @@ pub fn merge(paths: &[PathBuf]) -> Result<Report, Error> {
         whole.absorb(part);
     }
     let count = count.unwrap_or(1);
-    let missing: Vec<String> = (1..=count).filter(|index| !seen.contains(index)).take(100).map(|index| format!("{index}/{count}")).collect();
+    let missing: Vec<String> = (1..=count)
+        .filter(|index| !seen.contains(index))
+        .take(100)
+        .map(|index| format!("{index}/{count}"))
+        .collect();
     if !missing.is_empty() {
-        return Err(Error::new(format!("the report of shard {} is missing", some_of(missing.iter().map(String::as_str)))));
+        return Err(Error::new(format!(
+            "the report of shard {} is missing",
+            some_of(missing.iter().map(String::as_str))
+        )));
     }
     Ok(whole.in_order(Shard::default()))
 }

@@ -94,11 +94,19 @@ pub fn render(report: &Report, style: Style) -> String {
 /// The findings that a baseline made from this report holds.
 pub fn baseline_entries(report: &Report, style: Style) -> String {
     let (findings, policy) = (findings(report), report.policy);
-    let failed = findings.iter().filter(|finding| policy.is_failure(finding.lead())).map(|finding| failure(finding, style));
+    let failed = findings
+        .iter()
+        .filter(|finding| policy.is_failure(finding.lead()))
+        .map(|finding| failure(finding, style));
     let undecided: Vec<_> = findings.iter().filter(|finding| policy.is_doubt(finding.lead())).collect();
     let known = findings.iter().filter(|finding| policy.is_failure(finding.lead())).count() + undecided.len();
-    let blocks: Vec<String> = failed.chain([undecided_lines(&undecided, style)]).filter(|block| !block.is_empty()).collect();
-    format!("{}the baseline holds {} of today\n", blocks.iter().flat_map(|block| [block, "\n"]).collect::<String>(), count(known, "finding"))
+    let blocks: Vec<String> =
+        failed.chain([undecided_lines(&undecided, style)]).filter(|block| !block.is_empty()).collect();
+    format!(
+        "{}the baseline holds {} of today\n",
+        blocks.iter().flat_map(|block| [block, "\n"]).collect::<String>(),
+        count(known, "finding")
+    )
 }
 
 fn failure(finding: &Finding<'_>, style: Style) -> String {
@@ -125,10 +133,7 @@ fn failure(finding: &Finding<'_>, style: Style) -> String {
         field("", &style.paint("2", &clipped(frame, style)));
     }
     field("rule:", &lead.link().unwrap_or_default());
-    field(
-        "replay:",
-        &lead.replay_command().unwrap_or_default(),
-    );
+    field("replay:", &lead.replay_command().unwrap_or_default());
     lines.join("\n") + "\n"
 }
 

@@ -63,7 +63,8 @@ impl Generator {
     fn applied(&self, value: &Value, Edit { at, keyword, replacement, is_mild }: Edit) -> Option<Breach> {
         let mut value = value.clone();
         *value.pointer_mut(&at)? = replacement;
-        (value.is_object() && self.validator.count_problems(&value) == 1).then_some(Breach { value, flaw: Flaw { keyword, at, is_mild } })
+        (value.is_object() && self.validator.count_problems(&value) == 1)
+            .then_some(Breach { value, flaw: Flaw { keyword, at, is_mild } })
     }
 
     fn edits(&self, value: &Value) -> Vec<Edit> {

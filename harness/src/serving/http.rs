@@ -41,11 +41,14 @@ pub(super) async fn serve(host: Arc<Host>, socket: TcpStream) {
 fn place_of(host: &Host, asked: &Asked) -> Place {
     let mut links = host.links.locked();
     let own = asked.header(headers::SESSION_ID).and_then(|id| links.by_session.get(id)).copied();
-    let is_plain_get = asked.method() == Method::GET && own.is_none() && asked.header(headers::LAST_EVENT_ID).is_none();
+    let is_plain_get =
+        asked.method() == Method::GET && own.is_none() && asked.header(headers::LAST_EVENT_ID).is_none();
     let wants_stream = asked.header("accept").is_some_and(|accept| accept.contains(headers::EVENT_STREAM));
     let opens = match links.latest {
         None | Some((_, Transport::Sse)) if is_plain_get && wants_stream => Some(Transport::Sse),
-        Some((_, Transport::Sse)) if asked.head.as_ref().is_some_and(|head| head.uri.query().is_some()) => None,
+        Some((_, Transport::Sse)) if asked.head.as_ref().is_some_and(|head| head.uri.query().is_some()) => {
+            None
+        }
         Some((_, Transport::Http)) if asked.method() != "initialize" => None,
         _ => Some(Transport::Http),
     };
@@ -62,10 +65,17 @@ fn is_local(asked: &Asked) -> bool {
     name.is_none_or(|name| ["127.0.0.1", "localhost", "[::1]"].contains(&name.host()))
 }
 
-async fn exchange(host: Arc<Host>, request: Request<Incoming>) -> Result<Response<UnsyncBoxBody<Bytes, Cut>>, Cut> {
+async fn exchange(
+    host: Arc<Host>,
+    request: Request<Incoming>,
+) -> Result<Response<UnsyncBoxBody<Bytes, Cut>>, Cut> {
     let (head, body) = request.into_parts();
     let bytes = Limited::new(body, MAX_MESSAGE).collect().await.map_err(|_| Cut)?.to_bytes();
-    let event = Event::Request { method: head.method.clone(), target: head.uri.to_string(), headers: head.headers.clone() };
+    let event = Event::Request {
+        method: head.method.clone(),
+        target: head.uri.to_string(),
+        headers: head.headers.clone(),
+    };
     let frame = (!bytes.is_empty()).then(|| Frame::parse(Side::Client, bytes.into()));
     let asked = Asked { head: Some(head), frame };
     let place = place_of(&host, &asked);
@@ -74,12 +84,14 @@ async fn exchange(host: Arc<Host>, request: Request<Incoming>) -> Result<Respons
     asked.frame.iter().for_each(|frame| drop(host.recorder.record(place, Event::Frame(frame.clone()))));
 
     let (body, speller) = (stream::empty().boxed(), Speller::of_lines(Side::Server));
-    let mut recorded = Recorded { host: host.clone(), place, body, speller, ending: Ending::ClosedByClient, left: None };
+    let mut recorded =
+        Recorded { host: host.clone(), place, body, speller, ending: Ending::ClosedByClient, left: None };
     let answer = match is_local(&asked) {
         true => host.responder.clone().respond(asked).await,
         false => Ok(Answer::empty(StatusCode::FORBIDDEN)),
     };
-    let Answer { status, headers, body } = answer.inspect_err(|cut| recorded.ending = Ending::Broken(cut.to_string()))?;
+    let Answer { status, headers, body } =
+        answer.inspect_err(|cut| recorded.ending = Ending::Broken(cut.to_string()))?;
     host.recorder.record(place, Event::Response { status, headers: headers.clone() });
     if let Some(id) = headers::text(&headers, headers::SESSION_ID) {
         let sessions = &mut host.links.locked().by_session;
@@ -90,7 +102,8 @@ async fn exchange(host: Arc<Host>, request: Request<Incoming>) -> Result<Respons
     }
     (recorded.body, recorded.speller) = (body, Speller::of_response(&headers));
     recorded.left = headers::text(&headers, "content-length").and_then(|length| length.parse().ok());
-    let mut response = Response::new(StreamBody::new(recorded.map_ok(hyper::body::Frame::data)).boxed_unsync());
+    let mut response =
+        Response::new(StreamBody::new(recorded.map_ok(hyper::body::Frame::data)).boxed_unsync());
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
     Ok(response)
 }

@@ -19,10 +19,15 @@ use crate::{
 /// The line by which the relay tells an orderly end of its input from being killed.
 pub const INPUT_CLOSED: &[u8] = b"\0closed\n";
 
-pub async fn serve(host: Arc<Host>, mut input: impl AsyncRead + Unpin, output: impl AsyncWrite + Unpin + Send + 'static) {
+pub async fn serve(
+    host: Arc<Host>,
+    mut input: impl AsyncRead + Unpin,
+    output: impl AsyncWrite + Unpin + Send + 'static,
+) {
     let place = host.recorder.open_link(Transport::Stdio);
     let output = Arc::new(Mutex::new((output, Speller::of_lines(Side::Server))));
-    let (mut speller, mut buffer, mut answers) = (Speller::of_lines(Side::Client), vec![0; 64 << 10], JoinSet::new());
+    let (mut speller, mut buffer, mut answers) =
+        (Speller::of_lines(Side::Client), vec![0; 64 << 10], JoinSet::new());
     loop {
         let read = tokio::select! {
             biased;
@@ -47,7 +52,9 @@ pub async fn serve(host: Arc<Host>, mut input: impl AsyncRead + Unpin, output: i
         if is_over {
             // A client may close its output and still read the answers.
             let grace = std::time::Duration::from_secs(1);
-            return drop(tokio::time::timeout(grace, async { while answers.join_next().await.is_some() {} }).await);
+            return drop(
+                tokio::time::timeout(grace, async { while answers.join_next().await.is_some() {} }).await,
+            );
         }
     }
 }

@@ -62,7 +62,8 @@ impl Asked {
 
     /// The JSON-RPC method, or the HTTP method of anything but a POST. Empty for a response.
     pub fn method(&self) -> &str {
-        let bodiless = self.head.as_ref().filter(|head| head.method != Method::POST).map(|head| head.method.as_str());
+        let bodiless =
+            self.head.as_ref().filter(|head| head.method != Method::POST).map(|head| head.method.as_str());
         bodiless.or_else(|| self.message()?.method()).unwrap_or_default()
     }
 

@@ -25,7 +25,11 @@ pub struct Speller {
 
 impl Speller {
     pub fn of_lines(from: Side) -> Self {
-        Self { decoder: Decoder::Lines(LineDecoder::new(from)), pending: Spelling::default(), last_read: None }
+        Self {
+            decoder: Decoder::Lines(LineDecoder::new(from)),
+            pending: Spelling::default(),
+            last_read: None,
+        }
     }
 
     pub fn of_response(headers: &HeaderMap) -> Self {
@@ -35,7 +39,8 @@ impl Speller {
     /// The frames that end in this read.
     pub fn push(&mut self, mut input: &[u8], at: Instant) -> Vec<(Frame, Spelling)> {
         let (pending, earlier) = (&mut self.pending, self.last_read.replace(at));
-        if let Some(earlier) = earlier.filter(|_| !pending.bytes.is_empty() && pending.cuts.len() < MAX_CUTS) {
+        if let Some(earlier) = earlier.filter(|_| !pending.bytes.is_empty() && pending.cuts.len() < MAX_CUTS)
+        {
             pending.cuts.push((pending.bytes.len(), (at - earlier).as_millis() as u64));
         }
         let (mut spelled, mut frames) = (Vec::new(), Vec::new());

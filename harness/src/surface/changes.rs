@@ -18,26 +18,47 @@ const LOOSENED: &str = "snapshot.output-loosened";
 const WEAKENED: &str = "snapshot.annotation-weakened";
 const COMPATIBLE: &str = "snapshot.compatible-change";
 const DESCRIPTION: &str = "snapshot.description";
-pub const RULES: [&str; 9] =
-    [REMOVED, RESOURCE_REMOVED, REQUIRED, ARGUMENT_REMOVED, NARROWED, LOOSENED, WEAKENED, COMPATIBLE, DESCRIPTION];
+pub const RULES: [&str; 9] = [
+    REMOVED,
+    RESOURCE_REMOVED,
+    REQUIRED,
+    ARGUMENT_REMOVED,
+    NARROWED,
+    LOOSENED,
+    WEAKENED,
+    COMPATIBLE,
+    DESCRIPTION,
+];
 
 type Change = (&'static str, Violation);
 
 pub fn between(old: &Surface, new: &Surface) -> Vec<Change> {
     let mut changes = in_list("tool", REMOVED, [&old.tools, &new.tools], in_tool);
     changes.extend(in_list("prompt", REMOVED, [&old.prompts, &new.prompts], in_prompt));
-    changes.extend(in_list("resource template", REMOVED, [&old.templates, &new.templates], |_, _| Vec::new()));
-    changes.extend(in_list("resource", RESOURCE_REMOVED, [&old.resources, &new.resources], |_, _| Vec::new()));
+    changes
+        .extend(in_list("resource template", REMOVED, [&old.templates, &new.templates], |_, _| Vec::new()));
+    changes
+        .extend(in_list("resource", RESOURCE_REMOVED, [&old.resources, &new.resources], |_, _| Vec::new()));
     let lost = lost_capability(&old.capabilities, &new.capabilities);
     let lost = lost.map(|name| (REMOVED, Violation::new(format!("the capability `{name}`"), "it is gone")));
     let capabilities = lost.or_else(|| harmless(&old.capabilities, &new.capabilities));
-    let instructions = harmless(&json!({ "description": old.instructions }), &json!({ "description": new.instructions }));
+    let instructions =
+        harmless(&json!({ "description": old.instructions }), &json!({ "description": new.instructions }));
     let named = [("capabilities", capabilities), ("instructions", instructions)];
-    changes.extend(named.into_iter().filter_map(|(name, change)| change.map(|(id, violation)| (id, violation.about(name)))));
+    changes.extend(
+        named
+            .into_iter()
+            .filter_map(|(name, change)| change.map(|(id, violation)| (id, violation.about(name)))),
+    );
     changes
 }
 
-fn in_list(kind: &str, removed: &'static str, [old, new]: [&Items; 2], breaking: fn(&Value, &Value) -> Vec<Change>) -> Vec<Change> {
+fn in_list(
+    kind: &str,
+    removed: &'static str,
+    [old, new]: [&Items; 2],
+    breaking: fn(&Value, &Value) -> Vec<Change>,
+) -> Vec<Change> {
     let mut changes = Vec::new();
     for (name, before) in old {
         let mut own = match new.get(name) {
@@ -52,19 +73,30 @@ fn in_list(kind: &str, removed: &'static str, [old, new]: [&Items; 2], breaking:
         changes.extend(own.into_iter().map(|(id, violation)| (id, violation.about(&subject))));
     }
     let added = new.keys().filter(|name| !old.contains_key(*name));
-    changes.extend(added.map(|name| (COMPATIBLE, Violation::new("what the snapshot has", format!("a new {kind}")).about(name))));
+    changes.extend(added.map(|name| {
+        (COMPATIBLE, Violation::new("what the snapshot has", format!("a new {kind}")).about(name))
+    }));
     changes
 }
 
 fn harmless(old: &Value, new: &Value) -> Option<Change> {
-    let (id, what) = if without_words(old) == without_words(new) { (DESCRIPTION, "other words") } else { (COMPATIBLE, "a change that breaks no call") };
-    (old != new).then(|| (id, Violation { notes: diff(old, new), ..Violation::new("what the snapshot has", what) }))
+    let (id, what) = if without_words(old) == without_words(new) {
+        (DESCRIPTION, "other words")
+    } else {
+        (COMPATIBLE, "a change that breaks no call")
+    };
+    (old != new)
+        .then(|| (id, Violation { notes: diff(old, new), ..Violation::new("what the snapshot has", what) }))
 }
 
 fn without_words(value: &Value) -> Value {
     let is_words = |key: &str, member: &Value| ["description", "title"].contains(&key) && !member.is_object();
     match value {
-        Value::Object(all) => all.iter().filter(|(key, member)| !is_words(key, member)).map(|(key, member)| (key, without_words(member))).collect(),
+        Value::Object(all) => all
+            .iter()
+            .filter(|(key, member)| !is_words(key, member))
+            .map(|(key, member)| (key, without_words(member)))
+            .collect(),
         Value::Array(all) => all.iter().map(without_words).collect(),
         other => other.clone(),
     }
@@ -74,7 +106,11 @@ fn lost_capability(old: &Value, new: &Value) -> Option<String> {
     let is_lost = |path: &[&str]| declares(old, path) && !declares(new, path);
     members(old).filter(|(name, _)| *name != "experimental").find_map(|(name, details)| {
         let detail = members(details).find(|(detail, _)| is_lost(&[name, detail]));
-        if is_lost(&[name]) { Some(name.clone()) } else { detail.map(|(detail, _)| format!("{name}.{detail}")) }
+        if is_lost(&[name]) {
+            Some(name.clone())
+        } else {
+            detail.map(|(detail, _)| format!("{name}.{detail}"))
+        }
     })
 }
 
@@ -82,18 +118,26 @@ fn in_tool(old: &Value, new: &Value) -> Vec<Change> {
     let name = old["name"].as_str().unwrap_or_default();
     let changed = |key: &str| without_words(&old[key]) != without_words(&new[key]);
     let input = changed("inputSchema").then(|| in_input(name, &old["inputSchema"], &new["inputSchema"]));
-    let output = (changed("outputSchema") && old["outputSchema"].is_object()).then(|| in_output(&old["outputSchema"], &new["outputSchema"]));
-    [input.flatten(), output.flatten(), in_annotations(&old["annotations"], &new["annotations"])].into_iter().flatten().collect()
+    let output = (changed("outputSchema") && old["outputSchema"].is_object())
+        .then(|| in_output(&old["outputSchema"], &new["outputSchema"]));
+    [input.flatten(), output.flatten(), in_annotations(&old["annotations"], &new["annotations"])]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn in_input(tool: &str, old: &Value, new: &Value) -> Option<Change> {
     let required = items(&new["required"]).iter().find(|name| !items(&old["required"]).contains(name));
-    let gone = members(&old["properties"]).map(|(name, _)| name).find(|name| new.get("properties").is_some_and(|all| all.get(name).is_none()));
+    let gone = members(&old["properties"])
+        .map(|(name, _)| name)
+        .find(|name| new.get("properties").is_some_and(|all| all.get(name).is_none()));
     let witness = only_in(old, new, old);
     let (id, actual) = match (required, &witness, gone) {
         (Some(name), ..) => (REQUIRED, format!("the argument {name} is now required")),
         (_, Some(_), _) => (NARROWED, "its input schema takes less".to_owned()),
-        (.., Some(name)) => (ARGUMENT_REMOVED, format!("the argument \"{name}\" is gone, and will be ignored")),
+        (.., Some(name)) => {
+            (ARGUMENT_REMOVED, format!("the argument \"{name}\" is gone, and will be ignored"))
+        }
         _ => return None,
     };
     let example = witness.map(|arguments| format!("this call used to be valid: {tool} {arguments}"));
@@ -106,21 +150,51 @@ fn in_output(old: &Value, new: &Value) -> Option<Change> {
         true => format!("it may now return {}", only_in(new, old, old)?),
         false => "it no longer has an output schema".to_owned(),
     };
-    Some((LOOSENED, Violation { notes: diff(old, new), ..Violation::new("results that the old output schema describes", actual) }))
+    Some((
+        LOOSENED,
+        Violation {
+            notes: diff(old, new),
+            ..Violation::new("results that the old output schema describes", actual)
+        },
+    ))
 }
 
 /// Each hint with the value that promises something; its default is the other one.
 fn in_annotations(old: &Value, new: &Value) -> Option<Change> {
-    let promises = [("readOnlyHint", true), ("destructiveHint", false), ("idempotentHint", true), ("openWorldHint", false)];
-    let keeps = |hints: &Value, hint: &str, promise: bool| hints[hint] == promise || hint != "openWorldHint" && hints["readOnlyHint"] == true;
-    let (hint, promise) = promises.into_iter().find(|&(hint, promise)| keeps(old, hint, promise) && !keeps(new, hint, promise))?;
-    Some((WEAKENED, Violation::new(format!("{hint}: {promise}"), new.get(hint).map_or("it is no longer given".into(), |now| format!("{hint}: {now}")))))
+    let promises = [
+        ("readOnlyHint", true),
+        ("destructiveHint", false),
+        ("idempotentHint", true),
+        ("openWorldHint", false),
+    ];
+    let keeps = |hints: &Value, hint: &str, promise: bool| {
+        hints[hint] == promise || hint != "openWorldHint" && hints["readOnlyHint"] == true
+    };
+    let (hint, promise) = promises
+        .into_iter()
+        .find(|&(hint, promise)| keeps(old, hint, promise) && !keeps(new, hint, promise))?;
+    Some((
+        WEAKENED,
+        Violation::new(
+            format!("{hint}: {promise}"),
+            new.get(hint).map_or("it is no longer given".into(), |now| format!("{hint}: {now}")),
+        ),
+    ))
 }
 
 fn in_prompt(old: &Value, new: &Value) -> Vec<Change> {
-    let was_required = |name: &Value| items(&old["arguments"]).iter().any(|known| known["name"] == *name && known["required"] == true);
-    let added = items(&new["arguments"]).iter().find(|argument| argument["required"] == true && !was_required(&argument["name"]));
-    let violation = |argument: &Value| Violation::new("every request that was valid to stay so", format!("the argument {} is now required", argument["name"]));
+    let was_required = |name: &Value| {
+        items(&old["arguments"]).iter().any(|known| known["name"] == *name && known["required"] == true)
+    };
+    let added = items(&new["arguments"])
+        .iter()
+        .find(|argument| argument["required"] == true && !was_required(&argument["name"]));
+    let violation = |argument: &Value| {
+        Violation::new(
+            "every request that was valid to stay so",
+            format!("the argument {} is now required", argument["name"]),
+        )
+    };
     added.map(|argument| (REQUIRED, violation(argument))).into_iter().collect()
 }
 
@@ -130,7 +204,8 @@ mod tests {
 
     fn surface() -> Value {
         let input = json!({ "type": "object", "properties": { "q": { "type": "string" } } });
-        let output = json!({ "type": "object", "properties": { "n": { "type": "integer" } }, "required": ["n"] });
+        let output =
+            json!({ "type": "object", "properties": { "n": { "type": "integer" } }, "required": ["n"] });
         json!({
             "snapshot": 1, "fingerprint": "", "revision": "2025-11-25", "instructions": "Ask.",
             "capabilities": { "tools": { "listChanged": true } },
@@ -163,7 +238,8 @@ mod tests {
         for case in items(&cases) {
             let mut changed = surface();
             *changed.pointer_mut(case[0].as_str().unwrap()).unwrap() = case[1].clone();
-            let ids: Vec<_> = between(&read(surface()), &read(changed)).into_iter().map(|(id, _)| id).collect();
+            let ids: Vec<_> =
+                between(&read(surface()), &read(changed)).into_iter().map(|(id, _)| id).collect();
             assert_eq!(json!(ids), json!([case[2]]), "{case}");
         }
     }

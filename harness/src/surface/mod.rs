@@ -74,19 +74,43 @@ impl Surface {
         for (list, items) in List::ALL.into_iter().zip(&mut lists) {
             let listing = session.list_if_declared(list).await;
             // Many servers with resources have no templates, and do not know the method.
-            if let Some(shortfall) = listing.shortfall().filter(|_| list != List::Templates || !listing.pages.is_empty()) {
+            if let Some(shortfall) =
+                listing.shortfall().filter(|_| list != List::Templates || !listing.pages.is_empty())
+            {
                 return Err(server.cannot_run(&shortfall, Some(session.link())));
             }
             // The size and age of a resource belong to its data.
-            let is_lasting = |key: &str| list != List::Resources || !["size", "annotations", "_meta"].contains(&key);
-            let lasting = |item: &Value| members(item).filter(|(key, _)| is_lasting(key)).map(|(key, value)| (key, value.clone())).collect();
-            items.extend(listing.items().map(|item| clean(&lasting(item))).map(|item| (list.name_of(&item).to_owned(), item)));
+            let is_lasting =
+                |key: &str| list != List::Resources || !["size", "annotations", "_meta"].contains(&key);
+            let lasting = |item: &Value| {
+                members(item)
+                    .filter(|(key, _)| is_lasting(key))
+                    .map(|(key, value)| (key, value.clone()))
+                    .collect()
+            };
+            items.extend(
+                listing
+                    .items()
+                    .map(|item| clean(&lasting(item)))
+                    .map(|item| (list.name_of(&item).to_owned(), item)),
+            );
         }
-        let (instructions, capabilities) = (clean(&session.introduction()["instructions"]), clean(session.capabilities()));
+        let (instructions, capabilities) =
+            (clean(&session.introduction()["instructions"]), clean(session.capabilities()));
         let digest = Sha256::digest(json!([instructions, capabilities, lists]).to_string());
         let fingerprint = digest.iter().map(|byte| format!("{byte:02x}")).collect();
         let [tools, prompts, resources, templates] = lists;
-        Ok(Self { snapshot: 1, fingerprint, revision: session.revision(), instructions, capabilities, tools, prompts, resources, templates })
+        Ok(Self {
+            snapshot: 1,
+            fingerprint,
+            revision: session.revision(),
+            instructions,
+            capabilities,
+            tools,
+            prompts,
+            resources,
+            templates,
+        })
     }
 
     /// "3 tools, 1 prompt, 0 resources, fingerprint 1a2b3c4d5e6f".
@@ -112,7 +136,11 @@ impl Surface {
         for (id, violation) in changes::between(self, &now) {
             tally.add(key(id), Err(crate::monitor::Halt::Fail(violation)));
         }
-        report.add_tally(&Scope { target: &opened.profile.name, secrets: &settings.secrets }, tally, |_, _| Vec::new());
+        report.add_tally(
+            &Scope { target: &opened.profile.name, secrets: &settings.secrets },
+            tally,
+            |_, _| Vec::new(),
+        );
         Ok(report.finished("snapshot", settings.shard))
     }
 }

@@ -15,14 +15,20 @@ const TRIES: usize = 1_500;
 /// `value` without the members that `schema` names nowhere. Nobody relied on those, so a change that gives
 /// one a meaning breaks nothing.
 fn known_to(value: &Value, schema: &[&Value]) -> Value {
-    let is_map = schema.iter().any(|part| part["additionalProperties"].is_object() || part.get("patternProperties").is_some());
+    let is_map = schema
+        .iter()
+        .any(|part| part["additionalProperties"].is_object() || part.get("patternProperties").is_some());
     let is_named = |name: &str| {
-        schema.iter().any(|part| part["properties"].get(name).is_some() || items(&part["required"]).iter().any(|needed| needed == name))
+        schema.iter().any(|part| {
+            part["properties"].get(name).is_some()
+                || items(&part["required"]).iter().any(|needed| needed == name)
+        })
     };
     match value {
-        Value::Object(_) => {
-            members(value).filter(|(name, _)| is_map || is_named(name)).map(|(name, member)| (name, known_to(member, schema))).collect()
-        }
+        Value::Object(_) => members(value)
+            .filter(|(name, _)| is_map || is_named(name))
+            .map(|(name, member)| (name, known_to(member, schema)))
+            .collect(),
         Value::Array(all) => all.iter().map(|item| known_to(item, schema)).collect(),
         other => other.clone(),
     }
@@ -30,18 +36,25 @@ fn known_to(value: &Value, schema: &[&Value]) -> Value {
 
 /// A small value that `wide` takes and `narrow` refuses, made only of what the `old` one of the two names.
 pub fn only_in(wide: &Value, narrow: &Value, old: &Value) -> Option<Value> {
-    let (wider, narrower, parts) = (Generator::new(wide).ok()?, Generator::new(narrow).ok()?, subschemas(old));
+    let (wider, narrower, parts) =
+        (Generator::new(wide).ok()?, Generator::new(narrow).ok()?, subschemas(old));
     let proves = |value: &Value| {
         let known = known_to(value, &parts);
         // What a client sends holds only what it knew; what it reads, it reads only in part.
-        wider.accepts(if wide == old { &known } else { value }) && !narrower.accepts(&known) && !value.to_string().contains(LONE_SURROGATE)
+        wider.accepts(if wide == old { &known } else { value })
+            && !narrower.accepts(&known)
+            && !value.to_string().contains(LONE_SURROGATE)
     };
     let mut random = Rng::with_seed(0);
     let attempt = |_| {
         let just_outside = narrower.edgy(&mut random).and_then(|value| narrower.breach(&value, &mut random));
         [wider.edgy(&mut random), just_outside.map(|breach| breach.value)]
     };
-    let found = wider.plain(Plain::default()).into_iter().chain((0..TRIES).flat_map(attempt).flatten()).find(proves)?;
+    let found = wider
+        .plain(Plain::default())
+        .into_iter()
+        .chain((0..TRIES).flat_map(attempt).flatten())
+        .find(proves)?;
     let simplest = shrink::simplest(found, async |value| proves(value)).now_or_never()?;
     Some(if wide == old { known_to(&simplest, &parts) } else { simplest })
 }

@@ -88,10 +88,22 @@ impl Target {
     /// The `mcprove serve` of the running program, on each transport that `only` lets through.
     pub(crate) fn reference(defects: &[String], only: Option<&str>) -> Vec<Self> {
         let words = |port_flag: &'static str| {
-            let fixed = ["${mcprove}", "serve", "--scratch", "${scratch}", "--port-file", "${scratch}/port.json", port_flag, "0"];
+            let fixed = [
+                "${mcprove}",
+                "serve",
+                "--scratch",
+                "${scratch}",
+                "--port-file",
+                "${scratch}/port.json",
+                port_flag,
+                "0",
+            ];
             fixed.into_iter().chain(defects.iter().flat_map(|defect| ["--defect", defect]))
         };
-        let both = [("stdio", Self::stdio(words("--operator-port"))), ("http", Self::url("${url}").started_by(words("--port")))];
+        let both = [
+            ("stdio", Self::stdio(words("--operator-port"))),
+            ("http", Self::url("${url}").started_by(words("--port"))),
+        ];
         let wanted = both.into_iter().filter(|(transport, _)| only.is_none_or(|only| only == *transport));
         wanted.map(|(_, target)| Self { ready_file: Some("port.json".into()), ..target }).collect()
     }

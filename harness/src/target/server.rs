@@ -140,7 +140,13 @@ impl Server {
     pub fn launch(&self, extra_env: &BTreeMap<String, String>) -> Result<Launch, Error> {
         let Target { command, env, clear_env, cwd, .. } = &self.target;
         let words = command.iter().map(|word| self.expand_word(word)).collect::<Result<_, _>>()?;
-        let mut launch = Launch { words, env: BTreeMap::new(), clear_env: *clear_env, cwd: cwd.clone(), inherits_stderr: false };
+        let mut launch = Launch {
+            words,
+            env: BTreeMap::new(),
+            clear_env: *clear_env,
+            cwd: cwd.clone(),
+            inherits_stderr: false,
+        };
         for (name, value) in env.iter().chain(extra_env) {
             let value = self.expand_word(value)?;
             self.settings.secrets.consider_variable(name, &value);

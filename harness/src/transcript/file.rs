@@ -196,7 +196,9 @@ impl Writer {
                 data: Content::redacted(&frame.bytes, secrets),
                 event: frame.event.clone(),
                 wire: spelling
-                    .filter(|spelling| spelling.bytes.strip_suffix(line_ending(entry.place.exchange)) != Some(&frame.bytes))
+                    .filter(|spelling| {
+                        spelling.bytes.strip_suffix(line_ending(entry.place.exchange)) != Some(&frame.bytes)
+                    })
                     .map(|spelling| Content::redacted(&spelling.bytes, secrets)),
                 cuts: spelling.map(|spelling| spelling.cuts.clone()).unwrap_or_default(),
             }),
@@ -265,7 +267,8 @@ impl Line {
             What::Frame(StoredFrame { from, data, event, wire, cuts }) => {
                 let data = data.into_bytes()?;
                 let ending = line_ending(self.exchange);
-                let plain = || event.as_ref().map_or_else(|| [&data, ending].concat(), |fields| fields.spell(&data));
+                let plain =
+                    || event.as_ref().map_or_else(|| [&data, ending].concat(), |fields| fields.spell(&data));
                 let bytes = wire.map_or_else(|| Some(plain()), Content::into_bytes)?;
                 spelling = Spelling { bytes, cuts };
                 Event::Frame(match event {

@@ -6,7 +6,10 @@ use std::{
     time::Instant,
 };
 
-use super::{Entry, Event, Origin, Place, file::{Spelling, Writer}};
+use super::{
+    Entry, Event, Origin, Place,
+    file::{Spelling, Writer},
+};
 use crate::{
     monitor::{Monitor, Tally},
     sync::{Locked, unique_number},
@@ -35,14 +38,8 @@ impl Recorder {
     /// `judged` are the sides whose frames the rules hold to account.
     pub fn new(judged: &[Side], file: Option<Writer>) -> Self {
         let monitor = Monitor::new(judged);
-        let state = State {
-            start: Instant::now(),
-            count: 0,
-            monitor,
-            kept: VecDeque::new(),
-            kept_weight: 0,
-            file,
-        };
+        let state =
+            State { start: Instant::now(), count: 0, monitor, kept: VecDeque::new(), kept_weight: 0, file };
         Self(Arc::new(Mutex::new(state)))
     }
 
@@ -61,10 +58,21 @@ impl Recorder {
         self.record_at(Instant::now(), place, Event::Frame(frame), Some(spelling));
     }
 
-    pub fn record_at(&self, at: Instant, place: Place, event: Event, spelling: Option<&Spelling>) -> Arc<Entry> {
+    pub fn record_at(
+        &self,
+        at: Instant,
+        place: Place,
+        event: Event,
+        spelling: Option<&Spelling>,
+    ) -> Arc<Entry> {
         let state = &mut *self.0.locked();
         state.count += 1;
-        let entry = Arc::new(Entry { sequence: state.count, at: at.saturating_duration_since(state.start), place, event });
+        let entry = Arc::new(Entry {
+            sequence: state.count,
+            at: at.saturating_duration_since(state.start),
+            place,
+            event,
+        });
         state.monitor.observe(&entry);
         state.file.iter().for_each(|file| file.write(&entry, spelling, at));
         state.kept_weight += entry.weight();

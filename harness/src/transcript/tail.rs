@@ -40,7 +40,8 @@ impl Tail {
         let from = match &entry.event {
             Event::Opened { actor, transport, revision } => {
                 let revision = revision.map(|revision| format!(" {revision}")).unwrap_or_default();
-                let lane = format!("{} · {transport}{revision}", if actor.is_empty() { "client" } else { actor });
+                let lane =
+                    format!("{} · {transport}{revision}", if actor.is_empty() { "client" } else { actor });
                 self.lanes.insert(entry.place.link, shown_up_to(&lane, secrets, 80));
                 return;
             }

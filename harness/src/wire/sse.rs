@@ -19,8 +19,13 @@ pub struct Fields {
 impl Fields {
     /// The event in its most usual spelling.
     pub fn spell(&self, data: &[u8]) -> Vec<u8> {
-        let fields = [("event", self.name.clone()), ("id", self.id.clone()), ("retry", self.retry.map(|ms| ms.to_string()))];
-        let head: String = fields.into_iter().filter_map(|(name, value)| Some(format!("{name}: {}\n", value?))).collect();
+        let fields = [
+            ("event", self.name.clone()),
+            ("id", self.id.clone()),
+            ("retry", self.retry.map(|ms| ms.to_string())),
+        ];
+        let head: String =
+            fields.into_iter().filter_map(|(name, value)| Some(format!("{name}: {}\n", value?))).collect();
         let lines = data.split(|byte| *byte == b'\n').flat_map(|line| [b"data: ", line, b"\n"].concat());
         head.bytes().chain(lines).chain([b'\n']).collect()
     }

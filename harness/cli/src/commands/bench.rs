@@ -47,7 +47,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     anyhow::ensure!(args.max_ratio.is_none_or(|ratio| ratio > 0.0), "--max-ratio is above 0");
-    let figures = args.figures.iter().map(|figure| figure.split_once('=').map(|(name, path)| (name.into(), path.into())));
+    let figures = args
+        .figures
+        .iter()
+        .map(|figure| figure.split_once('=').map(|(name, path)| (name.into(), path.into())));
     let figures = figures.collect::<Option<_>>().context("write a figure as --figure NAME=JSONPATH")?;
     let work = match (args.tool, args.scenario) {
         (Some(name), _) => Work::Tool { name, arguments: args.with.unwrap_or_default().into(), figures },
@@ -58,6 +61,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let entry = target.entry()?;
     let against = args.against.map(|against| entry.rival(&against, Path::new(""))).transpose()?;
     let time = args.time.unwrap_or(Bench::DEFAULT_TIME);
-    let (bench, target) = (Bench { work, concurrency: args.concurrency.into(), time, against, max_ratio: args.max_ratio }, target.one()?);
+    let (bench, target) = (
+        Bench { work, concurrency: args.concurrency.into(), time, against, max_ratio: args.max_ratio },
+        target.one()?,
+    );
     output.deliver(settings.settings()?, async |settings| bench::run(&bench, &target, settings).await)
 }

@@ -2,7 +2,9 @@
 
 use std::process::ExitCode;
 
-use mcprove_harness::{catalogue::page, client::script::Script, contract::Contract, files, scenario::Scenario};
+use mcprove_harness::{
+    catalogue::page, client::script::Script, contract::Contract, files, scenario::Scenario,
+};
 
 use crate::runtime;
 
@@ -42,7 +44,12 @@ pub fn schema(args: &SchemaArgs) -> ExitCode {
 
 pub fn completions(shell: clap_complete::Shell) -> ExitCode {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut <crate::Cli as clap::CommandFactory>::command(), "mcprove", &mut script);
+    clap_complete::generate(
+        shell,
+        &mut <crate::Cli as clap::CommandFactory>::command(),
+        "mcprove",
+        &mut script,
+    );
     runtime::print(&String::from_utf8_lossy(&script));
     ExitCode::SUCCESS
 }

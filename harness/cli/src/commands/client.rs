@@ -46,7 +46,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         scripts.extend(client::built_in(&args.cases)?);
     }
     let program = CommandLine(args.command);
-    args.output.deliver(settings, async |settings| client::judge(&program, &scripts, args.name.as_deref(), settings).await)
+    args.output.deliver(settings, async |settings| {
+        client::judge(&program, &scripts, args.name.as_deref(), settings).await
+    })
 }
 
 #[derive(clap::Args)]

@@ -38,7 +38,9 @@ pub fn init(args: &InitArgs) -> anyhow::Result<ExitCode> {
     };
     runtime::run_then(work, |report| {
         let known = terminal::baseline_entries(&report, runtime::style(false));
-        runtime::print(&format!("{known}wrote {CONFIG}, {SNAPSHOT} and {BASELINE}; commit them, and run `mcprove gate`\n"));
+        runtime::print(&format!(
+            "{known}wrote {CONFIG}, {SNAPSHOT} and {BASELINE}; commit them, and run `mcprove gate`\n"
+        ));
         Ok(ExitCode::SUCCESS)
     })
 }

@@ -19,7 +19,11 @@ impl FromStr for Listen {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text == "stdio" { Ok(Self::Stdio) } else { text.parse().map(Self::Port).map_err(|_| "write a port, or stdio") }
+        if text == "stdio" {
+            Ok(Self::Stdio)
+        } else {
+            text.parse().map(Self::Port).map_err(|_| "write a port, or stdio")
+        }
     }
 }
 

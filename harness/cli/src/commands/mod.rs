@@ -2,17 +2,17 @@
 
 mod bench;
 mod bridge;
+mod catalogue;
 mod client;
+mod fuzz;
 mod gate;
 mod listening;
+mod pcb;
 mod proxy;
 mod replay;
-mod snapshot;
-mod catalogue;
-mod fuzz;
-mod pcb;
 mod run;
 mod serve;
+mod snapshot;
 mod verify;
 
 use std::process::ExitCode;

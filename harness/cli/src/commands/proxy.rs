@@ -32,7 +32,15 @@ pub struct Args {
 pub fn run(Args { record, port, faults, seed, mut judging }: Args) -> anyhow::Result<ExitCode> {
     let (target, mut settings) = (judging.target.one()?, judging.settings.settings()?);
     if settings.transcript.is_none() {
-        let unnamed = || tempfile::Builder::new().prefix("mcprove-").suffix(".jsonl").tempfile()?.into_temp_path().keep().map_err(std::io::Error::from);
+        let unnamed = || {
+            tempfile::Builder::new()
+                .prefix("mcprove-")
+                .suffix(".jsonl")
+                .tempfile()?
+                .into_temp_path()
+                .keep()
+                .map_err(std::io::Error::from)
+        };
         let path = record.map_or_else(unnamed, Ok)?;
         settings.transcript = Some(Writer::create(&path, settings.secrets.clone())?);
         eprintln!("mcprove: recording to {}", path.display());
@@ -41,6 +49,8 @@ pub fn run(Args { record, port, faults, seed, mut judging }: Args) -> anyhow::Re
     // On stdio, stdout belongs to the conversation.
     judging.output.prints_to_stderr = !target.is_http();
     let baseline = judging.output.prepare(&mut settings)?;
-    let report = runtime::block_on(async { anyhow::Ok(proxy::run(&proxy, &target, &settings, platform::interrupted()?).await?) })??;
+    let report = runtime::block_on(async {
+        anyhow::Ok(proxy::run(&proxy, &target, &settings, platform::interrupted()?).await?)
+    })??;
     judging.output.write(report, baseline, &settings)
 }

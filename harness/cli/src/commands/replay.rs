@@ -63,8 +63,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     } else if args.judge || args.output.names_a_file() {
         args.output.deliver(args.settings.settings()?, async |settings| Ok(recording.judge(settings)))
     } else {
-        let listen = if recording.transport() == Transport::Stdio { Listen::Stdio } else { Listen::Port(args.port) };
-        listen.serve(&Player::new(recording, args.real_time, |departure| eprintln!("mcprove: {departure}"))?.host())
+        let listen =
+            if recording.transport() == Transport::Stdio { Listen::Stdio } else { Listen::Port(args.port) };
+        listen.serve(
+            &Player::new(recording, args.real_time, |departure| eprintln!("mcprove: {departure}"))?.host(),
+        )
     }
 }
 
@@ -74,7 +77,12 @@ fn run_client(args: &Args, recording: &Recording) -> anyhow::Result<ExitCode> {
     anyhow::ensure!(out != args.file, "--out would overwrite the recording");
     let spinner = runtime::show_progress(&mut settings);
     let say = |line: String| spinner.suspend(|| runtime::print(&(line + "\n")));
-    let trial = Trial { program: &program, settings: &settings, symptom: args.fails_with.as_deref(), keeps_time: args.real_time };
+    let trial = Trial {
+        program: &program,
+        settings: &settings,
+        symptom: args.fails_with.as_deref(),
+        keeps_time: args.real_time,
+    };
     let work = async {
         let (failure, departures) = trial.run(recording).await?;
         departures.into_iter().for_each(|departure| say(format!("departure: {departure}")));

@@ -65,7 +65,10 @@ impl OutputArgs {
     /// Reads the baseline before the run, so that a bad file costs no run.
     pub fn prepare(&self, settings: &mut Settings) -> anyhow::Result<Option<Baseline>> {
         if self.html.is_some() {
-            settings.transcript.get_or_insert_with(|| Writer::without_file(settings.secrets.clone())).keep_tail();
+            settings
+                .transcript
+                .get_or_insert_with(|| Writer::without_file(settings.secrets.clone()))
+                .keep_tail();
         }
         Ok(match &self.baseline {
             None if self.update_baseline => anyhow::bail!("--update-baseline needs --baseline FILE"),
@@ -100,7 +103,9 @@ impl OutputArgs {
         self.write_files(&report, settings)?;
         match saved {
             // A folder that nobody asked for must not cost the verdict.
-            Err(error) if self.findings.is_none() => eprintln!("warning: the findings were not saved: {error}"),
+            Err(error) if self.findings.is_none() => {
+                eprintln!("warning: the findings were not saved: {error}")
+            }
             saved => saved?,
         }
         Ok(report.exit_status().into())

@@ -2,7 +2,9 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
-use mcprove_harness::{Revision, gate::config::Server, shard::Shard, target::Settings, transcript::file::Writer};
+use mcprove_harness::{
+    Revision, gate::config::Server, shard::Shard, target::Settings, transcript::file::Writer,
+};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Running")]

@@ -53,11 +53,17 @@ pub struct TargetArgs {
 impl TargetArgs {
     /// The target as a gate's configuration would have it.
     pub fn entry(&self) -> anyhow::Result<Server> {
-        let is_named = self.url.is_some() || self.config.is_some() || self.reference || !self.command.is_empty();
+        let is_named =
+            self.url.is_some() || self.config.is_some() || self.reference || !self.command.is_empty();
         ensure!(is_named, "name a target: -- COMMAND, --url URL, --config FILE or --reference");
         // The messages do not repeat the text, since it may be a secret.
-        let headers = self.headers.iter().map(|header| header.split_once(':').map(|(name, value)| (name.trim().into(), value.trim().into())));
-        let env = self.env.iter().map(|variable| variable.split_once('=').map(|(name, value)| (name.into(), value.into())));
+        let headers = self.headers.iter().map(|header| {
+            header.split_once(':').map(|(name, value)| (name.trim().into(), value.trim().into()))
+        });
+        let env = self
+            .env
+            .iter()
+            .map(|variable| variable.split_once('=').map(|(name, value)| (name.into(), value.into())));
         Ok(Server {
             command: self.command.clone(),
             url: self.url.clone(),
