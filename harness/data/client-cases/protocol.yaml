@@ -39,7 +39,7 @@
   needs: http.client.both-types
   serve:
     - { on: initialize, result: { capabilities: { tools: {}, logging: {} } } }
-    - { on: logging/setLevel, text: '{"jsonrpc":"2.0","id":${id},"result":{}}', where: { $.id: { type: integer } } }
+    - { on: logging/setLevel, result: { _meta: {} } }
     - on: tools/call
       before: [{ jsonrpc: "2.0", method: notifications/message, params: { level: debug, data: { step: 1 } } }]
 

@@ -25,7 +25,7 @@ pub const CHECKS: &[Check] = &[
     on_message("host.result.media", media_beside_structure),
     probe!("host.name.with-server", name_with_server),
     probe!("host.tools.count", tool_count),
-    probe!("host.start.time", start_time),
+    on_message("host.start.time", start_time),
 ];
 
 fn within(id: &str, amount: usize, unit: &str) -> Judged {
@@ -94,6 +94,7 @@ async fn tool_count(peer: &Peer) -> Outcome {
     as_outcome(within(peer.id, peer.listing(List::Tools).items().count(), "tools"))
 }
 
-async fn start_time(peer: &Peer) -> Outcome {
-    as_outcome(within(peer.id, peer.survey.start_time.as_secs() as usize, "seconds"))
+fn start_time(seen: &Seen<'_>) -> Judged {
+    seen.introduction()?;
+    within("host.start.time", seen.entry.at.saturating_sub(seen.asked?.entry.at).as_secs() as usize, "seconds")
 }

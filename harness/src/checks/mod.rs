@@ -45,8 +45,6 @@ mod patterns;
 mod peer;
 mod robustness;
 pub mod runner;
-#[cfg(test)]
-mod tests;
 mod transports;
 mod trial;
 

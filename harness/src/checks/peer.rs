@@ -55,7 +55,6 @@ pub struct Survey {
     pub trials: OnceCell<Vec<Trial>>,
     pub challenge: OnceCell<Result<super::transports::auth::Challenge, Halt>>,
     pub second_connection: OnceCell<Result<Session, Halt>>,
-    pub start_time: Duration,
 }
 
 pub struct Peer {

@@ -2,7 +2,6 @@
 
 use std::{
     sync::{Arc, Mutex},
-    time::Instant,
 };
 
 use futures_util::{StreamExt, future::join_all, stream};
@@ -69,7 +68,7 @@ async fn check_started(server: &Arc<Server>) -> Result<Report, Error> {
 }
 
 async fn check_revision(run: &Arc<Run>, revision: Revision) -> Result<Report, Error> {
-    let (server, mut report, start) = (&run.server, Report::default(), Instant::now());
+    let (server, mut report) = (&run.server, Report::default());
     let recorder = Recorder::new(&[Side::Server], server.settings.transcript.clone());
     let scope = Scope { target: &run.profile.name, secrets: &server.settings.secrets };
     let key = |id| (revision, server.transport(), id);
@@ -91,7 +90,7 @@ async fn check_revision(run: &Arc<Run>, revision: Revision) -> Result<Report, Er
         Err(OpenError::NotSpoken(_)) => return Ok(report),
         Err(OpenError::Failed(error)) => return Err(error),
     };
-    let mut prober = Prober::survey(run.clone(), session, start).await;
+    let mut prober = Prober::survey(run.clone(), session).await;
     let permissions = &server.settings.permissions;
     let left_alone =
         prober.survey.listings[List::Tools as usize].items().filter(|tool| !permissions.allows(tool));
@@ -158,7 +157,7 @@ pub async fn run_one(
     id: &str,
 ) -> (Tally, Result<Session, Error>) {
     let run = Run::new(server, profile);
-    let mut prober = Prober::survey(run, session, Instant::now()).await;
+    let mut prober = Prober::survey(run, session).await;
     let is_probed = pace_of(id).is_some();
     let wanted = |check: &Check| match check.how {
         How::Probe(_) if is_probed => check.id == id,
@@ -183,11 +182,10 @@ struct Prober {
 }
 
 impl Prober {
-    async fn survey(run: Arc<Run>, session: Session, start: Instant) -> Self {
-        let start_time = start.elapsed();
+    async fn survey(run: Arc<Run>, session: Session) -> Self {
         let listings = join_all(List::ALL.map(|list| session.list_if_declared(list))).await;
         let (trials, challenge, second_connection) = Default::default();
-        let survey = Arc::new(Survey { run, listings, trials, challenge, second_connection, start_time });
+        let survey = Arc::new(Survey { run, listings, trials, challenge, second_connection });
         Self { survey, session, tally: Tally::default() }
     }
 

@@ -46,9 +46,9 @@ pub struct Step {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Serve {
-    /// A JSON-RPC method, `GET` or `DELETE`. The default is every request.
+    /// A JSON-RPC method, `GET`, `DELETE`, or `*` for anything. The default is every request.
     pub on: Option<String>,
-    /// Assertions on the request.
+    /// Assertions on the message, to which `text`, `path` and `headers` are added.
     #[serde(rename = "where")]
     pub filter: Map<String, Value>,
     /// How many requests it answers. The default is all.
@@ -75,8 +75,10 @@ pub struct Serve {
     pub then: Then,
     /// Sends nothing at all, not even a status, before `then`.
     pub mute: bool,
-    /// From now on the session is answered with 404.
+    /// This request, and all that follows in its session, is answered with 404.
     pub expire: bool,
+    /// From now on every connection is cut.
+    pub down: bool,
     /// A line that a stdio server prints on stderr when it starts.
     pub stderr: Option<String>,
 }

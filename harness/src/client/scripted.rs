@@ -23,7 +23,7 @@ use crate::{
     wire::{Kind, Revision, code, headers, keys, message},
 };
 
-pub const VARIABLES: [&str; 8] = ["marker", "id", "token", "revision", "message", "pretty", "long", "tool"];
+pub const VARIABLES: [&str; 9] = ["marker", "id", "arguments", "token", "revision", "message", "pretty", "long", "tool"];
 const PLAIN_EVENT: &str = "event: message\ndata: ${message}\n\n";
 /// How long the server waits for the answer to a request of its own.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(3);
@@ -49,6 +49,7 @@ struct State {
     resumable: Option<Value>,
     last_call: Option<Instant>,
     input_closed: bool,
+    is_down: bool,
 }
 
 fn tool() -> Value {
@@ -81,16 +82,25 @@ impl Scripted {
         state.last_call = if method == "tools/call" { Some(Instant::now()) } else { state.last_call };
 
         let is_request = asked.message().is_some_and(|message| message.kind == Kind::Request);
+        let mut subject = if json.is_object() { json.clone() } else { json!({}) };
+        subject["text"] = json!(asked.frame.as_ref().map(|frame| frame.text()));
+        subject["path"] = json!(asked.head.as_ref().map(|head| head.uri.path()));
+        subject["headers"] = json!(sent);
         let fits = |(serve, uses): &(&Serve, &mut u32)| {
-            serve.on.as_ref().map_or(is_request, |on| on == method)
+            serve.on.as_ref().map_or(is_request, |on| on == method || on == "*")
                 && serve.times.is_none_or(|times| **uses < times)
-                && expect::all_hold(&serve.filter.clone().into(), json)
+                && expect::all_hold(&serve.filter.clone().into(), &subject)
         };
         let serve =
             self.script.serves().zip(&mut state.uses).find(fits).map(|(serve, uses)| (serve, *uses += 1).0);
         let (serve, session) = (serve.cloned().unwrap_or_default(), asked.header(headers::SESSION_ID));
+        state.is_down |= serve.down;
+        if state.is_down {
+            return Serve { mute: true, ..Serve::default() };
+        }
+        let was_expired = session.is_some_and(|session| state.expired.contains(session));
         state.expired.extend(session.filter(|_| serve.expire).map(str::to_owned));
-        if session.is_some_and(|session| state.expired.contains(session)) {
+        if was_expired || serve.expire && is_request {
             let error = json!({ "code": -32001, "message": "Session not found" });
             return Serve { status: Some(404), error: Some(error), ..Serve::default() };
         }
@@ -103,13 +113,13 @@ impl Scripted {
     }
 
     /// The plain server's result, or its error with the status for it.
-    fn plain(&self, request: &message::Message) -> Result<Value, (u16, Value)> {
+    fn plain(&self, request: &message::Message, serve: &Serve) -> Result<Value, (u16, Value)> {
         let (revision, info) =
             (self.revision_for(request), json!({ "name": "mcprove-script", "version": "1" }));
         let stated = request.meta().get(keys::PROTOCOL_VERSION).or(request.params().get("protocolVersion"));
         let refusal = |status, code: i64, text: &str| Err((status, json!({ "code": code, "message": text })));
         let mut result = match request.method().unwrap_or_default() {
-            _ if revision.is_modern() && request.stated_revision() != Some(revision) => {
+            _ if serve.result.is_empty() && revision.is_modern() && request.stated_revision() != Some(revision) => {
                 let data = json!({ "supported": [revision], "requested": stated.unwrap_or(&"".into()) });
                 let error = json!({ "code": code::UNSUPPORTED_VERSION, "message": "Unsupported version", "data": data });
                 return Err((400, error));
@@ -124,6 +134,7 @@ impl Scripted {
             "tools/list" => json!({ "tools": [tool()] }),
             "tools/call" => json!({ "content": [{ "type": "text", "text": self.marker }] }),
             "ping" if !revision.is_modern() => json!({}),
+            _ if !serve.result.is_empty() => json!({}),
             _ => {
                 return refusal(
                     if revision.is_modern() { 404 } else { 200 },
@@ -147,6 +158,7 @@ impl Scripted {
             Ok(match name {
                 "marker" => self.marker.as_str().into(),
                 "id" => request["id"].clone(),
+                "arguments" => request["params"]["arguments"].to_string().into(),
                 "token" => request["params"]["_meta"]["progressToken"].clone(),
                 "revision" => json!(asked.message().map(|request| self.revision_for(request))),
                 "message" => message.to_string().into(),
@@ -169,7 +181,7 @@ impl Scripted {
                 let (status, response) = match serve
                     .error
                     .as_ref()
-                    .map_or_else(|| self.plain(request), |error| Err((200, expand(error))))
+                    .map_or_else(|| self.plain(request, serve), |error| Err((200, expand(error))))
                 {
                     Ok(mut result) => {
                         serve.result.iter().for_each(|(key, value)| result[key] = expand(value));
@@ -194,6 +206,9 @@ impl Scripted {
             (_, "DELETE") => 200,
             _ => 202,
         };
+        if messages.is_empty() && serve.text.is_some() {
+            messages.push(Value::Null);
+        }
         (serve.status.unwrap_or(status), messages)
     }
 
@@ -201,7 +216,7 @@ impl Scripted {
         let kind = if serve.sse.is_some() { headers::EVENT_STREAM } else { headers::JSON };
         let mut all = vec![("content-type", (length != Some(0)).then(|| kind.to_owned()))];
         all.push(("content-length", length.map(|length| length.to_string())));
-        if asked.message().is_some_and(|request| request.is("initialize") && self.plain(request).is_ok()) {
+        if asked.message().is_some_and(|request| request.is("initialize") && self.plain(request, serve).is_ok()) {
             let sessions = &mut self.state.locked().sessions;
             *sessions += 1;
             all.push((headers::SESSION_ID, Some(format!("session-{sessions}-{:016x}", fastrand::u64(..)))));

@@ -66,6 +66,9 @@ impl Responder for Forwarder {
 
 impl Forwarder {
     async fn answer(&self, asked: Asked) -> Result<Answer, Cut> {
+        if !is_local(&asked) {
+            return Ok(Answer::empty(StatusCode::FORBIDDEN));
+        }
         let struck =
             self.faults.as_ref().zip(asked.message()).and_then(|(faults, request)| faults.strike(request));
         let (effect, session) = (struck.map(|(effect, _)| effect), asked.header(headers::SESSION_ID));
@@ -109,6 +112,12 @@ impl Forwarder {
             pieces.flat_map(|piece| piece.map_or_else(|_| cut(), |bytes| stream::iter([Ok(bytes)]).boxed()));
         Ok(Answer { status: head.status, headers: head.headers, body: body.boxed() })
     }
+}
+
+/// A web page must not reach a proxy that holds credentials, by pointing a name of its own at loopback.
+fn is_local(asked: &Asked) -> bool {
+    let name = asked.header("host").and_then(|host| host.parse::<http::uri::Authority>().ok());
+    name.is_none_or(|name| ["127.0.0.1", "localhost", "[::1]"].contains(&name.host()))
 }
 
 fn with_fault(Answer { status, mut headers, body }: Answer, effect: Effect, seed: u64) -> Answer {

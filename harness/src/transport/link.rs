@@ -162,7 +162,9 @@ impl Link {
         let response = first_response(&frame.messages);
         let (place, slot) = match stream {
             Some((place, slot)) if self.transport == Transport::Http || frame.event.is_none() => {
-                let is_reply = response.is_some() || frame.event.is_none();
+                // On HTTP+SSE, the body of an accepted POST is only a receipt.
+                let is_receipt = self.transport == Transport::Sse && !slot.borrow().is_http_error();
+                let is_reply = response.is_some() || frame.event.is_none() && !is_receipt;
                 (place, (is_reply && slot.borrow().body.is_none()).then(|| slot.clone()))
             }
             _ => {

@@ -1,0 +1,68 @@
+//! Every probe, against a small scripted server.
+
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use mcprove_harness::{
+    Outcome, Report, Target, checks,
+    client::{self, script::Script},
+    platform,
+    scenario::{load, runner},
+    target::Settings,
+    transport::Transport,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    examples::{self, Example, yaml},
+    support::MCPROVE,
+};
+
+pub fn script(serves: impl IntoIterator<Item = Value>) -> Script {
+    let steps: Value = serves.into_iter().map(|serve| json!({ "serve": serve })).collect();
+    Script::of(&json!({ "scenario": 1, "steps": steps }), &Default::default()).unwrap()
+}
+
+/// Runs one check as a saved finding would.
+pub async fn run_check(id: &str, target: &Target, settings: &Settings) -> Report {
+    let scenario = load::of(json!({ "scenario": 1, "name": id, "steps": [{ "check": id }] }), &Default::default()).unwrap();
+    runner::run(&[scenario], &Default::default(), target, settings).await.unwrap_or_else(|error| panic!("{id}: {error}"))
+}
+
+pub fn worst(report: &Report, id: &str) -> Option<(Outcome, String)> {
+    report.results().iter().filter(|result| result.id == id).map(|result| (result.outcome, result.message.clone())).min()
+}
+
+async fn outcome(example: &Example) -> Option<(Outcome, String)> {
+    let has = |flag: &str| example.flags.iter().any(|own| own == flag);
+    let mut settings = Settings { revisions: vec![example.revision], ..Settings::default() };
+    settings.permissions.writes = true;
+    if example.wanted == Outcome::Fail && example.lines.iter().any(|line| line.contains("then: hang")) {
+        settings.timeout = Duration::from_secs(3);
+    }
+    let host = client::host_for(&script(example.lines.iter().map(|line| yaml(line))), &settings);
+    let listening = host.listen(0, example.transport).await.unwrap();
+    let target = match example.transport {
+        Transport::Stdio if has("lingers") => {
+            settings.timeout = Duration::from_secs(3);
+            Target::stdio(platform::through_shell(&format!("'{MCPROVE}' relay {}; sleep 60", listening.port)))
+        }
+        Transport::Stdio => Target::stdio([MCPROVE, "relay", &listening.port.to_string()]),
+        _ if example.id.starts_with("auth.") => Target::url(listening.url()).header("authorization", "Bearer valid"),
+        _ => Target::url(listening.url()),
+    };
+    let report = match has("whole") {
+        true => checks::runner::check(&target, &settings).await.unwrap(),
+        false => run_check(&example.id, &target, &settings).await,
+    };
+    worst(&report, &example.id)
+}
+
+#[tokio::test]
+async fn each_server_gets_its_outcome() {
+    let examples = examples::read("servers", Transport::Http);
+    let judged = stream::iter(&examples).map(async |example| (&example.id, example.wanted, outcome(example).await));
+    let mut wrong: Vec<_> = judged.buffer_unordered(4).collect().await;
+    wrong.retain(|(_, wanted, found)| found.as_ref().is_none_or(|(found, _)| found != wanted));
+    assert!(wrong.is_empty(), "{}", wrong.iter().map(|case| format!("{case:?}\n")).collect::<String>());
+}
