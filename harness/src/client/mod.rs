@@ -5,8 +5,6 @@ mod judgement;
 pub mod program;
 pub mod script;
 mod scripted;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Arc;
 

@@ -57,12 +57,16 @@ fn collect(folder: &Path, depth: usize, scenarios: &mut Vec<Scenario>) -> Result
             collect(&path, depth + 1, scenarios)?;
         } else if name.ends_with(".yaml") || name.ends_with(".yml") {
             let (value, spot) = yaml::read(&path)?;
-            if value.get("scenario").is_some() || !value["contract"].is_number() {
+            if (value.get("scenario").is_some() || !value["contract"].is_number()) && !is_server_script(&value) {
                 scenarios.push(of(value, &spot)?);
             }
         }
     }
     Ok(())
+}
+
+fn is_server_script(value: &Value) -> bool {
+    items(&value["steps"]).iter().any(|step| step.get("serve").or(step.get("client")).is_some())
 }
 
 pub fn read(path: &Path) -> Result<Scenario, Error> {
@@ -99,6 +103,9 @@ pub fn of(value: Value, spot: &Spot) -> Result<Scenario, Error> {
 fn part(value: &Value, spot: &Spot) -> Result<Scenario, Error> {
     if value.get("scenario").is_none() && value["contract"].is_number() {
         return Err(spot.refusal("this is a contract; give it to `mcprove verify`"));
+    }
+    if is_server_script(value) {
+        return Err(spot.refusal("this scripts a server; give it to `mcprove client --script`"));
     }
     spot.require_version(value, "scenario")?;
     let mut scenario: Scenario = spot.typed(&contract::with_empty_maps(value.clone()))?;

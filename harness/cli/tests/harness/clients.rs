@@ -1,0 +1,154 @@
+//! `mcprove client`: every case against a faulty client, and against the harness's own correct one.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use futures_util::{StreamExt, stream};
+use mcprove_harness::{
+    Error, Outcome, Revision, Target, catalogue,
+    client::{
+        self, cases,
+        program::{Program, Running},
+    },
+    session::{Actor, List, Session},
+    target::{Server, Settings},
+    transcript::Recorder,
+    transport::Transport,
+};
+use serde_json::json;
+use tokio::task::AbortHandle;
+
+use crate::{
+    naive_client::Naive,
+    probes::worst,
+    support::{Folder, MCPROVE, words},
+};
+
+const QUIRKS: [(&str, &[&str]); 12] = [
+    ("pages", &["pagination.cursor.opaque", "pagination.cursor.empty", "pagination.page-size", "client.pagination.cycle"]),
+    ("skips the opening", &["lifecycle.version.client-supported", "stdio.probe.discover-first"]),
+    ("repeats itself", &["version.era.cached", "cache.ttl.no-polling"]),
+    ("never gives up", &["client.write.not-repeated", "client.write.not-repeated-after-error", "timeout.set"]),
+    ("is impatient", &["client.reply.slow", "client.timeout.cancels"]),
+    ("resumes", &["http.sse.retry-respected", "http.resume.last-event-id"]),
+    ("insists on DELETE", &["client.session.delete-refused"]),
+    ("waits for its GET", &["client.get.silent"]),
+    ("waits briefly for its probe", &["client.probe.silence"]),
+    ("knows one refusal of its probe", &["client.probe.any-error"]),
+    ("hangs", &["client.cut.stream-empty"]),
+    ("fears stderr", &["stdio.stderr.not-failure"]),
+];
+
+/// A client that runs as a task. `None` for the correct one.
+struct InProcess {
+    transport: Transport,
+    revision: Revision,
+    quirk: Option<&'static str>,
+}
+
+struct Task(AbortHandle, Arc<Mutex<Option<(i32, String)>>>);
+
+async fn correct(target: Target, revision: Revision) -> Result<String, String> {
+    let server = Server::start(&target, &Settings { timeout: Duration::from_secs(5), ..Settings::default() }).await.unwrap();
+    let session = Session::open(&server, &Recorder::new(&[], None), revision, Actor::default()).await.map_err(|error| error.to_string())?;
+    let listing = session.list(List::Tools).await;
+    let params = json!({ "name": listing.names().first().ok_or("no tool")?, "arguments": {} });
+    let call = session.send(session.request("tools/call", params.clone()));
+    let mut reply = call.reply(session.timeout).await;
+    match reply {
+        Ok(first) => reply = session.supply_input("tools/call", &params, first).await,
+        Err(_) => session.cancel(&call).await,
+    }
+    session.close().await;
+    let result = reply.map_err(|silence| silence.to_string())?.result().cloned().ok_or("refused")?;
+    result.get("resultType").is_none_or(|kind| kind == "complete").then(|| result.to_string()).ok_or("an unknown type".into())
+}
+
+impl Program for InProcess {
+    fn transport(&self) -> Transport {
+        self.transport
+    }
+
+    fn start(&self, port: u16, stderr: Option<&str>) -> Result<Box<dyn Running>, Error> {
+        let (&Self { transport, revision, quirk }, end) = (self, Arc::new(Mutex::new(None)));
+        let (is_stdio, is_modern, ended) = (transport == Transport::Stdio, revision == Revision::V2026_07_28, end.clone());
+        let is_frightened = quirk == Some("fears stderr") && stderr.is_some();
+        let task = tokio::task::spawn_local(async move {
+            let target = if is_stdio { Target::stdio([MCPROVE, "relay", &port.to_string()]) } else { Target::url(format!("http://127.0.0.1:{port}/mcp")) };
+            let outcome = match quirk {
+                _ if is_frightened => (1, String::new()),
+                Some(quirk) => (0, Naive { port, is_stdio, is_modern, quirk, pipe: None, session: String::new() }.run().await.unwrap_or_default()),
+                None => correct(target, revision).await.map_or_else(|cause| (1, format!("error: {cause}")), |text| (0, text)),
+            };
+            *ended.lock().unwrap() = Some(outcome);
+        });
+        Ok(Box::new(Task(task.abort_handle(), end)))
+    }
+}
+
+impl Running for Task {
+    fn output(&self) -> String {
+        self.1.lock().unwrap().clone().unwrap_or_default().1
+    }
+
+    fn status(&self) -> Option<i32> {
+        self.1.lock().unwrap().as_ref().map(|(status, _)| *status)
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+#[tokio::test]
+async fn every_case_fails_on_a_faulty_client() {
+    let judged = stream::iter(cases::all()).map(async |case| {
+        let (rule, quirk) = (catalogue::rule(&case.id).unwrap(), QUIRKS.iter().find(|(_, ids)| ids.contains(&&*case.id)));
+        let (quirk, revision) = (quirk.map_or("", |(quirk, _)| quirk), *rule.revisions.last().unwrap());
+        let over_http = rule.transports.contains(&Transport::Http) && !quirk.contains("refusal");
+        let program = InProcess { transport: if over_http { Transport::Http } else { Transport::Stdio }, revision, quirk: Some(quirk) };
+        let settings = Settings { revisions: vec![revision], timeout: Duration::from_secs(4), ..Settings::default() };
+        let report = client::judge(&program, &[case.script().unwrap()], None, &settings).await;
+        (&case.id, worst(&report.unwrap_or_else(|error| panic!("{}: {error}", case.id)), &case.id).unwrap())
+    });
+    let mut wrong: Vec<_> = tokio::task::LocalSet::new().run_until(judged.buffer_unordered(16).collect()).await;
+    wrong.retain(|(_, (outcome, _))| *outcome != Outcome::Fail);
+    assert_eq!(wrong, []);
+}
+
+#[tokio::test]
+async fn a_correct_client_fails_no_case() {
+    let (eras, scripts) = ([Revision::V2025_11_25, Revision::V2026_07_28], client::built_in(&[]).unwrap());
+    let runs = eras.into_iter().flat_map(|revision| [Transport::Http, Transport::Stdio].map(|transport| (revision, transport)));
+    let runs = runs.map(async |(revision, transport)| {
+        let settings = Settings { revisions: vec![revision], timeout: Duration::from_secs(20), ..Settings::default() };
+        let report = client::judge(&InProcess { transport, revision, quirk: None }, &scripts, None, &settings).await.unwrap();
+        let passed = report.results().iter().filter(|result| result.outcome == Outcome::Pass).count();
+        assert!(report.results().iter().all(|result| result.outcome >= Outcome::Pass) && passed > 40, "{report}");
+    });
+    tokio::task::LocalSet::new().run_until(futures_util::future::join_all(runs)).await;
+}
+
+#[tokio::test]
+async fn a_command_is_judged_and_its_finding_replayed() {
+    let folder = Folder::new();
+    folder.run("client -- sh -c", &words(["echo 'Error: no luck'; exit 4"])).await.expect(2, "it exited with status 4, and printed: Error: no luck");
+    let call = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"first_tool"}}"#;
+    let client = words(["--", "sh", "-c", &format!("echo '{call}' | {{stdio}}")]);
+    let run = folder.judge("client --case pagination.followed --case client.text --strict", &client).await;
+    assert!(run.expect(1, "mcprove client --script findings/pagination.followed.yaml").has_passed("client.text.long"));
+    folder.run("client --script findings/pagination.followed.yaml --strict", &client).await.expect(1, "warning[pagination.followed]");
+    folder.run("run findings/pagination.followed.yaml -- true", &[]).await.expect(2, "give it to `mcprove client --script`");
+}
+
+#[tokio::test]
+async fn a_case_can_be_served_on_a_port() {
+    let folder = Folder::new();
+    let (_server, url) = folder.listener("client --listen --case client.reply.error").await;
+    folder.write("call.yaml", "scenario: 1\nsteps: [{ call: { tool: first_tool } }]");
+    folder.run(&format!("run call.yaml --url {url}"), &[]).await.expect(1, "Out of paper");
+}

@@ -1,0 +1,148 @@
+//! A small, correct 2025-11-25 server whose tools a test supplies. It runs in the test, behind `mcprove relay`.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream};
+use http::StatusCode;
+use mcprove_harness::{
+    schema::Validator,
+    serving::{Answer, Asked, Cut, Host, Listening, Responder},
+    transcript::Recorder,
+    transport::Transport,
+    wire::{Kind, message},
+};
+use serde_json::{Value, json};
+
+use crate::support::{LEGACY, MCPROVE, words};
+
+pub enum Act {
+    Text(String),
+    Result(Value),
+    Error(i64),
+    Slowly(Duration),
+    /// Prints a line that is no message, then answers.
+    Noise,
+    Crash,
+    /// Answers nothing more.
+    Freeze,
+}
+
+pub fn fine() -> Act {
+    Act::Text("ok".into())
+}
+
+/// Gets the tool's name, its arguments, and a state that lasts as long as the process.
+type Behaviour = Box<dyn Fn(&str, &Value, &mut Value) -> Act + Send + Sync>;
+
+struct Server {
+    tools: Mutex<Vec<Value>>,
+    behaviour: Behaviour,
+    state: Mutex<Value>,
+    calls: Mutex<Vec<Value>>,
+}
+
+pub struct Toy {
+    server: Arc<Server>,
+    listening: Listening,
+}
+
+/// A closed-world read whose properties are all required.
+pub fn tool(name: &str, properties: Value) -> Value {
+    let required: Vec<_> = message::members(&properties).map(|(name, _)| name).collect();
+    let hints = json!({ "readOnlyHint": true, "openWorldHint": false });
+    json!({ "name": name, "annotations": hints, "inputSchema": { "type": "object", "properties": properties, "required": required } })
+}
+
+impl Toy {
+    pub async fn start(transport: Transport, tools: Vec<Value>, behaviour: impl Fn(&str, &Value, &mut Value) -> Act + Send + Sync + 'static) -> Self {
+        let server = Arc::new(Server { tools: tools.into(), behaviour: Box::new(behaviour), state: Mutex::default(), calls: Mutex::default() });
+        let listening = Host::new(server.clone(), Recorder::new(&[], None)).listen(0, transport).await.unwrap();
+        Self { server, listening }
+    }
+
+    pub fn command_line(&self) -> String {
+        format!("{MCPROVE} relay {}", self.listening.port)
+    }
+
+    /// As a TARGET on stdio.
+    pub fn target(&self) -> Vec<String> {
+        words(["--", MCPROVE, "relay", &self.listening.port.to_string()])
+    }
+
+    pub fn url(&self) -> String {
+        self.listening.url()
+    }
+
+    pub fn change_tools(&self, change: impl FnOnce(&mut Vec<Value>)) {
+        change(&mut self.server.tools.lock().unwrap());
+    }
+
+    /// The params of the calls since the last time.
+    pub fn take_calls(&self) -> Vec<Value> {
+        std::mem::take(&mut self.server.calls.lock().unwrap())
+    }
+}
+
+impl Server {
+    fn act(&self, request: &message::Message) -> Act {
+        let (params, tools, state) = (request.params(), self.tools.lock().unwrap(), &mut *self.state.lock().unwrap());
+        match request.method().unwrap_or_default() {
+            "initialize" => {
+                *state = json!({});
+                Act::Result(json!({ "protocolVersion": LEGACY, "capabilities": { "tools": {} }, "serverInfo": { "name": "toy", "version": "1" } }))
+            }
+            _ if state["frozen"] == true => Act::Freeze,
+            "ping" => Act::Result(json!({})),
+            "tools/list" if params.get("cursor").is_some() => Act::Error(-32602),
+            "tools/list" => Act::Result(json!({ "tools": *tools })),
+            "tools/call" => {
+                let Some(tool) = tools.iter().find(|tool| tool["name"] == params["name"]) else { return Act::Error(-32602) };
+                self.calls.lock().unwrap().push(json!([params["name"], params["arguments"]]));
+                if tool["lenient"] != true && !Validator::new(&tool["inputSchema"]).unwrap().accepts(&params["arguments"]) {
+                    return Act::Result(json!({ "isError": true, "content": [{ "type": "text", "text": "Invalid arguments" }] }));
+                }
+                (self.behaviour)(tool["name"].as_str().unwrap(), &params["arguments"], state)
+            }
+            _ => Act::Error(-32601),
+        }
+    }
+
+    async fn answer(self: Arc<Self>, asked: Asked) -> Result<Answer, Cut> {
+        let Some(request) = asked.message().filter(|sent| sent.kind == Kind::Request && sent.id.as_ref().unwrap().is_legal()) else {
+            let is_fatal = self.tools.lock().unwrap().iter().any(|tool| tool["dies_of_arrays"] == true);
+            return match asked.frame {
+                Some(frame) if is_fatal && frame.form == mcprove_harness::wire::Form::Batch => Err(Cut),
+                Some(_) => Ok(Answer::empty(StatusCode::ACCEPTED)),
+                None => Ok(Answer::empty(StatusCode::METHOD_NOT_ALLOWED)),
+            };
+        };
+        let (id, mut noise) = (&request.json["id"], None);
+        let text = |text: &str| message::success(id, json!({ "content": [{ "type": "text", "text": text }] }));
+        let response = match self.act(request) {
+            Act::Text(own) => text(&own),
+            Act::Result(result) => message::success(id, result),
+            Act::Error(code) => message::failure(id, code, "No"),
+            Act::Slowly(pause) => tokio::time::sleep(pause).map(|()| text("ok")).await,
+            Act::Noise => {
+                noise = Some(Ok("debug: here\n".into()));
+                text("ok")
+            }
+            Act::Crash => return Err(Cut),
+            Act::Freeze => {
+                self.state.lock().unwrap()["frozen"] = true.into();
+                std::future::pending().await
+            }
+        };
+        let answer = Answer::json(StatusCode::OK, &response);
+        Ok(Answer { body: stream::iter(noise).chain(answer.body).boxed(), ..answer })
+    }
+}
+
+impl Responder for Server {
+    fn respond(self: Arc<Self>, asked: Asked) -> BoxFuture<'static, Result<Answer, Cut>> {
+        self.answer(asked).boxed()
+    }
+}
