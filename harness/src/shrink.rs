@@ -53,7 +53,10 @@ fn simpler(value: &Value) -> Vec<Value> {
             let inner = items(value).iter().enumerate().take(4);
             let inner = inner
                 .flat_map(|(at, item)| simpler(item).into_iter().map(move |new| replaced(value, at, new)));
-            shorter(items(value)).map(Value::from).chain(inner).collect()
+            // Where a repeat is the cause, its items can only change together.
+            let repeated = value.get(1).filter(|second| items(value).iter().all(|item| item == *second));
+            let together = repeated.into_iter().flat_map(simpler).map(|new| vec![new; items(value).len()]);
+            shorter(items(value)).chain(together).map(Value::from).chain(inner).collect()
         }
         Value::String(text) => {
             let plain = Some("x".repeat(text.chars().count())).filter(|plain| plain != text);

@@ -31,6 +31,8 @@ pub struct Run {
     pub profile: Profile,
     /// Tools that timed out once, and are not waited for again.
     pub slow_tools: Mutex<HashSet<String>>,
+    /// The tool behind each crash on plain arguments. Once a second one has confirmed it, it is left out.
+    pub deadly_tools: Mutex<Vec<String>>,
     /// The answer to `initialize` with an unknown version.
     pub counter_offer: OnceCell<Result<Reply, Halt>>,
     handshake: OnceCell<Result<Reply, Halt>>,
@@ -42,6 +44,7 @@ impl Run {
             server,
             profile,
             slow_tools: Mutex::default(),
+ deadly_tools: Mutex::default(),
             counter_offer: OnceCell::new(),
             handshake: OnceCell::new(),
         })

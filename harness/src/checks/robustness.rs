@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::{
     Check, Outcome,
     peer::{BRIEFLY, Peer, left_to_the_wire},
-    trial::PAUSE,
 };
 use crate::{
     session::{Actor, offer},
@@ -108,10 +107,13 @@ async fn wrong_media_types(peer: &Peer) -> Outcome {
 /// Once with the body half sent, and once while a tool runs.
 async fn disconnect(peer: &Peer) -> Outcome {
     let halved = Outgoing { chunking: Chunking { cuts: vec![(9, BRIEFLY)] }, ..peer.session.sentinel() };
-    let running = peer.slow_tool().await.ok().map(|trial| trial.call(&peer.session, trial.paced(PAUSE)));
+    let running = peer.slow_tool().await.ok().map(|trial| trial.call(&peer.session, trial.paced(BRIEFLY)));
     let calls: Vec<_> =
         [halved].into_iter().chain(running).map(|request| peer.session.send(request)).collect();
-    tokio::time::sleep(PAUSE / 4).await;
+    tokio::time::sleep(Chunking::PAUSE).await;
+    for running in calls.iter().skip(1) {
+        running.until(BRIEFLY / 2, |reply| reply.head.is_some()).await.ok();
+    }
     calls.iter().for_each(|call| call.hang_up());
     peer.inflict([]).await
 }

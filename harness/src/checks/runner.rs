@@ -160,8 +160,8 @@ pub async fn run_one(
     let mut prober = Prober::survey(run, session).await;
     let is_probed = pace_of(id).is_some();
     let wanted = |check: &Check| match check.how {
-        How::Probe(_) if is_probed => check.id == id,
         How::Probe(probe) if id.starts_with("survives.") => probe.survival == id,
+        How::Probe(_) if is_probed => check.id == id,
         // A wire rule needs traffic, so all ordinary probes make some.
         How::Probe(probe) => probe.pace <= Pace::Waiting,
         _ => false,
@@ -228,6 +228,10 @@ impl Prober {
         };
         let tallies = join_all(batch.iter().map(run)).await;
         let is_last = batch.iter().any(|(_, probe)| probe.pace == Pace::Last);
+        // A process that is on its way out may still answer a request that came in the same read.
+        if self.session.transport() == Transport::Stdio && batch.iter().any(|(_, probe)| probe.pace == Pace::Alone) {
+            self.session.pulse().await.ok();
+        }
         if !is_last && let Err(silence) = self.session.pulse().await {
             let origin = batch.first().map(|(id, _)| Origin::Check(id)).unwrap_or_default();
             return Err(Violation {

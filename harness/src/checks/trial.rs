@@ -95,16 +95,21 @@ impl Peer {
         let allowed =
             self.listing(List::Tools).items().filter(|tool| self.server().settings.permissions.allows(tool));
         for tool in allowed.filter(|tool| tool["execution"]["taskSupport"] != "required") {
+            let (name, deadly_tools) = (List::Tools.name_of(tool), &self.survey.run.deadly_tools);
+            if deadly_tools.locked().iter().filter(|deadly| *deadly == name).count() > 1 {
+                continue;
+            }
+            let note_death = |_: &Halt| deadly_tools.locked().push(name.to_owned());
             let Ok(generator) = Generator::new(&tool["inputSchema"]) else { continue };
             let Some(arguments) = generator.plain(Plain { marker: None, pause: PAUSE }) else { continue };
             let (tool, start) = (tool.clone(), Instant::now());
             let mut trial =
                 Trial { tool, generator, arguments, reply: None, elapsed: Duration::ZERO, echoes: false };
-            trial.reply = self.call(&trial, trial.call(&self.session, trial.arguments.clone())).await?;
+            trial.reply = self.call(&trial, trial.call(&self.session, trial.arguments.clone())).await.inspect_err(note_death)?;
             trial.elapsed = start.elapsed();
             let marker = marker();
             if let Some(marked) = trial.marked(&marker) {
-                let reply = self.call(&trial, trial.call(&self.session, marked)).await?;
+                let reply = self.call(&trial, trial.call(&self.session, marked)).await.inspect_err(note_death)?;
                 trial.echoes =
                     reply.is_some_and(|reply| !reply.is_refusal() && reply.text().contains(&marker));
             }

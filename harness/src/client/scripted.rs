@@ -130,7 +130,7 @@ impl Scripted {
             "initialize" => {
                 json!({ "protocolVersion": revision, "capabilities": { "tools": {} }, "serverInfo": info })
             }
-            "server/discover" => json!({ "supportedVersions": [revision], "capabilities": { "tools": {} } }),
+            "server/discover" if revision.is_modern() => json!({ "supportedVersions": [revision], "capabilities": { "tools": {} } }),
             "tools/list" => json!({ "tools": [tool()] }),
             "tools/call" => json!({ "content": [{ "type": "text", "text": self.marker }] }),
             "ping" if !revision.is_modern() => json!({}),

@@ -258,7 +258,6 @@ impl<'a> Lab<'a> {
         if self.session.transport() != Transport::Stdio {
             self.session.close().await;
         }
-        self.held.0.retain(|(.., id), _| self.known.iter().all(|(known, _)| known != id));
         let scope = self.scope();
         self.report.add_tally(&scope, self.held, |_, _| Vec::new());
         self.report

@@ -163,6 +163,8 @@ impl<'a> Walk<'a> {
         let wanted = match self.plain {
             _ if depth >= SHALLOW => 0,
             Some(_) => fixed.len().max(1),
+            // Long lists of long lists would only be slow.
+            None if depth > 1 && most.is_none() => self.rng.usize(..3),
             None => [0, 0, 1, 1, 1, 2, 2, 3, 5, most.unwrap_or(40).min(300)][self.rng.usize(..10)],
         };
         let count =

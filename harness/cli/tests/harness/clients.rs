@@ -11,6 +11,7 @@ use mcprove_harness::{
     client::{
         self, cases,
         program::{Program, Running},
+        script::{Script, Then},
     },
     session::{Actor, List, Session},
     target::{Server, Settings},
@@ -46,12 +47,13 @@ struct InProcess {
     transport: Transport,
     revision: Revision,
     quirk: Option<&'static str>,
+    patience: Duration,
 }
 
 struct Task(AbortHandle, Arc<Mutex<Option<(i32, String)>>>);
 
-async fn correct(target: Target, revision: Revision) -> Result<String, String> {
-    let server = Server::start(&target, &Settings { timeout: Duration::from_secs(5), ..Settings::default() }).await.unwrap();
+async fn correct(target: Target, revision: Revision, timeout: Duration) -> Result<String, String> {
+    let server = Server::start(&target, &Settings { timeout, ..Settings::default() }).await.unwrap();
     let session = Session::open(&server, &Recorder::new(&[], None), revision, Actor::default()).await.map_err(|error| error.to_string())?;
     let listing = session.list(List::Tools).await;
     let params = json!({ "name": listing.names().first().ok_or("no tool")?, "arguments": {} });
@@ -72,7 +74,7 @@ impl Program for InProcess {
     }
 
     fn start(&self, port: u16, stderr: Option<&str>) -> Result<Box<dyn Running>, Error> {
-        let (&Self { transport, revision, quirk }, end) = (self, Arc::new(Mutex::new(None)));
+        let (&Self { transport, revision, quirk, patience }, end) = (self, Arc::new(Mutex::new(None)));
         let (is_stdio, is_modern, ended) = (transport == Transport::Stdio, revision == Revision::V2026_07_28, end.clone());
         let is_frightened = quirk == Some("fears stderr") && stderr.is_some();
         let task = tokio::task::spawn_local(async move {
@@ -80,7 +82,7 @@ impl Program for InProcess {
             let outcome = match quirk {
                 _ if is_frightened => (1, String::new()),
                 Some(quirk) => (0, Naive { port, is_stdio, is_modern, quirk, pipe: None, session: String::new() }.run().await.unwrap_or_default()),
-                None => correct(target, revision).await.map_or_else(|cause| (1, format!("error: {cause}")), |text| (0, text)),
+                None => correct(target, revision, patience).await.map_or_else(|cause| (1, format!("error: {cause}")), |text| (0, text)),
             };
             *ended.lock().unwrap() = Some(outcome);
         });
@@ -110,7 +112,7 @@ async fn every_case_fails_on_a_faulty_client() {
         let (rule, quirk) = (catalogue::rule(&case.id).unwrap(), QUIRKS.iter().find(|(_, ids)| ids.contains(&&*case.id)));
         let (quirk, revision) = (quirk.map_or("", |(quirk, _)| quirk), *rule.revisions.last().unwrap());
         let over_http = rule.transports.contains(&Transport::Http) && !quirk.contains("refusal");
-        let program = InProcess { transport: if over_http { Transport::Http } else { Transport::Stdio }, revision, quirk: Some(quirk) };
+        let program = InProcess { transport: if over_http { Transport::Http } else { Transport::Stdio }, revision, quirk: Some(quirk), patience: Duration::ZERO };
         let settings = Settings { revisions: vec![revision], timeout: Duration::from_secs(4), ..Settings::default() };
         let report = client::judge(&program, &[case.script().unwrap()], None, &settings).await;
         (&case.id, worst(&report.unwrap_or_else(|error| panic!("{}: {error}", case.id)), &case.id).unwrap())
@@ -122,13 +124,17 @@ async fn every_case_fails_on_a_faulty_client() {
 
 #[tokio::test]
 async fn a_correct_client_fails_no_case() {
-    let (eras, scripts) = ([Revision::V2025_11_25, Revision::V2026_07_28], client::built_in(&[]).unwrap());
-    let runs = eras.into_iter().flat_map(|revision| [Transport::Http, Transport::Stdio].map(|transport| (revision, transport)));
-    let runs = runs.map(async |(revision, transport)| {
-        let settings = Settings { revisions: vec![revision], timeout: Duration::from_secs(20), ..Settings::default() };
-        let report = client::judge(&InProcess { transport, revision, quirk: None }, &scripts, None, &settings).await.unwrap();
+    let is_silent = |script: &Script| script.serves().any(|serve| serve.mute && serve.then == Then::Hang);
+    let (silences, others): (Vec<_>, Vec<_>) = client::built_in(&[]).unwrap().into_iter().partition(is_silent);
+    let eras = [Revision::V2025_11_25, Revision::V2026_07_28].into_iter();
+    let runs = eras.flat_map(|revision| [Transport::Http, Transport::Stdio].map(|transport| (revision, transport)));
+    let runs = runs.flat_map(|run| [(run, &silences, 5, 5), (run, &others, 60, 40)]);
+    let runs = runs.map(async |((revision, transport), scripts, patience, least)| {
+        let settings = Settings { revisions: vec![revision], timeout: Duration::from_secs(90), ..Settings::default() };
+        let program = InProcess { transport, revision, quirk: None, patience: Duration::from_secs(patience) };
+        let report = client::judge(&program, scripts, None, &settings).await.unwrap();
         let passed = report.results().iter().filter(|result| result.outcome == Outcome::Pass).count();
-        assert!(report.results().iter().all(|result| result.outcome >= Outcome::Pass) && passed > 40, "{report}");
+        assert!(report.results().iter().all(|result| result.outcome >= Outcome::Pass) && passed > least, "{report}");
     });
     tokio::task::LocalSet::new().run_until(futures_util::future::join_all(runs)).await;
 }

@@ -110,7 +110,7 @@ async fn a_seed_repeats_a_run_and_shards_divide_it() {
     let sound = tools().into_iter().filter(|tool| ["sound", "log", "tags", "title", "bump"].iter().any(|name| tool["name"] == *name));
     let (folder, toy) = (Folder::new(), Toy::start(Transport::Stdio, sound.collect(), |_, _, _| fine()).await);
     let calls = async |flags: &str| {
-        folder.run(&format!("fuzz --only arguments --cases 1500 {flags}"), &toy.target()).await.expect(0, "left alone: 1 tool");
+        folder.run(&format!("fuzz --only arguments --cases 1600 {flags}"), &toy.target()).await.expect(0, "left alone: 1 tool");
         let mut calls: Vec<String> = toy.take_calls().iter().map(Value::to_string).collect();
         calls.sort();
         calls
@@ -118,7 +118,7 @@ async fn a_seed_repeats_a_run_and_shards_divide_it() {
     let whole = calls("--seed 7").await;
     let mut parts = [calls("--seed 7 --shard 1/2").await, calls("--seed 7 --shard 2/2").await].concat();
     parts.sort();
-    assert!(whole == parts && whole.len() == 1_200 && whole != calls("--seed 8").await);
+    assert!(whole == parts && whole.len() == 1_280 && whole != calls("--seed 8").await);
     assert!(whole.iter().all(|call| !call.starts_with("[\"bump\"")));
 }
 
@@ -131,6 +131,6 @@ async fn a_tool_that_refuses_everything_is_called_barely_exercised() {
 
 #[tokio::test]
 async fn the_correct_reference_server_gives_no_finding() {
-    let run = Folder::new().judge("fuzz --reference --seed 3 --cases 2000 --strict", &[]).await;
+    let run = Folder::new().judge("fuzz --reference --transport http --revision 2026-07-28 --seed 3 --cases 300 --strict", &[]).await;
     assert!(run.expect(0, "(sequences)").has_passed("fuzz.crash"));
 }

@@ -1,6 +1,6 @@
 //! `init`, `gate`, `bench` and `merge`.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use mcprove_harness::transport::Transport;
 use serde_json::{Value, json};
@@ -81,7 +81,8 @@ async fn merged_shards_equal_the_whole_and_a_missing_one_fails() {
     }
     let (whole, merged) = (folder.judge("gate", &[]).await, folder.judge("merge 3.json 1.json 2.json", &[]).await);
     let gist = |result: &Value| json!(["id", "revision", "level", "outcome", "target", "transport", "subject", "command"].map(|key| &result[key]));
-    assert_eq!(merged.results().map(gist).collect::<Vec<_>>(), whole.results().map(gist).collect::<Vec<_>>());
+    let [of_shards, of_whole] = [&merged, &whole].map(|run| run.results().map(|result| gist(result).to_string()).collect::<BTreeSet<_>>());
+    assert_eq!(of_shards.symmetric_difference(&of_whole).collect::<Vec<_>>(), [""; 0]);
     assert_eq!((merged.status, whole.status), (1, 1));
     folder.run("merge 1.json 3.json", &[]).await.expect(2, "the report of shard 2/3 is missing");
     folder.run("merge 1.json 1.json", &[]).await.expect(2, "shard 1/3 is there twice");

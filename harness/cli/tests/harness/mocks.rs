@@ -164,7 +164,7 @@ async fn a_baseline_excuses_known_failures_and_reports_fixed_ones() {
         folder.run(&format!("check --revision {LEGACY} --baseline known.json {flag} --url {}", server.uri()), &[]).await
     };
     check(&bad, "").await.expect(2, "known.json");
-    check(&bad, "--update-baseline").await.expect(0, "3 in the baseline");
+    check(&bad, "--update-baseline").await.expect(0, "4 in the baseline");
     check(&bad, "--strict").await.expect(1, "pagination.cursor.invalid");
     check(&good, "").await.expect(1, "error[baseline.fixed]");
     check(&good, "--update-baseline").await.expect(0, "passed");

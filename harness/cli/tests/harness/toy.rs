@@ -1,6 +1,7 @@
 //! A small, correct 2025-11-25 server whose tools a test supplies. It runs in the test, behind `mcprove relay`.
 
 use std::{
+    collections::HashMap,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -42,6 +43,7 @@ struct Server {
     behaviour: Behaviour,
     state: Mutex<Value>,
     calls: Mutex<Vec<Value>>,
+    validators: Mutex<HashMap<String, Validator>>,
 }
 
 pub struct Toy {
@@ -58,7 +60,7 @@ pub fn tool(name: &str, properties: Value) -> Value {
 
 impl Toy {
     pub async fn start(transport: Transport, tools: Vec<Value>, behaviour: impl Fn(&str, &Value, &mut Value) -> Act + Send + Sync + 'static) -> Self {
-        let server = Arc::new(Server { tools: tools.into(), behaviour: Box::new(behaviour), state: Mutex::default(), calls: Mutex::default() });
+        let server = Arc::new(Server { tools: tools.into(), behaviour: Box::new(behaviour), state: Mutex::default(), calls: Mutex::default(), validators: Mutex::default() });
         let listening = Host::new(server.clone(), Recorder::new(&[], None)).listen(0, transport).await.unwrap();
         Self { server, listening }
     }
@@ -101,7 +103,9 @@ impl Server {
             "tools/call" => {
                 let Some(tool) = tools.iter().find(|tool| tool["name"] == params["name"]) else { return Act::Error(-32602) };
                 self.calls.lock().unwrap().push(json!([params["name"], params["arguments"]]));
-                if tool["lenient"] != true && !Validator::new(&tool["inputSchema"]).unwrap().accepts(&params["arguments"]) {
+                let (schema, mut validators) = (&tool["inputSchema"], self.validators.lock().unwrap());
+                let validator = validators.entry(schema.to_string()).or_insert_with(|| Validator::new(schema).unwrap());
+                if tool["lenient"] != true && !validator.accepts(&params["arguments"]) {
                     return Act::Result(json!({ "isError": true, "content": [{ "type": "text", "text": "Invalid arguments" }] }));
                 }
                 (self.behaviour)(tool["name"].as_str().unwrap(), &params["arguments"], state)

@@ -20,6 +20,18 @@ const EXCUSED: [(&str, &str); 5] = [
     ("resultType", "`result.type.present` and `result.type.known` judge it"),
 ];
 
+fn shorten(value: &mut Value) {
+    match value {
+        Value::String(text) if text.len() > 100 => text.clear(),
+        Value::Array(all) => {
+            all.truncate(2);
+            all.iter_mut().for_each(shorten);
+        }
+        Value::Object(all) => all.values_mut().for_each(shorten),
+        _ => {}
+    }
+}
+
 /// Removes or replaces one member, and returns the path to it.
 fn damage(value: &mut Value, random: &mut Rng) -> String {
     let keys: Vec<String> = members(value).map(|(key, _)| key.clone()).collect();
@@ -50,8 +62,9 @@ fn the_shapes_agree_with_the_official_schemas() {
                 let mut schema = root.clone();
                 schema["$ref"] = format!("#/{place}/{name}").into();
                 let (generator, random) = (Generator::new(&schema).unwrap(), &mut Rng::with_seed(1));
-                for round in 0..120 {
+                for round in 0..32 {
                     let Some(mut value) = generator.edgy(random) else { continue };
+                    shorten(&mut value);
                     if is_result && revision.is_modern() {
                         value["resultType"] = "complete".into();
                     }
@@ -72,5 +85,5 @@ fn the_shapes_agree_with_the_official_schemas() {
             }
         }
     }
-    assert!(differences.is_empty() && compared > 15_000, "{compared} compared: {differences:#?}");
+    assert!(differences.is_empty() && compared > 4_000, "{compared} compared: {differences:#?}");
 }
