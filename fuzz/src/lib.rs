@@ -1,6 +1,7 @@
 //! What each fuzz target asserts, as functions of its input, so that `cargo test` can replay the seeds.
 
 pub mod boards;
+pub mod harness;
 pub mod server;
 
 #[cfg(test)]
@@ -15,6 +16,10 @@ mod tests {
         ("kicad_reader", crate::boards::kicad_reader),
         ("router", crate::boards::router),
         ("server", crate::server::operations),
+        ("line_framing", crate::harness::line_framing),
+        ("schema_generator", crate::harness::schema_generator),
+        ("script_readers", crate::harness::script_readers),
+        ("sse_framing", crate::harness::sse_framing),
     ];
 
     fn files_in(folder: &str) -> Vec<PathBuf> {
