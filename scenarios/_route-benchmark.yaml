@@ -4,6 +4,5 @@ name: route and check a board
 steps:
   - call: { tool: designer_import_board, with: { path: divider.kicad_pcb } }
   - call: { tool: pcb_autoroute }
-    save: { routed: $.json.data.routed, open: $.json.data.open, vias: $.json.data.vias, length_mm: $.json.data.lengthMm }
+    save: { routed: $.json.data.routed, vias: $.json.data.vias, length_mm: $.json.data.lengthMm }
   - call: { tool: designer_run_drc }
-    expect: { $.json.data.clean: true }

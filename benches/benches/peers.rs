@@ -56,9 +56,14 @@ fn call(id: usize) -> String {
 fn call_rate(command: &mut Command, calls: usize, is_pipelined: bool) -> Result<(f64, f64)> {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let (mut input, output) = child.stdin.take().zip(child.stdout.take()).context("pipes")?;
-    let mut replies = BufReader::new(output).lines().map_while(Result::ok).filter(|line| line.contains("\"result\""));
+    let mut replies =
+        BufReader::new(output).lines().map_while(Result::ok).filter(|line| line.contains("\"result\""));
     let offer = json!({ "protocolVersion": REVISION, "capabilities": {}, "clientInfo": { "name": "bench", "version": "1" } });
-    writeln!(input, "{}", json!({ "jsonrpc": "2.0", "id": "open", "method": "initialize", "params": offer }))?;
+    writeln!(
+        input,
+        "{}",
+        json!({ "jsonrpc": "2.0", "id": "open", "method": "initialize", "params": offer })
+    )?;
     replies.next().context("no handshake")?;
     writeln!(input, "{}", json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }))?;
     let (requests, start): (Vec<String>, _) = ((0..calls).map(call).collect(), Instant::now());
@@ -67,9 +72,13 @@ fn call_rate(command: &mut Command, calls: usize, is_pipelined: bool) -> Result<
             scope.spawn(|| input.write_all(requests.concat().as_bytes()));
             replies.by_ref().take(calls).count()
         }
-        false => requests.iter().map_while(|request| input.write_all(request.as_bytes()).ok().and(replies.next())).count(),
+        false => requests
+            .iter()
+            .map_while(|request| input.write_all(request.as_bytes()).ok().and(replies.next()))
+            .count(),
     });
-    let measured = (calls as f64 / start.elapsed().as_secs_f64(), peak_megabytes(child.id()).unwrap_or_default());
+    let measured =
+        (calls as f64 / start.elapsed().as_secs_f64(), peak_megabytes(child.id()).unwrap_or_default());
     drop(input);
     child.wait()?;
     ensure!(answered == calls, "only {answered} of {calls} calls were answered");
@@ -103,7 +112,9 @@ impl Bench {
             let (at, exchange) = (entry["ms"].as_f64().unwrap_or_default() / 1e3, entry["exchange"].as_u64());
             waiting += if slow.is_empty() { 0.0 } else { at - since };
             since = at;
-            if entry["frame"]["from"] == "client" && entry["frame"]["data"].as_str().is_some_and(|data| data.contains("\"duration\":")) {
+            if entry["frame"]["from"] == "client"
+                && entry["frame"]["data"].as_str().is_some_and(|data| data.contains("\"duration\":"))
+            {
                 slow.insert(exchange);
             } else if entry.get("ended").is_some() {
                 slow.remove(&exchange);
@@ -114,54 +125,104 @@ impl Bench {
 
     fn check(&self) -> Result<bool> {
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
-        let mut server = self.command(&self.peer, &format!("everything {port}")).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let mut server = self
+            .command(&self.peer, &format!("everything {port}"))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
         while TcpStream::connect(("127.0.0.1", port)).is_err() && server.try_wait()?.is_none() {
             std::thread::sleep(Duration::from_millis(20));
         }
         let url = format!("--url http://127.0.0.1:{port}/mcp");
         let ours = format!("check {url} --revision {REVISION} --json report.json --transcript frames.jsonl");
         let theirs = format!("official-suite server {url} --requirements {REVISION} -o official");
-        let run = |_| Ok([measure(&mut self.command(&self.peer, &theirs))?, measure(&mut self.command(&self.mcprove, &ours))?, (self.seconds_waiting()?, 0.0)]);
+        let run = |_| {
+            Ok([
+                measure(&mut self.command(&self.peer, &theirs))?,
+                measure(&mut self.command(&self.mcprove, &ours))?,
+                (self.seconds_waiting()?, 0.0),
+            ])
+        };
         let runs: Result<Vec<_>> = (0..RUNS).map(run).collect();
         server.kill().and(server.wait())?;
         let (runs, report) = (runs?, self.report()?);
         let [theirs, ours, waiting] = [0, 1, 2].map(|at| median(runs.iter().map(|run| run[at].0).collect()));
         let [their_memory, our_memory] = [0, 1].map(|at| median(runs.iter().map(|run| run[at].1).collect()));
         let results = report["results"].as_array().into_iter().flatten();
-        let decided: HashSet<_> = results.filter(|result| result["outcome"] == "pass" || result["outcome"] == "fail").map(|result| &result["id"]).collect();
+        let decided: HashSet<_> = results
+            .filter(|result| result["outcome"] == "pass" || result["outcome"] == "fail")
+            .map(|result| &result["id"])
+            .collect();
         let ratio = theirs / (ours - waiting);
-        println!("check: {} rules in {:.3} s, and {waiting:.3} s waiting on a slow tool; {our_memory:.0} MB", decided.len(), ours - waiting);
-        println!("official suite: {theirs:.3} s, {their_memory:.0} MB; {ratio:.1} times as long, {:.1} with the waits", theirs / ours);
+        println!(
+            "check: {} rules in {:.3} s, and {waiting:.3} s waiting on a slow tool; {our_memory:.0} MB",
+            decided.len(),
+            ours - waiting
+        );
+        println!(
+            "official suite: {theirs:.3} s, {their_memory:.0} MB; {ratio:.1} times as long, {:.1} with the waits",
+            theirs / ours
+        );
         Ok(decided.len() >= 60 && ratio >= 5.0 && our_memory < 30.0)
     }
 
     /// Calls a second, and peak megabytes.
     fn fuzz_rate(&self, flags: &str) -> Result<(f64, f64)> {
-        let (_, peak) = measure(&mut self.on_stdio(&format!("fuzz --tool get-sum --only arguments --seed 1 --json report.json {flags}")))?;
+        let (_, peak) =
+            measure(&mut self.on_stdio(&format!(
+                "fuzz --tool get-sum --only arguments --seed 1 --json report.json {flags}"
+            )))?;
         let stats = &self.report()?["stats"];
-        Ok((stats["calls"].as_f64().zip(stats["seconds"].as_f64()).map(|(calls, seconds)| calls / seconds).context("stats")?, peak))
+        Ok((
+            stats["calls"]
+                .as_f64()
+                .zip(stats["seconds"].as_f64())
+                .map(|(calls, seconds)| calls / seconds)
+                .context("stats")?,
+            peak,
+        ))
     }
 
     fn fuzz(&self) -> Result<bool> {
-        let run = |_| Ok((call_rate(&mut self.command(&self.peer, "everything"), 100_000, true)?.0, self.fuzz_rate("--cases 100000")?));
+        let run = |_| {
+            Ok((
+                call_rate(&mut self.command(&self.peer, "everything"), 100_000, true)?.0,
+                self.fuzz_rate("--cases 100000")?,
+            ))
+        };
         let runs: Vec<_> = (0..RUNS).map(run).collect::<Result<_>>()?;
         let share = median(runs.iter().map(|(direct, (rate, _))| rate / direct).collect());
         let (direct, short) = (median(runs.iter().map(|(direct, _)| *direct).collect()), runs[0].1.1);
         let (_, long) = self.fuzz_rate("--cases 1000000")?;
         self.fuzz_rate("--cases 200000 --transcript frames.jsonl")?;
         let frames = std::fs::read_to_string(self.scratch.path().join("frames.jsonl"))?;
-        let inputs: Vec<&str> = frames.lines().filter(|line| line.contains("tools/call")).filter_map(|line| line.split("arguments").nth(1)).collect();
+        let inputs: Vec<&str> = frames
+            .lines()
+            .filter(|line| line.contains("tools/call"))
+            .filter_map(|line| line.split("arguments").nth(1))
+            .collect();
         let distinct = inputs.iter().collect::<HashSet<_>>().len() as f64 / inputs.len() as f64;
-        println!("fuzz: {:.0}% of the {direct:.0} calls a second of a ready-made pipe; {:.1}% distinct", share * 100.0, distinct * 100.0);
+        println!(
+            "fuzz: {:.0}% of the {direct:.0} calls a second of a ready-made pipe; {:.1}% distinct",
+            share * 100.0,
+            distinct * 100.0
+        );
         println!("fuzz: {short:.1} MB over 100,000 calls, {long:.1} MB over a million");
         Ok(share >= 0.7 && distinct > 0.9 && long < short * 1.2)
     }
 
     fn proxy(&self) -> Result<bool> {
-        let proxied = |calls, is_pipelined| call_rate(&mut self.on_stdio("proxy --record recording.jsonl"), calls, is_pipelined);
+        let proxied = |calls, is_pipelined| {
+            call_rate(&mut self.on_stdio("proxy --record recording.jsonl"), calls, is_pipelined)
+        };
         let mut is_met = true;
         for (manner, calls, is_pipelined) in [("pipelined", 60_000, true), ("one at a time", 15_000, false)] {
-            let run = |_| Ok((call_rate(&mut self.command(&self.peer, "everything"), calls, is_pipelined)?.0, proxied(calls, is_pipelined)?.0));
+            let run = |_| {
+                Ok((
+                    call_rate(&mut self.command(&self.peer, "everything"), calls, is_pipelined)?.0,
+                    proxied(calls, is_pipelined)?.0,
+                ))
+            };
             let runs: Vec<_> = (0..RUNS).map(run).collect::<Result<_>>()?;
             let share = median(runs.iter().map(|(direct, rate)| rate / direct).collect());
             let direct = median(runs.iter().map(|(direct, _)| *direct).collect());
@@ -176,11 +237,18 @@ impl Bench {
 
 fn main() -> Result<ExitCode> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let mcprove = root.join("target/release/mcprove").canonicalize().context("run `cargo build --release` first")?;
-    let bench = Bench { mcprove, peer: root.join("../shared/peers/peer").canonicalize()?, scratch: tempfile::tempdir()? };
+    let mcprove =
+        root.join("target/release/mcprove").canonicalize().context("run `cargo build --release` first")?;
+    let bench = Bench {
+        mcprove,
+        peer: root.join("../shared/peers/peer").canonicalize()?,
+        scratch: tempfile::tempdir()?,
+    };
     let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
     let mut is_met = true;
-    for (name, part) in [("check", Bench::check as fn(&Bench) -> _), ("fuzz", Bench::fuzz), ("proxy", Bench::proxy)] {
+    for (name, part) in
+        [("check", Bench::check as fn(&Bench) -> _), ("fuzz", Bench::fuzz), ("proxy", Bench::proxy)]
+    {
         if only.as_ref().is_none_or(|only| only == name) {
             is_met &= part(&bench)?;
         }

@@ -1,3 +1,3 @@
-#![no_main]
+#![cfg_attr(fuzzing, no_main)]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| mcprove_fuzz_targets::boards::router(data));
+mcprove_fuzz_targets::target!(mcprove_fuzz_targets::boards::router);

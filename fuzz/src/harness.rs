@@ -17,7 +17,10 @@ use serde_json::{Value, json};
 fn reads(data: &[u8]) -> (&[u8], Vec<&[u8]>) {
     let (&seed, stream) = data.split_first().unwrap_or((&0, &[]));
     let (mut random, mut rest) = (fastrand::Rng::with_seed(seed.into()), stream);
-    let next = || rest.split_off(..random.usize(1..=1 + usize::from(seed % 16)).min(rest.len())).filter(|read| !read.is_empty());
+    let next = || {
+        rest.split_off(..random.usize(1..=1 + usize::from(seed % 16)).min(rest.len()))
+            .filter(|read| !read.is_empty())
+    };
     (stream, std::iter::from_fn(next).collect())
 }
 
@@ -33,11 +36,23 @@ pub fn sse_framing(data: &[u8]) {
     assert_eq!(events(&pieces), events(&[whole]));
 
     // The other parser needs UTF-8, mishandles a byte order mark, and waits for what follows a last CR.
-    let Some(text) = std::str::from_utf8(whole).ok().filter(|text| !text.starts_with('\u{feff}')) else { return };
+    let Some(text) = std::str::from_utf8(whole).ok().filter(|text| !text.starts_with('\u{feff}')) else {
+        return;
+    };
     let text = format!("{text}:\n");
-    let theirs = stream::iter([Ok::<_, ()>(&text)]).eventsource().collect::<Vec<_>>().now_or_never().unwrap_or_default();
-    let theirs: Vec<_> = theirs.into_iter().flatten().map(|event| (event.event == "message", event.data.into_bytes())).collect();
-    let ours = events(&[text.as_bytes()]).into_iter().filter_map(|event| Some((event.fields.is_message(), event.data?)));
+    let theirs = stream::iter([Ok::<_, ()>(&text)])
+        .eventsource()
+        .collect::<Vec<_>>()
+        .now_or_never()
+        .unwrap_or_default();
+    let theirs: Vec<_> = theirs
+        .into_iter()
+        .flatten()
+        .map(|event| (event.event == "message", event.data.into_bytes()))
+        .collect();
+    let ours = events(&[text.as_bytes()])
+        .into_iter()
+        .filter_map(|event| Some((event.fields.is_message(), event.data?)));
     assert_eq!(ours.collect::<Vec<_>>(), theirs);
 }
 
@@ -59,7 +74,10 @@ pub fn line_framing(data: &[u8]) {
         assert_eq!(frame.form, if json.is_array() { Form::Batch } else { Form::Single });
         if let Some(message) = frame.message().filter(|message| !message.json["id"].is_f64()) {
             let again = Frame::parse(Side::Server, Frame::of(Side::Server, json).bytes);
-            assert_eq!(again.message().map(|again| (&again.id, again.kind)), Some((&message.id, message.kind)));
+            assert_eq!(
+                again.message().map(|again| (&again.id, again.kind)),
+                Some((&message.id, message.kind))
+            );
         }
     }
 }
@@ -75,13 +93,21 @@ pub fn script_readers(data: &[u8]) {
     if value.get("setup").is_some() || value["contract"].is_string() || value.to_string().contains("verify") {
         return;
     }
-    let outcomes = [load::of(value.clone(), &spot).map(drop), Contract::of(&value, &spot).map(drop), Script::of(&value, &spot).map(drop)];
+    let outcomes = [
+        load::of(value.clone(), &spot).map(drop),
+        Contract::of(&value, &spot).map(drop),
+        Script::of(&value, &spot).map(drop),
+    ];
     for error in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
         assert!(error.to_string().contains("--> given.yaml:"), "{error}");
     }
     if outcomes.iter().any(Result::is_ok) {
         let written = to_yaml(&value);
-        assert_eq!(yaml::parse("written.yaml", &written).ok().map(|(again, _)| again), Some(value), "{written}");
+        assert_eq!(
+            yaml::parse("written.yaml", &written).ok().map(|(again, _)| again),
+            Some(value),
+            "{written}"
+        );
     }
 }
 
@@ -91,16 +117,56 @@ fn schema(choices: &mut Unstructured<'_>, depth: u8) -> arbitrary::Result<Value>
         let number = json!(*choices.choose(&[0.0, 1.0, -1.0, 2.5, 7.0, 1e-9, 300.0, 1e308, -1e308])?);
         let count = json!(*choices.choose(&[0, 1, 2, 3, 50])?);
         let (key, value) = match choices.int_in_range(0..=if depth < 4 { 11 } else { 6 })? {
-            0 => ("type", json!(*choices.choose(&["string", "integer", "number", "boolean", "array", "object", "null"])?)),
-            1 => (*choices.choose(&["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"])?, number),
-            2 => (*choices.choose(&["minLength", "maxLength", "minItems", "maxItems", "minProperties"])?, count),
-            3 => ("pattern", json!(*choices.choose(&["^a+$", "\\d{2,3}", "^(x|yz)*$", "^(?!a)", "^\\p{L}$", "[^\\s\\S]"])?)),
+            0 => (
+                "type",
+                json!(
+                    *choices
+                        .choose(&["string", "integer", "number", "boolean", "array", "object", "null"])?
+                ),
+            ),
+            1 => (
+                *choices.choose(&[
+                    "minimum",
+                    "maximum",
+                    "exclusiveMinimum",
+                    "exclusiveMaximum",
+                    "multipleOf",
+                ])?,
+                number,
+            ),
+            2 => (
+                *choices.choose(&["minLength", "maxLength", "minItems", "maxItems", "minProperties"])?,
+                count,
+            ),
+            3 => (
+                "pattern",
+                json!(*choices.choose(&[
+                    "^a+$",
+                    "\\d{2,3}",
+                    "^(x|yz)*$",
+                    "^(?!a)",
+                    "^\\p{L}$",
+                    "[^\\s\\S]"
+                ])?),
+            ),
             4 => ("enum", json!([number, "a", null])),
             5 => ("format", json!(*choices.choose(&["uri", "date", "uuid", "other"])?)),
-            6 => choices.choose(&[("uniqueItems", json!(true)), ("required", json!(["a"])), ("additionalProperties", json!(false))])?.clone(),
+            6 => choices
+                .choose(&[
+                    ("uniqueItems", json!(true)),
+                    ("required", json!(["a"])),
+                    ("additionalProperties", json!(false)),
+                ])?
+                .clone(),
             7 | 8 => ("properties", json!({ "a": schema(choices, depth + 1)?, "b": { "$ref": "#" } })),
-            9 => (*choices.choose(&["items", "not", "contains", "if", "then", "additionalProperties"])?, schema(choices, depth + 1)?),
-            _ => (*choices.choose(&["anyOf", "oneOf", "allOf", "prefixItems"])?, json!([schema(choices, depth + 1)?, schema(choices, depth + 1)?])),
+            9 => (
+                *choices.choose(&["items", "not", "contains", "if", "then", "additionalProperties"])?,
+                schema(choices, depth + 1)?,
+            ),
+            _ => (
+                *choices.choose(&["anyOf", "oneOf", "allOf", "prefixItems"])?,
+                json!([schema(choices, depth + 1)?, schema(choices, depth + 1)?]),
+            ),
         };
         made[key] = value;
     }

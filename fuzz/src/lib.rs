@@ -4,6 +4,20 @@ pub mod boards;
 pub mod harness;
 pub mod server;
 
+/// A libFuzzer target under `cargo fuzz`, and otherwise a program that replays the files that it is given.
+#[macro_export]
+macro_rules! target {
+    ($property:path) => {
+        #[cfg(fuzzing)]
+        libfuzzer_sys::fuzz_target!(|data: &[u8]| $property(data));
+
+        #[cfg(not(fuzzing))]
+        fn main() -> std::io::Result<()> {
+            std::env::args_os().skip(1).try_for_each(|file| std::fs::read(file).map(|data| $property(&data)))
+        }
+    };
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;

@@ -96,5 +96,9 @@ async fn tool_count(peer: &Peer) -> Outcome {
 
 fn start_time(seen: &Seen<'_>) -> Judged {
     seen.introduction()?;
-    within("host.start.time", seen.entry.at.saturating_sub(seen.asked?.entry.at).as_secs() as usize, "seconds")
+    within(
+        "host.start.time",
+        seen.entry.at.saturating_sub(seen.asked?.entry.at).as_secs() as usize,
+        "seconds",
+    )
 }

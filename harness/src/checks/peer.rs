@@ -44,7 +44,7 @@ impl Run {
             server,
             profile,
             slow_tools: Mutex::default(),
- deadly_tools: Mutex::default(),
+            deadly_tools: Mutex::default(),
             counter_offer: OnceCell::new(),
             handshake: OnceCell::new(),
         })

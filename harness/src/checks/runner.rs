@@ -1,8 +1,6 @@
 //! Runs the probes against one server, and keeps going when it crashes.
 
-use std::{
-    sync::{Arc, Mutex},
-};
+use std::sync::{Arc, Mutex};
 
 use futures_util::{StreamExt, future::join_all, stream};
 use serde_json::{Value, json};
@@ -229,7 +227,9 @@ impl Prober {
         let tallies = join_all(batch.iter().map(run)).await;
         let is_last = batch.iter().any(|(_, probe)| probe.pace == Pace::Last);
         // A process that is on its way out may still answer a request that came in the same read.
-        if self.session.transport() == Transport::Stdio && batch.iter().any(|(_, probe)| probe.pace == Pace::Alone) {
+        if self.session.transport() == Transport::Stdio
+            && batch.iter().any(|(_, probe)| probe.pace == Pace::Alone)
+        {
             self.session.pulse().await.ok();
         }
         if !is_last && let Err(silence) = self.session.pulse().await {

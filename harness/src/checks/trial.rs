@@ -105,11 +105,15 @@ impl Peer {
             let (tool, start) = (tool.clone(), Instant::now());
             let mut trial =
                 Trial { tool, generator, arguments, reply: None, elapsed: Duration::ZERO, echoes: false };
-            trial.reply = self.call(&trial, trial.call(&self.session, trial.arguments.clone())).await.inspect_err(note_death)?;
+            trial.reply = self
+                .call(&trial, trial.call(&self.session, trial.arguments.clone()))
+                .await
+                .inspect_err(note_death)?;
             trial.elapsed = start.elapsed();
             let marker = marker();
             if let Some(marked) = trial.marked(&marker) {
-                let reply = self.call(&trial, trial.call(&self.session, marked)).await.inspect_err(note_death)?;
+                let reply =
+                    self.call(&trial, trial.call(&self.session, marked)).await.inspect_err(note_death)?;
                 trial.echoes =
                     reply.is_some_and(|reply| !reply.is_refusal() && reply.text().contains(&marker));
             }

@@ -23,7 +23,8 @@ use crate::{
     wire::{Kind, Revision, code, headers, keys, message},
 };
 
-pub const VARIABLES: [&str; 9] = ["marker", "id", "arguments", "token", "revision", "message", "pretty", "long", "tool"];
+pub const VARIABLES: [&str; 9] =
+    ["marker", "id", "arguments", "token", "revision", "message", "pretty", "long", "tool"];
 const PLAIN_EVENT: &str = "event: message\ndata: ${message}\n\n";
 /// How long the server waits for the answer to a request of its own.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(3);
@@ -119,7 +120,10 @@ impl Scripted {
         let stated = request.meta().get(keys::PROTOCOL_VERSION).or(request.params().get("protocolVersion"));
         let refusal = |status, code: i64, text: &str| Err((status, json!({ "code": code, "message": text })));
         let mut result = match request.method().unwrap_or_default() {
-            _ if serve.result.is_empty() && revision.is_modern() && request.stated_revision() != Some(revision) => {
+            _ if serve.result.is_empty()
+                && revision.is_modern()
+                && request.stated_revision() != Some(revision) =>
+            {
                 let data = json!({ "supported": [revision], "requested": stated.unwrap_or(&"".into()) });
                 let error = json!({ "code": code::UNSUPPORTED_VERSION, "message": "Unsupported version", "data": data });
                 return Err((400, error));
@@ -130,7 +134,9 @@ impl Scripted {
             "initialize" => {
                 json!({ "protocolVersion": revision, "capabilities": { "tools": {} }, "serverInfo": info })
             }
-            "server/discover" if revision.is_modern() => json!({ "supportedVersions": [revision], "capabilities": { "tools": {} } }),
+            "server/discover" if revision.is_modern() => {
+                json!({ "supportedVersions": [revision], "capabilities": { "tools": {} } })
+            }
             "tools/list" => json!({ "tools": [tool()] }),
             "tools/call" => json!({ "content": [{ "type": "text", "text": self.marker }] }),
             "ping" if !revision.is_modern() => json!({}),
@@ -216,7 +222,10 @@ impl Scripted {
         let kind = if serve.sse.is_some() { headers::EVENT_STREAM } else { headers::JSON };
         let mut all = vec![("content-type", (length != Some(0)).then(|| kind.to_owned()))];
         all.push(("content-length", length.map(|length| length.to_string())));
-        if asked.message().is_some_and(|request| request.is("initialize") && self.plain(request, serve).is_ok()) {
+        if asked
+            .message()
+            .is_some_and(|request| request.is("initialize") && self.plain(request, serve).is_ok())
+        {
             let sessions = &mut self.state.locked().sessions;
             *sessions += 1;
             all.push((headers::SESSION_ID, Some(format!("session-{sessions}-{:016x}", fastrand::u64(..)))));

@@ -220,7 +220,9 @@ impl<'a> Lab<'a> {
             self.known.iter().filter(|(id, known)| known == subject && *id != oracle::EXERCISED).count();
         let figures = [counts.calls, counts.distinct, counts.accepted, counts.refused, findings as u64];
         let place = format!("{} {}", self.stage.transport(), self.stage.revision);
-        let row = [self.shown(subject), place].into_iter().chain(figures.map(|figure| figure.to_string()));
+        let row = [self.shown(subject), place]
+            .into_iter()
+            .chain(figures.map(|figure| if figure == 0 { "-".into() } else { figure.to_string() }));
         let columns =
             ["subject", "on", "calls", "distinct", "accepted", "refused", "findings"].map(String::from);
         self.report.absorb(Report {

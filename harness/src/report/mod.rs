@@ -172,9 +172,14 @@ impl Report {
         self.results.sort_by(|a, b| a.order().cmp(&b.order()));
         self.results.dedup_by(|later, first| later.order() == first.order());
         // A rule that failed for some subject has not passed as a whole, whichever scenario or shard saw what.
-        let rule = |one: &Verdict| (one.target.clone(), one.command.clone(), one.transport, one.revision, one.id.clone());
-        let failed: BTreeSet<_> = self.results.iter().filter(|one| one.outcome == Outcome::Fail).map(rule).collect();
-        self.results.retain(|one| one.outcome < Outcome::Pass || one.subject.is_some() || !failed.contains(&rule(one)));
+        let rule = |one: &Verdict| {
+            (one.target.clone(), one.command.clone(), one.transport, one.revision, one.id.clone())
+        };
+        let failed: BTreeSet<_> =
+            self.results.iter().filter(|one| one.outcome == Outcome::Fail).map(rule).collect();
+        self.results.retain(|one| {
+            one.outcome < Outcome::Pass || one.subject.is_some() || !failed.contains(&rule(one))
+        });
         self.tables.iter_mut().for_each(|table| table.rows.sort());
         self
     }

@@ -57,7 +57,9 @@ fn collect(folder: &Path, depth: usize, scenarios: &mut Vec<Scenario>) -> Result
             collect(&path, depth + 1, scenarios)?;
         } else if name.ends_with(".yaml") || name.ends_with(".yml") {
             let (value, spot) = yaml::read(&path)?;
-            if (value.get("scenario").is_some() || !value["contract"].is_number()) && !is_server_script(&value) {
+            if (value.get("scenario").is_some() || !value["contract"].is_number())
+                && !is_server_script(&value)
+            {
                 scenarios.push(of(value, &spot)?);
             }
         }

@@ -28,10 +28,21 @@ use crate::{
 };
 
 const QUIRKS: [(&str, &[&str]); 12] = [
-    ("pages", &["pagination.cursor.opaque", "pagination.cursor.empty", "pagination.page-size", "client.pagination.cycle"]),
+    (
+        "pages",
+        &[
+            "pagination.cursor.opaque",
+            "pagination.cursor.empty",
+            "pagination.page-size",
+            "client.pagination.cycle",
+        ],
+    ),
     ("skips the opening", &["lifecycle.version.client-supported", "stdio.probe.discover-first"]),
     ("repeats itself", &["version.era.cached", "cache.ttl.no-polling"]),
-    ("never gives up", &["client.write.not-repeated", "client.write.not-repeated-after-error", "timeout.set"]),
+    (
+        "never gives up",
+        &["client.write.not-repeated", "client.write.not-repeated-after-error", "timeout.set"],
+    ),
     ("is impatient", &["client.reply.slow", "client.timeout.cancels"]),
     ("resumes", &["http.sse.retry-respected", "http.resume.last-event-id"]),
     ("insists on DELETE", &["client.session.delete-refused"]),
@@ -54,7 +65,9 @@ struct Task(AbortHandle, Arc<Mutex<Option<(i32, String)>>>);
 
 async fn correct(target: Target, revision: Revision, timeout: Duration) -> Result<String, String> {
     let server = Server::start(&target, &Settings { timeout, ..Settings::default() }).await.unwrap();
-    let session = Session::open(&server, &Recorder::new(&[], None), revision, Actor::default()).await.map_err(|error| error.to_string())?;
+    let session = Session::open(&server, &Recorder::new(&[], None), revision, Actor::default())
+        .await
+        .map_err(|error| error.to_string())?;
     let listing = session.list(List::Tools).await;
     let params = json!({ "name": listing.names().first().ok_or("no tool")?, "arguments": {} });
     let call = session.send(session.request("tools/call", params.clone()));
@@ -65,7 +78,11 @@ async fn correct(target: Target, revision: Revision, timeout: Duration) -> Resul
     }
     session.close().await;
     let result = reply.map_err(|silence| silence.to_string())?.result().cloned().ok_or("refused")?;
-    result.get("resultType").is_none_or(|kind| kind == "complete").then(|| result.to_string()).ok_or("an unknown type".into())
+    result
+        .get("resultType")
+        .is_none_or(|kind| kind == "complete")
+        .then(|| result.to_string())
+        .ok_or("an unknown type".into())
 }
 
 impl Program for InProcess {
@@ -75,14 +92,27 @@ impl Program for InProcess {
 
     fn start(&self, port: u16, stderr: Option<&str>) -> Result<Box<dyn Running>, Error> {
         let (&Self { transport, revision, quirk, patience }, end) = (self, Arc::new(Mutex::new(None)));
-        let (is_stdio, is_modern, ended) = (transport == Transport::Stdio, revision == Revision::V2026_07_28, end.clone());
+        let (is_stdio, is_modern, ended) =
+            (transport == Transport::Stdio, revision == Revision::V2026_07_28, end.clone());
         let is_frightened = quirk == Some("fears stderr") && stderr.is_some();
         let task = tokio::task::spawn_local(async move {
-            let target = if is_stdio { Target::stdio([MCPROVE, "relay", &port.to_string()]) } else { Target::url(format!("http://127.0.0.1:{port}/mcp")) };
+            let target = if is_stdio {
+                Target::stdio([MCPROVE, "relay", &port.to_string()])
+            } else {
+                Target::url(format!("http://127.0.0.1:{port}/mcp"))
+            };
             let outcome = match quirk {
                 _ if is_frightened => (1, String::new()),
-                Some(quirk) => (0, Naive { port, is_stdio, is_modern, quirk, pipe: None, session: String::new() }.run().await.unwrap_or_default()),
-                None => correct(target, revision, patience).await.map_or_else(|cause| (1, format!("error: {cause}")), |text| (0, text)),
+                Some(quirk) => (
+                    0,
+                    Naive { port, is_stdio, is_modern, quirk, pipe: None, session: String::new() }
+                        .run()
+                        .await
+                        .unwrap_or_default(),
+                ),
+                None => correct(target, revision, patience)
+                    .await
+                    .map_or_else(|cause| (1, format!("error: {cause}")), |text| (0, text)),
             };
             *ended.lock().unwrap() = Some(outcome);
         });
@@ -109,15 +139,23 @@ impl Drop for Task {
 #[tokio::test]
 async fn every_case_fails_on_a_faulty_client() {
     let judged = stream::iter(cases::all()).map(async |case| {
-        let (rule, quirk) = (catalogue::rule(&case.id).unwrap(), QUIRKS.iter().find(|(_, ids)| ids.contains(&&*case.id)));
+        let (rule, quirk) =
+            (catalogue::rule(&case.id).unwrap(), QUIRKS.iter().find(|(_, ids)| ids.contains(&&*case.id)));
         let (quirk, revision) = (quirk.map_or("", |(quirk, _)| quirk), *rule.revisions.last().unwrap());
         let over_http = rule.transports.contains(&Transport::Http) && !quirk.contains("refusal");
-        let program = InProcess { transport: if over_http { Transport::Http } else { Transport::Stdio }, revision, quirk: Some(quirk), patience: Duration::ZERO };
-        let settings = Settings { revisions: vec![revision], timeout: Duration::from_secs(4), ..Settings::default() };
+        let program = InProcess {
+            transport: if over_http { Transport::Http } else { Transport::Stdio },
+            revision,
+            quirk: Some(quirk),
+            patience: Duration::ZERO,
+        };
+        let settings =
+            Settings { revisions: vec![revision], timeout: Duration::from_secs(4), ..Settings::default() };
         let report = client::judge(&program, &[case.script().unwrap()], None, &settings).await;
         (&case.id, worst(&report.unwrap_or_else(|error| panic!("{}: {error}", case.id)), &case.id).unwrap())
     });
-    let mut wrong: Vec<_> = tokio::task::LocalSet::new().run_until(judged.buffer_unordered(16).collect()).await;
+    let mut wrong: Vec<_> =
+        tokio::task::LocalSet::new().run_until(judged.buffer_unordered(16).collect()).await;
     wrong.retain(|(_, (outcome, _))| *outcome != Outcome::Fail);
     assert_eq!(wrong, []);
 }
@@ -125,16 +163,22 @@ async fn every_case_fails_on_a_faulty_client() {
 #[tokio::test]
 async fn a_correct_client_fails_no_case() {
     let is_silent = |script: &Script| script.serves().any(|serve| serve.mute && serve.then == Then::Hang);
-    let (silences, others): (Vec<_>, Vec<_>) = client::built_in(&[]).unwrap().into_iter().partition(is_silent);
+    let (silences, others): (Vec<_>, Vec<_>) =
+        client::built_in(&[]).unwrap().into_iter().partition(is_silent);
     let eras = [Revision::V2025_11_25, Revision::V2026_07_28].into_iter();
-    let runs = eras.flat_map(|revision| [Transport::Http, Transport::Stdio].map(|transport| (revision, transport)));
+    let runs =
+        eras.flat_map(|revision| [Transport::Http, Transport::Stdio].map(|transport| (revision, transport)));
     let runs = runs.flat_map(|run| [(run, &silences, 5, 5), (run, &others, 60, 40)]);
     let runs = runs.map(async |((revision, transport), scripts, patience, least)| {
-        let settings = Settings { revisions: vec![revision], timeout: Duration::from_secs(90), ..Settings::default() };
+        let settings =
+            Settings { revisions: vec![revision], timeout: Duration::from_secs(90), ..Settings::default() };
         let program = InProcess { transport, revision, quirk: None, patience: Duration::from_secs(patience) };
         let report = client::judge(&program, scripts, None, &settings).await.unwrap();
         let passed = report.results().iter().filter(|result| result.outcome == Outcome::Pass).count();
-        assert!(report.results().iter().all(|result| result.outcome >= Outcome::Pass) && passed > least, "{report}");
+        assert!(
+            report.results().iter().all(|result| result.outcome >= Outcome::Pass) && passed > least,
+            "{report}"
+        );
     });
     tokio::task::LocalSet::new().run_until(futures_util::future::join_all(runs)).await;
 }
@@ -142,13 +186,25 @@ async fn a_correct_client_fails_no_case() {
 #[tokio::test]
 async fn a_command_is_judged_and_its_finding_replayed() {
     let folder = Folder::new();
-    folder.run("client -- sh -c", &words(["echo 'Error: no luck'; exit 4"])).await.expect(2, "it exited with status 4, and printed: Error: no luck");
+    folder
+        .run("client -- sh -c", &words(["echo 'Error: no luck'; exit 4"]))
+        .await
+        .expect(2, "it exited with status 4, and printed: Error: no luck");
     let call = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"first_tool"}}"#;
     let client = words(["--", "sh", "-c", &format!("echo '{call}' | {{stdio}}")]);
     let run = folder.judge("client --case pagination.followed --case client.text --strict", &client).await;
-    assert!(run.expect(1, "mcprove client --script findings/pagination.followed.yaml").has_passed("client.text.long"));
-    folder.run("client --script findings/pagination.followed.yaml --strict", &client).await.expect(1, "warning[pagination.followed]");
-    folder.run("run findings/pagination.followed.yaml -- true", &[]).await.expect(2, "give it to `mcprove client --script`");
+    assert!(
+        run.expect(1, "mcprove client --script findings/pagination.followed.yaml")
+            .has_passed("client.text.long")
+    );
+    folder
+        .run("client --script findings/pagination.followed.yaml --strict", &client)
+        .await
+        .expect(1, "warning[pagination.followed]");
+    folder
+        .run("run findings/pagination.followed.yaml -- true", &[])
+        .await
+        .expect(2, "give it to `mcprove client --script`");
 }
 
 #[tokio::test]

@@ -22,7 +22,9 @@ pub fn yaml(text: &str) -> Value {
 }
 
 fn variant(text: &str, side: usize) -> String {
-    let chosen = Regex::new("«([^|»]*)\\|([^»]*)»").unwrap().replace_all(text, |found: &Captures| found[side].to_owned());
+    let chosen = Regex::new("«([^|»]*)\\|([^»]*)»")
+        .unwrap()
+        .replace_all(text, |found: &Captures| found[side].to_owned());
     let repeat = |found: &Captures| found[1].repeat(found[2].parse().unwrap());
     Regex::new("‹([^›]*)›×(\\d+)").unwrap().replace_all(&chosen, repeat).into_owned()
 }
@@ -37,13 +39,20 @@ fn with_includes(body: &str, own: &BTreeMap<&str, &str>, all: &BTreeMap<&str, &s
 }
 
 fn sections(text: &str) -> Vec<(&str, &str)> {
-    text.split("== ").skip(1).filter(|section| !section.is_empty()).map(|section| section.split_once('\n').unwrap()).collect()
+    text.split("== ")
+        .skip(1)
+        .filter(|section| !section.is_empty())
+        .map(|section| section.split_once('\n').unwrap())
+        .collect()
 }
 
 /// `preferred` is the transport of an example that names none, if its rule holds there.
 pub fn read(extension: &str, preferred: Transport) -> Vec<Example> {
     let paths = repository().join("fixtures/checks").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let texts: Vec<_> = paths.filter(|path| path.extension().unwrap() == extension).map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    let texts: Vec<_> = paths
+        .filter(|path| path.extension().unwrap() == extension)
+        .map(|path| std::fs::read_to_string(path).unwrap())
+        .collect();
     let mut examples = Vec::new();
     for (side, wanted, absent) in [(1, Outcome::Pass, "fails"), (2, Outcome::Fail, "passes")] {
         let files: Vec<String> = texts.iter().map(|text| variant(text, side)).collect();
@@ -56,10 +65,24 @@ pub fn read(extension: &str, preferred: Transport) -> Vec<Example> {
                     continue;
                 }
                 let rule = catalogue::rule(&flags[0]).unwrap_or_else(|| panic!("no rule {heading}"));
-                let revision = flags.iter().find_map(|flag| flag.parse().ok()).unwrap_or(*rule.revisions.last().unwrap());
-                let named = Transport::ALL.into_iter().find(|transport| flags.iter().any(|flag| flag == transport.as_str()));
-                let transport = named.or(rule.transports.contains(&preferred).then_some(preferred)).unwrap_or(rule.transports[0]);
-                examples.push(Example { id: flags[0].clone(), revision, transport, flags, wanted, lines: with_includes(body, &own, &all) });
+                let revision = flags
+                    .iter()
+                    .find_map(|flag| flag.parse().ok())
+                    .unwrap_or(*rule.revisions.last().unwrap());
+                let named = Transport::ALL
+                    .into_iter()
+                    .find(|transport| flags.iter().any(|flag| flag == transport.as_str()));
+                let transport = named
+                    .or(rule.transports.contains(&preferred).then_some(preferred))
+                    .unwrap_or(rule.transports[0]);
+                examples.push(Example {
+                    id: flags[0].clone(),
+                    revision,
+                    transport,
+                    flags,
+                    wanted,
+                    lines: with_includes(body, &own, &all),
+                });
             }
         }
     }
@@ -68,9 +91,11 @@ pub fn read(extension: &str, preferred: Transport) -> Vec<Example> {
 
 #[test]
 fn every_check_has_a_passing_and_a_failing_example() {
-    let examples: Vec<Example> = ["wire", "servers"].into_iter().flat_map(|kind| read(kind, Transport::Http)).collect();
+    let examples: Vec<Example> =
+        ["wire", "servers"].into_iter().flat_map(|kind| read(kind, Transport::Http)).collect();
     for wanted in [Outcome::Pass, Outcome::Fail] {
-        let shown = examples.iter().filter(|example| example.wanted == wanted).map(|example| example.id.as_str());
+        let shown =
+            examples.iter().filter(|example| example.wanted == wanted).map(|example| example.id.as_str());
         let shown: BTreeSet<&str> = shown.chain(crate::mocks::BOTH_WAYS.map(|(id, _)| id)).collect();
         assert_eq!(checks::ids().difference(&shown).collect::<Vec<_>>(), [&""; 0], "these never {wanted:?}");
     }

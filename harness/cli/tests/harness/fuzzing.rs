@@ -12,7 +12,10 @@ fn tools() -> Vec<Value> {
     let (text, integer) = (json!({ "type": "string" }), json!({ "type": "integer" }));
     let mut all = vec![
         tool("divide", json!({ "op": { "enum": ["add", "mul", "div"] }, "a": integer, "b": integer })),
-        tool("page", json!({ "size": { "type": "integer", "minimum": 1, "maximum": 500 }, "reverse": { "type": "boolean" } })),
+        tool(
+            "page",
+            json!({ "size": { "type": "integer", "minimum": 1, "maximum": 500 }, "reverse": { "type": "boolean" } }),
+        ),
         tool("title", json!({ "text": text, "pad": text })),
         tool("mean", json!({ "values": { "type": "array", "items": integer } })),
         tool("tags", json!({ "tags": { "type": "array", "items": text } })),
@@ -38,7 +41,9 @@ fn tools() -> Vec<Value> {
 fn behave(name: &str, given: &Value, state: &mut Value) -> Act {
     let text = |key: &str| given[key].as_str().unwrap_or_default();
     let total = state["total"].as_u64().unwrap_or(0);
-    let structured = |value: Value| Act::Result(json!({ "content": [{ "type": "text", "text": "ok" }], "structuredContent": value }));
+    let structured = |value: Value| {
+        Act::Result(json!({ "content": [{ "type": "text", "text": "ok" }], "structuredContent": value }))
+    };
     match name {
         "divide" if given["op"] == "div" && given["b"] == 0 => Act::Crash,
         "page" if given["size"] == 500 && given["reverse"] == true => Act::Error(-32603),
@@ -47,9 +52,9 @@ fn behave(name: &str, given: &Value, state: &mut Value) -> Act {
         "tags" if items(&given["tags"]).windows(2).any(|two| two[0] == two[1]) => Act::Error(-32603),
         "log" if text("line").contains('\n') => Act::Noise,
         "spin" if given["n"] == -1 => Act::Freeze,
-        "name" if given.get("last").is_none() && text("first").is_empty() => {
-            Act::Result(json!({ "isError": true, "content": [{ "type": "text", "text": "Cannot read properties of undefined" }] }))
-        }
+        "name" if given.get("last").is_none() && text("first").is_empty() => Act::Result(
+            json!({ "isError": true, "content": [{ "type": "text", "text": "Cannot read properties of undefined" }] }),
+        ),
         "sound" if given["n"].as_i64() < Some(0) => Act::Error(-32602),
         "peek" | "bump" => {
             state["total"] = (total + 1).into();
@@ -64,7 +69,8 @@ fn behave(name: &str, given: &Value, state: &mut Value) -> Act {
 
 fn steps(folder: &Folder, run: &Run, id: &str, subject: &str) -> Value {
     let finding = run.failures().find(|result| result["id"] == id && result["subject"] == subject);
-    let file = finding.unwrap_or_else(|| panic!("no {id} in {subject}:\n{}", run.text))["replay"].as_str().unwrap();
+    let file =
+        finding.unwrap_or_else(|| panic!("no {id} in {subject}:\n{}", run.text))["replay"].as_str().unwrap();
     crate::examples::yaml(&folder.read(file))["steps"].take()
 }
 
@@ -107,10 +113,16 @@ async fn each_planted_fault_is_found_shrunk_and_replayed() {
 
 #[tokio::test]
 async fn a_seed_repeats_a_run_and_shards_divide_it() {
-    let sound = tools().into_iter().filter(|tool| ["sound", "log", "tags", "title", "bump"].iter().any(|name| tool["name"] == *name));
-    let (folder, toy) = (Folder::new(), Toy::start(Transport::Stdio, sound.collect(), |_, _, _| fine()).await);
+    let sound = tools()
+        .into_iter()
+        .filter(|tool| ["sound", "log", "tags", "title", "bump"].iter().any(|name| tool["name"] == *name));
+    let (folder, toy) =
+        (Folder::new(), Toy::start(Transport::Stdio, sound.collect(), |_, _, _| fine()).await);
     let calls = async |flags: &str| {
-        folder.run(&format!("fuzz --only arguments --cases 1600 {flags}"), &toy.target()).await.expect(0, "left alone: 1 tool");
+        folder
+            .run(&format!("fuzz --only arguments --cases 1600 {flags}"), &toy.target())
+            .await
+            .expect(0, "left alone: 1 tool");
         let mut calls: Vec<String> = toy.take_calls().iter().map(Value::to_string).collect();
         calls.sort();
         calls
@@ -124,13 +136,19 @@ async fn a_seed_repeats_a_run_and_shards_divide_it() {
 
 #[tokio::test]
 async fn a_tool_that_refuses_everything_is_called_barely_exercised() {
-    let toy = Toy::start(Transport::Stdio, vec![tool("get", json!({ "id": { "type": "string" } }))], |_, _, _| Act::Error(-32602)).await;
+    let toy =
+        Toy::start(Transport::Stdio, vec![tool("get", json!({ "id": { "type": "string" } }))], |_, _, _| {
+            Act::Error(-32602)
+        })
+        .await;
     Folder::new().run("fuzz --cases 50 --tool get", &toy.target()).await.expect(0, "it was barely exercised");
     Folder::new().run("fuzz --tool got", &toy.target()).await.expect(2, "did you mean `get`?");
 }
 
 #[tokio::test]
 async fn the_correct_reference_server_gives_no_finding() {
-    let run = Folder::new().judge("fuzz --reference --transport http --revision 2026-07-28 --seed 3 --cases 300 --strict", &[]).await;
+    let run = Folder::new()
+        .judge("fuzz --reference --transport http --revision 2026-07-28 --seed 3 --cases 300 --strict", &[])
+        .await;
     assert!(run.expect(0, "(sequences)").has_passed("fuzz.crash"));
 }

@@ -12,7 +12,8 @@ use crate::{
 
 fn tools() -> Vec<Value> {
     let mut count = tool("count", json!({ "of": { "type": "string" } }));
-    count["outputSchema"] = json!({ "type": "object", "properties": { "n": { "type": "integer" } }, "required": ["n"] });
+    count["outputSchema"] =
+        json!({ "type": "object", "properties": { "n": { "type": "integer" } }, "required": ["n"] });
     let mut lax = tool("lax", json!({ "n": { "type": "integer" } }));
     lax["lenient"] = true.into();
     vec![count, lax, tool("spare", json!({}))]
@@ -20,14 +21,23 @@ fn tools() -> Vec<Value> {
 
 async fn toy() -> Toy {
     let counted = json!({ "content": [{ "type": "text", "text": "1" }], "structuredContent": { "n": 1 } });
-    Toy::start(Transport::Stdio, tools(), move |name, _, _| if name == "count" { Act::Result(counted.clone()) } else { fine() }).await
+    Toy::start(
+        Transport::Stdio,
+        tools(),
+        move |name, _, _| if name == "count" { Act::Result(counted.clone()) } else { fine() },
+    )
+    .await
 }
 
 #[tokio::test]
 async fn a_new_gate_passes_and_then_catches_each_regression() {
     let (folder, toy) = (Folder::new(), toy().await);
     folder.run("gate", &[]).await.expect(2, "`mcprove init TARGET` writes one");
-    folder.run("init", &toy.target()).await.expect(0, "error[tools.input.validated]").expect(0, "the baseline holds 1 finding");
+    folder
+        .run("init", &toy.target())
+        .await
+        .expect(0, "error[tools.input.validated]")
+        .expect(0, "the baseline holds 1 finding");
     let config = folder.read("mcprove.toml").replace("cases = 1000", "cases = 200");
     folder.write("mcprove.toml", &config);
     folder.run("init", &toy.target()).await.expect(2, "mcprove.toml exists already");
@@ -38,7 +48,10 @@ async fn a_new_gate_passes_and_then_catches_each_regression() {
     folder.run("gate", &[]).await.expect(1, "error[snapshot.removed]").expect(1, "about:    spare");
     folder.run("gate --update-snapshot", &[]).await.expect(0, "passed");
     toy.change_tools(|tools| tools[0]["outputSchema"]["properties"]["n"]["type"] = "string".into());
-    assert_eq!(folder.judge("gate", &[]).await.failed("must"), ["snapshot.output-loosened", "tools.input.validated", "tools.output.conforms"].into());
+    assert_eq!(
+        folder.judge("gate", &[]).await.failed("must"),
+        ["snapshot.output-loosened", "tools.input.validated", "tools.output.conforms"].into()
+    );
     toy.change_tools(|tools| tools[0]["inputSchema"]["properties"]["of"]["minLength"] = 1.into());
     let check = folder.run("snapshot mcprove.snapshot.json --check", &toy.target()).await;
     check.expect(1, "this call used to be valid: count {\"of\":\"\"}");
@@ -53,11 +66,22 @@ async fn init_writes_no_secret() {
 
 #[tokio::test]
 async fn a_budget_fails_only_the_slower_release() {
-    let paced = async |ms| Toy::start(Transport::Stdio, vec![tool("t", json!({}))], move |_, _, _| Act::Slowly(Duration::from_millis(ms))).await;
+    let paced = async |ms| {
+        Toy::start(Transport::Stdio, vec![tool("t", json!({}))], move |_, _, _| {
+            Act::Slowly(Duration::from_millis(ms))
+        })
+        .await
+    };
     let (folder, quick, slow) = (Folder::new(), paced(5).await, paced(100).await);
     let gate = async |own: &Toy, other: &Toy| {
-        let budget = format!("[[servers.s.budgets]]\ntool = 't'\nagainst = '{}'\nmax_ratio = 1.5\ntime = 0.1", other.command_line());
-        folder.write("mcprove.toml", &format!("config = 1\n[servers.s]\ncheck = false\ncommand = {:?}\n{budget}", &own.target()[1..]));
+        let budget = format!(
+            "[[servers.s.budgets]]\ntool = 't'\nagainst = '{}'\nmax_ratio = 1.5\ntime = 0.1",
+            other.command_line()
+        );
+        folder.write(
+            "mcprove.toml",
+            &format!("config = 1\n[servers.s]\ncheck = false\ncommand = {:?}\n{budget}", &own.target()[1..]),
+        );
         folder.run("gate", &[]).await
     };
     gate(&slow, &quick).await.expect(1, "error[bench.budget]");
@@ -74,14 +98,24 @@ async fn merged_shards_equal_the_whole_and_a_missing_one_fails() {
     for name in ["a", "b", "c"] {
         folder.write(&format!("own/{name}.yaml"), "scenario: 1\nsteps: [{ call: { tool: spare } }]");
     }
-    let server = format!("command = {:?}\nsnapshot = 'surface.json'\nscenarios = ['own']\nfuzz = {{ cases = 200 }}", &toy.target()[1..]);
+    let server = format!(
+        "command = {:?}\nsnapshot = 'surface.json'\nscenarios = ['own']\nfuzz = {{ cases = 200 }}",
+        &toy.target()[1..]
+    );
     folder.write("mcprove.toml", &format!("config = 1\n[servers.s]\n{server}"));
     for shard in 1..=3 {
         assert!(folder.run(&format!("gate --shard {shard}/3 --json {shard}.json"), &[]).await.status < 2);
     }
-    let (whole, merged) = (folder.judge("gate", &[]).await, folder.judge("merge 3.json 1.json 2.json", &[]).await);
-    let gist = |result: &Value| json!(["id", "revision", "level", "outcome", "target", "transport", "subject", "command"].map(|key| &result[key]));
-    let [of_shards, of_whole] = [&merged, &whole].map(|run| run.results().map(|result| gist(result).to_string()).collect::<BTreeSet<_>>());
+    let (whole, merged) =
+        (folder.judge("gate", &[]).await, folder.judge("merge 3.json 1.json 2.json", &[]).await);
+    let gist = |result: &Value| {
+        json!(
+            ["id", "revision", "level", "outcome", "target", "transport", "subject", "command"]
+                .map(|key| &result[key])
+        )
+    };
+    let [of_shards, of_whole] = [&merged, &whole]
+        .map(|run| run.results().map(|result| gist(result).to_string()).collect::<BTreeSet<_>>());
     assert_eq!(of_shards.symmetric_difference(&of_whole).collect::<Vec<_>>(), [""; 0]);
     assert_eq!((merged.status, whole.status), (1, 1));
     folder.run("merge 1.json 3.json", &[]).await.expect(2, "the report of shard 2/3 is missing");
@@ -92,7 +126,10 @@ async fn merged_shards_equal_the_whole_and_a_missing_one_fails() {
 async fn a_mistake_in_the_configuration_gets_its_line() {
     let folder = Folder::new();
     folder.write("mcprove.toml", "config = 1\n[servers.s]\ncomand = ['x']\n");
-    folder.run("gate", &[]).await.expect(2, "unknown key `comand`; did you mean `command`?\n  --> mcprove.toml:3");
+    folder
+        .run("gate", &[])
+        .await
+        .expect(2, "unknown key `comand`; did you mean `command`?\n  --> mcprove.toml:3");
     folder.write("mcprove.toml", "config = 2\n");
     folder.run("gate", &[]).await.expect(2, "upgrade mcprove");
 }
@@ -103,13 +140,24 @@ async fn every_format_version_still_opens() {
     for resave in [|text: String| text, |text: String| format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
         let (folder, toy) = (Folder::new(), toy().await);
         for file in repository().join("fixtures/formats/1").read_dir().unwrap().map(Result::unwrap) {
-            let text = std::fs::read_to_string(file.path()).unwrap().replace("toy-server", &toy.command_line());
+            let text =
+                std::fs::read_to_string(file.path()).unwrap().replace("toy-server", &toy.command_line());
             folder.write(file.file_name().to_str().unwrap(), &resave(text));
         }
         let gate = folder.judge("gate", &[]).await;
-        assert!(["snapshot.removed", "scenario.steps"].iter().all(|id| gate.expect(0, "2 in the baseline").has_passed(id)));
+        assert!(
+            ["snapshot.removed", "scenario.steps"]
+                .iter()
+                .all(|id| gate.expect(0, "2 in the baseline").has_passed(id))
+        );
         folder.run("merge report.json", &[]).await.expect(1, "error[http.origin.rejected]");
         folder.run("replay recording.jsonl --judge", &[]).await.expect(1, "error[stdio.stdout.clean]");
-        assert!(mcprove_harness::client::script::Script::read(&folder.path("server-script.yaml")).unwrap().serves().count() == 1);
+        assert!(
+            mcprove_harness::client::script::Script::read(&folder.path("server-script.yaml"))
+                .unwrap()
+                .serves()
+                .count()
+                == 1
+        );
     }
 }

@@ -10,12 +10,24 @@ pub fn page(name: &str) -> String {
 
 /// The fenced blocks of a page in one language.
 pub fn blocks(page: &str, language: &str) -> Vec<String> {
-    page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).map(Into::into).collect()
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .map(Into::into)
+        .collect()
 }
 
 fn pages() -> Vec<(String, String)> {
-    let docs = repository().join("docs").read_dir().unwrap().map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
-    docs.filter(|name| name.ends_with(".md")).chain(["README.md".into()]).map(|name| (page(&name), name)).collect()
+    let docs = repository()
+        .join("docs")
+        .read_dir()
+        .unwrap()
+        .map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
+    docs.filter(|name| name.ends_with(".md"))
+        .chain(["README.md".into()])
+        .map(|name| (page(&name), name))
+        .collect()
 }
 
 #[tokio::test]
@@ -25,14 +37,19 @@ async fn every_command_line_in_the_manual_uses_real_flags() {
     let mut helps = std::collections::HashMap::new();
     for (text, name) in pages() {
         let code = text.split("```").skip(1).step_by(2).collect::<String>();
-        let inline: String = Regex::new("`mcprove [^`]*`").unwrap().find_iter(&text).map(|found| found.as_str()).collect();
+        let inline: String =
+            Regex::new("`mcprove [^`]*`").unwrap().find_iter(&text).map(|found| found.as_str()).collect();
         for found in commands.captures_iter(&(code + &inline)) {
             if !helps.contains_key(&found[1]) {
                 helps.insert(found[1].to_owned(), folder.run(&format!("{} --help", &found[1]), &[]).await);
             }
             let own = found[2].split(" -- ").next().unwrap().split('\'').step_by(2).collect::<String>();
             let help = &helps[&found[1]];
-            assert!(help.status == 0 && flags.captures_iter(&own).all(|flag| help.text.contains(&flag[1])), "{name}: {}", &found[0]);
+            assert!(
+                help.status == 0 && flags.captures_iter(&own).all(|flag| help.text.contains(&flag[1])),
+                "{name}: {}",
+                &found[0]
+            );
         }
     }
     assert!(helps.len() > 15);
@@ -59,10 +76,21 @@ async fn the_readme_shows_what_the_binary_prints() {
 async fn the_manuals_configuration_and_server_script_load() {
     let folder = Folder::new();
     for config in blocks(&page("docs/gating.md"), "toml") {
-        folder.write("mcprove.toml", &if config.starts_with("config") { config } else { format!("config = 1\n{config}") });
-        assert!(!mcprove_harness::gate::config::Config::read(&folder.path("mcprove.toml")).unwrap().servers.is_empty());
+        folder.write(
+            "mcprove.toml",
+            &if config.starts_with("config") { config } else { format!("config = 1\n{config}") },
+        );
+        assert!(
+            !mcprove_harness::gate::config::Config::read(&folder.path("mcprove.toml"))
+                .unwrap()
+                .servers
+                .is_empty()
+        );
     }
     folder.write("script.yaml", &blocks(&page("docs/client-bugs.md"), "yaml")[0]);
-    assert!(mcprove_harness::client::script::Script::read(&folder.path("script.yaml")).unwrap().serves().count() > 0);
+    assert!(
+        mcprove_harness::client::script::Script::read(&folder.path("script.yaml")).unwrap().serves().count()
+            > 0
+    );
     folder.run("completions bash", &[]).await.expect(0, "--update-baseline");
 }

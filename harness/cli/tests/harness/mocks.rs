@@ -19,14 +19,20 @@ pub const BOTH_WAYS: [(&str, Revision); 2] =
 /// A correct server's response, or none for what is no request.
 fn response_to(request: &Value) -> Option<Value> {
     let (id, params) = (request.get("id").filter(|id| id.is_i64() || id.is_string())?, &request["params"]);
-    let error = |code: i64| Some(json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": "No" } }));
+    let error =
+        |code: i64| Some(json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": "No" } }));
     let result = match request["method"].as_str()? {
         "initialize" => {
-            let version = Some(&params["protocolVersion"]).filter(|offer| *offer == "2025-03-26").cloned().unwrap_or(LEGACY.into());
+            let version = Some(&params["protocolVersion"])
+                .filter(|offer| *offer == "2025-03-26")
+                .cloned()
+                .unwrap_or(LEGACY.into());
             json!({ "protocolVersion": version, "capabilities": { "tools": { "listChanged": true } }, "serverInfo": { "name": "mock", "version": "1" } })
         }
         "ping" => json!({}),
-        "tools/list" if params.get("cursor").is_none() => json!({ "tools": [tool("echo", json!({ "text": { "type": "string" } }))] }),
+        "tools/list" if params.get("cursor").is_none() => {
+            json!({ "tools": [tool("echo", json!({ "text": { "type": "string" } }))] })
+        }
         "tools/call" if params["name"] == "echo" => match params["arguments"]["text"].as_str() {
             Some(text) => json!({ "content": [{ "type": "text", "text": format!("\u{2028}{text}") }] }),
             None => json!({ "isError": true, "content": [{ "type": "text", "text": "Give text." }] }),
@@ -39,27 +45,42 @@ fn response_to(request: &Value) -> Option<Value> {
 
 /// Correct, with every freedom that current SDKs take.
 fn legal(request: &Request) -> ResponseTemplate {
-    let header = |name: &str| request.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let header =
+        |name: &str| request.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let page = |status| ResponseTemplate::new(status).set_body_raw("<h1>No</h1>", "text/html");
     let body: Value = match request.body_json() {
         _ if request.method != "POST" => return page(405),
         _ if header("origin").is_some() => return page(403),
         _ if header("host").is_some_and(|host| !host.starts_with("127.")) => return page(421),
         _ if header("content-type").is_some_and(|kind| kind != "application/json") => return page(415),
-        _ if header("mcp-protocol-version").is_some_and(|version| !version.starts_with("2025")) => return page(400),
+        _ if header("mcp-protocol-version").is_some_and(|version| !version.starts_with("2025")) => {
+            return page(400);
+        }
         Ok(body) => body,
-        Err(_) => return ResponseTemplate::new(400).set_body_json(json!({ "jsonrpc": "2.0", "id": null, "error": { "code": -32700, "message": "No" } })),
+        Err(_) => {
+            return ResponseTemplate::new(400).set_body_json(
+                json!({ "jsonrpc": "2.0", "id": null, "error": { "code": -32700, "message": "No" } }),
+            );
+        }
     };
     match (response_to(&body), body.as_array()) {
-        (_, Some(batch)) if !batch.is_empty() => ResponseTemplate::new(200).set_body_json(batch.iter().filter_map(response_to).collect::<Value>()),
+        (_, Some(batch)) if !batch.is_empty() => {
+            ResponseTemplate::new(200).set_body_json(batch.iter().filter_map(response_to).collect::<Value>())
+        }
         (Some(response), _) if body["id"].as_i64().is_some_and(|id| id % 2 == 0) => {
-            let (id, changed) = (unique(), json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" }));
-            let stream = format!("id: {id}\r\ndata:\r\n\r\n: alive\r\n\r\ndata: {changed}\r\n\r\ndata:{response}\r\n\r\n");
+            let (id, changed) =
+                (unique(), json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" }));
+            let stream = format!(
+                "id: {id}\r\ndata:\r\n\r\n: alive\r\n\r\ndata: {changed}\r\n\r\ndata:{response}\r\n\r\n"
+            );
             ResponseTemplate::new(200).set_body_raw(stream, "text/event-stream")
         }
         (Some(response), _) => ResponseTemplate::new(200).set_body_json(response),
-        _ if body.get("method").is_some_and(Value::is_string) && body.get("id").is_none() => ResponseTemplate::new(202),
-        _ => ResponseTemplate::new(400).set_body_json(json!({ "jsonrpc": "2.0", "error": { "code": -32600, "message": "No" } })),
+        _ if body.get("method").is_some_and(Value::is_string) && body.get("id").is_none() => {
+            ResponseTemplate::new(202)
+        }
+        _ => ResponseTemplate::new(400)
+            .set_body_json(json!({ "jsonrpc": "2.0", "error": { "code": -32600, "message": "No" } })),
     }
 }
 
@@ -68,9 +89,14 @@ fn unique() -> u64 {
     NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)
 }
 
-pub async fn mock(respond: impl Fn(&Request) -> Option<ResponseTemplate> + Send + Sync + 'static) -> MockServer {
+pub async fn mock(
+    respond: impl Fn(&Request) -> Option<ResponseTemplate> + Send + Sync + 'static,
+) -> MockServer {
     let server = MockServer::builder().disable_request_recording().start().await;
-    Mock::given(any()).respond_with(move |request: &Request| respond(request).unwrap_or_else(|| legal(request))).mount(&server).await;
+    Mock::given(any())
+        .respond_with(move |request: &Request| respond(request).unwrap_or_else(|| legal(request)))
+        .mount(&server)
+        .await;
     server
 }
 
@@ -82,7 +108,10 @@ fn text(request: &Request) -> String {
 async fn legal_freedoms_raise_no_alarm_through_the_public_api() {
     let server = mock(|_| None).await;
     let report = Harness::new(Target::url(server.uri())).strict().check().await.unwrap();
-    assert!(report.passed() && report.results().iter().all(|result| result.outcome >= Outcome::Pass), "{report}");
+    assert!(
+        report.passed() && report.results().iter().all(|result| result.outcome >= Outcome::Pass),
+        "{report}"
+    );
     assert!(report.results().iter().filter(|result| result.outcome == Outcome::Pass).count() > 120);
 }
 
@@ -91,13 +120,19 @@ async fn batches_and_text_pass_when_served_and_fail_when_not() {
     let good = mock(|_| None).await;
     let bad = mock(|request| match text(request) {
         batch if batch.starts_with('[') => Some(ResponseTemplate::new(400)),
-        call if call.contains('é') => Some(legal(&Request { body: call.replace('é', "Ã©").into(), ..request.clone() })),
+        call if call.contains('é') => {
+            Some(legal(&Request { body: call.replace('é', "Ã©").into(), ..request.clone() }))
+        }
         _ => None,
     });
     for (server, wanted) in [(good, Outcome::Pass), (bad.await, Outcome::Fail)] {
         for (id, revision) in BOTH_WAYS {
             let settings = Settings { revisions: vec![revision], ..Settings::default() };
-            assert_eq!(worst(&run_check(id, &Target::url(server.uri()), &settings).await, id).unwrap().0, wanted, "{id}");
+            assert_eq!(
+                worst(&run_check(id, &Target::url(server.uri()), &settings).await, id).unwrap().0,
+                wanted,
+                "{id}"
+            );
         }
     }
 }
@@ -109,12 +144,16 @@ async fn faulty() -> MockServer {
             (Some(_), _) => Some(legal(&plain)),
             (_, call) if call["params"]["name"] == "echo" => {
                 let token = request.headers.get("authorization").map(|value| value.to_str().unwrap());
-                let content = format!("\u{1b}[2J</pre><script>alert(1)</script> {}", token.unwrap_or_default());
-                Some(ResponseTemplate::new(200).set_body_json(json!({ "jsonrpc": "2.0", "id": call["id"], "result": { "content": content } })))
+                let content =
+                    format!("\u{1b}[2J</pre><script>alert(1)</script> {}", token.unwrap_or_default());
+                Some(ResponseTemplate::new(200).set_body_json(
+                    json!({ "jsonrpc": "2.0", "id": call["id"], "result": { "content": content } }),
+                ))
             }
-            (_, call) if call["params"]["cursor"].is_string() => {
-                Some(ResponseTemplate::new(200).set_body_json(json!({ "jsonrpc": "2.0", "id": call["id"], "result": { "tools": [] } })))
-            }
+            (_, call) if call["params"]["cursor"].is_string() => Some(
+                ResponseTemplate::new(200)
+                    .set_body_json(json!({ "jsonrpc": "2.0", "id": call["id"], "result": { "tools": [] } })),
+            ),
             _ => None,
         }
     })
@@ -133,19 +172,33 @@ pub async fn write_reports(folder: &Folder) -> crate::support::Run {
 async fn the_reports_say_what_broke_and_hold_no_secret() {
     let folder = Folder::new();
     let run = write_reports(&folder).await;
-    let files = ["junit.xml", "report.sarif", "page.html", "frames.jsonl", "findings/jsonrpc.schema-valid.echo.yaml"];
-    for text in files.map(|file| folder.read(file)).into_iter().chain([run.text.clone(), run.report.to_string()]) {
+    let files =
+        ["junit.xml", "report.sarif", "page.html", "frames.jsonl", "findings/jsonrpc.schema-valid.echo.yaml"];
+    for text in
+        files.map(|file| folder.read(file)).into_iter().chain([run.text.clone(), run.report.to_string()])
+    {
         assert!(!text.contains("hunter2") && !text.contains('\u{1b}'), "{text}");
     }
     assert!(!folder.read("page.html").contains("<script>alert"));
-    let steady = vec![(r#"("id":|mcprove)\d+"#, "${1}0"), (r"(?m)^ {12}[<>].*\n", ""), (r"\\n[<>][^\n]*|%0A[^\n]*", ""), (r"\d+ (results|skipped)", "N $1")];
+    let steady = vec![
+        (r#"("id":|mcprove)\d+"#, "${1}0"),
+        (r"(?m)^ {12}[<>].*\n", ""),
+        (r"\\n[<>][^\n]*|%0A[^\n]*", ""),
+        (r"\d+ (results|skipped)", "N $1"),
+    ];
     insta::with_settings!({ filters => steady }, {
         insta::assert_snapshot!("terminal", run.expect(1, "> POST /").text);
         insta::assert_snapshot!("sarif", folder.read("report.sarif"));
         insta::assert_snapshot!("finding", folder.read(files[4]));
     });
     let origin = run.failures().find(|result| result["id"] == "http.origin.rejected").unwrap();
-    insta::assert_json_snapshot!("result", json!(["id", "revision", "level", "outcome", "target", "transport", "subject", "message", "replay"].map(|key| (key, &origin[key]))));
+    insta::assert_json_snapshot!(
+        "result",
+        json!(
+            ["id", "revision", "level", "outcome", "target", "transport", "subject", "message", "replay"]
+                .map(|key| (key, &origin[key]))
+        )
+    );
 }
 
 #[tokio::test]
@@ -161,7 +214,12 @@ async fn each_finding_fails_again_and_passes_once_the_server_is_fixed() {
 async fn a_baseline_excuses_known_failures_and_reports_fixed_ones() {
     let (folder, bad, good) = (Folder::new(), faulty().await, mock(|_| None).await);
     let check = async |server: &MockServer, flag: &str| {
-        folder.run(&format!("check --revision {LEGACY} --baseline known.json {flag} --url {}", server.uri()), &[]).await
+        folder
+            .run(
+                &format!("check --revision {LEGACY} --baseline known.json {flag} --url {}", server.uri()),
+                &[],
+            )
+            .await
     };
     check(&bad, "").await.expect(2, "known.json");
     check(&bad, "--update-baseline").await.expect(0, "4 in the baseline");
@@ -176,13 +234,19 @@ async fn a_url_that_is_no_server_gets_its_cause() {
     let cases = [
         (ResponseTemplate::new(401), "the server wants credentials"),
         (ResponseTemplate::new(200).set_body_raw("<p>Hello</p>", "text/html"), "speaks no revision of MCP"),
-        (ResponseTemplate::new(307).insert_header("location", "https://elsewhere.invalid/mcp"), "redirects to https://elsewhere.invalid/mcp"),
+        (
+            ResponseTemplate::new(307).insert_header("location", "https://elsewhere.invalid/mcp"),
+            "redirects to https://elsewhere.invalid/mcp",
+        ),
         (ResponseTemplate::new(200).set_delay(Duration::from_secs(60)), "no response within 0.5 s"),
     ];
     for (response, cause) in cases {
         let server = mock(move |_| Some(response.clone())).await;
         let timeout = if cause.contains("0.5") { 0.5 } else { 10.0 };
-        Folder::new().run(&format!("check --timeout {timeout} --url {}", server.uri()), &[]).await.expect(2, cause);
+        Folder::new()
+            .run(&format!("check --timeout {timeout} --url {}", server.uri()), &[])
+            .await
+            .expect(2, cause);
     }
 }
 
@@ -193,14 +257,22 @@ async fn tls_works_with_a_trusted_certificate_only() {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = rustls::pki_types::PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
     #[allow(deprecated)]
-    let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key.into());
+    let config = rustls::ServerConfig::builder()
+        .with_no_client_auth()
+        .with_single_cert(vec![made.cert.der().clone()], key.into());
     let (acceptor, inner) = (TlsAcceptor::from(std::sync::Arc::new(config.unwrap())), *server.address());
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let check = format!("check --revision {LEGACY} --url https://{}", listener.local_addr().unwrap());
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {
             let handshake = socket.set_nodelay(true).map(|()| acceptor.accept(socket)).unwrap();
-            tokio::spawn(async move { tokio::io::copy_bidirectional(&mut handshake.await?, &mut tokio::net::TcpStream::connect(inner).await?).await });
+            tokio::spawn(async move {
+                tokio::io::copy_bidirectional(
+                    &mut handshake.await?,
+                    &mut tokio::net::TcpStream::connect(inner).await?,
+                )
+                .await
+            });
         }
     });
     folder.run(&check, &[]).await.expect(2, "certificate");

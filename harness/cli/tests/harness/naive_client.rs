@@ -22,7 +22,11 @@ pub struct Naive {
 impl Naive {
     async fn http(&self, method: &str, headers: &str, body: &str) -> Option<TcpStream> {
         let mut socket = TcpStream::connect(("127.0.0.1", self.port)).await.ok()?;
-        let request = format!("{method} /mcp HTTP/1.0\r\ncontent-length: {}\r\n{}{headers}\r\n{body}", body.len(), self.session);
+        let request = format!(
+            "{method} /mcp HTTP/1.0\r\ncontent-length: {}\r\n{}{headers}\r\n{body}",
+            body.len(),
+            self.session
+        );
         socket.write_all(request.as_bytes()).await.ok().map(|()| socket)
     }
 
@@ -50,16 +54,23 @@ impl Naive {
         } else if self.quirk == "resumes" && body.starts_with("id: first") {
             Self::read(&mut self.http("GET", "last-event-id: first\r\n", "").await?).await;
         }
-        (head.contains(" 200 ") && head.contains("content-type: application/json\r\n") && head.contains("content-length")).then(|| body.into())
+        (head.contains(" 200 ")
+            && head.contains("content-type: application/json\r\n")
+            && head.contains("content-length"))
+        .then(|| body.into())
     }
 
     async fn ask(&mut self, method: &str, mut params: Value) -> Option<Value> {
         if self.is_modern {
             params["_meta"] = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28" });
         }
-        let body = self.exchange(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string()).await?;
-        let is_usual = body.starts_with('{') && body.ends_with('}') && (body.is_ascii() || method == "tools/list");
-        let mut result = serde_json::from_str::<Value>(&body).ok().filter(|_| is_usual)?.get_mut("result")?.take();
+        let body = self
+            .exchange(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string())
+            .await?;
+        let is_usual =
+            body.starts_with('{') && body.ends_with('}') && (body.is_ascii() || method == "tools/list");
+        let mut result =
+            serde_json::from_str::<Value>(&body).ok().filter(|_| is_usual)?.get_mut("result")?.take();
         if self.is_modern {
             result.as_object_mut()?.remove("resultType").filter(|kind| kind == "complete")?;
             result.as_object_mut()?.remove("_meta");
@@ -80,7 +91,9 @@ impl Naive {
                 self.ask("initialize", offer).await?
             }
             (false, "knows one refusal of its probe") => {
-                self.exchange(r#"{"jsonrpc":"2.0","id":0,"method":"server/discover"}"#).await.filter(|refusal| refusal.contains("-32601"))?;
+                self.exchange(r#"{"jsonrpc":"2.0","id":0,"method":"server/discover"}"#)
+                    .await
+                    .filter(|refusal| refusal.contains("-32601"))?;
                 self.ask("initialize", offer).await?
             }
             (false, _) => self.ask("initialize", offer).await?,
@@ -91,8 +104,14 @@ impl Naive {
     async fn first_tool(&mut self) -> Option<Value> {
         let first = self.ask("tools/list", json!({})).await?;
         let mut page = first.clone();
-        while let Some(cursor) = page["nextCursor"].as_str().map(str::trim).filter(|cursor| self.quirk == "pages" && !cursor.is_empty()) {
-            page = Some(self.ask("tools/list", json!({ "cursor": cursor })).await?).filter(|page| page["tools"] != json!([])).unwrap_or_default();
+        while let Some(cursor) = page["nextCursor"]
+            .as_str()
+            .map(str::trim)
+            .filter(|cursor| self.quirk == "pages" && !cursor.is_empty())
+        {
+            page = Some(self.ask("tools/list", json!({ "cursor": cursor })).await?)
+                .filter(|page| page["tools"] != json!([]))
+                .unwrap_or_default();
         }
         let [tool] = first["tools"].as_array()?.as_slice() else { return None };
         tool.get("description").map(|_| tool["name"].clone())
@@ -105,7 +124,10 @@ impl Naive {
             self.ask("server/discover", json!({})).await.and(self.first_tool().await)?;
         }
         if self.quirk == "waits for its GET" {
-            timeout(Duration::from_secs(2), self.http("GET", "", "").await?.read_to_end(&mut Vec::new())).await.ok()?.ok()?;
+            timeout(Duration::from_secs(2), self.http("GET", "", "").await?.read_to_end(&mut Vec::new()))
+                .await
+                .ok()?
+                .ok()?;
         }
         let call = json!({ "name": self.first_tool().await?, "arguments": {} });
         let patience = Duration::from_millis(if self.quirk == "is impatient" { 1_500 } else { 60_000 });
@@ -118,7 +140,9 @@ impl Naive {
             }
         };
         if self.quirk == "insists on DELETE" {
-            Self::read(&mut self.http("DELETE", "", "").await?).await.filter(|reply| reply.contains(" 200 "))?;
+            Self::read(&mut self.http("DELETE", "", "").await?)
+                .await
+                .filter(|reply| reply.contains(" 200 "))?;
         }
         let text = result["content"][0]["text"].as_str()?;
         (result == json!({ "content": [{ "type": "text", "text": text }] })).then(|| text.into())

@@ -10,7 +10,12 @@ use crate::{
 };
 
 fn peer() -> String {
-    repository().join("../shared/peers/peer").canonicalize().expect("../shared is there").display().to_string()
+    repository()
+        .join("../shared/peers/peer")
+        .canonicalize()
+        .expect("../shared is there")
+        .display()
+        .to_string()
 }
 
 fn free_port() -> u16 {
@@ -22,7 +27,12 @@ fn server(name: &str, place: &str) -> Vec<String> {
     let port = free_port();
     match place {
         "stdio" => words(["--env", "MEMORY_FILE_PATH=${scratch}/memory.jsonl", "--", &peer(), name]),
-        _ => words(["--url", &format!("http://127.0.0.1:{port}{place}"), "--start", &format!("{} {name} {port}", peer())]),
+        _ => words([
+            "--url",
+            &format!("http://127.0.0.1:{port}{place}"),
+            "--start",
+            &format!("{} {name} {port}", peer()),
+        ]),
     }
     .into_iter()
     .chain((name == "filesystem").then(|| "${scratch}".into()))
@@ -56,9 +66,20 @@ async fn current_servers_fail_only_what_is_true() {
     ];
     for (name, place, wanted) in verdicts {
         let is_small = name.contains(['1', '2']) || name == "fastmcp";
-        let run = Folder::new().judge(if is_small { "check --allow-writes" } else { "check" }, &server(name, place)).await;
-        assert_eq!(run.failed("must"), BTreeSet::from_iter(wanted.iter().copied()), "{name} {place}\n{}", run.text);
-        assert!(run.results().all(|result| result["outcome"] != "inconclusive"), "{name} {place}\n{}", run.text);
+        let run = Folder::new()
+            .judge(if is_small { "check --allow-writes" } else { "check" }, &server(name, place))
+            .await;
+        assert_eq!(
+            run.failed("must"),
+            BTreeSet::from_iter(wanted.iter().copied()),
+            "{name} {place}\n{}",
+            run.text
+        );
+        assert!(
+            run.results().all(|result| result["outcome"] != "inconclusive"),
+            "{name} {place}\n{}",
+            run.text
+        );
     }
 }
 
@@ -75,7 +96,10 @@ async fn each_published_server_bug_shows_and_its_fix_passes() {
     for (bug, place, id) in bugs {
         let (folder, flags) = (Folder::new(), "--revision 2025-03-26 --allow-tool echo --timeout 5");
         let buggy = folder.judge(&format!("check {flags}"), &server(&format!("{bug}.buggy"), place)).await;
-        let finding = buggy.failures().find(|result| result["id"] == id).unwrap_or_else(|| panic!("{bug}\n{}", buggy.text));
+        let finding = buggy
+            .failures()
+            .find(|result| result["id"] == id)
+            .unwrap_or_else(|| panic!("{bug}\n{}", buggy.text));
         for (release, fails) in [("buggy", true), ("fixed", false)] {
             let line = format!("run {} {flags}", finding["replay"].as_str().unwrap());
             let again = folder.judge(&line, &server(&format!("{bug}.{release}"), place)).await;
@@ -121,13 +145,24 @@ async fn a_hang_goes_from_the_proxy_to_a_shrunk_replay() {
     folder.write("separator.yaml", &blocks(&serve, "yaml")[0]);
     let (_server, url) = folder.listener("client --listen --script separator.yaml").await;
     let (proxy, url) = folder.listener(&format!("proxy --record hang.jsonl --url {url}")).await;
-    let _client = Command::new(peer()).args(["sse-line-separator.buggy", &url]).kill_on_drop(true).stderr(std::process::Stdio::null()).spawn();
+    let _client = Command::new(peer())
+        .args(["sse-line-separator.buggy", &url])
+        .kill_on_drop(true)
+        .stderr(std::process::Stdio::null())
+        .spawn();
     while !folder.read("hang.jsonl").contains('\u{2028}') {
         tokio::time::sleep(std::time::Duration::from_millis(50)).await;
     }
     assert!(interrupt(proxy).await.1.contains("passed: 0 errors"));
-    let replay = async |flags: &str, release: &str| folder.run(&format!("replay {flags} --timeout 4 -- {} sse-line-separator.{release}", peer()), &[]).await;
-    replay("hang.jsonl --time 25", "buggy").await.expect(1, "failed: it was still waiting").expect(1, "hang.min.jsonl");
+    let replay = async |flags: &str, release: &str| {
+        folder
+            .run(&format!("replay {flags} --timeout 4 -- {} sse-line-separator.{release}", peer()), &[])
+            .await
+    };
+    replay("hang.jsonl --time 25", "buggy")
+        .await
+        .expect(1, "failed: it was still waiting")
+        .expect(1, "hang.min.jsonl");
     assert!(folder.read("hang.min.jsonl").len() < folder.read("hang.jsonl").len());
     replay("hang.min.jsonl --no-shrink", "buggy").await.expect(1, "failed: it was still waiting");
     replay("hang.min.jsonl", "fixed").await.expect(0, "the client did not fail");
@@ -138,7 +173,10 @@ async fn a_hang_goes_from_the_proxy_to_a_shrunk_replay() {
 async fn a_new_gate_passes_on_three_servers() {
     for name in ["memory", "filesystem", "typescript-2"] {
         let folder = Folder::new();
-        folder.run(&format!("init --revision {LEGACY}"), &server(name, "stdio")).await.expect(0, "wrote mcprove.toml");
+        folder
+            .run(&format!("init --revision {LEGACY}"), &server(name, "stdio"))
+            .await
+            .expect(0, "wrote mcprove.toml");
         folder.run("gate", &[]).await.expect(0, "passed");
     }
 }
@@ -149,10 +187,23 @@ async fn the_page_shows_a_peers_text_as_text_and_filters_its_frames() {
     let folder = Folder::new();
     crate::mocks::write_reports(&folder).await;
     let mut chromium = Command::new("chromium");
-    chromium.args(["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--dump-dom"]);
+    chromium.args([
+        "--headless",
+        "--disable-gpu",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--dump-dom",
+    ]);
     let is_root = std::os::unix::fs::MetadataExt::uid(&folder.path("").metadata().unwrap()) == 0;
-    chromium.args(is_root.then_some("--no-sandbox")).arg(format!("--user-data-dir={}", folder.path("profile").display()));
-    let output = chromium.arg(format!("file://{}?filter=ALERT", folder.path("page.html").display())).output().await.unwrap();
+    chromium
+        .args(is_root.then_some("--no-sandbox"))
+        .arg(format!("--user-data-dir={}", folder.path("profile").display()));
+    let output = chromium
+        .arg(format!("file://{}?filter=ALERT", folder.path("page.html").display()))
+        .output()
+        .await
+        .unwrap();
     let dom = String::from_utf8(output.stdout).unwrap();
     let shown: Vec<&str> = dom.split("<tr id=").skip(1).filter(|row| !row.contains("hidden=\"\"")).collect();
     assert!(!shown.is_empty() && shown.iter().all(|row| row.contains("&lt;script&gt;alert(1)")), "{dom}");

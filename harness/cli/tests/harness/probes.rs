@@ -25,12 +25,21 @@ pub fn script(serves: impl IntoIterator<Item = Value>) -> Script {
 
 /// Runs one check as a saved finding would.
 pub async fn run_check(id: &str, target: &Target, settings: &Settings) -> Report {
-    let scenario = load::of(json!({ "scenario": 1, "name": id, "steps": [{ "check": id }] }), &Default::default()).unwrap();
-    runner::run(&[scenario], &Default::default(), target, settings).await.unwrap_or_else(|error| panic!("{id}: {error}"))
+    let scenario =
+        load::of(json!({ "scenario": 1, "name": id, "steps": [{ "check": id }] }), &Default::default())
+            .unwrap();
+    runner::run(&[scenario], &Default::default(), target, settings)
+        .await
+        .unwrap_or_else(|error| panic!("{id}: {error}"))
 }
 
 pub fn worst(report: &Report, id: &str) -> Option<(Outcome, String)> {
-    report.results().iter().filter(|result| result.id == id).map(|result| (result.outcome, result.message.clone())).min()
+    report
+        .results()
+        .iter()
+        .filter(|result| result.id == id)
+        .map(|result| (result.outcome, result.message.clone()))
+        .min()
 }
 
 async fn outcome(example: &Example) -> Option<(Outcome, String)> {
@@ -48,7 +57,9 @@ async fn outcome(example: &Example) -> Option<(Outcome, String)> {
             Target::stdio(platform::through_shell(&format!("'{MCPROVE}' relay {}; sleep 60", listening.port)))
         }
         Transport::Stdio => Target::stdio([MCPROVE, "relay", &listening.port.to_string()]),
-        _ if example.id.starts_with("auth.") => Target::url(listening.url()).header("authorization", "Bearer valid"),
+        _ if example.id.starts_with("auth.") => {
+            Target::url(listening.url()).header("authorization", "Bearer valid")
+        }
         _ => Target::url(listening.url()),
     };
     let report = match has("whole") {
@@ -61,7 +72,8 @@ async fn outcome(example: &Example) -> Option<(Outcome, String)> {
 #[tokio::test]
 async fn each_server_gets_its_outcome() {
     let examples = examples::read("servers", Transport::Http);
-    let judged = stream::iter(&examples).map(async |example| (&example.id, example.wanted, outcome(example).await));
+    let judged =
+        stream::iter(&examples).map(async |example| (&example.id, example.wanted, outcome(example).await));
     let mut wrong: Vec<_> = judged.buffer_unordered(4).collect().await;
     wrong.retain(|(_, wanted, found)| found.as_ref().is_none_or(|(found, _)| found != wanted));
     assert!(wrong.is_empty(), "{}", wrong.iter().map(|case| format!("{case:?}\n")).collect::<String>());

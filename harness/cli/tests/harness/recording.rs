@@ -40,8 +40,10 @@ fn call(id: u64, tool: &str, text: &str) -> String {
 async fn bytes_pass_unchanged_and_a_killed_recording_opens() {
     let folder = Folder::new();
     let mut proxy = folder.command("proxy --record cut.jsonl -- cat", &[]);
-    let mut proxy = proxy.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let opening = json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": { "protocolVersion": LEGACY } });
+    let mut proxy =
+        proxy.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let opening =
+        json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": { "protocolVersion": LEGACY } });
     let sent = [format!(" {opening} \r\n").as_bytes(), b"\xff hunter2hunter2\n"].concat();
     proxy.stdin.as_mut().unwrap().write_all(&sent).await.unwrap();
     let mut echoed = vec![0; sent.len()];
@@ -54,8 +56,17 @@ async fn bytes_pass_unchanged_and_a_killed_recording_opens() {
 
     folder.write("cut.jsonl", &(folder.read("cut.jsonl") + "{\"ms\":9,\"li"));
     let judged = folder.judge("replay cut.jsonl --judge", &[]).await;
-    let sides = |id: &str| judged.failures().filter(|result| result["id"] == id).map(|result| &result["target"]).collect::<Vec<_>>();
-    assert_eq!((sides("stdio.stdin.clean"), sides("stdio.stdout.clean")), (vec![&json!("client")], vec![&json!("server")]));
+    let sides = |id: &str| {
+        judged
+            .failures()
+            .filter(|result| result["id"] == id)
+            .map(|result| &result["target"])
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        (sides("stdio.stdin.clean"), sides("stdio.stdout.clean")),
+        (vec![&json!("client")], vec![&json!("server")])
+    );
     assert!(!judged.text.contains("hunter2") && judged.text.contains("${env.TEST_TOKEN}"));
 }
 
@@ -64,7 +75,10 @@ async fn a_recording_replays_and_becomes_a_scenario_on_both_transports() {
     let (folder, stdio, http) = (Folder::new(), toy(Transport::Stdio).await, toy(Transport::Http).await);
     folder.write("own.yaml", SCENARIO);
     let run = format!("run own.yaml --revision {LEGACY}");
-    folder.run(&format!("{run} -- {MCPROVE} proxy --record stdio.jsonl"), &stdio.target()).await.expect(0, "passed");
+    folder
+        .run(&format!("{run} -- {MCPROVE} proxy --record stdio.jsonl"), &stdio.target())
+        .await
+        .expect(0, "passed");
     folder.run(&format!("{run} -- {MCPROVE} replay stdio.jsonl"), &[]).await.expect(0, "passed");
 
     let (proxy, url) = folder.listener(&format!("proxy --record http.jsonl --url {}", http.url())).await;
@@ -96,13 +110,21 @@ async fn each_fault_has_its_effect() {
         let (folder, stdio, http) = (Folder::new(), toy(Transport::Stdio).await, toy(Transport::Http).await);
         folder.write("own.yaml", SCENARIO);
         let timeout = if text.contains("3 s") { 3 } else { 20 };
-        let (run, proxy) = (format!("run own.yaml --timeout {timeout} --revision {LEGACY}"), format!("proxy --record r.jsonl --fault {fault},tool=open"));
+        let (run, proxy) = (
+            format!("run own.yaml --timeout {timeout} --revision {LEGACY}"),
+            format!("proxy --record r.jsonl --fault {fault},tool=open"),
+        );
         let (_proxy, url) = folder.listener(&format!("{proxy} --url {}", http.url())).await;
         folder.run(&format!("{run} --url {url}"), &[]).await.expect(status, text);
-        let (status, text) = if text.starts_with("status") { (2, "for a server at a URL") } else { (status, text) };
+        let (status, text) =
+            if text.starts_with("status") { (2, "for a server at a URL") } else { (status, text) };
         folder.run(&format!("{run} -- {MCPROVE} {proxy}"), &stdio.target()).await.expect(status, text);
     });
-    futures_util::StreamExt::count(futures_util::StreamExt::buffer_unordered(futures_util::stream::iter(runs), 4)).await;
+    futures_util::StreamExt::count(futures_util::StreamExt::buffer_unordered(
+        futures_util::stream::iter(runs),
+        4,
+    ))
+    .await;
 }
 
 #[tokio::test]
@@ -110,12 +132,28 @@ async fn a_recording_shrinks_while_the_failure_stays_and_departures_are_named() 
     let (folder, toy) = (Folder::new(), toy(Transport::Stdio).await);
     let requests = [call(1, "open", "a"), call(2, "noisy", "b")].join("\n");
     let proxied = format!("echo '{requests}' | {MCPROVE} proxy --record bug.jsonl -- {}", toy.command_line());
-    tokio::process::Command::new("sh").args(["-c", &proxied]).current_dir(folder.path("")).output().await.unwrap();
+    tokio::process::Command::new("sh")
+        .args(["-c", &proxied])
+        .current_dir(folder.path(""))
+        .output()
+        .await
+        .unwrap();
 
-    let client = |request: String| words(["--", "sh", "-c", &format!("echo '{request}' | {{stdio}} | grep -v '^{{' && exit 3; exit 0")]);
+    let client = |request: String| {
+        words(["--", "sh", "-c", &format!("echo '{request}' | {{stdio}} | grep -v '^{{' && exit 3; exit 0")])
+    };
     folder.run("replay bug.jsonl", &client(call(9, "noisy", "b"))).await.expect(1, "shrunk from 2 exchanges");
-    assert!(folder.read("bug.min.jsonl").contains("debug: here") && !folder.read("bug.min.jsonl").contains("open\\"));
-    folder.run("replay bug.min.jsonl --no-shrink", &client(call(9, "noisy", "b"))).await.expect(1, "printed: debug: here");
+    assert!(
+        folder.read("bug.min.jsonl").contains("debug: here")
+            && !folder.read("bug.min.jsonl").contains("open\\")
+    );
+    folder
+        .run("replay bug.min.jsonl --no-shrink", &client(call(9, "noisy", "b")))
+        .await
+        .expect(1, "printed: debug: here");
     let departed = folder.run("replay bug.jsonl", &client(call(1, "close", "a"))).await;
-    departed.expect(0, "departure: message 1: the client sent tools/call close where the recording has tools/call open");
+    departed.expect(
+        0,
+        "departure: message 1: the client sent tools/call close where the recording has tools/call open",
+    );
 }

@@ -70,10 +70,12 @@ impl Folder {
 
     /// Starts a command that listens, and waits for its URL.
     pub async fn listener(&self, line: &str) -> (Child, String) {
-        let mut child = self.command(line, &[]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            self.command(line, &[]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
         loop {
-            if let Some((_, url)) = lines.next_line().await.unwrap().expect(line).split_once("listening at ") {
+            if let Some((_, url)) = lines.next_line().await.unwrap().expect(line).split_once("listening at ")
+            {
                 tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
                 return (child, url.to_owned());
             }
@@ -108,12 +110,18 @@ impl Run {
     }
 
     pub fn has_passed(&self, id: &str) -> bool {
-        self.results().any(|result| result["id"] == id && result["outcome"] == "pass") && self.failures().all(|result| result["id"] != id)
+        self.results().any(|result| result["id"] == id && result["outcome"] == "pass")
+            && self.failures().all(|result| result["id"] != id)
     }
 
     #[track_caller]
     pub fn expect(&self, status: i32, text: &str) -> &Self {
-        assert!(self.status == status && self.text.contains(text), "wanted {status} and {text:?}, got {}:\n{}", self.status, self.text);
+        assert!(
+            self.status == status && self.text.contains(text),
+            "wanted {status} and {text:?}, got {}:\n{}",
+            self.status,
+            self.text
+        );
         self
     }
 }

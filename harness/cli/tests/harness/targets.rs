@@ -20,7 +20,10 @@ async fn a_program_that_is_no_server_gets_its_cause() {
     ];
     let runs = cases.map(async |(script, cause)| {
         let patience = if cause.contains("1 s") { 1 } else { 60 };
-        Folder::new().run(&format!("check --start-timeout {patience} -- sh -c"), &words([script])).await.expect(2, cause);
+        Folder::new()
+            .run(&format!("check --start-timeout {patience} -- sh -c"), &words([script]))
+            .await
+            .expect(2, cause);
     });
     futures_util::future::join_all(runs).await;
     Folder::new().run("check -- /no/such/program", &[]).await.expect(2, "cannot start `/no/such/program`");
@@ -40,10 +43,14 @@ async fn a_crashed_server_is_restarted_and_only_safe_tools_are_called() {
 
 #[tokio::test]
 async fn a_hosts_config_names_the_target() {
-    let (folder, toy) = (Folder::new(), Toy::start(Transport::Stdio, vec![tool("t", json!({}))], |_, _, _| fine()).await);
+    let (folder, toy) =
+        (Folder::new(), Toy::start(Transport::Stdio, vec![tool("t", json!({}))], |_, _, _| fine()).await);
     let config = json!({ "mcpServers": { "mine": { "command": MCPROVE, "args": toy.target()[2..] }, "other": { "command": "false" } } });
     folder.write(".mcp.json", &config.to_string());
-    folder.run("check --config .mcp.json --server mine --strict", &[]).await.expect(0, "judged: mine over stdio");
+    folder
+        .run("check --config .mcp.json --server mine --strict", &[])
+        .await
+        .expect(0, "judged: mine over stdio");
 }
 
 #[tokio::test]
@@ -54,6 +61,9 @@ async fn nothing_outlives_ctrl_c() {
     let check = folder.command("check -- sh -c", &[script]).spawn().unwrap();
     let (mut socket, _) = listener.accept().await.unwrap();
     assert_eq!(interrupt(check).await.0, Some(130));
-    let closed = tokio::time::timeout(std::time::Duration::from_secs(30), socket.read_to_end(&mut Vec::new())).await.map(drop);
+    let closed =
+        tokio::time::timeout(std::time::Duration::from_secs(30), socket.read_to_end(&mut Vec::new()))
+            .await
+            .map(drop);
     assert!(closed.is_ok());
 }

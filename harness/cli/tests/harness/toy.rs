@@ -59,9 +59,20 @@ pub fn tool(name: &str, properties: Value) -> Value {
 }
 
 impl Toy {
-    pub async fn start(transport: Transport, tools: Vec<Value>, behaviour: impl Fn(&str, &Value, &mut Value) -> Act + Send + Sync + 'static) -> Self {
-        let server = Arc::new(Server { tools: tools.into(), behaviour: Box::new(behaviour), state: Mutex::default(), calls: Mutex::default(), validators: Mutex::default() });
-        let listening = Host::new(server.clone(), Recorder::new(&[], None)).listen(0, transport).await.unwrap();
+    pub async fn start(
+        transport: Transport,
+        tools: Vec<Value>,
+        behaviour: impl Fn(&str, &Value, &mut Value) -> Act + Send + Sync + 'static,
+    ) -> Self {
+        let server = Arc::new(Server {
+            tools: tools.into(),
+            behaviour: Box::new(behaviour),
+            state: Mutex::default(),
+            calls: Mutex::default(),
+            validators: Mutex::default(),
+        });
+        let listening =
+            Host::new(server.clone(), Recorder::new(&[], None)).listen(0, transport).await.unwrap();
         Self { server, listening }
     }
 
@@ -90,23 +101,31 @@ impl Toy {
 
 impl Server {
     fn act(&self, request: &message::Message) -> Act {
-        let (params, tools, state) = (request.params(), self.tools.lock().unwrap(), &mut *self.state.lock().unwrap());
+        let (params, tools, state) =
+            (request.params(), self.tools.lock().unwrap(), &mut *self.state.lock().unwrap());
         match request.method().unwrap_or_default() {
             "initialize" => {
                 *state = json!({});
-                Act::Result(json!({ "protocolVersion": LEGACY, "capabilities": { "tools": {} }, "serverInfo": { "name": "toy", "version": "1" } }))
+                Act::Result(
+                    json!({ "protocolVersion": LEGACY, "capabilities": { "tools": {} }, "serverInfo": { "name": "toy", "version": "1" } }),
+                )
             }
             _ if state["frozen"] == true => Act::Freeze,
             "ping" => Act::Result(json!({})),
             "tools/list" if params.get("cursor").is_some() => Act::Error(-32602),
             "tools/list" => Act::Result(json!({ "tools": *tools })),
             "tools/call" => {
-                let Some(tool) = tools.iter().find(|tool| tool["name"] == params["name"]) else { return Act::Error(-32602) };
+                let Some(tool) = tools.iter().find(|tool| tool["name"] == params["name"]) else {
+                    return Act::Error(-32602);
+                };
                 self.calls.lock().unwrap().push(json!([params["name"], params["arguments"]]));
                 let (schema, mut validators) = (&tool["inputSchema"], self.validators.lock().unwrap());
-                let validator = validators.entry(schema.to_string()).or_insert_with(|| Validator::new(schema).unwrap());
+                let validator =
+                    validators.entry(schema.to_string()).or_insert_with(|| Validator::new(schema).unwrap());
                 if tool["lenient"] != true && !validator.accepts(&params["arguments"]) {
-                    return Act::Result(json!({ "isError": true, "content": [{ "type": "text", "text": "Invalid arguments" }] }));
+                    return Act::Result(
+                        json!({ "isError": true, "content": [{ "type": "text", "text": "Invalid arguments" }] }),
+                    );
                 }
                 (self.behaviour)(tool["name"].as_str().unwrap(), &params["arguments"], state)
             }
@@ -115,7 +134,9 @@ impl Server {
     }
 
     async fn answer(self: Arc<Self>, asked: Asked) -> Result<Answer, Cut> {
-        let Some(request) = asked.message().filter(|sent| sent.kind == Kind::Request && sent.id.as_ref().unwrap().is_legal()) else {
+        let Some(request) =
+            asked.message().filter(|sent| sent.kind == Kind::Request && sent.id.as_ref().unwrap().is_legal())
+        else {
             let is_fatal = self.tools.lock().unwrap().iter().any(|tool| tool["dies_of_arrays"] == true);
             return match asked.frame {
                 Some(frame) if is_fatal && frame.form == mcprove_harness::wire::Form::Batch => Err(Cut),
@@ -124,7 +145,8 @@ impl Server {
             };
         };
         let (id, mut noise) = (&request.json["id"], None);
-        let text = |text: &str| message::success(id, json!({ "content": [{ "type": "text", "text": text }] }));
+        let text =
+            |text: &str| message::success(id, json!({ "content": [{ "type": "text", "text": text }] }));
         let response = match self.act(request) {
             Act::Text(own) => text(&own),
             Act::Result(result) => message::success(id, result),

@@ -38,12 +38,18 @@ impl Player<'_> {
         let mut message = yaml(text);
         message["jsonrpc"] = "2.0".into();
         let added = match (message.get("id").and(message.get("method")), message.get("result")) {
-            (Some(_), _) => json!({ keys::PROTOCOL_VERSION: self.example.revision, keys::CLIENT_CAPABILITIES: {}, keys::CLIENT_INFO: { "name": "c", "version": "1" } }),
+            (Some(_), _) => {
+                json!({ keys::PROTOCOL_VERSION: self.example.revision, keys::CLIENT_CAPABILITIES: {}, keys::CLIENT_INFO: { "name": "c", "version": "1" } })
+            }
             (_, Some(_)) => json!({ "resultType": "complete" }),
             _ => json!({}),
         };
         for (key, value) in members(&added).filter(|_| self.is_modern()) {
-            let place = if key == "resultType" { &mut message["result"][key] } else { &mut message["params"]["_meta"][key] };
+            let place = if key == "resultType" {
+                &mut message["result"][key]
+            } else {
+                &mut message["params"]["_meta"][key]
+            };
             if place.is_null() {
                 *place = value.clone();
             }
@@ -83,9 +89,16 @@ impl Player<'_> {
     fn open(&mut self, capabilities: &Value) {
         let (revision, info) = (self.example.revision, json!({ "name": "n", "version": "1" }));
         let side = |at: usize, key: &str| json!({ "protocolVersion": revision, "capabilities": capabilities[at], key: info });
-        let (method, params) = if self.is_modern() { ("server/discover", json!({})) } else { ("initialize", side(0, "clientInfo")) };
+        let (method, params) = if self.is_modern() {
+            ("server/discover", json!({}))
+        } else {
+            ("initialize", side(0, "clientInfo"))
+        };
         self.play(&format!("> {}", json!({ "id": "open", "method": method, "params": params })));
-        self.play(&format!("< {} ~ {{mcp-session-id: s}}", json!({ "id": "open", "result": side(1, "serverInfo") })));
+        self.play(&format!(
+            "< {} ~ {{mcp-session-id: s}}",
+            json!({ "id": "open", "result": side(1, "serverInfo") })
+        ));
         if !self.is_modern() {
             self.session = json!({ headers::SESSION_ID: "s", headers::PROTOCOL_VERSION: revision });
             self.play("> {method: notifications/initialized}");
@@ -93,7 +106,8 @@ impl Player<'_> {
     }
 
     fn play(&mut self, line: &str) {
-        let (line, changes) = line.split_once(" ~ ").map_or((line, Value::Null), |(line, changes)| (line, yaml(changes)));
+        let (line, changes) =
+            line.split_once(" ~ ").map_or((line, Value::Null), |(line, changes)| (line, yaml(changes)));
         let (verb, rest) = line.split_once(' ').unwrap_or((line, ""));
         let raw = || rest.replace('¶', "\n").split('¿').map(str::as_bytes).collect::<Vec<_>>().join(&0xff);
         match verb {
@@ -106,7 +120,9 @@ impl Player<'_> {
             "body" => self.record(Event::Frame(Frame::parse(Side::Client, self.completed(rest)))),
             "head" => self.head(rest.trim(), &changes),
             "event" => self.event = serde_json::from_value(yaml(rest)).unwrap(),
-            "end" => self.record(Event::Ended(serde_json::from_value(rest.into()).unwrap_or(Ending::Complete))),
+            "end" => {
+                self.record(Event::Ended(serde_json::from_value(rest.into()).unwrap_or(Ending::Complete)))
+            }
             "wait" => self.now += Duration::from_secs(rest.parse().unwrap()),
             "gave-up" => self.record(Event::GaveUp { from: Side::Client, id: Id::of(&yaml(rest)) }),
             _ => panic!("{}: {line}", self.example.id),
@@ -125,8 +141,20 @@ fn header_map<const N: usize>(layers: [&Value; N]) -> HeaderMap {
 
 fn outcome(example: &Example) -> Outcome {
     let (recorder, place) = (Recorder::new(&[Side::Client, Side::Server], None), Place::default());
-    let mut player = Player { example, recorder, now: Instant::now(), place, head: None, event: Fields::default(), session: Value::Null };
-    player.record(Event::Opened { actor: String::new(), transport: example.transport, revision: Some(example.revision) });
+    let mut player = Player {
+        example,
+        recorder,
+        now: Instant::now(),
+        place,
+        head: None,
+        event: Fields::default(),
+        session: Value::Null,
+    };
+    player.record(Event::Opened {
+        actor: String::new(),
+        transport: example.transport,
+        revision: Some(example.revision),
+    });
     example.lines.iter().for_each(|line| player.play(line));
     match player.recorder.close().0.into_iter().find(|((.., id), _)| *id == example.id) {
         Some((_, record)) if !record.violations.is_empty() => Outcome::Fail,

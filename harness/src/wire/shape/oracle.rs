@@ -36,7 +36,9 @@ fn shorten(value: &mut Value) {
 fn damage(value: &mut Value, random: &mut Rng) -> String {
     let keys: Vec<String> = members(value).map(|(key, _)| key.clone()).collect();
     match (value, random.choice(keys), random.u8(..6)) {
-        (Value::Object(all), Some(key), 0) => all.shift_remove(&key).map(|_| format!("/{key} removed")).unwrap(),
+        (Value::Object(all), Some(key), 0) => {
+            all.shift_remove(&key).map(|_| format!("/{key} removed")).unwrap()
+        }
         (Value::Object(all), Some(key), 2..) => format!("/{key}{}", damage(&mut all[&key], random)),
         (Value::Array(all), _, 1..) if !all.is_empty() => damage(&mut all[0], random),
         (value, ..) => {
@@ -56,9 +58,11 @@ fn the_shapes_agree_with_the_official_schemas() {
         let place = if root.get("$defs").is_some() { "$defs" } else { "definitions" };
         for (name, definition) in members(&root[place]) {
             let Some(method) = definition["properties"]["method"]["const"].as_str() else { continue };
-            let (request, result) = (Message::new(json!({ "method": method })), name.replace("Request", "Result"));
+            let (request, result) =
+                (Message::new(json!({ "method": method })), name.replace("Request", "Result"));
             let has_result = result != *name && root[place].get(&result).is_some();
-            for (name, is_result) in [(name, false)].into_iter().chain(has_result.then_some((&result, true))) {
+            for (name, is_result) in [(name, false)].into_iter().chain(has_result.then_some((&result, true)))
+            {
                 let mut schema = root.clone();
                 schema["$ref"] = format!("#/{place}/{name}").into();
                 let (generator, random) = (Generator::new(&schema).unwrap(), &mut Rng::with_seed(1));
@@ -69,17 +73,22 @@ fn the_shapes_agree_with_the_official_schemas() {
                         value["resultType"] = "complete".into();
                     }
                     let part = if is_result { Some(&mut value) } else { value.get_mut("params") };
-                    let change = part.filter(|_| round % 4 > 0).map(|part| damage(part, random)).unwrap_or_default();
+                    let change =
+                        part.filter(|_| round % 4 > 0).map(|part| damage(part, random)).unwrap_or_default();
                     let ours = match is_result {
                         true => check_result(revision, &request, &value),
                         false => check_message(revision, &Message::new(value.clone())),
                     };
                     let Some(ours) = ours else { continue };
                     compared += 1;
-                    let is_excused = EXCUSED.iter().any(|(key, _)| change.contains(&format!("/{key}")) && (*key != "content" || name == "ElicitResult"));
+                    let is_excused = EXCUSED.iter().any(|(key, _)| {
+                        change.contains(&format!("/{key}")) && (*key != "content" || name == "ElicitResult")
+                    });
                     if ours.is_ok() != generator.accepts(&value) && !is_excused {
-                        let verdict = ours.map_or_else(|problem| format!("refused: {problem:.80}"), |()| "accepted".into());
-                        differences.insert(format!("{name}{change:.80}"), format!("{revision} {verdict:.100}"));
+                        let verdict = ours
+                            .map_or_else(|problem| format!("refused: {problem:.80}"), |()| "accepted".into());
+                        differences
+                            .insert(format!("{name}{change:.80}"), format!("{revision} {verdict:.100}"));
                     }
                 }
             }
