@@ -75,7 +75,7 @@ pub async fn run(lab: &mut Lab<'_>, tools: &[Subject], ration: Ration) -> Result
     }
     lab.tabulate("(annotations)", &prober.counts);
     // The other units judge these tools' frames and crashes.
-    lab.stage.recorder.take_verdicts();
+    lab.broken_rules();
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! The server under the fuzzer: keeping it running, and confirming, shrinking and recording what is found.
 
 use std::{
+    cell::RefCell,
     collections::HashSet,
     time::{Duration, Instant},
 };
@@ -58,7 +59,7 @@ pub struct Lab<'a> {
     session: Session,
     known: HashSet<(&'static str, String)>,
     /// The wire rules that have held so far.
-    held: Tally,
+    held: RefCell<Tally>,
 }
 
 fn script(id: &str, subject: &str, steps: &[Value]) -> Value {
@@ -106,35 +107,38 @@ impl<'a> Lab<'a> {
         self.known.contains(&(id, subject.to_owned()))
     }
 
-    /// What the wire rules have found since the last time, and not before.
-    pub fn wire_sightings(&mut self, subject: &str) -> Vec<Sighting> {
-        let (mut tally, mut sightings) = (self.stage.recorder.take_verdicts(), Vec::new());
+    /// The wire rules that have been broken since the last time.
+    pub fn broken_rules(&self) -> Vec<(&'static str, Violation)> {
+        let (mut tally, mut broken) = (self.stage.recorder.take_verdicts(), Vec::new());
         for (&(.., id), record) in &mut tally.0 {
-            for violation in record.violations.drain(..) {
-                let subject =
-                    violation.subject.clone().filter(|_| id.starts_with("tools.")).unwrap_or(subject.into());
-                sightings.push(Sighting { id, subject, violation });
-            }
+            broken.extend(record.violations.drain(..).map(|violation| (id, violation)));
         }
-        self.held.absorb(tally);
-        sightings.retain(|sighting| !self.is_known(sighting.id, &sighting.subject));
-        sightings
+        self.held.borrow_mut().absorb(tally);
+        broken
+    }
+
+    /// Those of them that are new, put down to `subject` unless they are about a tool.
+    pub fn wire_sightings(&self, subject: &str) -> Vec<Sighting> {
+        let sightings = self.broken_rules().into_iter().map(|(id, violation)| {
+            let tool = violation.subject.clone().filter(|_| id.starts_with("tools."));
+            Sighting { id, subject: tool.unwrap_or(subject.into()), violation }
+        });
+        sightings.filter(|sighting| !self.is_known(sighting.id, &sighting.subject)).collect()
     }
 
     async fn play(&self, scenario: &Scenario, id: &str, timeout: Option<Duration>) -> Option<Violation> {
-        self.stage.recorder.take_verdicts();
+        self.broken_rules();
         let mut take = Take::new(self.stage, scenario);
         take.timeout = timeout;
         let failure = match take.play().await.map_err(|stop| stop.halt) {
             Err(Halt::Fail(violation)) => Some(violation),
             _ => None,
         };
-        let wire = self.stage.recorder.take_verdicts();
+        let wire = self.broken_rules();
         if failure.as_ref().is_some_and(|failure| oracle::is_symptom(CRASH, failure)) {
             self.start_afresh().await.ok();
         }
-        let on_wire =
-            wire.violations().find(|((.., broken), _)| *broken == id).map(|(_, found)| found.clone());
+        let on_wire = wire.into_iter().find(|(broken, _)| *broken == id).map(|(_, found)| found);
         on_wire.or(failure.filter(|failure| oracle::is_symptom(id, failure)))
     }
 
@@ -261,7 +265,7 @@ impl<'a> Lab<'a> {
             self.session.close().await;
         }
         let scope = self.scope();
-        self.report.add_tally(&scope, self.held, |_, _| Vec::new());
+        self.report.add_tally(&scope, self.held.into_inner(), |_, _| Vec::new());
         self.report
     }
 }

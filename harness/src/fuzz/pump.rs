@@ -217,10 +217,12 @@ impl Pump<'_, '_> {
     async fn triage(&mut self) -> Result<(), Error> {
         let start = Instant::now();
         for (sighting, number) in std::mem::take(&mut self.sightings) {
-            let at = self.recent.iter().position(|case| case.number == number);
-            if let Some(case) = at.and_then(|at| self.recent.get(at)) {
-                let sent = self.steps(sighting.id, &case.input);
-                let shrunk = self.steps(sighting.id, &self.shrunk(sighting.id, case).await);
+            // A line on stdout does not say which call caused it, so the others are tried too.
+            let (id, (own, others)) =
+                (sighting.id, self.recent.iter().partition::<Vec<_>, _>(|case| case.number == number));
+            let guilty = self.guilty(id, own.iter().chain(&others).copied()).await;
+            if let Some(sent) = own.first().or(others.last()).map(|case| self.steps(id, &case.input)) {
+                let shrunk = guilty.map_or(sent.clone(), |input| self.steps(id, &input));
                 self.lab.record(sighting, &shrunk, &sent).await;
             }
         }
@@ -234,13 +236,18 @@ impl Pump<'_, '_> {
         vec![oracle::asserting(id, self.source.step(&self.session, input))]
     }
 
-    async fn shrunk(&self, id: &str, case: &Case) -> Value {
+    /// The input of the first suspect that shows the finding alone, shrunk.
+    async fn guilty(&self, id: &str, suspects: impl Iterator<Item = &Case>) -> Option<Value> {
         let start = Instant::now();
-        let still_fails = async |simpler: &Value| {
-            self.source.admits(case, simpler)
-                && self.lab.still_shows(id, &self.steps(id, simpler), start).await
-        };
-        shrink::simplest(case.input.clone(), still_fails).await
+        let shows = async |input: &Value| self.lab.still_shows(id, &self.steps(id, input), start).await;
+        for case in suspects {
+            if shows(&case.input).await {
+                let still_fails =
+                    async |simpler: &Value| self.source.admits(case, simpler) && shows(simpler).await;
+                return Some(shrink::simplest(case.input.clone(), still_fails).await);
+            }
+        }
+        None
     }
 
     /// The server is gone. Tries each case that was under way alone, then the latest answered ones, then all.
@@ -249,20 +256,17 @@ impl Pump<'_, '_> {
         let violation = session::casualty(&self.lab.stage.server, &self.session, gone);
         let under_way: Vec<Case> =
             [first].into_iter().chain(self.flights.drain(..).map(|flight| flight.case)).collect();
-        let all = self.recent.iter().chain(&under_way).flat_map(|case| self.steps(id, &case.input)).collect();
+        let all: Vec<Value> =
+            self.recent.iter().chain(&under_way).flat_map(|case| self.steps(id, &case.input)).collect();
         let restarted = self.lab.start_afresh().await;
-        let mut guilty = None;
-        for case in under_way.iter().chain(self.recent.iter().rev()).filter(|_| restarted.is_ok()) {
-            if guilty.is_none() && self.lab.still_shows(id, &self.steps(id, &case.input), start).await {
-                guilty = Some((self.steps(id, &case.input), self.shrunk(id, case).await));
-            }
-        }
+        let suspects = under_way.iter().chain(self.recent.iter().rev()).filter(|_| restarted.is_ok());
+        let guilty = self.guilty(id, suspects).await;
         let is_new = !self.lab.is_known(id, &subject);
         let sighting = Sighting { id, subject, violation };
-        if let Some((sent, input)) = guilty {
+        if let Some(input) = guilty {
             self.source.avoid(&input);
             if is_new {
-                self.lab.record(sighting, &self.steps(id, &input), &sent).await;
+                self.lab.record(sighting, &self.steps(id, &input), &all).await;
             }
         } else if is_new {
             let earlier = self.lab.triage_time;

@@ -37,7 +37,11 @@ async fn a_crashed_server_is_restarted_and_only_safe_tools_are_called() {
     let toy = Toy::start(Transport::Stdio, tools, |_, _, _| Act::Crash).await;
     let run = Folder::new().judge("check", &toy.target()).await;
     assert_eq!(run.expect(1, "left alone: 1 tool").failed("must"), ["survives.tool-calls"].into());
-    assert!(run.has_passed("survives.deep-nesting") && run.has_passed("stdio.shutdown.eof-exit"));
+    assert!(
+        run.has_passed("survives.deep-nesting") && run.has_passed("stdio.shutdown.eof-exit"),
+        "{}",
+        run.report
+    );
     assert!(toy.take_calls().iter().all(|call| call[0] == "boom"));
 }
 
