@@ -38,7 +38,7 @@ async fn a_crashed_server_is_restarted_and_only_safe_tools_are_called() {
     let run = Folder::new().judge("check", &toy.target()).await;
     assert_eq!(run.expect(1, "left alone: 1 tool").failed("must"), ["survives.tool-calls"].into());
     assert!(
-        run.has_passed("survives.deep-nesting") && run.has_passed("stdio.shutdown.eof-exit"),
+        run.has_passed("survives.deep-nesting") && run.has_passed("survives.odd-opening"),
         "{}",
         run.report
     );
