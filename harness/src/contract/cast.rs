@@ -1,6 +1,6 @@
 //! Playing a contract's roles within a scenario, and keeping their history.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
@@ -32,7 +32,7 @@ const MAX_PAGES: usize = 1_000;
 pub struct Cast {
     pub history: History,
     clock: u64,
-    handles: HashMap<Label, Value>,
+    handles: BTreeMap<Label, Value>,
 }
 
 impl Cast {
@@ -125,7 +125,7 @@ pub async fn play(
         ("cursor".to_owned(), Value::Null),
     ]);
 
-    let (start, mut seen, mut pages) = (take.state.locked().cast.tick(), HashMap::new(), 0);
+    let (start, mut seen, mut pages) = (take.state.locked().cast.tick(), BTreeMap::new(), 0);
     let observed = loop {
         let observed = perform(take, &player, role, &variables, step.drop).await?;
         let part = role.items.as_ref().filter(|_| observed.answered == Answered::Done);

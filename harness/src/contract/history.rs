@@ -1,12 +1,12 @@
 //! What the actors did and saw, as the checkers read it.
 
-use std::{collections::HashMap, fmt};
+use std::{collections::BTreeMap, fmt};
 
 use serde_json::Value;
 
 use super::RoleName;
 
-/// Stands for a marker or key, whose text is fresh in each run.
+/// Stands for a marker or key, whose text is fresh in each run. Labels count up, so trees of them stay in the cache.
 pub type Label = u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub struct Op {
     pub end: u64,
     pub fate: Fate,
     /// How often each marker showed in the reply.
-    pub seen: HashMap<Label, u32>,
+    pub seen: BTreeMap<Label, u32>,
     pub handle: Option<Value>,
     /// The reply, for people.
     pub summary: String,
@@ -125,15 +125,15 @@ impl History {
     }
 
     pub fn observations(&self) -> Observations<'_> {
-        let mut by_actor: HashMap<&str, Vec<&Op>> = HashMap::new();
+        let mut by_actor: BTreeMap<&str, Vec<&Op>> = BTreeMap::new();
         self.done(RoleName::Observe).for_each(|op| by_actor.entry(&op.actor).or_default().push(op));
         by_actor.values_mut().for_each(|own| own.sort_by_key(|op| op.start));
         Observations(by_actor)
     }
 
     /// For each marker, the operation of this role that sent it first.
-    pub fn first_attempts(&self, role: RoleName) -> HashMap<Label, &Op> {
-        let mut first: HashMap<Label, &Op> = HashMap::new();
+    pub fn first_attempts(&self, role: RoleName) -> BTreeMap<Label, &Op> {
+        let mut first: BTreeMap<Label, &Op> = BTreeMap::new();
         for (marker, op) in self.of(role).filter_map(|op| Some((op.marker?, op))) {
             first
                 .entry(marker)
@@ -169,7 +169,7 @@ impl History {
 }
 
 /// Each actor's answered observations, in the order of their starts.
-pub struct Observations<'a>(HashMap<&'a str, Vec<&'a Op>>);
+pub struct Observations<'a>(BTreeMap<&'a str, Vec<&'a Op>>);
 
 impl<'a> Observations<'a> {
     /// The first that the same actor began after `op`.

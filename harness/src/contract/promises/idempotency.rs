@@ -1,6 +1,6 @@
 //! One key has one effect, judged from the state and not from the reply.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::{Needs, Rule};
 use crate::contract::{
@@ -115,8 +115,8 @@ fn spent_keys(plan: &mut Plan<'_>) {
 }
 
 /// The attempts at each write, for the markers that one actor sent under one key.
-fn attempts(history: &History) -> HashMap<Label, Vec<&Op>> {
-    let mut attempts: HashMap<Label, Vec<&Op>> = HashMap::new();
+fn attempts(history: &History) -> BTreeMap<Label, Vec<&Op>> {
+    let mut attempts: BTreeMap<Label, Vec<&Op>> = BTreeMap::new();
     for (marker, write) in history.of(Write).filter_map(|write| Some((write.marker?, write))) {
         attempts.entry(marker).or_default().push(write);
     }
@@ -168,7 +168,7 @@ fn same_outcome<'a>(history: &'a History, _: &Promises) -> Ruling<'a> {
 
 /// Each new write that follows a settled use of its key for another marker, with that use.
 fn reuses(history: &History) -> impl Iterator<Item = (&Op, &Op)> {
-    let (mut first_uses, first_attempts) = (HashMap::<Label, &Op>::new(), history.first_attempts(Write));
+    let (mut first_uses, first_attempts) = (BTreeMap::<Label, &Op>::new(), history.first_attempts(Write));
     history.ops.iter().filter(|op| matches!(op.role, Write | BadWrite)).filter_map(move |op| {
         let first = *first_uses.entry(op.key?).or_insert(op);
         let is_reuse = first.marker != op.marker && first.precedes(op);
@@ -200,7 +200,7 @@ fn key_scope<'a>(history: &'a History, promises: &Promises) -> Ruling<'a> {
             must_not_land(&seen, reuse, "one effect for one key, whoever sends it")
         });
     }
-    let mut uses: HashMap<(&str, Option<Label>), usize> = HashMap::new();
+    let mut uses: BTreeMap<(&str, Option<Label>), usize> = BTreeMap::new();
     history.ops.iter().for_each(|op| *uses.entry((&op.actor, op.key)).or_default() += 1);
     each(foreign, |(first, second)| {
         // An actor's own other use of the key would be a fair reason to refuse it.
@@ -217,9 +217,9 @@ fn spent_key<'a>(history: &'a History, _: &Promises) -> Ruling<'a> {
     let failed = reuses(history).filter(|(first, second)| first.is_refused() && first.actor == second.actor);
     let seen = history.observations();
     let after_failure = each(failed, |reuse| must_not_land(&seen, reuse, EXPECTED));
-    let rejections: HashMap<_, _> =
+    let rejections: BTreeMap<_, _> =
         history.done(Reject).rev().map(|rejection| (rejection.of, rejection)).collect();
-    let proposals: HashMap<_, _> = history.done(Propose).rev().map(|first| (first.marker, first)).collect();
+    let proposals: BTreeMap<_, _> = history.done(Propose).rev().map(|first| (first.marker, first)).collect();
     let after_rejection = each(history.of(Propose), |again| {
         let rejection = rejections.get(&again.marker).filter(|rejection| rejection.precedes(again))?;
         let first = proposals.get(&again.marker).filter(|_| again.is_done() || again.is_refused())?;

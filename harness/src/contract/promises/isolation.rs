@@ -1,6 +1,6 @@
 //! What is private to one actor reaches no other.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Needs, Rule};
 use crate::contract::{
@@ -104,10 +104,10 @@ fn foreign_decision(plan: &mut Plan<'_>, decision: RoleName) {
 }
 
 /// The operation behind each marker that only its sender may see.
-fn secrets<'a>(history: &'a History, promises: &Promises) -> HashMap<Label, &'a Op> {
+fn secrets<'a>(history: &'a History, promises: &Promises) -> BTreeMap<Label, &'a Op> {
     let private = promises.isolation.as_ref().map_or(&[][..], |isolation| &isolation.private);
-    let mut owners: HashMap<Label, &Op> = HashMap::new();
-    let mut public = HashSet::new();
+    let mut owners: BTreeMap<Label, &Op> = BTreeMap::new();
+    let mut public = BTreeSet::new();
     for op in &history.ops {
         if let Some(marker) = op.marker
             && (owners.entry(marker).or_insert(op).actor != op.actor || !private.contains(&op.role))
@@ -129,7 +129,7 @@ fn leak<'a>(history: &'a History, promises: &Promises) -> Ruling<'a> {
     const EXPECTED: &str = "a private marker in no frame to another actor";
     let secrets = secrets(history, promises);
     let foreign = |marker: &Label, actor: &str| secrets.get(marker).copied().filter(|own| own.actor != actor);
-    let mut first_secrets: HashMap<&str, &Op> = HashMap::new();
+    let mut first_secrets: BTreeMap<&str, &Op> = BTreeMap::new();
     for own in
         history.ops.iter().filter(|op| op.is_done() && op.marker.is_some_and(|m| secrets.contains_key(&m)))
     {

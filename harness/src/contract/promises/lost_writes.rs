@@ -1,6 +1,6 @@
 //! What was acknowledged is observed afterwards.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use serde_json::json;
 
@@ -59,14 +59,14 @@ fn writes_then_restart(plan: &mut Plan<'_>) {
 /// Only a writer's own observations count, since another actor need not see its data.
 fn lost_write(history: &History, across_restart: bool) -> Ruling<'_> {
     // A key that was used for two payloads promises neither.
-    let mut payloads: HashMap<Option<Label>, Option<Label>> = HashMap::new();
+    let mut payloads: BTreeMap<Option<Label>, Option<Label>> = BTreeMap::new();
     for op in &history.ops {
         payloads
             .entry(op.key)
             .and_modify(|known| *known = known.filter(|_| *known == op.marker))
             .or_insert(op.marker);
     }
-    let mut owed: HashMap<&str, Vec<&Op>> = HashMap::new();
+    let mut owed: BTreeMap<&str, Vec<&Op>> = BTreeMap::new();
     for write in history.done(Write).filter(|write| payloads.remove(&write.key).flatten().is_some()) {
         owed.entry(&write.actor).or_default().push(write);
     }

@@ -174,7 +174,7 @@ fn any_step<'a>(
 #[test]
 fn no_history_of_the_correct_model_breaks_a_rule() {
     let contracts = [contract(false), contract(true)];
-    let mut tried = std::collections::HashSet::new();
+    let mut tried = std::collections::BTreeSet::new();
     for seed in 0..2_000 {
         let (is_shared, variety) = (seed % 2 == 1, [11, 16, 18][seed as usize % 3]);
         let contract = &contracts[usize::from(is_shared)];

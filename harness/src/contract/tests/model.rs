@@ -1,6 +1,6 @@
 //! A server in miniature, which turns a workload into a history with no I/O.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -65,13 +65,13 @@ pub struct Model {
     /// Whether all actors use one store.
     is_shared: bool,
     is_racing: bool,
-    stores: HashMap<String, Store>,
-    keys: HashMap<(String, Option<Label>), (Option<Label>, Reply)>,
+    stores: BTreeMap<String, Store>,
+    keys: BTreeMap<(String, Option<Label>), (Option<Label>, Reply)>,
     /// The owner of each handle.
-    owners: HashMap<Label, String>,
-    proposals: HashMap<Label, (u64, Decision)>,
-    allowed: HashSet<String>,
-    spent: HashMap<String, usize>,
+    owners: BTreeMap<Label, String>,
+    proposals: BTreeMap<Label, (u64, Decision)>,
+    allowed: BTreeSet<String>,
+    spent: BTreeMap<String, usize>,
     history: History,
 }
 
@@ -261,7 +261,7 @@ fn sent(step: &Value, start: u64) -> Option<Op> {
         start,
         end: start,
         fate: if step["drop"] == true { Fate::Unknown } else { Fate::Done },
-        seen: HashMap::new(),
+        seen: BTreeMap::new(),
         handle: None,
         summary: String::new(),
         step: start,
