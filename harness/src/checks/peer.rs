@@ -192,7 +192,8 @@ impl Peer {
             call.until(BRIEFLY, |reply| reply.head.is_some()).await.ok();
         }
         if self.session.transport() != Transport::Http {
-            self.session.pulse().await?;
+            // Under another origin, so that the evidence shows the input and not this request.
+            self.session.on_behalf_of(Origin::Opening).pulse().await?;
         }
         let patience = if self.session.transport() == Transport::Http { BRIEFLY } else { GRACE };
         Ok(call.reply(patience).await.ok().filter(|reply| reply.body.is_some() || reply.head.is_some()))

@@ -17,9 +17,10 @@ use crate::{
     scenario::observed::Observed,
     schema::{LONE_SURROGATE, Plain},
     session::Session,
+    wire::message::items,
 };
 
-const MAX_READS: usize = 8;
+const MAX_READS: usize = 12;
 const TRIES: u64 = 6;
 /// How often a read must stay the same when left alone, before a change is put down to a tool.
 const CONTROLS: usize = 6;
@@ -38,7 +39,9 @@ struct Prober<'a> {
 
 pub async fn run(lab: &mut Lab<'_>, tools: &[Subject], ration: Ration) -> Result<(), Error> {
     let is_sound = |tool: &&Subject| [CRASH, HANG, SLOW].into_iter().all(|id| !lab.is_known(id, &tool.name));
-    let tools: Vec<&Subject> = tools.iter().filter(is_sound).collect();
+    let mut tools: Vec<&Subject> = tools.iter().filter(is_sound).collect();
+    // A read that needs no arguments shows the most of the state.
+    tools.sort_by_key(|tool| items(&tool.tool["inputSchema"]["required"]).len());
     let hint = |tool: &Subject, name: &str| tool.tool["annotations"][name] == true;
     let mut prober = Prober { session: lab.session().await?, reads: Vec::new(), counts: Counts::default() };
     for tool in tools.iter().filter(|tool| hint(tool, "readOnlyHint")) {

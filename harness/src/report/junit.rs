@@ -22,7 +22,9 @@ pub fn render(report: &Report) -> Result<String, Error> {
         suite.add_test_case(TestCase::new("the run gives a verdict", status));
         document.add_test_suite(suite);
     }
-    document.to_string().map_err(|cause| Error::new(cause.to_string()))
+    let text = document.to_string().map_err(|cause| Error::new(cause.to_string()))?;
+    // The schema that Jenkins validates with allows this count on a suite, but not on the root.
+    Ok(text.replacen(&format!(" skipped=\"{}\"", document.skipped), "", 1))
 }
 
 /// A test fails exactly where the result fails the run; milder findings show as skipped, with their text.

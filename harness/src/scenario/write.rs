@@ -25,6 +25,8 @@ pub fn step_for(request: &Message) -> Value {
         false => ("request", json!({ "method": request.method(), "params": params })),
     };
     step["meta"] = meta;
+    // The same request in two runs is then the same step.
+    step.pointer_mut("/meta/progressToken").into_iter().for_each(|token| *token = "progress".into());
     let is_given = |value: &Value| !value.is_null() && *value != json!({});
     json!({ verb: members(&step).filter(|(_, value)| is_given(value)).map(|(key, value)| (key, value.clone())).collect::<Value>(), "outcome": "any" })
 }

@@ -101,7 +101,10 @@ impl Recorder {
             Event::Frame(frame) => frame.from == Side::Client && entry.place.exchange.is_none(),
             event => matches!(event, Event::Request { .. }),
         };
-        found.truncate(found.iter().position(opens).map_or(EVIDENCE_LINES, |at| at + 1));
+        // A server is found down by a following request, and the one before that is the cause.
+        let following = usize::from(found.first().is_some_and(|last| matches!(last.event, Event::Down(_))));
+        let start = found.iter().enumerate().filter(|(_, entry)| opens(entry)).take(1 + following).last();
+        found.truncate(start.map_or(EVIDENCE_LINES, |(at, _)| at + 1));
         found.reverse();
         found
     }

@@ -179,6 +179,11 @@ async fn the_reports_say_what_broke_and_hold_no_secret() {
     {
         assert!(!text.contains("hunter2") && !text.contains('\u{1b}'), "{text}");
     }
+    let junit = folder.read("junit.xml");
+    assert!(
+        junit.contains("<failure message=\"expected status 403")
+            && !junit.lines().nth(1).unwrap().contains("skipped")
+    );
     assert!(!folder.read("page.html").contains("<script>alert"));
     let steady = vec![
         (r#"("id":|mcprove)\d+"#, "${1}0"),
