@@ -34,11 +34,11 @@ fn pages() -> Vec<(String, String)> {
 async fn every_command_line_in_the_manual_uses_real_flags() {
     let (folder, flags) = (Folder::new(), Regex::new(r" (--[a-z][a-z-]+)").unwrap());
     let commands = Regex::new(r"(?m)(?:^|`|\$ |run: |- )mcprove ((?:pcb )?[a-z]+)( [^`\n#]*)").unwrap();
+    let quoted = Regex::new("`mcprove [^`]*`").unwrap();
     let mut helps = std::collections::HashMap::new();
     for (text, name) in pages() {
         let code = text.split("```").skip(1).step_by(2).collect::<String>();
-        let inline: String =
-            Regex::new("`mcprove [^`]*`").unwrap().find_iter(&text).map(|found| found.as_str()).collect();
+        let inline: String = quoted.find_iter(&text).map(|found| found.as_str()).collect();
         for found in commands.captures_iter(&(code + &inline)) {
             if !helps.contains_key(&found[1]) {
                 helps.insert(found[1].to_owned(), folder.run(&format!("{} --help", &found[1]), &[]).await);
@@ -57,8 +57,9 @@ async fn every_command_line_in_the_manual_uses_real_flags() {
 
 #[test]
 fn every_link_in_the_manual_leads_to_a_file() {
+    let links = Regex::new(r"\]\(([^):#]+)[)#]").unwrap();
     for (text, name) in pages() {
-        for link in Regex::new(r"\]\(([^):#]+)[)#]").unwrap().captures_iter(&text) {
+        for link in links.captures_iter(&text) {
             assert!(repository().join(&name).with_file_name(&link[1]).exists(), "{name}: {}", &link[1]);
         }
     }

@@ -134,7 +134,7 @@ fn header_map<const N: usize>(layers: [&Value; N]) -> HeaderMap {
     let mut all = HeaderMap::new();
     for (name, value) in layers.into_iter().flat_map(members) {
         all.remove(name);
-        value.as_str().map(|value| insert_header(&mut all, name, value).unwrap());
+        value.as_str().into_iter().for_each(|value| insert_header(&mut all, name, value).unwrap());
     }
     all
 }
