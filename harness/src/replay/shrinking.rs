@@ -99,13 +99,17 @@ impl Trial<'_> {
             (self.settings.progress)(&format!("shrinking: try {tries}"));
             start.elapsed() < time && fails(turns, SHRINK_PATIENCE.min(self.settings.timeout)).await
         };
-        let mut turns = shrink::fewest(recording.turns.clone(), &mut still_fails).await;
-        for simplify in [without_side_messages, in_one_piece] {
-            let simpler: Vec<Turn> = turns.iter().map(simplify).collect();
+        // Each try starts a client, so the likeliest cuts come first.
+        let mut turns = recording.turns.clone();
+        let simplifications: [fn(&Turn) -> Option<Turn>; 3] =
+            [if_request, without_side_messages, in_one_piece];
+        for simplify in simplifications {
+            let simpler: Vec<Turn> = turns.iter().filter_map(simplify).collect();
             if still_fails(&simpler).await {
                 turns = simpler;
             }
         }
+        turns = shrink::fewest(turns, &mut still_fails).await;
         for at in (0..turns.len()).rev() {
             let Some(result) = turns[at].response().and_then(|response| response.result()).cloned() else {
                 continue;
@@ -128,27 +132,31 @@ impl Trial<'_> {
     }
 }
 
-fn without_side_messages(turn: &Turn) -> Turn {
+fn if_request(turn: &Turn) -> Option<Turn> {
+    turn.request().filter(|sent| sent.kind == Kind::Request).map(|_| turn.clone())
+}
+
+fn without_side_messages(turn: &Turn) -> Option<Turn> {
     let is_aside = |frame: &Frame| {
         frame.from == Side::Server && frame.message().is_some_and(|sent| sent.kind == Kind::Notification)
     };
-    Turn {
+    Some(Turn {
         entries: turn
             .entries
             .iter()
             .filter(|(entry, _)| !entry.frame().is_some_and(is_aside))
             .cloned()
             .collect(),
-    }
+    })
 }
 
 /// With no cuts and no pauses.
-fn in_one_piece(turn: &Turn) -> Turn {
+fn in_one_piece(turn: &Turn) -> Option<Turn> {
     let (mut turn, start) = (turn.clone(), turn.entries.first().map(|(entry, _)| entry.at));
     for (entry, spelling) in &mut turn.entries {
         (entry.at, spelling.cuts) = (start.unwrap_or_default(), Vec::new());
     }
-    turn
+    Some(turn)
 }
 
 /// `None` if that would break a result that was sound, which makes another failure, or lose the frame's cuts.

@@ -4,7 +4,7 @@ const fs = require("fs");
 
 const [binary, url] = process.argv.slice(2);
 const portFile = `port-${process.pid}.json`;
-fs.writeFileSync(portFile, JSON.stringify({ url, pid: process.pid }), { mode: 0o600 });
+fs.writeFileSync(portFile, JSON.stringify({ format: 1, url }), { mode: 0o600 });
 const bridge = spawn(binary, ["bridge", "--port-file", portFile], { stdio: ["pipe", "pipe", "ignore"] });
 
 const waiting = new Map();

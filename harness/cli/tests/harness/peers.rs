@@ -126,7 +126,9 @@ async fn each_published_client_bug_shows_and_its_fix_passes() {
             assert_eq!((has_failed, run.has_passed(id)), (fails, !fails), "{bug}.{release}\n{}", run.text);
         }
     });
-    futures_util::future::join_all(runs).await;
+    for run in runs {
+        run.await;
+    }
 }
 
 #[tokio::test]
@@ -159,7 +161,7 @@ async fn a_hang_goes_from_the_proxy_to_a_shrunk_replay() {
             .run(&format!("replay {flags} --timeout 4 -- {} sse-line-separator.{release}", peer()), &[])
             .await
     };
-    replay("hang.jsonl --time 25", "buggy")
+    replay("hang.jsonl --time 10", "buggy")
         .await
         .expect(1, "failed: it was still waiting")
         .expect(1, "hang.min.jsonl");
