@@ -122,15 +122,20 @@ impl Upstream {
             tokio::time::sleep(PROBE_TIMEOUT).await;
         }
         let may_repeat = self.defects.unless(Defect::BridgeResendsWrite, is_safe_to_repeat(request), true);
-        let reply = match self.attempt(request, on_progress).await {
+        let mut reply = match self.attempt(request, on_progress).await {
             Err(Failure::Unreached(_)) => self.attempt(request, on_progress).await,
             // Progress must only rise, so the second attempt's is not passed on.
-            Err(Failure::Lost) if may_repeat => match self.attempt(request, &drop).await {
+            Err(Failure::Lost) if may_repeat => match self.attempt(&reissued(request), &drop).await {
                 Err(Failure::Unreached(_)) => Err(Failure::Lost),
                 second => second,
             },
             first => first,
         }?;
+        reply["id"] = request["id"].clone();
+        // The bridge declares no capability, so it has no use for any other type.
+        if let Some(kind) = reply["result"].get("resultType").filter(|kind| *kind != "complete") {
+            return Err(Failure::Protocol(format!("a result of the type {kind}")));
+        }
         if request["method"] == "tools/list" && reply["result"]["tools"].is_array() {
             self.remember_tools(&reply["result"]["tools"]);
         }
@@ -198,6 +203,13 @@ impl Upstream {
     }
 }
 
+/// The lost request may still be running, so its id is not free.
+fn reissued(request: &Value) -> Value {
+    let mut again = request.clone();
+    again["id"] = new_id("again").into();
+    again
+}
+
 fn is_safe_to_repeat(request: &Value) -> bool {
     let params = &request["params"];
     let tool = params["name"].as_str().and_then(tools::find);
@@ -221,7 +233,9 @@ fn sift(messages: Vec<Value>, on_progress: &impl Fn(Value)) -> Option<Value> {
 
 fn as_modern(post: RequestBuilder, request: &Value) -> RequestBuilder {
     let version = Revision::V2026_07_28.date();
-    let mut meta = json!({ VERSION_KEY: version, CAPABILITIES_KEY: {} });
+    let info = json!({ "name": "mcprove-bridge", "version": env!("CARGO_PKG_VERSION") });
+    let mut meta =
+        json!({ VERSION_KEY: version, CAPABILITIES_KEY: {}, "io.modelcontextprotocol/clientInfo": info });
     if let Some(token) = request["params"]["_meta"].get("progressToken") {
         meta["progressToken"] = token.clone();
     }

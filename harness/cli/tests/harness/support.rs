@@ -50,7 +50,10 @@ impl Folder {
     pub fn command(&self, line: &str, more: &[String]) -> Command {
         let mut command = Command::new(MCPROVE);
         command.args(line.split_whitespace()).args(more).current_dir(self.0.path()).kill_on_drop(true);
-        command.env("TEST_TOKEN", "hunter2hunter2").env("SSL_CERT_FILE", self.path("trusted.pem"));
+        command.env("TEST_TOKEN", "hunter2hunter2");
+        command.envs(
+            Some(self.path("trusted.pem")).filter(|file| file.exists()).map(|file| ("SSL_CERT_FILE", file)),
+        );
         command
     }
 
