@@ -119,7 +119,11 @@ impl<'a> Lab<'a> {
 
     /// Those of them that are new, put down to `subject` unless they are about a tool.
     pub fn wire_sightings(&self, subject: &str) -> Vec<Sighting> {
-        let sightings = self.broken_rules().into_iter().map(|(id, violation)| {
+        // A fault that is in no response, such as an undeclared notification, is the server's and not each tool's.
+        let is_new = |(id, violation): &(&str, Violation)| {
+            violation.subject.is_some() || self.known.iter().all(|(known, _)| known != id)
+        };
+        let sightings = self.broken_rules().into_iter().filter(is_new).map(|(id, violation)| {
             let tool = violation.subject.clone().filter(|_| id.starts_with("tools."));
             Sighting { id, subject: tool.unwrap_or(subject.into()), violation }
         });

@@ -151,7 +151,10 @@ impl Pump<'_, '_> {
     async fn land(&mut self, Flight { case, calls, is_reply_owed, sent }: Flight) -> Result<(), Error> {
         let Some((call, odd)) = calls.split_last() else { return Ok(()) };
         let (waiting, timeout) = (Instant::now(), self.session.timeout);
-        let outcome = call.reply(if is_reply_owed { timeout } else { BRIEFLY.min(timeout) }).await;
+        // Once a subject has been given up, what is still under way is not worth a timeout each.
+        let outcome = call
+            .reply(if is_reply_owed && self.setbacks < MAX_SETBACKS { timeout } else { BRIEFLY.min(timeout) })
+            .await;
         for unanswered in odd.iter().filter(|_| self.session.transport() != Transport::Stdio) {
             unanswered.until(BRIEFLY, |reply| reply.head.is_some()).await.ok();
             unanswered.hang_up();
@@ -206,7 +209,7 @@ impl Pump<'_, '_> {
     async fn give_up(&mut self, call: &Call, is_reply_owed: bool, silence: &NoReply) {
         self.session.cancel(call).await;
         call.hang_up();
-        if is_reply_owed {
+        if is_reply_owed && self.setbacks < MAX_SETBACKS {
             self.setbacks += MAX_SETBACKS / 2;
             let slow = Violation::new("a reply in time (--timeout)", silence.to_string());
             let evidence = self.lab.stage.recorder.evidence(call.place.origin);

@@ -46,7 +46,7 @@ impl Pending {
             .frame
             .as_ref()
             .and_then(|frame| frame.message())
-            .filter(|message| message.has_sound_envelope());
+            .filter(|message| message.has_sound_envelope() && message.whole);
         Self {
             request: request.cloned(),
             sent: Instant::now(),

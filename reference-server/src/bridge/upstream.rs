@@ -122,7 +122,7 @@ impl Upstream {
             tokio::time::sleep(PROBE_TIMEOUT).await;
         }
         let may_repeat = self.defects.unless(Defect::BridgeResendsWrite, is_safe_to_repeat(request), true);
-        let mut reply = match self.attempt(request, on_progress).await {
+        let reply = match self.attempt(request, on_progress).await {
             Err(Failure::Unreached(_)) => self.attempt(request, on_progress).await,
             // Progress must only rise, so the second attempt's is not passed on.
             Err(Failure::Lost) if may_repeat => match self.attempt(&reissued(request), &drop).await {
@@ -131,7 +131,6 @@ impl Upstream {
             },
             first => first,
         }?;
-        reply["id"] = request["id"].clone();
         // The bridge declares no capability, so it has no use for any other type.
         if let Some(kind) = reply["result"].get("resultType").filter(|kind| *kind != "complete") {
             return Err(Failure::Protocol(format!("a result of the type {kind}")));
