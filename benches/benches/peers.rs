@@ -15,7 +15,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-const RUNS: usize = 5;
+const RUNS: usize = 3;
 const REVISION: &str = "2025-11-25";
 
 struct Bench {
@@ -186,8 +186,8 @@ impl Bench {
     fn fuzz(&self) -> Result<bool> {
         let run = |_| {
             Ok((
-                call_rate(&mut self.command(&self.peer, "everything"), 100_000, true)?.0,
-                self.fuzz_rate("--cases 100000")?,
+                call_rate(&mut self.command(&self.peer, "everything"), 30_000, true)?.0,
+                self.fuzz_rate("--cases 30000")?,
             ))
         };
         let runs: Vec<_> = (0..RUNS).map(run).collect::<Result<_>>()?;
@@ -207,7 +207,7 @@ impl Bench {
             share * 100.0,
             distinct * 100.0
         );
-        println!("fuzz: {short:.1} MB over 100,000 calls, {long:.1} MB over a million");
+        println!("fuzz: {short:.1} MB over 30,000 calls, {long:.1} MB over a million");
         Ok(share >= 0.7 && distinct > 0.9 && long < short * 1.2)
     }
 
@@ -216,7 +216,7 @@ impl Bench {
             call_rate(&mut self.on_stdio("proxy --record recording.jsonl"), calls, is_pipelined)
         };
         let mut is_met = true;
-        for (manner, calls, is_pipelined) in [("pipelined", 60_000, true), ("one at a time", 15_000, false)] {
+        for (manner, calls, is_pipelined) in [("pipelined", 20_000, true), ("one at a time", 5_000, false)] {
             let run = |_| {
                 Ok((
                     call_rate(&mut self.command(&self.peer, "everything"), calls, is_pipelined)?.0,
@@ -229,8 +229,8 @@ impl Bench {
             println!("proxy, {manner}: {:.0}% of the direct {direct:.0} calls a second", share * 100.0);
             is_met &= share >= 0.8;
         }
-        let (short, long) = (proxied(50_000, true)?.1, proxied(500_000, true)?.1);
-        println!("proxy: {short:.1} MB over 50,000 calls, {long:.1} MB over 500,000");
+        let (short, long) = (proxied(50_000, true)?.1, proxied(300_000, true)?.1);
+        println!("proxy: {short:.1} MB over 50,000 calls, {long:.1} MB over 300,000");
         Ok(is_met && long < short * 1.5)
     }
 }

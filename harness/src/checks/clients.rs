@@ -92,22 +92,26 @@ fn is_opened(seen: &Seen<'_>) -> bool {
 /// On HTTP a request may overtake the notification, so only a second one shows that none was sent.
 fn initialized_sent(seen: &Seen<'_>) -> Judged {
     let method = request(seen).filter(|_| is_opened(seen))?.method().filter(|method| *method != "ping")?;
+    if seen.link.is_initialized {
+        return Some(Ok(()));
+    }
     let has_been_served = seen
         .sender()
         .requests
         .values()
         .any(|asked| asked.is_answered && !asked.is("initialize") && !asked.is("server/discover"));
-    (seen.link.is_initialized || has_been_served).then_some(())?;
-    judge!(seen.link.is_initialized, "notifications/initialized after the handshake", "`{method}` without it")
+    has_been_served.then_some(())?;
+    judge!(false, "notifications/initialized after the handshake", "`{method}` without it")
 }
 
 fn early_requests(seen: &Seen<'_>) -> Judged {
     let method = request(seen)?.method().filter(|method| *method != "ping")?;
-    let is_waiting = seen
-        .sender()
-        .requests
-        .values()
-        .any(|asked| asked.is("initialize") && asked.is_running() && asked.is_sound);
+    let is_waiting = !is_opened(seen)
+        && seen
+            .sender()
+            .requests
+            .values()
+            .any(|asked| asked.is("initialize") && asked.is_running() && asked.is_sound);
     judge!(!is_waiting, "only pings before the answer to initialize", "`{method}`")
 }
 

@@ -27,6 +27,7 @@ use crate::{
 const REMEMBERED: usize = 1 << 16;
 /// After this many known inputs in a row, the schema is taken to have no more.
 const MAX_REPEATS: usize = 200;
+const EARLY_CASES: u64 = 1_000;
 const MAX_KEPT: usize = 64;
 const MAX_KINDS: usize = 1_024;
 /// Servers refuse larger requests, or drop the connection, which says nothing about the tool.
@@ -78,7 +79,9 @@ impl<'a> Arguments<'a> {
             Some(parent) => generator.varied(parent, random),
             None => generator.edgy(random),
         }?;
-        let breaks = number > 0 && self.subject.is_tool() && random.u8(..8) == 0;
+        // There are few ways to break a schema, and a refusal costs a server many times what a result does.
+        let one_in = if number < EARLY_CASES { 8 } else { 64 };
+        let breaks = number > 0 && self.subject.is_tool() && random.u8(..one_in) == 0;
         Some(match breaks.then(|| generator.breach(&input, random)).flatten() {
             Some(breach) => Case { number, input: breach.value, breach: Some(breach.flaw) },
             None => Case { number, input, breach: None },
