@@ -13,6 +13,6 @@ steps:
         nets: [{ name: VCC, pads: [J1.1, R1.1] }, { name: MID, pads: [R1.2, R2.1] }, { name: GND, pads: [R2.2, J1.2] }]
   - call: { tool: pcb_place_footprints, with: { moves: [{ ref: J1, xMm: 4, yMm: 7 }, { ref: R1, xMm: 12, yMm: 4 }, { ref: R2, xMm: 18, yMm: 10 }] } }
   - call: { tool: pcb_autoroute }
-    expect: { $.json.data.open: { length: 0 } }
+    expect: { $.json.data.open.total: 0 }
     save: { routed: $.json.data.routed, vias: $.json.data.vias, length_mm: $.json.data.lengthMm }
   - call: { tool: designer_run_drc }
