@@ -13,6 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use mcprove_benches::{median, megabytes};
 use serde_json::{Value, json};
 
 const RUNS: usize = 3;
@@ -24,24 +25,12 @@ struct Bench {
     scratch: tempfile::TempDir,
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
-/// The process's own peak, without that of its children.
-fn peak_megabytes(process: u32) -> Option<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let kilobytes: f64 = status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse().ok()?;
-    Some(kilobytes / 1e3)
-}
-
 /// Seconds and peak megabytes.
 fn measure(command: &mut Command) -> Result<(f64, f64)> {
     let (start, mut peak) = (Instant::now(), 0.0);
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     while child.try_wait()?.is_none() {
-        peak = peak_megabytes(child.id()).unwrap_or(peak);
+        peak = megabytes(child.id(), "VmHWM").unwrap_or(peak);
         std::thread::sleep(Duration::from_millis(4));
     }
     Ok((start.elapsed().as_secs_f64(), peak))
@@ -78,7 +67,7 @@ fn call_rate(command: &mut Command, calls: usize, is_pipelined: bool) -> Result<
             .count(),
     });
     let measured =
-        (calls as f64 / start.elapsed().as_secs_f64(), peak_megabytes(child.id()).unwrap_or_default());
+        (calls as f64 / start.elapsed().as_secs_f64(), megabytes(child.id(), "VmHWM").unwrap_or_default());
     drop(input);
     child.wait()?;
     ensure!(answered == calls, "only {answered} of {calls} calls were answered");

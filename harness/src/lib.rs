@@ -7,6 +7,7 @@ mod error;
 mod sync;
 #[cfg(test)]
 mod testing;
+mod typo;
 
 // These serve the `mcprove` command, the benchmarks and the fuzz targets, and may change in any release.
 #[doc(hidden)]

@@ -9,7 +9,7 @@ use serde::{
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
-use crate::{Error, files, report::Location, template};
+use crate::{Error, files, report::Location, typo::with_suggestion};
 
 #[derive(Debug, Default)]
 struct Source {
@@ -47,16 +47,6 @@ impl Source {
         let text = self.lines.get((line as usize).saturating_sub(1)).map_or("", String::as_str);
         let text = crate::report::text::shown(&text.replace('\t', " "), &Default::default());
         Location { file: self.file.clone(), line, text }
-    }
-}
-
-impl Location {
-    /// An error that shows the line.
-    pub(crate) fn refusal(&self, why: &str) -> Error {
-        let (gutter, text) = (" ".repeat(self.line.to_string().len()), self.text.trim_end());
-        let (indent, width) = (text.len() - text.trim_start().len(), text.trim_start().chars().count());
-        let (Self { file, line, .. }, carets) = (self, " ".repeat(indent) + &"^".repeat(width));
-        Error::new(format!("{why}\n  --> {file}:{line}\n  {line} | {text}\n  {gutter} | {carets}"))
     }
 }
 
@@ -104,22 +94,6 @@ impl Spot {
             });
             spot.refusal(&with_suggestion(&cause.inner().to_string()))
         })
-    }
-}
-
-/// Rewords serde's "unknown field `a`, expected one of `b`, `c`".
-pub fn with_suggestion(message: &str) -> String {
-    let mut quoted = message.split('`').skip(1).step_by(2);
-    let what = [("unknown field", "key"), ("unknown variant", "value")]
-        .into_iter()
-        .find(|(start, _)| message.starts_with(start));
-    let Some(((_, what), typed)) = what.zip(quoted.next()) else {
-        return message.replace("missing field", "this lacks the key");
-    };
-    let known: Vec<&str> = quoted.collect();
-    match template::suggestion(typed, known.iter().copied()) {
-        none if none.is_empty() => format!("unknown {what} `{typed}`; known here: {}", known.join(", ")),
-        suggestion => format!("unknown {what} `{typed}`{suggestion}"),
     }
 }
 

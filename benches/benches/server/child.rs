@@ -1,10 +1,10 @@
 //! Each server runs in a process of its own, so that its CPU time and memory can be read.
 
-use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use mcprove_benches::megabytes;
 use serde_json::Value;
 use tokio::process::{Child, Command};
 
@@ -48,20 +48,14 @@ impl Server {
         }
     }
 
-    fn read(&self, file: &str) -> anyhow::Result<String> {
-        let pid = self.process.id().context("the server has ended")?;
-        Ok(std::fs::read_to_string(PathBuf::from(format!("/proc/{pid}/{file}")))?)
-    }
-
     pub fn cpu_seconds(&self) -> anyhow::Result<f64> {
-        let stat = self.read("stat")?;
+        let pid = self.process.id().context("the server has ended")?;
+        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"))?;
         let user_and_system = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
         Ok(user_and_system.map(str::parse::<f64>).sum::<Result<f64, _>>()? / TICKS_PER_SECOND)
     }
 
     pub fn resident_megabytes(&self) -> anyhow::Result<f64> {
-        let status = self.read("status")?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
-        Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1_024.0)
+        self.process.id().and_then(|pid| megabytes(pid, "VmRSS")).context("the server has ended")
     }
 }

@@ -2,12 +2,13 @@
 
 use std::time::Instant;
 
+use mcprove_benches::median;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use crate::child::{ECHO, REFERENCE, Server};
 use crate::client::{Actor, LEGACY, MODERN};
-use crate::{judge, median};
+use crate::judge;
 
 const ACTORS: usize = 64;
 const ROUNDS: usize = 7;

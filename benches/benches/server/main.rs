@@ -30,8 +30,3 @@ fn judge(is_met: bool, line: String) -> bool {
     println!("{:6} {line}", if is_met { "met" } else { "MISSED" });
     is_met
 }
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}

@@ -4,12 +4,13 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::ensure;
+use mcprove_benches::median;
 use mcprove_pcb::geometry::to_mm;
 use mcprove_pcb::{drc, kicad};
 use mcprove_reference::{Config, InProcess};
 use serde_json::json;
 
-use crate::{judge, median};
+use crate::judge;
 
 const FOLDER: &str = "/usr/share/kicad/demos/video";
 const BOARD: &str = "video.kicad_pcb";

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Rule, reason_left_out, rule, rules};
-use crate::{Error, checks, template, transport::Transport, wire::Revision};
+use crate::{Error, checks, transport::Transport, typo, wire::Revision};
 
 /// Every id that some command can decide.
 pub fn decided_ids() -> BTreeSet<&'static str> {
@@ -37,7 +37,7 @@ pub fn list() -> String {
 pub fn explain(id: &str) -> Result<String, Error> {
     let ids = decided_ids();
     let unknown =
-        || Error::new(format!("there is no rule `{id}`{}", template::suggestion(id, ids.iter().copied())));
+        || Error::new(format!("there is no rule `{id}`{}", typo::suggestion(id, ids.iter().copied())));
     let rule = rule(&id.to_lowercase()).ok_or_else(unknown)?;
     let status = match reason_left_out(rule).filter(|_| !ids.contains(rule.id)) {
         Some(reason) => Some(("not checked", reason.to_owned())),

@@ -16,9 +16,9 @@ use crate::{
     session::{self, Actor, List, OpenError, Profile, Session},
     sync::Locked,
     target::{Server, Settings, Target},
-    template,
     transcript::{Ending, Origin, Recorder},
     transport::{NoReply, Transport},
+    typo,
     wire::{Kind, Revision, Side},
 };
 
@@ -170,7 +170,7 @@ pub async fn run_one(
 
 pub fn explain_unknown(id: &str) -> Option<String> {
     let ids = super::ids();
-    (!ids.contains(id)).then(|| format!("there is no check `{id}`{}", template::suggestion(id, ids)))
+    (!ids.contains(id)).then(|| format!("there is no check `{id}`{}", typo::suggestion(id, ids)))
 }
 
 struct Prober {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::script::Script;
-use crate::{Error, template, yaml};
+use crate::{Error, typo, yaml};
 
 const FILES: [&str; 4] = [
     include_str!("../../data/client-cases/framing.yaml"),
@@ -43,7 +43,7 @@ pub fn all() -> &'static [Case] {
 
 pub fn named(id: &str) -> Result<&'static Case, Error> {
     let ids = all().iter().map(|case| case.id.as_str());
-    let unknown = || Error::new(format!("there is no case `{id}`{}", template::suggestion(id, ids)));
+    let unknown = || Error::new(format!("there is no case `{id}`{}", typo::suggestion(id, ids)));
     all().iter().find(|case| case.id == id).ok_or_else(unknown)
 }
 

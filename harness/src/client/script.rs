@@ -169,7 +169,7 @@ impl Step {
                 true => Ok(Value::Null),
                 false => Err(format!(
                     "there is no variable `{name}`{}",
-                    crate::template::suggestion(name, super::scripted::VARIABLES)
+                    crate::typo::suggestion(name, super::scripted::VARIABLES)
                 )),
             };
             crate::template::expand(

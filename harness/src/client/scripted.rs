@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use super::script::{Script, Serve, Then};
 use crate::{
     scenario::{expect, observed::header_values},
-    serving::{Answer, Asked, Cut, Pieces, Responder, cut},
+    serving::{Answer, Asked, Cut, Pieces, Responder, cut, wait_for},
     sync::Locked,
     target::insert_header,
     template,
@@ -268,7 +268,7 @@ impl Scripted {
                 let answered = async move {
                     drop(tokio::time::timeout(ANSWER_PATIENCE, count.wait_for(|now| *now > responses)).await)
                 };
-                body.push(stream::once(answered).filter_map(|()| std::future::ready(None)).boxed());
+                body.push(wait_for(answered));
             }
         }
         match serve.then {

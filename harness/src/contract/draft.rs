@@ -6,7 +6,7 @@ use crate::{
     Error,
     report::text::{shown, some_of},
     scenario::to_yaml,
-    schema::{Generator, Plain},
+    schema::{self, Generator, Plain},
     session::{List, Opened},
     target::{Settings, Target},
     template,
@@ -25,9 +25,7 @@ pub async fn draft(target: &Target, settings: &Settings) -> Result<String, Error
 }
 
 fn words(tool: &Value) -> Vec<String> {
-    let spaced = List::Tools.name_of(tool).chars().flat_map(|c| [c.is_uppercase().then_some(' '), Some(c)]);
-    let name = spaced.flatten().collect::<String>().to_lowercase();
-    name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(Into::into).collect()
+    schema::words(List::Tools.name_of(tool))
 }
 
 fn required(tool: &Value) -> &[Value] {

@@ -13,7 +13,7 @@ use crate::{
         format::{Actor, Http, ServerOptions, Texts},
         take::BUILT_IN,
     },
-    template,
+    template, typo,
     yaml::{self, Spot},
 };
 
@@ -307,7 +307,7 @@ impl Contract {
             return Err("give one of get, post, put, patch and delete".into());
         } else if let Some(actor) = role.reserved_for().filter(|actor| !self.actors.contains_key(*actor)) {
             let known = self.actors.keys().map(String::as_str);
-            return Err(format!("there is no actor `{actor}`{}", template::suggestion(actor, known)));
+            return Err(format!("there is no actor `{actor}`{}", typo::suggestion(actor, known)));
         }
         let mut paths = role.handle.iter().chain(&role.items).chain(&role.next).chain(role.save.values());
         paths.try_for_each(|path| expect::validate(path, &Value::Null))?;

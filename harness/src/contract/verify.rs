@@ -127,23 +127,23 @@ impl<'a> Verifier<'a> {
         let server = server_for(running, &self.contract.server).await?;
         let server = server.ok_or_else(|| Error::new(format!("the contract cannot run: {FIXED_COMMAND}")))?;
         let stage = Stage::new(server, profile.clone(), revision);
-        let mut trial =
-            Trial { verifier: self, stage: &stage, controls: HashMap::new(), may_reconnect: false };
-        let results = trial.all_rules().await;
+        let mut inquiry =
+            Inquiry { verifier: self, stage: &stage, controls: HashMap::new(), may_reconnect: false };
+        let results = inquiry.all_rules().await;
         let wire = stage.close().await;
         if !Arc::ptr_eq(&stage.server, running) {
             stage.server.stop().await;
         }
         let mut report = Report { results, ..Report::conclusive() };
         if !report.results.is_empty() {
-            report.add_tally(&trial.scope(), wire, checks::runner::replay_steps);
+            report.add_tally(&inquiry.scope(), wire, checks::runner::replay_steps);
         }
         Ok(report)
     }
 }
 
 /// The work in one revision.
-struct Trial<'a> {
+struct Inquiry<'a> {
     verifier: &'a Verifier<'a>,
     stage: &'a Stage,
     /// Why each control that has been run failed, if it did.
@@ -151,7 +151,7 @@ struct Trial<'a> {
     may_reconnect: bool,
 }
 
-impl Trial<'_> {
+impl Inquiry<'_> {
     fn contract(&self) -> &Contract {
         self.verifier.contract
     }
@@ -173,17 +173,16 @@ impl Trial<'_> {
             match self.rule(rule, time).await {
                 Ok(minimal) => results.push(self.verdict(rule.id, minimal)),
                 Err(Trouble::Halted(Halt::Skip(why))) if why == UNSPOKEN => return Vec::new(),
-                Err(Trouble::Halted(halt)) => results.push(self.undecided(rule, halt)),
+                Err(Trouble::Halted(halt)) => results.push(self.outcome(rule.id, Err(halt))),
                 Err(Trouble::Broken(violation)) => {
-                    results.push(self.undecided(rule, doubt(violation.actual)))
+                    results.push(self.outcome(rule.id, Err(doubt(violation.actual))))
                 }
                 Err(Trouble::Crashed(violation, beats)) => {
                     let mut script = plan::script(self.contract(), &beats, None);
                     script["finding"] = json!({ "id": CRASH });
                     results.push(self.outcome(CRASH, Err(Halt::Fail(violation))).replayed_by_script(script));
-                    results.push(
-                        self.undecided(rule, doubt(format!("the server did not survive; see {CRASH}"))),
-                    );
+                    let why = doubt(format!("the server did not survive; see {CRASH}"));
+                    results.push(self.outcome(rule.id, Err(why)));
                 }
             }
         }
@@ -323,10 +322,6 @@ impl Trial<'_> {
     fn outcome(&self, id: &'static str, outcome: Result<(), Halt>) -> Verdict {
         let verdict = self.scope().verdict((self.stage.revision, self.stage.transport(), id), outcome);
         Verdict { subject: self.contract().name.as_ref().map(|name| self.scope().shown(name)), ..verdict }
-    }
-
-    fn undecided(&self, rule: &Rule, halt: Halt) -> Verdict {
-        self.outcome(rule.id, Err(halt))
     }
 
     fn verdict(&self, id: &'static str, found: Option<Minimal>) -> Verdict {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     Ration,
     lab::{Counts, Lab, Sighting},
-    oracle::{CRASH, HANG, IDEMPOTENT, READ_ONLY, SLOW},
+    oracle::{IDEMPOTENT, READ_ONLY},
     subject::Subject,
 };
 use crate::{
@@ -38,8 +38,7 @@ struct Prober<'a> {
 }
 
 pub async fn run(lab: &mut Lab<'_>, tools: &[Subject], ration: Ration) -> Result<(), Error> {
-    let is_sound = |tool: &&Subject| [CRASH, HANG, SLOW].into_iter().all(|id| !lab.is_known(id, &tool.name));
-    let mut tools: Vec<&Subject> = tools.iter().filter(is_sound).collect();
+    let mut tools = lab.sound_tools(tools);
     // A read that needs no arguments shows the most of the state.
     tools.sort_by_key(|tool| items(&tool.tool["inputSchema"]["required"]).len());
     let hint = |tool: &Subject, name: &str| tool.tool["annotations"][name] == true;
@@ -55,7 +54,7 @@ pub async fn run(lab: &mut Lab<'_>, tools: &[Subject], ration: Ration) -> Result
             prober.reads.push(Read { tool, arguments });
         }
     }
-    let (mut random, start) = (Rng::with_seed(ration.seed), Instant::now());
+    let (mut random, start) = (Rng::with_seed(ration.seed), lab.sending_time());
     for round in 0..TRIES {
         for tool in &tools {
             let id = if hint(tool, "readOnlyHint") { READ_ONLY } else { IDEMPOTENT };
@@ -72,7 +71,7 @@ pub async fn run(lab: &mut Lab<'_>, tools: &[Subject], ration: Ration) -> Result
                 prober.probe(lab, id, tool, &arguments).await?;
             }
         }
-        if prober.counts.calls >= ration.cases || ration.time.is_some_and(|time| start.elapsed() >= time) {
+        if prober.counts.calls >= ration.cases || ration.is_time_up(lab, start) {
             break;
         }
     }

@@ -97,18 +97,18 @@ impl<'a> Arguments<'a> {
         let fingerprint = hash_of(input);
         size <= MAX_TEXT
             && !(has_surrogate && self.ignores_surrogates)
-            && !self.avoided.iter().any(|crash| self.resembles(input, crash))
+            && !self.avoided.iter().any(|crash| resembles(input, crash))
             && std::mem::replace(&mut self.seen[fingerprint as usize % REMEMBERED], fingerprint)
                 != fingerprint
     }
+}
 
-    /// Whether `input` has all that is odd about `crash`. What shrinking left at nothing may not matter.
-    fn resembles(&self, input: &Value, crash: &Value) -> bool {
-        let is_blank = |value: &Value| *value == "" || *value == 0 || *value == false;
-        let has_telling = members(crash).any(|(_, value)| !is_blank(value));
-        let mut telling = members(crash).filter(|(_, value)| !has_telling || !is_blank(value)).peekable();
-        telling.peek().is_some() && telling.all(|(name, value)| goes_as_far(&input[name], value))
-    }
+/// Whether `input` has all that is odd about `crash`. What shrinking left at nothing may not matter.
+fn resembles(input: &Value, crash: &Value) -> bool {
+    let is_blank = |value: &Value| *value == "" || *value == 0 || *value == false;
+    let has_telling = members(crash).any(|(_, value)| !is_blank(value));
+    let mut telling = members(crash).filter(|(_, value)| !has_telling || !is_blank(value)).peekable();
+    telling.peek().is_some() && telling.all(|(name, value)| goes_as_far(&input[name], value))
 }
 
 fn goes_as_far(value: &Value, least: &Value) -> bool {

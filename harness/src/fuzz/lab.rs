@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Error,
-    monitor::{Halt, Tally, Violation},
+    monitor::{Cause, Halt, Tally, Violation},
     report::{Report, Scope, Table, Verdict},
     scenario::{
         Scenario, load,
@@ -56,6 +56,7 @@ pub struct Lab<'a> {
     pub calls: u64,
     /// The time spent on findings, which comes on top of the time for sending.
     pub triage_time: Duration,
+    opened: Instant,
     session: Session,
     known: HashSet<(&'static str, String)>,
     /// The wire rules that have held so far.
@@ -78,7 +79,7 @@ impl<'a> Lab<'a> {
             opened => opened.map_err(Error::from)?,
         };
         let (report, triage_time, known, held) = Default::default();
-        Ok(Some(Self { stage, report, calls: 0, triage_time, session, known, held }))
+        Ok(Some(Self { stage, report, calls: 0, triage_time, opened: Instant::now(), session, known, held }))
     }
 
     fn scope(&self) -> Scope<'a> {
@@ -105,6 +106,19 @@ impl<'a> Lab<'a> {
 
     pub fn is_known(&self, id: &'static str, subject: &str) -> bool {
         self.known.contains(&(id, subject.to_owned()))
+    }
+
+    /// Those that have not crashed the server, hung it or timed out.
+    pub fn sound_tools<'t>(&self, tools: &'t [Subject]) -> Vec<&'t Subject> {
+        let is_sound = |tool: &&Subject| {
+            [CRASH, HANG, oracle::SLOW].into_iter().all(|id| !self.is_known(id, &tool.name))
+        };
+        tools.iter().filter(is_sound).collect()
+    }
+
+    /// A clock that stands still while findings are confirmed and shrunk.
+    pub fn sending_time(&self) -> Duration {
+        self.opened.elapsed().saturating_sub(self.triage_time)
     }
 
     /// The wire rules that have been broken since the last time.
@@ -180,7 +194,8 @@ impl<'a> Lab<'a> {
         sent: &[Value],
     ) {
         let script = match self.shows(id, shrunk).await {
-            Some(again) if again.expected.starts_with("$.") || again.expected == "a refusal" => {
+            // The first sighting says more than the assertion that stands for it.
+            Some(again) if matches!(again.cause, Cause::Assertion | Cause::NotRefused) => {
                 violation.evidence = again.evidence;
                 script(id, &subject, shrunk)
             }

@@ -9,10 +9,7 @@ mod pump;
 mod sequences;
 mod subject;
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use serde::Deserialize;
 
@@ -24,7 +21,7 @@ use crate::{
     session::{self, List},
     shard::stable_hash,
     target::{Server, Settings, Target},
-    template,
+    typo,
 };
 
 /// The tag of the fuzzer's findings, by which the next run knows them.
@@ -74,6 +71,13 @@ struct Ration {
     seed: u64,
     cases: u64,
     time: Option<Duration>,
+}
+
+impl Ration {
+    /// `start` is the lab's sending time when the unit began.
+    fn is_time_up(self, lab: &Lab<'_>, start: Duration) -> bool {
+        self.time.is_some_and(|time| lab.sending_time() >= start + time)
+    }
 }
 
 /// Work with a seed of its own, which one shard does whole.
@@ -141,7 +145,7 @@ async fn fuzz_revision(campaign: &Campaign, stage: &Stage, eras: u32) -> Result<
     if let Some(missing) = campaign.tools.iter().find(|wanted| names().all(|name| name != *wanted)) {
         return Err(Error::new(format!(
             "the server has no tool `{missing}`{}",
-            template::suggestion(missing, names())
+            typo::suggestion(missing, names())
         )));
     }
     let (allowed, others): (Vec<_>, Vec<_>) =
@@ -190,8 +194,8 @@ async fn run_units(
     let time = campaign.time.or(campaign.cases.is_none().then_some(Campaign::DEFAULT_TIME));
     let shard = lab.stage.server.settings.shard;
     let own: Vec<&Unit<'_>> = units.iter().filter(|unit| shard.owns(unit.name())).collect();
-    let (start, earlier_triage) = (Instant::now(), lab.triage_time);
-    let spent = |lab: &Lab<'_>| start.elapsed().saturating_sub(lab.triage_time - earlier_triage);
+    let start = lab.sending_time();
+    let spent = |lab: &Lab<'_>| lab.sending_time().saturating_sub(start);
     for (at, unit) in own.iter().enumerate() {
         // What a unit with few possible inputs leaves over goes to the later ones.
         let remaining: u32 = own[at..].iter().map(|unit| weight(unit)).sum();

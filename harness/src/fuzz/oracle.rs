@@ -6,8 +6,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::{
-    monitor::Violation,
-    session::SURVIVAL,
+    monitor::{Cause, Violation},
     transport::{NoReply, Reply},
     wire::{code, message::texts},
 };
@@ -64,9 +63,9 @@ pub fn asserting(id: &str, mut step: Value) -> Value {
 /// Whether a step failed for the reason that `id` names, so that shrinking keeps the same fault.
 pub fn is_symptom(id: &str, failure: &Violation) -> bool {
     match id {
-        CRASH | HANG => failure.expected == SURVIVAL,
-        INTERNAL_ERROR | EXCEPTION | READ_ONLY | IDEMPOTENT => failure.expected.starts_with("$."),
-        ACCEPTED | COERCED => failure.expected == "a refusal",
+        CRASH | HANG => failure.cause == Cause::ServerGone,
+        INTERNAL_ERROR | EXCEPTION | READ_ONLY | IDEMPOTENT => failure.cause == Cause::Assertion,
+        ACCEPTED | COERCED => failure.cause == Cause::NotRefused,
         _ => false,
     }
 }

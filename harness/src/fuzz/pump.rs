@@ -110,11 +110,10 @@ pub async fn run(lab: &mut Lab<'_>, source: &mut dyn Source, ration: Ration) -> 
 
 impl Pump<'_, '_> {
     async fn run(&mut self, ration: Ration) -> Result<(), Error> {
-        let (start, earlier_triage, mut has_more) = (Instant::now(), self.lab.triage_time, true);
+        let (start, mut has_more) = (self.lab.sending_time(), true);
         loop {
-            let spent = start.elapsed().saturating_sub(self.lab.triage_time - earlier_triage);
             has_more &= self.setbacks < MAX_SETBACKS
-                && (self.counts.calls < MIN_CASES || ration.time.is_none_or(|time| spent < time));
+                && (self.counts.calls < MIN_CASES || !ration.is_time_up(self.lab, start));
             // Refilling by halves lets many requests share one write.
             if self.sightings.is_empty() && self.flights.len() <= self.window / 2 {
                 while has_more && self.flights.len() < self.window {

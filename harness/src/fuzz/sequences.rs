@@ -1,6 +1,6 @@
 //! Calls that feed earlier results into later arguments, with cancellations, reconnects and a second actor.
 
-use std::{collections::HashMap, time::Instant};
+use std::collections::HashMap;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -43,11 +43,9 @@ struct Sequence {
 }
 
 pub async fn run(lab: &mut Lab<'_>, tools: &[Subject], ration: Ration) -> Result<(), Error> {
-    let (start, earlier_triage) = (Instant::now(), lab.triage_time);
+    let start = lab.sending_time();
     let (mut random, mut counts) = (Rng::with_seed(ration.seed), Counts::default());
-    let is_sound =
-        |tool: &&Subject| [CRASH, HANG, oracle::SLOW].into_iter().all(|id| !lab.is_known(id, &tool.name));
-    let mut tools: Vec<&Subject> = tools.iter().filter(is_sound).collect();
+    let mut tools = lab.sound_tools(tools);
     let least = tools.len().saturating_sub(MAX_SETBACKS);
     while counts.calls < ration.cases && tools.len() > least {
         (lab.stage.server.settings.progress)(&format!(
@@ -69,8 +67,7 @@ pub async fn run(lab: &mut Lab<'_>, tools: &[Subject], ration: Ration) -> Result
         for session in sequence.sessions.values().filter(|session| session.transport() != Transport::Stdio) {
             session.close().await;
         }
-        let spent = start.elapsed().saturating_sub(lab.triage_time - earlier_triage);
-        if ration.time.is_some_and(|time| spent >= time) || counts.calls == before {
+        if ration.is_time_up(lab, start) || counts.calls == before {
             break;
         }
     }

@@ -11,12 +11,11 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Error, files, platform,
     report::Location,
+    scenario::format::Texts,
     target::{Settings, Target, duration},
+    typo::with_suggestion,
     wire::Revision,
-    yaml::with_suggestion,
 };
-
-type Texts = BTreeMap<String, String>;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -35,7 +35,7 @@ pub struct Part {
 /// `only` names the servers to keep; all, if it is empty.
 pub fn parts(config: &Config, only: &[String]) -> Result<Vec<Part>, Error> {
     if let Some(unknown) = only.iter().find(|name| !config.servers.contains_key(*name)) {
-        let hint = crate::template::suggestion(unknown, config.servers.keys().map(String::as_str));
+        let hint = crate::typo::suggestion(unknown, config.servers.keys().map(String::as_str));
         return Err(Error::new(format!("the configuration has no server `{unknown}`{hint}")));
     }
     let chosen = config.servers.iter().filter(|(name, _)| only.is_empty() || only.contains(name));

@@ -273,7 +273,7 @@ impl Conversation {
             return;
         }
         exchange.first_frame.get_or_insert_with(|| entry.clone());
-        exchange.is_answered |= frame.messages.iter().any(|message| message.kind == Kind::Response);
+        exchange.is_answered |= frame.response().is_some();
         exchange.has_retry |= frame.event.as_ref().is_some_and(|event| event.retry.is_some());
         if let Some(id) = frame.event_id().filter(|id| id.len() < 1_024) {
             exchange.has_event_id = true;

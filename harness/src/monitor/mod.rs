@@ -11,7 +11,7 @@ use std::{
 
 pub use conversation::{Asked, Conversation, Exchange, Party, declares, is_long_after};
 pub use seen::Seen;
-pub use tally::{Halt, Key, Record, Tally, Violation};
+pub use tally::{Cause, Halt, Key, Record, Tally, Violation};
 
 use crate::{
     catalogue::{self, Rule},
@@ -37,7 +37,7 @@ struct Active {
 
 /// The rules in force, and what they have found.
 #[derive(Default)]
-struct Bench {
+struct Rulebook {
     active: HashMap<(Revision, Transport, Side), Vec<Active>>,
     tally: Tally,
 }
@@ -70,7 +70,7 @@ impl Turn<'_> {
     }
 }
 
-impl Bench {
+impl Rulebook {
     fn each_rule(&mut self, link: &Conversation, side: Side, mut take_turn: impl FnMut(How, &mut Turn<'_>)) {
         let Some((revision, transport)) = link.revision.zip(Some(link.transport)) else { return };
         let in_force = self.active.entry((revision, transport, side)).or_insert_with(|| {
@@ -184,12 +184,12 @@ fn is_of_other_era(seen: &Seen<'_>) -> bool {
 pub struct Monitor {
     judged: Vec<Side>,
     links: BTreeMap<LinkId, Conversation>,
-    bench: Bench,
+    rulebook: Rulebook,
 }
 
 impl Monitor {
     pub fn new(judged: &[Side]) -> Self {
-        Self { judged: judged.to_vec(), links: BTreeMap::new(), bench: Bench::default() }
+        Self { judged: judged.to_vec(), links: BTreeMap::new(), rulebook: Rulebook::default() }
     }
 
     pub fn observe(&mut self, entry: &Arc<Entry>) {
@@ -199,7 +199,9 @@ impl Monitor {
                 self.close_oldest();
             }
         }
-        let (Some(link), bench) = (self.links.get_mut(&entry.place.link), &mut self.bench) else { return };
+        let (Some(link), rulebook) = (self.links.get_mut(&entry.place.link), &mut self.rulebook) else {
+            return;
+        };
         let is_judged = |side| self.judged.contains(&side);
         match &entry.event {
             Event::Opened { .. } => {}
@@ -207,17 +209,17 @@ impl Monitor {
                 link.note_head(entry);
                 let side = if entry.status().is_some() { Side::Server } else { Side::Client };
                 if is_judged(side) {
-                    bench.judge_exchange(link, side, entry);
+                    rulebook.judge_exchange(link, side, entry);
                 }
             }
             Event::Frame(frame) => {
                 frame.messages.iter().for_each(|message| link.follow_revision(message));
                 if is_judged(frame.from) {
-                    bench.judge_frame(link, entry, frame);
+                    rulebook.judge_frame(link, entry, frame);
                 }
                 for (index, message) in frame.messages.iter().enumerate() {
                     if is_judged(frame.from) {
-                        bench.judge_message(link, entry, frame, message);
+                        rulebook.judge_message(link, entry, frame, message);
                     }
                     link.note_message(entry, frame.from, index, message);
                 }
@@ -228,7 +230,7 @@ impl Monitor {
                     exchange.ending = Some(ending.clone());
                 }
                 if is_judged(Side::Server) {
-                    bench.judge_exchange(link, Side::Server, entry);
+                    rulebook.judge_exchange(link, Side::Server, entry);
                 }
                 link.note_ended(entry);
             }
@@ -246,13 +248,13 @@ impl Monitor {
     }
 
     pub fn take_verdicts(&mut self) -> Tally {
-        std::mem::take(&mut self.bench.tally)
+        std::mem::take(&mut self.rulebook.tally)
     }
 
     fn close_oldest(&mut self) {
         let Some((_, link)) = self.links.pop_first() else { return };
         for &side in &self.judged {
-            self.bench.each_rule(&link, side, |how, turn| {
+            self.rulebook.each_rule(&link, side, |how, turn| {
                 if let How::Close(judge) = how {
                     turn.note(judge(&link, side), |_| ());
                 }

@@ -25,6 +25,17 @@ pub struct Violation {
     pub evidence: Vec<Arc<Entry>>,
     /// Further lines for the reader, such as a diff.
     pub notes: Vec<String>,
+    pub cause: Cause,
+}
+
+/// How a scenario's step failed, so that shrinking can keep to the same fault.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cause {
+    #[default]
+    Other,
+    ServerGone,
+    Assertion,
+    NotRefused,
 }
 
 impl Violation {
@@ -34,6 +45,10 @@ impl Violation {
 
     pub fn about(self, subject: &str) -> Self {
         Self { subject: Some(subject.to_owned()), ..self }
+    }
+
+    pub fn caused_by(self, cause: Cause) -> Self {
+        Self { cause, ..self }
     }
 
     pub fn at_most(self, level: Level) -> Self {

@@ -3,14 +3,14 @@
 use std::{str::FromStr, sync::Mutex, time::Duration};
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
 use http::StatusCode;
 
 use crate::{
-    serving::{Pieces, cut},
+    serving::{Pieces, cut, wait_for},
     sync::Locked,
-    template,
     transport::Chunking,
+    typo,
     wire::{Frame, Kind, Message},
 };
 
@@ -91,7 +91,7 @@ impl FromStr for Fault {
                         .ok_or("`chance` is from 0 to 1")?;
                 }
                 (key, _) => {
-                    let hint = template::suggestion(key, ["method", "tool", "nth", "chance"]);
+                    let hint = typo::suggestion(key, ["method", "tool", "nth", "chance"]);
                     return Err(format!(
                         "a fault is chosen by method, tool, nth or chance, not by `{key}`{hint}"
                     ));
@@ -109,7 +109,7 @@ impl Effect {
 
     /// What the client gets in place of one frame, given as it was spelled. `seed` decides the cuts.
     pub fn apply(self, frame: &Frame, mut bytes: Vec<u8>, seed: u64) -> Pieces {
-        let is_response = frame.messages.iter().any(|message| message.kind == Kind::Response);
+        let is_response = frame.response().is_some();
         let mut chunking = Chunking::default();
         match self {
             Self::Chunk(most) => {
@@ -133,8 +133,7 @@ impl Effect {
             Self::Delay(_) | Self::Expire | Self::Status(_) => {}
         }
         let pause = if let Self::Delay(pause) = self { pause } else { Duration::ZERO };
-        let pause = stream::once(tokio::time::sleep(pause * u32::from(is_response)))
-            .filter_map(|()| std::future::ready(None));
+        let pause = wait_for(tokio::time::sleep(pause * u32::from(is_response)));
         let pieces = pause.chain(chunking.paced(Bytes::from(bytes)).map(Ok));
         if self == Self::Truncate && is_response { pieces.chain(cut()).boxed() } else { pieces.boxed() }
     }

@@ -14,7 +14,7 @@ use crate::{
     monitor::{Halt, Tally},
     report::{Level, Report, Scope},
     target::{Server, Settings, Target},
-    transcript::{Recorder, Secrets},
+    transcript::Recorder,
     wire::Side,
 };
 
@@ -81,22 +81,5 @@ pub async fn run(
     };
     server.stop().await;
     tally.absorb(recorder.close());
-    outcome.map(|()| by_side(tally, &settings.secrets).finished("proxy", settings.shard))
-}
-
-/// A report whose targets are the two sides.
-pub fn by_side(tally: Tally, secrets: &Secrets) -> Report {
-    let mut report = Report::default();
-    for (key, record) in tally.0 {
-        let bound = crate::catalogue::rule(key.2).and_then(|rule| rule.binds);
-        let passed = (record.passed && record.violations.is_empty()).then_some((bound, Ok(())));
-        let failed =
-            record.violations.into_iter().map(|violation| (violation.by, Err(Halt::Fail(violation))));
-        for (side, outcome) in failed.chain(passed) {
-            report
-                .results
-                .push(Scope { target: side.map_or("both sides", Side::name), secrets }.verdict(key, outcome));
-        }
-    }
-    report
+    outcome.map(|()| Report::by_side(tally, &settings.secrets).finished("proxy", settings.shard))
 }

@@ -13,7 +13,7 @@ use super::recording::{Recording, Turn};
 use crate::{
     Error,
     report::text::shown,
-    serving::{Answer, Asked, Cut, Host, Pieces, Responder, cut},
+    serving::{Answer, Asked, Cut, Host, Pieces, Responder, cut, wait_for},
     sync::Locked,
     transcript::{Ending, Event, Recorder, file::Spelling},
     transport::{Chunking, Transport},
@@ -154,8 +154,8 @@ impl Player {
                         respelled(spelling, turn.request(), asked.message(), frame.message());
                     let cut = |(at, pause)| (at, capped(Duration::from_millis(pause)).max(Chunking::PAUSE));
                     let pieces = Chunking { cuts: cuts.into_iter().map(cut).collect() }.paced(bytes.into());
-                    let pause = stream::once(async move { tokio::time::sleep(pause).await });
-                    body.push(pause.filter_map(|()| std::future::ready(None)).chain(pieces.map(Ok)).boxed());
+                    let pause = wait_for(async move { tokio::time::sleep(pause).await });
+                    body.push(pause.chain(pieces.map(Ok)).boxed());
                 }
                 Event::Ended(how) => ending = Some(how.clone()),
                 Event::Down(how) => ending = Some(Ending::Broken(how.clone())),

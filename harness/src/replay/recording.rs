@@ -133,6 +133,6 @@ impl Recording {
         for (entry, spelling) in self.in_order() {
             recorder.record_at(start + entry.at, entry.place, entry.event.clone(), Some(spelling));
         }
-        crate::proxy::by_side(recorder.close(), &settings.secrets).finished("replay", settings.shard)
+        Report::by_side(recorder.close(), &settings.secrets).finished("replay", settings.shard)
     }
 }

@@ -127,8 +127,7 @@ impl Baseline {
 }
 
 fn fixed(known: &Known, disproof: &Verdict) -> Verdict {
-    let subject =
-        known.subject.as_ref().map_or(known.id.clone(), |subject| format!("{} ({subject})", known.id));
+    let subject = super::text::title(&known.id, known.subject.as_deref());
     let subject = super::text::shown(&subject, &Default::default());
     let scope = super::Scope { target: &disproof.target, secrets: &Default::default() };
     let violation = crate::monitor::Violation::new(

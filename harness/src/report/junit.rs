@@ -40,9 +40,7 @@ fn case(report: &Report, verdict: &Verdict, class: String) -> TestCase {
     if verdict.outcome == Outcome::Fail {
         status.set_description(verdict.details().join("\n"));
     }
-    let name =
-        verdict.subject.as_ref().map_or(verdict.id.clone(), |subject| format!("{} ({subject})", verdict.id));
-    let mut case = TestCase::new(name, status);
+    let mut case = TestCase::new(verdict.title(), status);
     case.set_classname(class);
     case
 }

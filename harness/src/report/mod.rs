@@ -21,6 +21,8 @@ pub use verdict::{Level, Location, Outcome, Scope, Verdict};
 use crate::{
     monitor::{Halt, Tally, Violation},
     shard::Shard,
+    transcript::Secrets,
+    wire::Side,
 };
 
 /// All that a run decided. It serializes as the `--json` report.
@@ -95,6 +97,23 @@ impl Report {
     /// An empty report in which an undecided MUST is no pass.
     pub(crate) fn conclusive() -> Self {
         Self { policy: Policy { conclusive: true, strict: false }, ..Self::default() }
+    }
+
+    /// A report whose targets are the two sides.
+    pub(crate) fn by_side(tally: Tally, secrets: &Secrets) -> Self {
+        let mut report = Self::default();
+        for (key, record) in tally.0 {
+            let bound = crate::catalogue::rule(key.2).and_then(|rule| rule.binds);
+            let passed = (record.passed && record.violations.is_empty()).then_some((bound, Ok(())));
+            let failed =
+                record.violations.into_iter().map(|violation| (violation.by, Err(Halt::Fail(violation))));
+            for (side, outcome) in failed.chain(passed) {
+                report.results.push(
+                    Scope { target: side.map_or("both sides", Side::name), secrets }.verdict(key, outcome),
+                );
+            }
+        }
+        report
     }
 
     /// Every result, in a stable order.

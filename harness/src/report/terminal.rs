@@ -114,13 +114,7 @@ fn failure(finding: &Finding<'_>, style: Style) -> String {
     let (label, colour) = [("error", "1;31"), ("warning", "1;33"), ("note", "1;36")][lead.level as usize];
     let heading = style.paint(colour, &format!("{label}[{}]", lead.id));
     let mut lines = vec![format!("{heading}: {}", lead.rule_text().unwrap_or(&lead.message))];
-    if let Some(at) = &lead.location {
-        let (gutter, text) = (" ".repeat(at.line.to_string().len()), at.text.trim_end());
-        let indent = text.len() - text.trim_start().len();
-        let carets = style.paint(colour, &"^".repeat(text.chars().count().saturating_sub(indent)));
-        lines.extend([format!("  --> {}:{}", at.file, at.line), format!("  {} | {text}", at.line)]);
-        lines.push(format!("  {gutter} | {}{carets}", " ".repeat(indent)));
-    }
+    lines.extend(lead.location.iter().map(|at| at.excerpt(|carets| style.paint(colour, carets))));
     let mut field =
         |name: &str, value: &str| lines.extend((!value.is_empty()).then(|| format!("  {name:<9} {value}")));
     field("on:", &finding.whereabouts());
@@ -164,13 +158,12 @@ fn undecided_lines(findings: &[&Finding<'_>], style: Style) -> String {
 }
 
 fn quiet_line(verdict: &Verdict) -> String {
-    let subject = verdict.subject.as_ref().map(|subject| format!(" ({subject})")).unwrap_or_default();
     let (word, reason) = if verdict.outcome == Outcome::Pass {
         ("pass", String::new())
     } else {
         ("skip", format!(": {}", verdict.message))
     };
-    format!("{word} {} {:5} {}{subject}{reason}\n", verdict.revision, verdict.transport, verdict.id)
+    format!("{word} {} {:5} {}{reason}\n", verdict.revision, verdict.transport, verdict.title())
 }
 
 pub fn table(table: &Table) -> String {

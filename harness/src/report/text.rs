@@ -1,8 +1,11 @@
 //! A peer's text, made safe to show.
 
-use crate::transcript::Secrets;
+use serde_json::Value;
+
+use crate::{files, transcript::Secrets};
 
 const MAX_CHARACTERS: usize = 400;
+const DIFF_LINES: usize = 40;
 
 /// Redacts first, so that clipping cannot leave half a secret. Characters that steer a terminal,
 /// reorder a line or are illegal in XML become escapes.
@@ -45,6 +48,22 @@ pub fn markup(text: &str) -> String {
     let escape =
         |c: char| if "<>&\"'|`[]*_\\!@".contains(c) { format!("&#{};", u32::from(c)) } else { c.to_string() };
     text.chars().map(escape).collect()
+}
+
+/// The lines in which two values differ, whatever the order of their members.
+pub fn diff(old: &Value, new: &Value) -> Vec<String> {
+    let [old, new] = [old, new].map(|value| {
+        let mut sorted = value.clone();
+        sorted.sort_all_objects();
+        files::pretty_json(&sorted)
+    });
+    let diff = similar::TextDiff::from_lines(&old, &new).unified_diff().context_radius(2).to_string();
+    diff.lines().filter(|line| !line.starts_with("@@")).take(DIFF_LINES).map(Into::into).collect()
+}
+
+/// "tools.output.conforms (search)".
+pub fn title(id: &str, subject: Option<&str>) -> String {
+    subject.map_or(id.to_owned(), |subject| format!("{id} ({subject})"))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::text;
 use crate::{
-    catalogue,
+    Error, catalogue,
     monitor::{Halt, Key},
     transcript::Secrets,
     transport::Transport,
@@ -45,6 +45,21 @@ pub struct Location {
     pub file: String,
     pub line: u64,
     pub text: String,
+}
+
+impl Location {
+    /// The line under its file and number, with carets that `paint` may colour.
+    pub(crate) fn excerpt(&self, paint: impl Fn(&str) -> String) -> String {
+        let (Self { file, line, .. }, text) = (self, self.text.trim_end());
+        let (gutter, indent) = (line.to_string().len(), text.len() - text.trim_start().len());
+        let carets = paint(&"^".repeat(text.trim_start().chars().count()));
+        format!("  --> {file}:{line}\n  {line} | {text}\n  {:gutter$} | {:indent$}{carets}", "", "")
+    }
+
+    /// An error that shows the line.
+    pub(crate) fn refusal(&self, why: &str) -> Error {
+        Error::new(format!("{why}\n{}", self.excerpt(str::to_owned)))
+    }
 }
 
 /// What was found about one rule, for one revision, transport and subject.
@@ -90,15 +105,17 @@ impl Verdict {
         (&self.target, &self.command, self.transport, self.revision, &self.id, &self.subject, self.outcome)
     }
 
+    pub(crate) fn title(&self) -> String {
+        text::title(&self.id, self.subject.as_deref())
+    }
+
     pub(crate) fn replayed_by(self, steps: Vec<Value>) -> Self {
         self.replayed_by_script(json!({ "steps": steps }))
     }
 
     /// `rest` is a scenario without its heading.
     pub(crate) fn replayed_by_script(mut self, rest: Value) -> Self {
-        let name =
-            self.subject.as_ref().map_or(self.id.clone(), |subject| format!("{} ({subject})", self.id));
-        let mut script = json!({ "scenario": 1, "name": name, "revisions": [self.revision], "transports": [self.transport] });
+        let mut script = json!({ "scenario": 1, "name": self.title(), "revisions": [self.revision], "transports": [self.transport] });
         crate::wire::message::members(&rest).for_each(|(key, value)| script[key] = value.clone());
         self.script = Some(script).filter(|script| script["steps"] != json!([]));
         self

@@ -4,8 +4,9 @@ use serde_json::{Map, Value, json};
 use serde_json_path::JsonPath;
 
 use crate::{
-    monitor::Violation,
+    monitor::{Cause, Violation},
     template::{self, plain},
+    typo,
     wire::message::{items, members},
 };
 
@@ -67,7 +68,7 @@ pub fn validate(text: &str, wanted: &Value) -> Result<(), String> {
         return match members(wanted).find(|(key, _)| is_near(key)) {
             Some((key, _)) => Err(format!(
                 "unknown matcher `{key}`{} Write a literal object under `equals`.",
-                template::suggestion(key, MATCHERS)
+                typo::suggestion(key, MATCHERS)
             )),
             None => Ok(()),
         };
@@ -99,7 +100,8 @@ pub fn judge(text: &str, wanted: &Value, subject: &Value) -> Result<Result<(), V
     Ok(Err(Violation::new(
         format!("{text} {verb} {wanted}"),
         found.map_or("nothing at that path".into(), |found| found.to_string()),
-    )))
+    )
+    .caused_by(Cause::Assertion)))
 }
 
 pub fn all_hold(assertions: &Value, subject: &Value) -> bool {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::{
     contract::{Contract, RoleName},
     transport::Transport,
-    wire::Revision,
+    wire::{Revision, message::INPUT_KINDS},
     yaml::Spot,
 };
 
@@ -373,12 +373,7 @@ impl Http {
 impl Answer {
     /// The capability, method and result of each answer that is given.
     pub fn given(&self) -> impl Iterator<Item = (&'static str, &'static str, &Value)> {
-        let all = [
-            ("elicitation", "elicitation/create", &self.elicitation),
-            ("sampling", "sampling/createMessage", &self.sampling),
-            ("roots", "roots/list", &self.roots),
-        ];
-        all.into_iter()
-            .filter_map(|(capability, method, result)| Some((capability, method, result.as_ref()?)))
+        let all = INPUT_KINDS.into_iter().zip([&self.elicitation, &self.sampling, &self.roots]);
+        all.filter_map(|((capability, method), result)| Some((capability, method, result.as_ref()?)))
     }
 }

@@ -17,7 +17,7 @@ use crate::{
     Error, catalogue, checks,
     contract::{self, Contract},
     target::duration,
-    template,
+    template, typo,
     wire::message::{items, members},
     yaml::{self, Spot},
 };
@@ -216,7 +216,7 @@ fn check_references(scenario: &Scenario, step: &Step) -> Result<(), Error> {
     {
         return Err(step
             .spot
-            .refusal(&format!("there is no actor `{actor}`{}", template::suggestion(actor, actors()))));
+            .refusal(&format!("there is no actor `{actor}`{}", typo::suggestion(actor, actors()))));
     }
     let started = || {
         scenario
@@ -227,10 +227,9 @@ fn check_references(scenario: &Scenario, step: &Step) -> Result<(), Error> {
     if let Some(name) =
         step.wait.as_deref().or(step.cancel.as_deref()).filter(|name| started().all(|known| known != *name))
     {
-        return Err(step.spot.refusal(&format!(
-            "no earlier step has `start: {name}`{}",
-            template::suggestion(name, started())
-        )));
+        return Err(step
+            .spot
+            .refusal(&format!("no earlier step has `start: {name}`{}", typo::suggestion(name, started()))));
     }
     if let Some(file) = &step.verify {
         Contract::read(&step.spot.beside(file))?;

@@ -21,7 +21,7 @@ use crate::{
     session::Session,
     sync::Locked,
     transcript::Entry,
-    transport::{Call, Chunking, NoReply, Outgoing, Reply, Transport, outgoing::HeaderChanges},
+    transport::{Call, Chunking, NoReply, Outgoing, Transport, outgoing::HeaderChanges},
     wire::{Kind, Message, message},
 };
 
@@ -29,7 +29,6 @@ use crate::{
 const DELIVERY: Duration = Duration::from_millis(10);
 /// A server may hold back a stream's headers until it has something to send.
 const STREAM_PATIENCE: Duration = Duration::from_millis(250);
-const MAX_ROUNDS: usize = 8;
 
 /// Something that has been sent.
 pub struct Pending {
@@ -189,8 +188,11 @@ impl Take<'_> {
                     .await
             }
         };
-        if let Some(request) = request {
-            outcome = self.supply_input(session, request, outcome).await;
+        if let (Some(request), Ok(reply)) = (request, &outcome) {
+            let note =
+                |input: &Value| self.state.locked().asked.push((session.actor.name.clone(), input.clone()));
+            let method = request.method().unwrap_or_default();
+            outcome = session.supply_input(method, request.params(), reply.clone(), note).await;
         }
         let elapsed = sent.elapsed();
         if outcome.is_err() {
@@ -203,23 +205,6 @@ impl Take<'_> {
             }
         }
         Ok(Observed { elapsed, ..Observed::of_reply(outcome) })
-    }
-
-    async fn supply_input(
-        &self,
-        session: &Session,
-        request: &Message,
-        mut outcome: Result<Reply, NoReply>,
-    ) -> Result<Reply, NoReply> {
-        for _ in 0..MAX_ROUNDS {
-            let Some(result) = outcome.as_ref().ok().and_then(Reply::result) else { break };
-            let asked = message::members(&result["inputRequests"])
-                .map(|(_, input)| (session.actor.name.clone(), input.clone()));
-            self.state.locked().asked.extend(asked);
-            let Some(retry) = session.retry_params(request.params(), result) else { break };
-            outcome = session.ask(request.method().unwrap_or_default(), retry).await;
-        }
-        outcome
     }
 
     async fn subscribe(&self, session: &Session, subscribe: &Subscribe) -> Result<(), Halt> {

@@ -13,5 +13,5 @@ pub mod take;
 mod write;
 
 pub use format::Scenario;
-pub use snapshots::diff;
+
 pub use write::{step_for, to_yaml};

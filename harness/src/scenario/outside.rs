@@ -12,7 +12,7 @@ use crate::{
     files,
     monitor::Halt,
     platform,
-    target::insert_header,
+    target::{insert_header, web_address},
     template::plain,
     transcript::secrets::suggests_secret,
     transport::process::{Launch, Output, Process},
@@ -30,10 +30,7 @@ impl Take<'_> {
         let (server, actor) = (&self.stage.server, http.actor.as_deref().unwrap_or(actor));
         let text = |text: &str| self.expand_with(actor, &text.into(), extra).map(|value| plain(&value));
         let (method, url) = http.methods().next().ok_or_else(|| doubt("the request has no URL"))?;
-        let url = text(url)?;
-        let address = url::Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let address = address
-            .ok_or_else(|| doubt(format!("`{url}` is no URL that starts with http:// or https://")))?;
+        let address = web_address(&text(url)?).map_err(doubt)?;
         let body = match &http.json {
             Some(json) => self.expand_with(actor, json, extra)?.to_string(),
             None => text(http.body.as_deref().unwrap_or_default())?,

@@ -22,6 +22,7 @@ use crate::{
     target::{Server, Settings, Target},
     template,
     transcript::Origin,
+    typo,
     wire::Revision,
 };
 
@@ -111,7 +112,7 @@ pub fn require_variables(
         None if target.ready_file.is_some() => Ok(()),
         None => Err(spot.refusal(&format!(
             "there is no variable `{name}`{}",
-            template::suggestion(name, bound.iter().copied())
+            typo::suggestion(name, bound.iter().copied())
         ))),
     })
 }

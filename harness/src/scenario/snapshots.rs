@@ -19,12 +19,11 @@ use super::{
 use crate::{
     Error, files,
     monitor::{Halt, Violation},
+    report::text::diff,
     sync::Locked,
     transcript::Secrets,
     wire::Revision,
 };
-
-const DIFF_LINES: usize = 40;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -94,16 +93,6 @@ impl Snapshots {
         );
         Err(Halt::Fail(Violation { notes: diff(&known.value, &value), ..violation }))
     }
-}
-
-pub fn diff(old: &Value, new: &Value) -> Vec<String> {
-    let [old, new] = [old, new].map(|value| {
-        let mut sorted = value.clone();
-        sorted.sort_all_objects();
-        files::pretty_json(&sorted)
-    });
-    let diff = similar::TextDiff::from_lines(&old, &new).unified_diff().context_radius(2).to_string();
-    diff.lines().filter(|line| !line.starts_with("@@")).take(DIFF_LINES).map(Into::into).collect()
 }
 
 /// The outcome without what changes from run to run.

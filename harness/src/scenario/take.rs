@@ -20,7 +20,7 @@ use super::{
 use crate::{
     checks,
     contract::{self, Cast},
-    monitor::{Halt, Tally, Violation},
+    monitor::{Cause, Halt, Tally, Violation},
     report::Report,
     session::{self, Session},
     sync::Locked,
@@ -389,7 +389,9 @@ impl<'a> Take<'a> {
 }
 
 fn judge_outcome(step: &Step, observed: &Observed) -> Result<(), Halt> {
-    let unmet = |expected: &str| Err(Halt::Fail(Violation::new(expected, observed.summary.clone())));
+    let unmet = |expected: &str, cause| {
+        Err(Halt::Fail(Violation::new(expected, observed.summary.clone()).caused_by(cause)))
+    };
     let is_about_status =
         step.expect.keys().any(|path| path.starts_with("$.http") || path.starts_with("$.status"));
     let is_lenient = step.raw.is_some() || step.play.is_some();
@@ -403,11 +405,11 @@ fn judge_outcome(step: &Step, observed: &Observed) -> Result<(), Halt> {
             Err(doubt(format!("the server answered with {}", observed.summary)))
         }
         (Some(Wanted::Any), _) => Ok(()),
-        (_, Answered::Silent) => unmet("an answer"),
+        (_, Answered::Silent) => unmet("an answer", Cause::Other),
         (Some(Wanted::Ok), Answered::Refused | Answered::TurnedAway) => {
-            unmet("success; a step that may fail says so in `outcome` or `expect`")
+            unmet("success; a step that may fail says so in `outcome` or `expect`", Cause::Other)
         }
-        (Some(Wanted::Refused), Answered::Done) => unmet("a refusal"),
+        (Some(Wanted::Refused), Answered::Done) => unmet("a refusal", Cause::NotRefused),
         _ => Ok(()),
     }
 }

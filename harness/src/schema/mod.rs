@@ -12,7 +12,7 @@ use serde_json::Value;
 pub use breach::{Breach, Flaw};
 pub use flatten::{flatten, types_of};
 pub use generate::{Generator, Plain};
-pub use text::{LONE_SURROGATE, with_lone_surrogates};
+pub use text::{LONE_SURROGATE, with_lone_surrogates, words};
 
 use crate::wire::message::{items, members};
 

@@ -13,14 +13,14 @@ pub fn with_lone_surrogates(json: &str) -> String {
     json.replace(LONE_SURROGATE, "\\ud800")
 }
 
-/// The words of a property's name, in lower case, whether it is written `delayMs` or `delay_ms`.
+/// The words of a name, in lower case, whether it is written `delayMs` or `delay_ms`.
 pub fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     for (previous, next) in " ".chars().chain(name.chars()).zip(name.chars()) {
         spaced.extend((previous.is_lowercase() && next.is_uppercase()).then_some(' '));
         spaced.extend(next.to_lowercase());
     }
-    spaced.split(|c: char| !c.is_alphanumeric()).map(str::to_owned).collect()
+    spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
 /// The `format`, or the one that the name suggests where a wrong guess could reach a real host.

@@ -86,6 +86,11 @@ impl Answer {
     }
 }
 
+/// No bytes, until `event` has happened.
+pub fn wait_for(event: impl Future<Output = ()> + Send + 'static) -> Pieces {
+    stream::once(event).filter_map(|()| std::future::ready(None)).boxed()
+}
+
 /// Drops the connection, once what came before has had time to leave.
 pub fn cut() -> Pieces {
     stream::once(tokio::time::sleep(Duration::from_millis(30))).map(|()| Err(Cut)).boxed()

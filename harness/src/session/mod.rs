@@ -17,7 +17,7 @@ use serde_json::{Map, Value, json};
 pub use detect::{Profile, detect};
 pub use listing::{End, List, Listing};
 pub use opened::Opened;
-pub use opening::{OpenError, SURVIVAL, casualty, offer};
+pub use opening::{OpenError, casualty, offer};
 
 use crate::{
     sync::{Locked, unique_number},
@@ -186,16 +186,18 @@ impl Session {
     }
 
     /// Repeats a request for as long as `reply` asks for input that the actor has an answer for.
+    /// `on_asked` sees each request for input.
     pub async fn supply_input(
         &self,
         method: &str,
         params: &Value,
         mut reply: Reply,
+        mut on_asked: impl FnMut(&Value),
     ) -> Result<Reply, NoReply> {
         for _ in 0..MAX_ROUNDS {
-            let Some(retry) = reply.result().and_then(|result| self.retry_params(params, result)) else {
-                break;
-            };
+            let Some(result) = reply.result() else { break };
+            members(&result["inputRequests"]).for_each(|(_, input)| on_asked(input));
+            let Some(retry) = self.retry_params(params, result) else { break };
             reply = self.ask(method, retry).await?;
         }
         Ok(reply)

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Actor, Session, Shared, client_info};
 use crate::{
     Error,
-    monitor::Violation,
+    monitor::{Cause, Violation},
     sync::Locked,
     target::Server,
     transcript::{Origin, Recorder},
@@ -42,9 +42,6 @@ pub fn offer(version: &str, actor: &Actor) -> Value {
     json!({ "protocolVersion": version, "capabilities": actor.capabilities, "clientInfo": client_info() })
 }
 
-/// What is expected of a server after any input.
-pub const SURVIVAL: &str = "an answer to the valid request that follows";
-
 /// The violation for a server that no longer answers, with its last words.
 pub fn casualty(server: &Server, session: &Session, silence: &NoReply) -> Violation {
     let stderr = server.stderr(Some(session.link()));
@@ -53,7 +50,8 @@ pub fn casualty(server: &Server, session: &Session, silence: &NoReply) -> Violat
     };
     let last = stderr.iter().rfind(is_cause).or(stderr.last());
     let last = last.map(|line| format!("; its stderr says: {}", line.trim())).unwrap_or_default();
-    Violation::new(SURVIVAL, format!("{silence}{last}"))
+    Violation::new("an answer to the valid request that follows", format!("{silence}{last}"))
+        .caused_by(Cause::ServerGone)
 }
 
 impl Session {

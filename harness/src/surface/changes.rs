@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Items, Surface, witness::only_in};
 use crate::{
     monitor::{Violation, declares},
-    scenario::diff,
+    report::text::diff,
     wire::message::{items, members},
 };
 

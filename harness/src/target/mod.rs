@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-pub use server::{Server, insert_header};
+pub use server::{Server, insert_header, web_address};
 
 use crate::{
     Error,

@@ -82,10 +82,7 @@ impl Server {
         if let Some((_, url)) = self.route.locked().clone() {
             return Ok(url);
         }
-        let text = self.expand(self.target.url.as_deref().unwrap_or_default())?;
-        let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url
-            .ok_or_else(|| Error::new(format!("`{text}` is no URL that starts with http:// or https://")))?;
+        let url = web_address(&self.expand(self.target.url.as_deref().unwrap_or_default())?)?;
         let secrets = &self.settings.secrets;
         url.query_pairs()
             .filter(|(name, _)| suggests_secret(name))
@@ -311,4 +308,9 @@ pub fn insert_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result
         .map_err(|_| Error::new(format!("the header `{name}` holds a control character")))?;
     headers.insert(key, value);
     Ok(())
+}
+
+pub fn web_address(text: &str) -> Result<Url, Error> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| Error::new(format!("`{text}` is no URL that starts with http:// or https://")))
 }

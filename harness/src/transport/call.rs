@@ -8,7 +8,7 @@ use tokio::{sync::watch, task::AbortHandle, time::timeout};
 
 use crate::{
     transcript::{Ending, Entry, Place},
-    wire::{Id, Kind, Message, headers},
+    wire::{Id, Message, headers},
 };
 
 /// The state of a call, which is its reply once [`Reply::is_settled`].
@@ -52,7 +52,7 @@ impl Reply {
     }
 
     pub fn response(&self) -> Option<&Message> {
-        self.messages().iter().find(|message| message.kind == Kind::Response)
+        self.body.as_ref()?.frame()?.response()
     }
 
     /// The body as JSON, or `null`.

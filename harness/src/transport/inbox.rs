@@ -12,7 +12,7 @@ use super::call::Reply;
 use crate::{
     sync::Locked,
     transcript::{Ending, Entry, Origin},
-    wire::{Id, Kind, Message},
+    wire::{Id, Message},
 };
 
 /// The weight of the unprompted messages that are kept for look-ups.
@@ -105,8 +105,4 @@ impl Inbox {
         timeout(patience, search).await.map(drop).ok();
         found
     }
-}
-
-pub fn first_response(messages: &[Message]) -> Option<&Message> {
-    messages.iter().find(|message| message.kind == Kind::Response)
 }

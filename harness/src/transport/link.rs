@@ -17,7 +17,7 @@ use url::Url;
 use super::{
     Call, Outgoing, Reply, Transport, exchange,
     http_client::Client,
-    inbox::{Inbox, Slot, first_response},
+    inbox::{Inbox, Slot},
     process::{Launch, Process},
     stdio::Pipes,
 };
@@ -159,7 +159,7 @@ impl Link {
 
     /// Records a frame from the server and passes it on. `stream` is the call whose HTTP response carried it.
     pub(super) fn receive(self: &Arc<Self>, frame: Frame, stream: Option<(Place, &Slot)>) {
-        let response = first_response(&frame.messages);
+        let response = frame.response();
         let (place, slot) = match stream {
             Some((place, slot)) if self.transport == Transport::Http || frame.event.is_none() => {
                 // On HTTP+SSE, the body of an accepted POST is only a receipt.

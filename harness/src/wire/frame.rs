@@ -91,6 +91,11 @@ impl Frame {
         self.messages.first().filter(|_| self.form == Form::Single)
     }
 
+    /// The first response among its messages.
+    pub fn response(&self) -> Option<&Message> {
+        self.messages.iter().find(|message| message.kind == super::Kind::Response)
+    }
+
     pub fn event_id(&self) -> Option<&str> {
         self.event.as_ref()?.id.as_deref().filter(|id| !id.is_empty())
     }

@@ -174,3 +174,7 @@ pub fn items(value: &Value) -> &[Value] {
 pub fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
+
+/// What a server can ask of a client: each capability with its method.
+pub const INPUT_KINDS: [(&str, &str); 3] =
+    [("elicitation", "elicitation/create"), ("sampling", "sampling/createMessage"), ("roots", "roots/list")];

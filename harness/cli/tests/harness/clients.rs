@@ -73,7 +73,7 @@ async fn correct(target: Target, revision: Revision, timeout: Duration) -> Resul
     let call = session.send(session.request("tools/call", params.clone()));
     let mut reply = call.reply(session.timeout).await;
     match reply {
-        Ok(first) => reply = session.supply_input("tools/call", &params, first).await,
+        Ok(first) => reply = session.supply_input("tools/call", &params, first, |_| ()).await,
         Err(_) => session.cancel(&call).await,
     }
     session.close().await;

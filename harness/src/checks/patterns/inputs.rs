@@ -11,7 +11,11 @@ use crate::{
     },
     monitor::{Halt, Judged, Seen, Violation},
     session::{Actor, Session},
-    wire::{Message, code, message::items, shape},
+    wire::{
+        Message, code,
+        message::{INPUT_KINDS, items},
+        shape,
+    },
 };
 
 pub const CHECKS: &[Check] = &[
@@ -32,8 +36,7 @@ const ELICIT: &str = "elicitation/create";
 const SAMPLE: &str = "sampling/createMessage";
 
 pub fn capability_for(input: &Value) -> Option<&'static str> {
-    let known = [(ELICIT, "elicitation"), (SAMPLE, "sampling"), ("roots/list", "roots")];
-    known.into_iter().find(|(method, _)| input["method"] == *method).map(|(_, capability)| capability)
+    INPUT_KINDS.into_iter().find(|(_, method)| input["method"] == *method).map(|(capability, _)| capability)
 }
 
 fn mode_declared(seen: &Seen<'_>) -> Judged {
@@ -167,7 +170,7 @@ pub async fn tools_wanting_input(peer: &Peer) -> Result<Vec<&Trial>, Halt> {
 /// A client that declares every kind of input, and declines what it can, so that nothing is approved.
 pub async fn capable_session(peer: &Peer) -> Result<Session, Halt> {
     tools_wanting_input(peer).await?;
-    let capabilities = ["elicitation", "sampling", "roots"].map(|name| (name.to_owned(), json!({})));
+    let capabilities = INPUT_KINDS.map(|(name, _)| (name.to_owned(), json!({})));
     let actor = Actor { capabilities: capabilities.into_iter().collect(), ..Actor::default() };
     let session =
         if peer.revision().is_modern() { peer.session.shared_with(actor) } else { peer.open(actor).await? };
@@ -187,7 +190,7 @@ async fn supply_input(peer: &Peer) -> Outcome {
         let params = trial.params(trial.arguments.clone());
         let call = session.send(session.request("tools/call", params.clone()));
         match call.reply(session.timeout).await {
-            Ok(reply) => drop(session.supply_input("tools/call", &params, reply).await?),
+            Ok(reply) => drop(session.supply_input("tools/call", &params, reply, |_| ()).await?),
             Err(_) => session.cancel(&call).await,
         }
     }
