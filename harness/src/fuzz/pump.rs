@@ -115,10 +115,12 @@ impl Pump<'_, '_> {
             has_more &= self.setbacks < MAX_SETBACKS
                 && (self.counts.calls < MIN_CASES || !ration.is_time_up(self.lab, start));
             // Refilling by halves lets many requests share one write.
-            if self.sightings.is_empty() && self.flights.len() <= self.window / 2 {
+            if has_more && self.sightings.is_empty() && self.flights.len() <= self.window / 2 {
                 while has_more && self.flights.len() < self.window {
                     has_more = self.counts.calls < ration.cases && self.send();
                 }
+                // This half goes out now, so that the server works on it while we judge the other.
+                tokio::task::yield_now().await;
             }
             match self.flights.pop_front() {
                 Some(flight) => self.land(flight).await?,
