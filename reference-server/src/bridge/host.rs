@@ -35,22 +35,14 @@ const FORWARDED: [&str; 8] = [
 
 /// Runs a bridge until its stdin ends.
 pub async fn run(config: Config) -> Result<(), Error> {
-    let upstream = Arc::new(Upstream::new(&config)?);
+    let upstream = Upstream::new(&config)?;
     let (output, writer) = lines::write_stdout();
-    let mut host = Host {
-        upstream,
-        output,
-        revision: None,
-        tasks: JoinSet::new(),
-        running: HashMap::new(),
-        watcher: JoinSet::new(),
-    };
+    let mut host = Host::new(upstream, output);
     let mut input = lines::read_stdin();
     while let Some(line) = input.recv().await {
         host.take(line).await;
     }
-    let _ = tokio::time::timeout(DRAIN, std::mem::take(&mut host.tasks).join_all()).await;
-    drop(host);
+    host.finish().await;
     writer.await.map_err(Error::new)
 }
 
@@ -68,6 +60,23 @@ struct Host {
 type Pending = tokio::sync::oneshot::Receiver<Value>;
 
 impl Host {
+    fn new(upstream: Upstream, output: mpsc::Sender<String>) -> Self {
+        Self {
+            upstream: Arc::new(upstream),
+            output,
+            revision: None,
+            tasks: JoinSet::new(),
+            running: HashMap::new(),
+            watcher: JoinSet::new(),
+        }
+    }
+
+    async fn finish(mut self) {
+        // `join_all` would panic at a call that the host has cancelled.
+        let ended = async { while self.tasks.join_next().await.is_some() {} };
+        let _ = tokio::time::timeout(DRAIN, ended).await;
+    }
+
     async fn take(&mut self, line: Line) {
         while self.tasks.try_join_next().is_some() {}
         self.running.retain(|_, task| !task.is_finished());
@@ -227,4 +236,28 @@ fn as_legacy_error(id: &Value, method: &str, mut error: Value) -> Value {
         error["code"] = json!(ErrorCode::INVALID_PARAMS);
     }
     json!({ "jsonrpc": "2.0", "id": id, "error": error })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_host_may_leave_right_after_cancelling_a_request() {
+        let folder = tempfile::tempdir().unwrap();
+        let upstream = Upstream::new(&Config::new(folder.path().join("port.json"))).unwrap();
+        let (output, mut replies) = mpsc::channel(8);
+        let mut host = Host::new(upstream, output);
+        for message in [
+            json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" }),
+            json!({ "jsonrpc": "2.0", "id": 2, "method": "tools/list" }),
+            json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 1 } }),
+        ] {
+            host.take(Line::Whole(message.to_string().into_bytes())).await;
+        }
+        host.finish().await;
+        let reply: Value = serde_json::from_str(&replies.recv().await.unwrap()).unwrap();
+        assert_eq!(reply["id"], 2);
+        assert_eq!(replies.recv().await, None);
+    }
 }
