@@ -185,12 +185,16 @@ impl rmcp::transport::Transport<RoleServer> for Transport {
     ) -> impl Future<Output = Result<(), Infallible>> + Send + 'static {
         let (output, running) = (self.output.clone(), self.running.clone());
         async move {
-            let Ok(room) = output.reserve().await else { return Ok(()) };
+            // Even with stdout closed the request must end, or the guard waits for a handshake forever.
+            let room = output.reserve().await;
             let request = answered_id(&message).map(|id| running.requests.lock().remove(id));
-            match request {
-                Some(None) => {} // Cancelled while its response was on the way.
-                Some(Some(Some(batch))) => drop(batch.send(json!(message))),
-                Some(Some(None)) | None => room.send(serde_json::to_string(&message).unwrap_or_default()),
+            match (request, room) {
+                (Some(Some(Some(batch))), _) => drop(batch.send(json!(message))),
+                (Some(Some(None)) | None, Ok(room)) => {
+                    room.send(serde_json::to_string(&message).unwrap_or_default())
+                }
+                // Cancelled while its response was on the way, or nobody reads.
+                (Some(None), _) | (_, Err(_)) => {}
             }
             running.answered.send_replace(());
             Ok(())
@@ -203,5 +207,25 @@ impl rmcp::transport::Transport<RoleServer> for Transport {
 
     async fn close(&mut self) -> Result<(), Infallible> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rmcp::transport::Transport as _;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_request_ends_even_if_stdout_is_closed() {
+        let ((_, incoming), (output, _)) = (mpsc::channel(1), mpsc::channel(1));
+        let (running, id) = (Arc::new(Running::default()), RequestId::Number(1));
+        running.requests.lock().insert(id.clone(), None);
+        let answered = running.answered.subscribe();
+        let mut transport = Transport { incoming, output, running: running.clone() };
+        assert!(transport.output.is_closed());
+        let response = JsonRpcMessage::error(crate::mcp::internal_error("any response"), Some(id));
+        transport.send(response).await.unwrap();
+        assert!(running.requests.lock().is_empty() && answered.has_changed().unwrap());
     }
 }
