@@ -36,13 +36,19 @@ struct Search {
 fn search(call: &Call<'_>, input: Search) -> Result<Outcome> {
     let query = input.query.unwrap_or_default().to_lowercase();
     let matches = |one: &Component| {
-        let text =
-            json!([one.id, one.name, one.description, one.manufacturer, one.mpn, one.tags, one.package]);
-        let text = text.to_string().replace("null", "").to_lowercase();
+        let text = searchable(one);
         query.split_whitespace().all(|word| text.contains(word))
     };
     let found: Vec<_> = call.studio.components(call.actor)?.into_values().filter(matches).collect();
     Ok(Outcome::new(format!("{}.", count(found.len(), "component")), json!({ "components": found })))
+}
+
+fn searchable(component: &Component) -> String {
+    let Component { id, name, description, manufacturer, mpn, tags, package, .. } = component;
+    let texts =
+        [id, name].into_iter().chain([description, manufacturer, mpn].into_iter().flatten()).chain(tags);
+    let package = json!(package);
+    texts.map(String::as_str).chain(package.as_str()).collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -181,4 +187,28 @@ fn delete(call: &Call<'_>, input: Delete) -> Result<Plan> {
     let summary = format!("Delete the component {id} ({}) from the library", quoted(&name));
     Ok(Plan::new(summary, Effect::DeleteComponent { id, source_rev })
         .because(input.reason.map(|reason| reason.0)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Config, InProcess};
+
+    #[test]
+    fn a_search_sees_the_text_of_a_component_and_not_its_json() {
+        let server = InProcess::open(&Config::default()).unwrap();
+        let fields = json!({ "description": "Header for a null modem, 0.1\" pitch" });
+        let patch = json!({ "componentId": "header-1x04", "sourceRev": 1, "fields": fields });
+        assert_eq!(server.call("a", "1", "library_update_component", patch)["status"], "applied");
+        for (query, expected) in [
+            ("0.1\"", json!(["header-1x04"])),
+            ("null", json!(["header-1x04"])),
+            ("sod-123", json!(["diode-1n4148w"])),
+            ("[", json!([])),
+        ] {
+            let found = server.call("a", "1", "library_search_components", json!({ "query": query }));
+            let ids = found["data"]["components"].as_array().unwrap().iter().map(|one| one["id"].clone());
+            assert_eq!(ids.collect::<Value>(), expected, "{query}");
+        }
+    }
 }
