@@ -17,21 +17,11 @@ use crate::defects::Defects;
 use crate::lines::{self, Line};
 use crate::mcp::revision::Revision;
 use crate::mcp::screen::{self, Kind, Rejection};
-use crate::mcp::{INSTRUCTIONS, tool_result};
+use crate::mcp::{FEATURE_METHODS, INSTRUCTIONS, tool_result};
 use crate::outcome::Code;
 
 /// How long calls may still take once the host has closed stdin.
 const DRAIN: Duration = Duration::from_secs(3);
-const FORWARDED: [&str; 8] = [
-    "tools/list",
-    "tools/call",
-    "prompts/list",
-    "prompts/get",
-    "resources/list",
-    "resources/templates/list",
-    "resources/read",
-    "completion/complete",
-];
 
 /// Runs a bridge until its stdin ends.
 pub async fn run(config: Config) -> Result<(), Error> {
@@ -80,15 +70,12 @@ impl Host {
     async fn take(&mut self, line: Line) {
         while self.tasks.try_join_next().is_some() {}
         self.running.retain(|_, task| !task.is_finished());
-        let parsed = match line {
-            Line::Whole(bytes) => screen::parse(&bytes),
-            Line::TooLong(start) => Err(Rejection::too_long(&start)),
-        };
         let has_batches = self.revision == Some(Revision::V2025_03_26);
-        let (messages, is_batch) = match parsed.and_then(|message| members(message, has_batches)) {
-            Ok(members) => members,
-            Err(rejection) => return drop(self.output.send(rejection.response().to_string()).await),
-        };
+        let (messages, is_batch) =
+            match screen::parse_line(&line).and_then(|message| members(message, has_batches)) {
+                Ok(members) => members,
+                Err(rejection) => return drop(self.output.send(rejection.response().to_string()).await),
+            };
         let mut pending = Vec::new();
         for message in messages {
             pending.extend(self.admit(message).await);
@@ -112,7 +99,7 @@ impl Host {
             (Err(rejection), _) => Err(rejection),
             (Ok(Kind::Request), "initialize") => self.initialize(&message).await,
             (Ok(Kind::Request), "ping") => Ok(json!({})),
-            (Ok(Kind::Request), _) if FORWARDED.contains(&method) => {
+            (Ok(Kind::Request), _) if FEATURE_METHODS.contains(&method) => {
                 let (upstream, output) = (self.upstream.clone(), self.output.clone());
                 let (key, revision) = (id.to_string(), self.revision.unwrap_or(Revision::V2025_11_25));
                 let work =

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use super::exchange::Exchange;
-use super::{Answer, invalid_params, paging};
+use super::{Answer, invalid_params, paging, text_block};
 use crate::app::App;
 use crate::defects::{Defect, Defects};
 use crate::outcome::{Code, Outcome};
@@ -97,7 +97,7 @@ async fn with_heartbeats(exchange: &Exchange, watch: &Watch, work: impl Future<O
 pub(crate) fn tool_result(outcome: &Outcome, defects: Defects) -> Value {
     let envelope = json!(outcome);
     let text = defects.unless(Defect::SummaryOnlyText, outcome.text(&envelope), outcome.summary.clone());
-    let mut content = vec![json!({ "type": "text", "text": text })];
+    let mut content = vec![text_block(&text)];
     if let Some(png) = &outcome.png {
         content.push(json!({ "type": "image", "mimeType": "image/png", "data": STANDARD.encode(png) }));
     }

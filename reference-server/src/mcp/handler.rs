@@ -37,9 +37,8 @@ pub(crate) const INSTRUCTIONS: &str = "A PCB design server. Lengths are millimet
     only the operator can approve them, so wait with assistant_await_proposal and leave the design \
     alone meanwhile, or the proposal goes stale.";
 
-/// Methods that rmcp hands over as unknown when their params do not fit.
-const METHODS: [&str; 9] = [
-    "server/discover",
+/// The methods of tools, prompts, resources and completion, which both eras share.
+pub(crate) const FEATURE_METHODS: [&str; 8] = [
     "tools/list",
     "tools/call",
     "prompts/list",
@@ -263,7 +262,8 @@ impl ServerHandler for Handler {
         let modern = Exchange::new(self.app.clone(), context, None)?.revision.is_modern();
         let of_this_era =
             if modern { method == "subscriptions/listen" } else { LEGACY_METHODS.contains(&method) };
-        if of_this_era || METHODS.contains(&method) {
+        // rmcp hands over a known method as unknown when its params do not fit.
+        if of_this_era || method == "server/discover" || FEATURE_METHODS.contains(&method) {
             return Err(invalid_params(format!("the params do not fit {method}")));
         }
         let message = format!("no method is called {}", quoted(method));

@@ -17,12 +17,18 @@ pub(crate) mod revision;
 pub(crate) mod screen;
 pub(crate) mod stdio;
 
+use rmcp::model::{JsonRpcMessage, RequestId, ServerJsonRpcMessage};
+
 pub(crate) use calls::{contracts, tool_result};
 pub(crate) use conformance::Fixtures;
-pub(crate) use handler::INSTRUCTIONS;
+pub(crate) use handler::{FEATURE_METHODS, INSTRUCTIONS};
 
 /// A result as JSON in the newest revision's shape, or a JSON-RPC error.
 type Answer = Result<serde_json::Value, rmcp::ErrorData>;
+
+fn text_block(text: &str) -> serde_json::Value {
+    serde_json::json!({ "type": "text", "text": text })
+}
 
 fn invalid_params(message: impl Into<String>) -> rmcp::ErrorData {
     rmcp::ErrorData::invalid_params(message.into(), None)
@@ -30,6 +36,15 @@ fn invalid_params(message: impl Into<String>) -> rmcp::ErrorData {
 
 fn internal_error(error: impl ToString) -> rmcp::ErrorData {
     rmcp::ErrorData::internal_error(error.to_string(), None)
+}
+
+/// The id of the request that a message answers.
+fn answered_id(message: &ServerJsonRpcMessage) -> Option<&RequestId> {
+    match message {
+        JsonRpcMessage::Response(response) => Some(&response.id),
+        JsonRpcMessage::Error(error) => error.id.as_ref(),
+        _ => None,
+    }
 }
 
 impl From<crate::outcome::Refusal> for rmcp::ErrorData {

@@ -4,7 +4,7 @@ use rmcp::model::GetPromptRequestParams;
 use serde_json::{Value, json};
 
 use super::exchange::Exchange;
-use super::{Answer, invalid_params, paging};
+use super::{Answer, invalid_params, paging, text_block};
 use crate::text::quoted;
 
 pub(super) struct Argument {
@@ -85,10 +85,6 @@ pub(super) fn user_says(content: Value) -> Value {
     json!({ "role": "user", "content": content })
 }
 
-pub(super) fn text(text: &str) -> Value {
-    json!({ "type": "text", "text": text })
-}
-
 pub(super) async fn list(exchange: Exchange, cursor: Option<String>) -> Answer {
     paging::page("prompts", "name", offered(&exchange).map(Prompt::listing).collect(), cursor)
 }
@@ -103,6 +99,6 @@ pub(super) async fn get(exchange: Exchange, request: GetPromptRequestParams) -> 
         return fixtures.prompt(&exchange, prompt, &request).await;
     }
     let details = values.iter().map(|(name, value)| format!("\n\n{name}: {}", json!(value)));
-    let message = user_says(text(&format!("{}{}", prompt.text, details.collect::<String>())));
+    let message = user_says(text_block(&format!("{}{}", prompt.text, details.collect::<String>())));
     Ok(json!({ "description": prompt.description, "messages": [message] }))
 }

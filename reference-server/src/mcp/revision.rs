@@ -1,6 +1,6 @@
 //! Protocol revisions, and what each must never be sent.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Revision {
@@ -70,7 +70,7 @@ impl Revision {
             Some("resource_link") if self < V2025_06_18 => format!("See {}", block["uri"]),
             _ => return,
         };
-        *block = json!({ "type": "text", "text": text });
+        *block = super::text_block(&text);
     }
 }
 

@@ -5,6 +5,8 @@ use rmcp::model::{ErrorCode, LoggingLevel};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::lines::Line;
+
 pub(crate) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub(crate) const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 const LOG_LEVEL_KEY: &str = "io.modelcontextprotocol/logLevel";
@@ -72,6 +74,13 @@ impl<'de> serde::de::Visitor<'de> for IdFinder<'_> {
 pub(crate) fn parse(bytes: &[u8]) -> Result<Value, Rejection> {
     serde_json::from_slice(bytes)
         .map_err(|error| Rejection::new(&Value::Null, ErrorCode::PARSE_ERROR, format!("not JSON: {error}")))
+}
+
+pub(crate) fn parse_line(line: &Line) -> Result<Value, Rejection> {
+    match line {
+        Line::Whole(bytes) => parse(bytes),
+        Line::TooLong(start) => Err(Rejection::too_long(start)),
+    }
 }
 
 /// Admits a batch, which only 2025-03-26 has.

@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot, watch};
 
+use super::answered_id;
 use super::handler::Handler;
 use super::revision::Revision;
 use super::screen::{self, CAPABILITIES_KEY, Kind, Rejection, VERSION_KEY};
@@ -54,11 +55,7 @@ struct Guard {
 
 impl Guard {
     async fn take(&mut self, line: Line) {
-        let parsed = match line {
-            Line::Whole(bytes) => screen::parse(&bytes),
-            Line::TooLong(start) => Err(Rejection::too_long(&start)),
-        };
-        let admitted = match parsed {
+        let admitted = match screen::parse_line(&line) {
             Ok(Value::Array(messages)) => self.admit_batch(messages).await,
             Ok(message) => self.admit(&message, None).await,
             Err(rejection) => Err(rejection),
@@ -103,20 +100,19 @@ impl Guard {
             Err(error) if kind == Kind::Request => return Err(Rejection::invalid(id, error.to_string())),
             Err(_) => return Ok(()),
         };
-        let mut opens = false;
+        let mut opening = None;
         match &typed {
             JsonRpcMessage::Request(request) => {
                 if self.running.requests.lock().contains_key(&request.id) {
                     return Err(Rejection::invalid(id, "a request with this id is still running"));
                 }
-                opens = self.follow_lifecycle(&request.request, message)?;
+                opening = self.follow_lifecycle(&request.request, message)?.then(|| request.id.clone());
                 self.running.requests.lock().insert(request.id.clone(), batch);
             }
             JsonRpcMessage::Notification(notice) => self.note_cancellation(&notice.notification),
             _ => {}
         }
         let mut answered = self.running.answered.subscribe();
-        let opening = typed_id(&typed).filter(|_| opens).cloned();
         let _ = self.inbox.send(typed).await;
         // Requests that were sent right behind the handshake must see its outcome.
         while opening.as_ref().is_some_and(|id| self.running.requests.lock().contains_key(id)) {
@@ -151,22 +147,6 @@ impl Guard {
         {
             self.running.requests.lock().remove(id);
         }
-    }
-}
-
-fn typed_id(message: &ClientJsonRpcMessage) -> Option<&RequestId> {
-    match message {
-        JsonRpcMessage::Request(request) => Some(&request.id),
-        _ => None,
-    }
-}
-
-/// The id of the request that a message answers.
-pub(super) fn answered_id(message: &ServerJsonRpcMessage) -> Option<&RequestId> {
-    match message {
-        JsonRpcMessage::Response(response) => Some(&response.id),
-        JsonRpcMessage::Error(error) => error.id.as_ref(),
-        _ => None,
     }
 }
 

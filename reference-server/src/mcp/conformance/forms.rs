@@ -2,6 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::mcp::prompts::user_says;
+use crate::mcp::text_block;
+
 /// A key, and the request that goes under it.
 pub(super) type Question = (&'static str, Value);
 
@@ -36,7 +39,7 @@ pub(super) fn rounds(fixture: &str, arguments: &Value) -> Vec<Vec<Question>> {
 }
 
 fn sample(prompt: &str) -> Value {
-    let message = json!({ "role": "user", "content": { "type": "text", "text": prompt } });
+    let message = user_says(text_block(prompt));
     json!({ "method": "sampling/createMessage", "params": { "messages": [message], "maxTokens": 100 } })
 }
 

@@ -9,9 +9,9 @@ use std::time::Duration;
 use rmcp::model::{CallToolRequestParams, GetPromptRequestParams, LoggingLevel};
 use serde_json::{Value, json};
 
-use super::Answer;
 use super::exchange::Exchange;
-use super::prompts::{Argument, Prompt, text, user_says};
+use super::prompts::{Argument, Prompt, user_says};
+use super::{Answer, text_block};
 use crate::studio::Event;
 use asking::{Asker, Retry};
 
@@ -109,7 +109,7 @@ impl Fixtures {
             return Ok(failure(&problem.masked().to_string()));
         }
         let content = match name {
-            "test_simple_text" => vec![text("This is a simple text response for testing.")],
+            "test_simple_text" => vec![text_block("This is a simple text response for testing.")],
             "test_image_content" => vec![media::image()],
             "test_audio_content" => vec![media::audio()],
             "test_embedded_resource" => vec![media::embedded("test://embedded-resource")],
@@ -118,7 +118,7 @@ impl Fixtures {
             }
             "test_multiple_content_types" => {
                 vec![
-                    text("Multiple content types test:"),
+                    text_block("Multiple content types test:"),
                     media::image(),
                     media::embedded("test://mixed-content-resource"),
                 ]
@@ -128,12 +128,12 @@ impl Fixtures {
             }
             "test_tool_with_logging" | "test_logging_tool" => vec![log_thrice(exchange).await],
             "test_tool_with_progress" => vec![progress_thrice(exchange).await],
-            "test_header_param" => vec![text(&arguments.to_string())],
+            "test_header_param" => vec![text_block(&arguments.to_string())],
             "test_trigger_tool_change" => vec![announce(exchange, Event::ToolsChanged)],
             "test_trigger_prompt_change" => vec![announce(exchange, Event::PromptsChanged)],
             _ => {
                 let retry = Retry { responses: request.input_responses, state: request.request_state };
-                let finish = |said: String| json!({ "content": [text(&said)] });
+                let finish = |said: String| json!({ "content": [text_block(&said)] });
                 return match self.asker.converse(exchange, name, &arguments, retry, finish).await {
                     Err(error) if !exchange.revision.is_modern() => Ok(failure(&error.message)),
                     answer => answer,
@@ -158,28 +158,33 @@ impl Fixtures {
         let messages = |content: Vec<Value>| json!({ "messages": content.into_iter().map(user_says).collect::<Value>() });
         Ok(messages(match prompt.name {
             "test_prompt_with_arguments" => {
-                vec![text(&format!("{} arg1='{}', arg2='{}'", prompt.text, value("arg1"), value("arg2")))]
+                vec![text_block(&format!(
+                    "{} arg1='{}', arg2='{}'",
+                    prompt.text,
+                    value("arg1"),
+                    value("arg2")
+                ))]
             }
             "test_prompt_with_embedded_resource" => {
                 let uri = reqwest::Url::parse(value("resourceUri"));
                 vec![
                     media::embedded(uri.as_ref().map_or(media::TEXT_URI, |uri| uri.as_str())),
-                    text(prompt.text),
+                    text_block(prompt.text),
                 ]
             }
-            "test_prompt_with_image" => vec![media::image(), text(prompt.text)],
+            "test_prompt_with_image" => vec![media::image(), text_block(prompt.text)],
             "test_input_required_result_prompt" => {
                 let retry = Retry {
                     responses: request.input_responses.clone(),
                     state: request.request_state.clone(),
                 };
-                let finish = |said: String| messages(vec![text(&format!("{} {said}", prompt.text))]);
+                let finish = |said: String| messages(vec![text_block(&format!("{} {said}", prompt.text))]);
                 return match self.asker.converse(exchange, prompt.name, &arguments, retry, finish).await {
                     Err(_) if !exchange.revision.is_modern() => Ok(finish("none".to_owned())),
                     answer => answer,
                 };
             }
-            _ => vec![text(prompt.text)],
+            _ => vec![text_block(prompt.text)],
         }))
     }
 
@@ -216,12 +221,12 @@ fn contract(&(name, description, argument): &(&str, &str, Option<&str>)) -> Valu
 }
 
 fn failure(message: &str) -> Value {
-    json!({ "isError": true, "content": [text(message)] })
+    json!({ "isError": true, "content": [text_block(message)] })
 }
 
 fn announce(exchange: &Exchange, event: Event) -> Value {
     exchange.app.studio.announce(event);
-    text("Announced.")
+    text_block("Announced.")
 }
 
 async fn log_thrice(exchange: &Exchange) -> Value {
@@ -229,7 +234,7 @@ async fn log_thrice(exchange: &Exchange) -> Value {
         exchange.log(LoggingLevel::Info, message).await;
         tokio::time::sleep(STEP).await;
     }
-    text("Finished.")
+    text_block("Finished.")
 }
 
 async fn progress_thrice(exchange: &Exchange) -> Value {
@@ -237,5 +242,5 @@ async fn progress_thrice(exchange: &Exchange) -> Value {
         exchange.progress(done, Some(100), "Counting").await;
         tokio::time::sleep(STEP).await;
     }
-    text("Finished.")
+    text_block("Finished.")
 }

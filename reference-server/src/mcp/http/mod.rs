@@ -14,7 +14,6 @@ use axum::routing::{any, get};
 use axum::{Json, Router};
 use bytes::Bytes;
 use futures_util::future::join_all;
-use http_body_util::BodyExt;
 use rmcp::model::ErrorCode;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::Value;
@@ -145,7 +144,7 @@ impl Endpoint {
 /// The JSON-RPC response in an HTTP reply; a cancelled request has none.
 async fn final_message(response: Response) -> Option<Value> {
     let mut reader = ReplyReader::new(response.headers());
-    let body = response.into_body().collect().await.ok()?.to_bytes();
+    let body = axum::body::to_bytes(response.into_body(), usize::MAX).await.ok()?;
     let mut messages = reader.push(&body).ok()?;
     messages.extend(reader.finish().ok()?);
     messages.pop().filter(|last| last.get("method").is_none())

@@ -14,8 +14,8 @@ use rmcp::service::OriginatingRequestId;
 use rmcp::transport::common::server_side_http::ServerSseMessage;
 use tokio::sync::mpsc;
 
+use crate::mcp::answered_id;
 use crate::mcp::revision::Revision;
-use crate::mcp::stdio::answered_id;
 
 /// The most requests that run at once in a session.
 const REQUEST_LIMIT: usize = 256;
