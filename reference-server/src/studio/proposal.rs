@@ -79,8 +79,8 @@ impl Plan {
         Self { data, ..self }
     }
 
-    pub fn because(self, reason: Option<String>) -> Self {
-        Self { reason, ..self }
+    pub fn because(self, reason: Option<impl Into<String>>) -> Self {
+        Self { reason: reason.map(Into::into), ..self }
     }
 
     pub fn card(&self) -> String {

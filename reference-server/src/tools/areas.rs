@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::designs::{Name, Reason};
+use super::arguments::{Name, Reason};
 use super::geometry::{self, Mm, Polygon};
 use super::{Call, Tier, Tool};
 use crate::outcome::{Code, Problems, Refusal, Result};
@@ -184,7 +184,7 @@ struct Delete {
 
 impl Delete {
     fn plan(self, summary: String) -> Plan {
-        Plan::edit(summary, Edit::Remove(ItemId(self.id))).because(self.reason.map(|reason| reason.0))
+        Plan::edit(summary, Edit::Remove(ItemId(self.id))).because(self.reason)
     }
 }
 

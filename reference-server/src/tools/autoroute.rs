@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{Call, Tier, Tool, geometry, stopped, views};
+use super::watch::stopped;
+use super::{Call, Tier, Tool, geometry, views};
 use crate::outcome::{Code, Problems, Result};
 use crate::studio::Plan;
 use crate::text::count;
@@ -52,7 +53,7 @@ fn autoroute(call: &Call<'_>, input: Autoroute) -> Result<Plan> {
         nets: &nets,
         time: Duration::from_secs(input.time_seconds.unwrap_or(DEFAULT_SECONDS)),
         seed: input.seed.unwrap_or_default().into(),
-        cancel: Some(&call.watch.shared.halt),
+        cancel: Some(call.watch.halt()),
         progress: Some(&|progress| call.watch.report(status(progress))),
     };
     let Routed { edit, connections, open, vias, length, ending, .. } = route::autoroute(board, &options)?;

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::arguments::NoArguments;
 use super::geometry::is_inside;
-use super::schema::NoArguments;
 use super::{Call, Tier, Tool};
 use crate::outcome::{Code, Outcome, Problems, Result};
 use crate::studio::{Circuit, Component, Delta, Document, Part, Plan, Wire};

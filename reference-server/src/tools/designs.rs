@@ -5,16 +5,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::arguments::{Name, NoArguments, Reason};
 use super::geometry::Mm;
 use super::placement::rectangle;
-use super::schema::NoArguments;
 use super::{Call, Tier, Tool};
-use crate::defects::Defect;
 use crate::outcome::{Code, Outcome, Problems, Result};
 use crate::studio::{Delta, Effect, Plan, Spending};
 use crate::text::{count, new_id, quoted};
-
-const RESERVED_PREFIXES: [&str; 2] = ["release/", "system/"];
 
 pub(super) fn tools() -> Vec<Tool> {
     vec![
@@ -88,30 +85,6 @@ fn history(call: &Call<'_>, page: History) -> Result<Outcome> {
     ))
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(transparent)]
-pub(super) struct Name(#[schemars(length(max = 200))] pub String);
-
-impl Name {
-    pub fn checked(&self, call: &Call<'_>, problems: &mut Problems) -> String {
-        let name = self.0.trim();
-        problems.require(!name.is_empty() && !name.contains(char::is_control), "a name is one line of text");
-        // Through upper case, so that letters such as the long s fold too.
-        let folded = call.studio.defects.unless(
-            Defect::ReservedPrefixCase,
-            name.to_uppercase().to_lowercase(),
-            name.to_owned(),
-        );
-        for prefix in RESERVED_PREFIXES.iter().filter(|prefix| folded.starts_with(**prefix)) {
-            problems.require(
-                call.actor.is_operator(),
-                format!("names that start with {prefix} are the operator's"),
-            );
-        }
-        name.to_owned()
-    }
-}
-
 /// The plan that makes a new design from a delta.
 pub(super) fn creation(
     call: &Call<'_>,
@@ -176,11 +149,6 @@ fn fork(call: &Call<'_>, input: Named) -> Result<Plan> {
     creation(call, summary, name, design.document.as_delta(), true)
 }
 
-/// Why something is asked for, in the actor's words to the operator.
-#[derive(Deserialize, JsonSchema)]
-#[serde(transparent)]
-pub(super) struct Reason(#[schemars(length(max = 2_000))] pub String);
-
 #[derive(Deserialize, JsonSchema)]
 struct Reasoned {
     /// Shown to the operator
@@ -190,7 +158,7 @@ struct Reasoned {
 fn delegate(call: &Call<'_>, input: Reasoned) -> Result<Plan> {
     call.design()?;
     call.studio.afford(call.actor, Spending::Delegation)?;
-    Ok(Plan::new("Start a delegated actor", Effect::Delegate).because(input.reason.map(|reason| reason.0)))
+    Ok(Plan::new("Start a delegated actor", Effect::Delegate).because(input.reason))
 }
 
 fn step(call: &Call<'_>, redo: bool) -> Result<Plan> {
@@ -214,5 +182,5 @@ fn delete(call: &Call<'_>, input: Reasoned) -> Result<Plan> {
         "Delete the design {} for good, with its {parts} and its history",
         quoted(&design.heading.name)
     );
-    Ok(Plan::new(summary, Effect::Delete).because(input.reason.map(|reason| reason.0)))
+    Ok(Plan::new(summary, Effect::Delete).because(input.reason))
 }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::designs::Reason;
+use super::arguments::Reason;
 use super::{Call, Tier, Tool, geometry, views};
 use crate::outcome::{Outcome, Problems, Result};
 use crate::studio::Plan;
@@ -55,7 +55,7 @@ fn report(call: &Call<'_>, input: Report) -> Result<Outcome> {
     let mut violations: Vec<_> = document.report.all().filter(involves).collect();
     violations.sort_by_key(|one| (one.status != Status::Active, !one.short, one.severity));
     let (offset, limit) = (input.offset.unwrap_or(0), input.limit.unwrap_or(PAGE));
-    let next = Some(offset + limit).filter(|next| *next < violations.len());
+    let (next, more) = views::next_page(offset, limit, violations.len()).unzip();
     let page = violations.iter().skip(offset).take(limit).map(|one| views::violation(document.board(), one));
     let data = json!({
         "revision": design.heading.revision,
@@ -63,8 +63,6 @@ fn report(call: &Call<'_>, input: Report) -> Result<Outcome> {
         "nextOffset": next,
         "violations": page.collect::<Value>(),
     });
-    let more =
-        next.map(|next| format!("{} more follow; call again with offset {next}.", violations.len() - next));
     Ok(Outcome::new(document.verdict(), data).warn(more).warn(document.caveats()))
 }
 
@@ -153,7 +151,6 @@ fn ignore(call: &Call<'_>, input: Ignore) -> Result<Plan> {
     } else {
         format!("Hide all of {} (now {affected}) and show every other class", names.join(", "))
     };
-    let plan =
-        Plan::edit(summary, Edit::SetRules(Box::new(rules))).because(input.reason.map(|reason| reason.0));
+    let plan = Plan::edit(summary, Edit::SetRules(Box::new(rules))).because(input.reason);
     Ok(Plan { harmless, ..plan })
 }

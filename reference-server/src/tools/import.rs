@@ -6,7 +6,8 @@ use mcprove_pcb::{drc, kicad};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::designs::{Name, creation};
+use super::arguments::Name;
+use super::designs::creation;
 use super::{Call, Tier, Tool};
 use crate::defects::Defect;
 use crate::outcome::{Code, Problems, Refusal, Result};

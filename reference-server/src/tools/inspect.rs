@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::arguments::NoArguments;
 use super::geometry::{self, Mm, layer_names};
-use super::schema::NoArguments;
 use super::{Call, Tool, views};
 use crate::outcome::{Code, Outcome, Problems, Result};
 use crate::text::{count, quoted};
@@ -107,9 +107,7 @@ fn layout(call: &Call<'_>, input: Layout) -> Result<Outcome> {
     let vias: Vec<_> = board.vias().filter(|(_, via)| is_wanted(&via.net)).collect();
 
     let (offset, limit) = (input.offset.unwrap_or(0), input.limit.unwrap_or(FOOTPRINT_PAGE));
-    let next = Some(offset + limit).filter(|next| *next < parts.len());
-    let more_parts =
-        next.map(|next| format!("{} more follow; call again with offset {next}.", parts.len() - next));
+    let (next, more_parts) = views::next_page(offset, limit, parts.len()).unzip();
     let capped = [("traces", tracks.len()), ("vias", vias.len())]
         .into_iter()
         .filter(|(_, total)| *total > TRACE_LIMIT);

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::arguments::Search;
 use super::{Call, Tool};
 use crate::outcome::{Outcome, Result};
 use crate::text::{count, cut, quoted};
@@ -19,12 +20,6 @@ pub(super) fn tools() -> Vec<Tool> {
             .about("Search the notes", "Finds the operator's notes that hold every word of the query, best first. Without a query it lists them."),
         Tool::reads("knowledge_get_page", read).about("Read a note", "Returns one note as Markdown."),
     ]
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Search {
-    #[schemars(length(max = 200))]
-    query: Option<String>,
 }
 
 fn search(call: &Call<'_>, input: Search) -> Result<Outcome> {

@@ -4,7 +4,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::designs::Reason;
+use super::arguments::{Reason, Search};
 use super::tool::parse;
 use super::{Call, Tier, Tool};
 use crate::defects::Defect;
@@ -25,12 +25,6 @@ pub(super) fn tools() -> Vec<Tool> {
         Tool::plans("library_delete_component", Tier::NeedsApproval, delete)
             .about("Delete a component", "Asks the operator to delete a component that no design uses."),
     ]
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Search {
-    #[schemars(length(max = 200))]
-    query: Option<String>,
 }
 
 fn search(call: &Call<'_>, input: Search) -> Result<Outcome> {
@@ -185,8 +179,7 @@ fn delete(call: &Call<'_>, input: Delete) -> Result<Plan> {
     let Component { id, name, source_rev, .. } = call.studio.component(call.actor, &input.component_id)?;
     call.studio.ensure_deletable(call.actor, &id)?;
     let summary = format!("Delete the component {id} ({}) from the library", quoted(&name));
-    Ok(Plan::new(summary, Effect::DeleteComponent { id, source_rev })
-        .because(input.reason.map(|reason| reason.0)))
+    Ok(Plan::new(summary, Effect::DeleteComponent { id, source_rev }).because(input.reason))
 }
 
 #[cfg(test)]

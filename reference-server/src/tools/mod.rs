@@ -1,6 +1,7 @@
 //! The tools: their contracts, and what each plans or reads. They know no MCP.
 
 mod areas;
+mod arguments;
 mod autoroute;
 mod circuit;
 mod designs;
@@ -19,18 +20,17 @@ mod schema;
 mod supplier;
 mod tool;
 pub(crate) mod views;
+mod watch;
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use parking_lot::Mutex;
 use serde_json::Value;
-use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
-use crate::outcome::{Code, Outcome, Refusal, Result};
+use crate::outcome::{Code, Outcome, Result};
 use crate::studio::{Actor, Design, Studio};
 pub(crate) use tool::{Tier, Tool};
+pub(crate) use watch::Watch;
 
 static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     let families = [
@@ -84,65 +84,6 @@ pub(crate) async fn call(
 pub(crate) fn run_trusted(studio: &Studio, actor: &Actor, name: &str, arguments: Value) -> Result<()> {
     let tool = find(name).ok_or_else(|| Code::Internal.because(format!("There is no tool {name}.")))?;
     tool.run(studio, actor, arguments, &Watch::default()).map(drop)
-}
-
-/// Tells a long call when to stop, and carries its status to the heartbeats.
-#[derive(Clone, Default)]
-pub(crate) struct Watch {
-    cancelled: CancellationToken,
-    closing: CancellationToken,
-    shared: Arc<Shared>,
-}
-
-#[derive(Default)]
-struct Shared {
-    status: Mutex<Option<String>>,
-    /// What the two tokens say, in the form that the board core can read.
-    halt: AtomicBool,
-}
-
-impl Watch {
-    pub fn new(cancelled: CancellationToken, closing: CancellationToken) -> Self {
-        Self { cancelled, closing, shared: Arc::default() }
-    }
-
-    pub fn status(&self) -> String {
-        self.shared.status.lock().clone().unwrap_or_else(|| "Working".to_owned())
-    }
-
-    fn report(&self, status: String) {
-        *self.shared.status.lock() = Some(status);
-    }
-
-    async fn stopped(&self) {
-        tokio::select! {
-            () = self.cancelled.cancelled() => {}
-            () = self.closing.cancelled() => {}
-        }
-    }
-
-    /// Waits for work on another thread, and tells it when to stop.
-    async fn over<T>(&self, work: impl Future<Output = T>) -> T {
-        let relay = async {
-            self.stopped().await;
-            self.shared.halt.store(true, Ordering::Relaxed);
-            std::future::pending().await
-        };
-        tokio::select! {
-            biased;
-            value = work => value,
-            never = relay => never,
-        }
-    }
-
-    /// A write that was cancelled while it waited for its turn is not started.
-    fn still_wanted(&self) -> Result<()> {
-        if self.cancelled.is_cancelled() { Err(stopped()) } else { Ok(()) }
-    }
-}
-
-fn stopped() -> Refusal {
-    Code::Cancelled.because("The call was stopped, and changed nothing.")
 }
 
 /// What a tool's code gets beside its arguments.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::schema::NoArguments;
+use super::arguments::NoArguments;
 use super::tool::{Waiting, parse};
 use super::{Call, Tier, Tool, Watch, views};
 use crate::app::App;

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::designs::Reason;
+use super::arguments::Reason;
 use super::geometry::{self, Mm};
 use super::{Call, Tier, Tool, views};
 use crate::defects::Defect;
@@ -143,5 +143,5 @@ fn delete(call: &Call<'_>, input: Delete) -> Result<Plan> {
     );
     let edit: Edit = tracks.iter().chain(&vias).map(|(id, _)| Edit::Remove(*id)).collect();
     let data = json!({ "traces": tracks.len(), "vias": vias.len() });
-    Ok(Plan::edit(summary, edit).with_data(data).because(input.reason.map(|reason| reason.0)))
+    Ok(Plan::edit(summary, edit).with_data(data).because(input.reason))
 }

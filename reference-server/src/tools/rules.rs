@@ -7,7 +7,7 @@ use mcprove_pcb::geometry::to_mm;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::designs::Reason;
+use super::arguments::Reason;
 use super::geometry::{self, Mm};
 use super::{Call, Tier, Tool};
 use crate::outcome::{Problems, Result};
@@ -81,7 +81,7 @@ fn set_rules(call: &Call<'_>, input: SetRules) -> Result<Plan> {
     problems.require(!changes.is_empty(), "name at least one rule to set");
     problems.finish()?;
     let edit = design.document.with_refill(Edit::SetRules(Box::new(rules)))?;
-    Ok(Plan::edit(format!("Set {}", changes.join(", ")), edit).because(input.reason.map(|reason| reason.0)))
+    Ok(Plan::edit(format!("Set {}", changes.join(", ")), edit).because(input.reason))
 }
 
 fn set_classes(rules: &mut Rules, classes: &[Class], known: &BTreeSet<Net>, problems: &mut Problems) {

@@ -4,13 +4,9 @@ use jsonschema::Validator;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::outcome::{Problems, Result};
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct NoArguments {}
 
 /// Free of `$ref`, which some hosts cannot follow, and closed to unknown keys at every depth.
 pub(super) fn of<Arguments: JsonSchema>() -> Value {

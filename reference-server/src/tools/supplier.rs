@@ -74,7 +74,7 @@ fn read<'a>(app: &'a Arc<App>, _: &'a Actor, arguments: Value, watch: Watch) -> 
     Box::pin(async move {
         tokio::select! {
             outcome = look_up(supplier(app)?, parse(arguments)?) => outcome,
-            () = watch.stopped() => Err(super::stopped()),
+            () = watch.stopped() => Err(super::watch::stopped()),
         }
     })
 }

@@ -38,6 +38,12 @@ pub(crate) fn drc_report(design: &Design) -> Value {
     json!({ "revision": design.heading.revision, "drc": document.counts(), "violations": violations, "notes": document.caveats() })
 }
 
+/// Where the page after this one starts, and the warning that says so.
+pub(super) fn next_page(offset: usize, limit: usize, total: usize) -> Option<(usize, String)> {
+    let next = offset + limit;
+    (next < total).then(|| (next, format!("{} more follow; call again with offset {next}.", total - next)))
+}
+
 /// The first few, and how many there are.
 pub(super) fn some_violations(board: &Board, violations: &[Violation]) -> Value {
     let named: Value = violations.iter().take(VIOLATIONS_NAMED).map(|one| violation(board, one)).collect();
