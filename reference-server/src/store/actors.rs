@@ -78,6 +78,13 @@ pub(crate) fn bind(db: Db<'_>, actor: &Actor) -> Result<()> {
     if find(db, actor)?.is_none() { update(db, actor, |_| Ok(())) } else { Ok(()) }
 }
 
+pub(crate) fn pin(db: Db<'_>, actor: &Actor, design: &str) -> Result<()> {
+    update(db, actor, |binding| {
+        binding.pinned = Some(design.to_owned());
+        Ok(())
+    })
+}
+
 pub(crate) fn remove(db: Db<'_>, actor: &Actor) -> Result<()> {
     db.run("DELETE FROM actors WHERE workspace = ?1 AND name = ?2", [&actor.workspace, &actor.name])?;
     Ok(())

@@ -1,22 +1,14 @@
-//! Who is acting, what they may still spend, and the tokens that stand for them.
+//! Who is acting, and what they may still spend.
 
-use std::path::PathBuf;
-use std::sync::OnceLock;
-
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use subtle::ConstantTimeEq;
 
 use super::{Event, Studio};
 use crate::defects::Defect;
-use crate::files;
 use crate::outcome::{Code, Result};
 use crate::store::actors::{self, Binding};
 use crate::store::{Db, proposals};
-use crate::text::{new_id, new_secret, quoted, sha256};
+use crate::text::quoted;
 
-pub(crate) const MINTED_PREFIX: &str = "mcprove_actor_";
 const DEFAULT: &str = "default";
 /// No actor can claim it, since theirs all hold a slash.
 const OPERATOR: &str = "operator";
@@ -63,102 +55,13 @@ pub(crate) enum Spending {
     Delegation,
 }
 
-/// Minted tokens, and where their config files go.
-pub(crate) struct Grants {
-    /// The URL that the files name. Without one, as on stdio, none are written.
-    pub endpoint: OnceLock<String>,
-    folder: PathBuf,
-    digests: Mutex<Vec<(String, Actor)>>,
-}
-
-pub(crate) struct Grant {
-    pub token: String,
-    pub config_file: Option<String>,
-}
-
-impl Grants {
-    pub fn new(folder: PathBuf) -> Self {
-        Self { endpoint: OnceLock::new(), folder, digests: Mutex::default() }
-    }
-
-    pub fn actor_of(&self, token: &str) -> Option<Actor> {
-        let (digest, known) = (sha256(token), self.digests.lock());
-        let matching = known.iter().filter(|(other, _)| other.as_bytes().ct_eq(digest.as_bytes()).into());
-        // `fold` looks at every digest, where `find` would stop at the match.
-        matching.fold(None, |_, (_, actor)| Some(actor.clone()))
-    }
-
-    /// Makes a token and its file. It counts once it is stored and then passed to `honour`.
-    pub(super) fn prepare(&self) -> Result<Grant> {
-        let token = new_secret(MINTED_PREFIX);
-        let Some(url) = self.endpoint.get() else { return Ok(Grant { token, config_file: None }) };
-        let server =
-            json!({ "type": "http", "url": url, "headers": { "Authorization": format!("Bearer {token}") } });
-        let path = self.folder.join(format!("{}.mcp.json", new_id("actor")));
-        files::create_private_folder(&self.folder)
-            .and_then(|()| {
-                files::write_private(
-                    &path,
-                    &format!("{:#}\n", json!({ "mcpServers": { "mcprove": server } })),
-                )
-            })
-            .map_err(|error| {
-                Code::Storage.because(format!("The actor's config file could not be written: {error}."))
-            })?;
-        Ok(Grant { token, config_file: Some(path.display().to_string()) })
-    }
-
-    /// Lets a grant count if it was stored, and otherwise takes its file away again.
-    pub(super) fn honour<T>(&self, grant: &Grant, actor: &Actor, stored: Result<T>) -> Result<T> {
-        match &stored {
-            Ok(_) => self.digests.lock().push((sha256(&grant.token), actor.clone())),
-            Err(_) => remove_file(grant.config_file.as_deref()),
-        }
-        stored
-    }
-}
-
-impl Grant {
-    pub(super) fn store(&self, db: Db<'_>, actor: &Actor, delegated_by: Option<&Actor>) -> Result<()> {
-        actors::update(db, actor, |binding| {
-            if binding.token_digest.is_some() {
-                return Err(Code::Conflict.because("This actor already has a token. End the actor first."));
-            }
-            binding.token_digest = Some(sha256(&self.token));
-            binding.config_file.clone_from(&self.config_file);
-            binding.delegated_by =
-                binding.delegated_by.take().or(delegated_by.map(|parent| parent.name.clone()));
-            Ok(())
-        })
-    }
-}
-
-fn remove_file(path: Option<&str>) {
-    if let Some(Err(error)) = path.map(std::fs::remove_file) {
-        eprintln!("an actor's config file could not be removed: {error}");
-    }
-}
-
 impl Studio {
-    pub(super) fn load_tokens(&self) -> Result<()> {
-        let bindings = self.actors()?.into_iter();
-        *self.grants.digests.lock() =
-            bindings.filter_map(|one| Some((one.token_digest?, one.actor))).collect();
-        Ok(())
-    }
-
     pub fn actors(&self) -> Result<Vec<Binding>> {
         self.store.read(actors::all)
     }
 
     pub fn binding(&self, actor: &Actor) -> Result<Binding> {
         Ok(self.store.read(|db| actors::find(db, actor))?.unwrap_or_default())
-    }
-
-    pub fn mint(&self, actor: &Actor) -> Result<Grant> {
-        let grant = self.grants.prepare()?;
-        self.grants.honour(&grant, actor, self.store.write(|db| grant.store(db, actor, None)))?;
-        Ok(grant)
     }
 
     /// Revokes the actor's token, removes its file and allowances, and rejects what it left pending.
@@ -168,9 +71,7 @@ impl Studio {
                 actors::find(db, actor)?.ok_or_else(|| Code::NotFound.because("There is no such actor."))?;
             actors::remove(db, actor).map(|()| binding)
         })?;
-        let revoked = self.defects.unless(Defect::TokenOutlivesActor, Some(actor), None);
-        self.grants.digests.lock().retain(|(_, holder)| Some(holder) != revoked);
-        remove_file(binding.config_file.as_deref());
+        self.revoke(&binding);
         self.announce(Event::ActorEnded(actor.clone()));
         for proposal in self.store.read(|db| proposals::pending(db, &actor.workspace, Some(&actor.name)))? {
             // It fails only if the operator has just decided it.

@@ -67,7 +67,8 @@ impl Studio {
     }
 
     fn decide(&self, id: &str, decision: impl FnOnce(&mut Proposal, Plan) -> Result<()>) -> Result<Outcome> {
-        let desk = self.desks.get(&self.any_proposal(id)?.scope());
+        let Proposal { design, actor, .. } = self.any_proposal(id)?;
+        let desk = self.desks.of(design.as_deref(), &actor);
         let _turn = desk.take_turn()?;
         let mut proposal = self.any_proposal(id)?;
         let Some(plan) = proposal.plan.take().filter(|_| proposal.outcome.status == Status::Pending) else {

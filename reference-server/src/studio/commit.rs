@@ -127,7 +127,7 @@ impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
         let heading = Heading { id: id.clone(), workspace: actor.workspace.clone(), name, revision: 1 };
         let document = Document::replay([delta.clone()], studio.defects)?;
         self.advance(Design { heading, document }, Some(&delta), |db| {
-            if is_fork { studio.charge(db, &actor, Spending::Fork) } else { pin(db, &actor, &id) }
+            if is_fork { studio.charge(db, &actor, Spending::Fork) } else { actors::pin(db, &actor, &id) }
         })?;
         self.announce_list();
         Ok(())
@@ -152,7 +152,7 @@ impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
         let stored = self.store(|db| {
             studio.charge(db, &parent, Spending::Delegation)?;
             grant.store(db, &child, Some(&parent))?;
-            pin(db, &child, &design.heading.id)
+            actors::pin(db, &child, &design.heading.id)
         });
         studio.grants.honour(&grant, &child, stored)
     }
@@ -166,11 +166,4 @@ impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
     fn announce_list(&self) {
         self.studio.announce(Event::DesignsChanged { workspace: self.proposal.actor.workspace.clone() });
     }
-}
-
-pub(super) fn pin(db: Db<'_>, actor: &Actor, design: &str) -> Result<()> {
-    actors::update(db, actor, |binding| {
-        binding.pinned = Some(design.to_owned());
-        Ok(())
-    })
 }

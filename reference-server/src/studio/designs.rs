@@ -1,88 +1,21 @@
 //! Finding designs. Readers get an unchanging snapshot, so they never wait for a long write.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Instant;
 
-use parking_lot::{Mutex, MutexGuard};
-
-use super::commit::pin;
-use super::proposal::scope;
 use super::{Actor, Delta, Document, Studio};
 use crate::defects::Defect;
 use crate::outcome::{Code, Refusal, Result};
-use crate::store::decode;
 use crate::store::designs::{self, Change, Heading};
+use crate::store::{actors, decode};
 use crate::text::quoted;
 
 /// The id of the sample design, which stands in for an actor's pinned design until it pins one.
 pub(crate) const SAMPLE: &str = "sample";
 const DESIGN_LIMIT: usize = 1_000;
-/// How many idle designs stay in memory.
-const CACHED: usize = 128;
-/// How many calls may hold a thread for one design, so that others always find one.
-const QUEUE_LIMIT: usize = 200;
 
 pub(crate) struct Design {
     pub heading: Heading,
     pub document: Document,
-}
-
-/// Where the writes of one scope take turns, and where its design is kept.
-#[derive(Default)]
-pub(super) struct Desk {
-    turn: Mutex<()>,
-    design: Mutex<Option<Arc<Design>>>,
-}
-
-impl Desk {
-    pub fn take_turn(self: &Arc<Self>) -> Result<MutexGuard<'_, ()>> {
-        if Arc::strong_count(self) > QUEUE_LIMIT {
-            return Err(
-                Code::RateLimit.because("200 calls are already waiting for this design. Try again soon.")
-            );
-        }
-        Ok(self.turn.lock())
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Desks(Mutex<HashMap<String, (Arc<Desk>, Instant)>>);
-
-impl Desks {
-    pub fn get(&self, scope: &str) -> Arc<Desk> {
-        let mut desks = self.0.lock();
-        if let Some((desk, last_used)) = desks.get_mut(scope) {
-            *last_used = Instant::now();
-            return desk.clone();
-        }
-        if desks.len() >= CACHED {
-            let idle = desks.iter().filter(|(_, (desk, _))| Arc::strong_count(desk) == 1);
-            let oldest = idle.min_by_key(|(_, (_, last_used))| *last_used).map(|(scope, _)| scope.clone());
-            oldest.and_then(|scope| desks.remove(&scope));
-        }
-        let desk = Arc::<Desk>::default();
-        desks.insert(scope.to_owned(), (desk.clone(), Instant::now()));
-        desk
-    }
-
-    fn of_design(&self, id: &str) -> Arc<Desk> {
-        self.get(&scope(Some(id), &Actor::default()))
-    }
-
-    /// Swaps in a design if `store` succeeds. No reader can see the one without the other.
-    pub fn replace(
-        &self,
-        id: &str,
-        design: Option<Design>,
-        store: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        let desk = self.of_design(id);
-        let mut kept = desk.design.lock();
-        store()?;
-        *kept = design.map(Arc::new);
-        Ok(())
-    }
 }
 
 fn no_such_design() -> Refusal {
@@ -141,7 +74,7 @@ impl Studio {
     }
 
     pub fn pin(&self, actor: &Actor, design: &Design) -> Result<()> {
-        self.store.write(|db| pin(db, actor, &design.heading.id))
+        self.store.write(|db| actors::pin(db, actor, &design.heading.id))
     }
 
     pub fn history(&self, design: &Design, through: u64, limit: usize) -> Result<Vec<Change>> {

@@ -6,7 +6,9 @@ mod audit;
 mod circuit;
 mod commit;
 mod designs;
+mod desks;
 mod document;
+mod grants;
 mod library;
 mod notes;
 mod packages;
@@ -21,10 +23,11 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
-pub(crate) use actors::{Actor, Grants, MINTED_PREFIX, Spending};
+pub(crate) use actors::{Actor, Spending};
 pub(crate) use circuit::{Circuit, Part, Wire};
 pub(crate) use designs::{Design, SAMPLE};
 pub(crate) use document::{Delta, Document};
+pub(crate) use grants::{Grants, MINTED_PREFIX};
 pub(crate) use library::{Alternate, Component, PinKind};
 pub(crate) use notes::Notes;
 pub(crate) use proposal::{Approval, Effect, Plan, Proposal};
@@ -61,7 +64,7 @@ pub(crate) struct Studio {
     pub boards: Option<PathBuf>,
     pub grants: Grants,
     store: Store,
-    desks: designs::Desks,
+    desks: desks::Desks,
     library: OnceLock<Vec<Component>>,
     unwritten_audit: Mutex<Vec<String>>,
     events: broadcast::Sender<Event>,
@@ -85,7 +88,7 @@ impl Studio {
             boards,
             grants,
             store,
-            desks: designs::Desks::default(),
+            desks: desks::Desks::default(),
             library: OnceLock::new(),
             unwritten_audit: Mutex::default(),
             events: broadcast::Sender::new(1_024),

@@ -126,13 +126,4 @@ impl Proposal {
     pub fn told(&self) -> Outcome {
         Outcome { proposal: self.view(), ..self.outcome.clone() }
     }
-
-    /// Writes with the same scope take turns.
-    pub(super) fn scope(&self) -> String {
-        scope(self.design.as_deref(), &self.actor)
-    }
-}
-
-pub(super) fn scope(design: Option<&str>, actor: &Actor) -> String {
-    design.map_or_else(|| format!("workspace {}", actor.workspace), |id| format!("design {id}"))
 }

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::proposal::scope;
 use super::{Actor, Approval, Effect, Event, Plan, Proposal, Studio};
 use crate::defects::Defect;
 use crate::outcome::{Code, Outcome, Refusal, Result, Status};
@@ -25,7 +24,7 @@ pub(crate) struct Write<'a> {
 impl Studio {
     /// `planner` runs while no other write can change the design.
     pub fn submit(&self, write: &Write<'_>, planner: impl FnOnce() -> Result<Plan>) -> Result<Outcome> {
-        let desk = self.desks.get(&scope(write.design, write.actor));
+        let desk = self.desks.of(write.design, write.actor);
         let mut turn = desk.take_turn()?;
         let key = self.action_key(write);
         if let Some(first) = self.first_use(key.as_deref(), write)? {
