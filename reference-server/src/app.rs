@@ -41,7 +41,7 @@ pub(crate) struct App {
     /// The places for `subscriptions/listen` requests.
     pub subscriptions: Semaphore,
     /// The places for the operator's event streams, which actors must not be able to use up.
-    pub pages: Arc<Semaphore>,
+    pub operator_streams: Arc<Semaphore>,
     call_places: Semaphore,
     generation: String,
     /// Without one, HTTP clients need no token.
@@ -82,7 +82,7 @@ impl App {
             in_flight: TaskTracker::new(),
             closing: CancellationToken::new(),
             subscriptions: Semaphore::new(STREAM_LIMIT),
-            pages: Semaphore::new(STREAM_LIMIT).into(),
+            operator_streams: Semaphore::new(STREAM_LIMIT).into(),
             call_places: Semaphore::new(TOTAL_CALL_LIMIT),
             generation: new_id("boot"),
             token: token.map(Secret::new),

@@ -39,8 +39,8 @@ pub async fn serve(mut config: Config) -> Result<(), Error> {
         token.map(|path| files::read_secret(path).map_err(cannot("use the token in", path))).transpose()?;
     let home = config.data.as_deref().or(config.scratch.as_deref());
     // Never created unless a token is minted.
-    let passing = std::env::temp_dir().join(new_secret("mcprove-"));
-    let grants = home.map_or(Ok(passing.clone()), |home| std::path::absolute(home.join("actors")));
+    let temporary = std::env::temp_dir().join(new_secret("mcprove-"));
+    let grants = home.map_or(Ok(temporary.clone()), |home| std::path::absolute(home.join("actors")));
     let app = Arc::new(App::open(&config, token.as_deref(), grants.map_err(Error::new)?)?);
 
     let sessions = Arc::<Sessions>::default();
@@ -59,7 +59,7 @@ pub async fn serve(mut config: Config) -> Result<(), Error> {
 
     app.closing.run_until_cancelled(stop).await;
     let closed = shut_down(&app, &sessions, servers).await;
-    let _ = std::fs::remove_dir_all(passing);
+    let _ = std::fs::remove_dir_all(temporary);
     closed
 }
 

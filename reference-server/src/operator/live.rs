@@ -42,7 +42,7 @@ pub(super) async fn board(State(app): Shared, Path(id): Path<String>) -> Result<
 /// One event at the start and one after each change; the page then asks for what it shows.
 pub(super) async fn events(State(app): Shared) -> Result<impl IntoResponse> {
     let full = |_| Code::LimitReached.because("1,024 event streams are already open.");
-    let place = app.pages.clone().try_acquire_owned().map_err(full)?;
+    let place = app.operator_streams.clone().try_acquire_owned().map_err(full)?;
     let changes = stream::unfold((app.studio.events(), place), async |(mut events, place)| {
         // Having fallen behind is a change like any other.
         let _ = events.recv().await;

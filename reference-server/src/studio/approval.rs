@@ -76,7 +76,7 @@ impl Studio {
             return Err(proposal.outcome.error.unwrap_or_else(applied));
         };
         decision(&mut proposal, plan)?;
-        self.announce(Event::DeskChanged);
+        self.announce(Event::OperatorPageChanged);
         Ok(proposal.told())
     }
 

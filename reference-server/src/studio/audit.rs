@@ -36,7 +36,7 @@ impl Studio {
             let entries = std::mem::take(&mut *self.unwritten_audit.lock());
             audit::append(db, &entries)
         })?;
-        self.announce(Event::DeskChanged);
+        self.announce(Event::OperatorPageChanged);
         Ok(())
     }
 

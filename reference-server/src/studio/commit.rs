@@ -61,7 +61,7 @@ impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
             change(db)?;
             (self.record)(db, self.proposal)
         })?;
-        self.studio.announce(Event::DeskChanged);
+        self.studio.announce(Event::OperatorPageChanged);
         Ok(())
     }
 

@@ -54,7 +54,7 @@ pub(crate) enum Event {
     },
     ActorEnded(Actor),
     /// Proposals, threads, the focus or the audit trail, which only the operator's page follows.
-    DeskChanged,
+    OperatorPageChanged,
 }
 
 pub(crate) struct Studio {
@@ -123,7 +123,7 @@ impl Studio {
             self.announce(self.defects.unless(
                 Defect::SilentWritesSwitch,
                 Event::ToolsChanged,
-                Event::DeskChanged,
+                Event::OperatorPageChanged,
             ));
         }
     }
@@ -146,6 +146,6 @@ impl Studio {
 
     pub fn set_focus(&self, design: &Design) {
         *self.focus.lock() = Some(design.heading.id.clone());
-        self.announce(Event::DeskChanged);
+        self.announce(Event::OperatorPageChanged);
     }
 }

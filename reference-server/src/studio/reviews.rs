@@ -35,7 +35,7 @@ impl Studio {
             threads::insert(db, &thread)?;
             threads::add_message(db, &thread.id, &Actor::operator(None).name, text)
         })?;
-        self.announce(Event::DeskChanged);
+        self.announce(Event::OperatorPageChanged);
         Ok(thread.id)
     }
 
@@ -44,7 +44,7 @@ impl Studio {
             threads::find(db, id)?.ok_or_else(no_such_thread)?;
             threads::set_status(db, id, RESOLVED)
         })?;
-        self.announce(Event::DeskChanged);
+        self.announce(Event::OperatorPageChanged);
         Ok(())
     }
 

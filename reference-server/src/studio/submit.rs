@@ -125,7 +125,7 @@ impl Studio {
             Outcome::new(summary, plan.data.clone()).with_status(Status::Pending).warn(plan.warnings.clone());
         proposal.plan = Some(plan);
         self.store.write(|db| record(db, proposal))?;
-        self.announce(Event::DeskChanged);
+        self.announce(Event::OperatorPageChanged);
         Ok(())
     }
 }

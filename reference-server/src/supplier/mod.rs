@@ -37,7 +37,7 @@ pub(crate) struct Supplier {
 /// A failed attempt, and whether another could do better.
 struct Failure {
     refusal: Refusal,
-    passing: bool,
+    transient: bool,
     retry_after: Option<Duration>,
 }
 
@@ -114,7 +114,7 @@ impl Supplier {
                 Err(failure) => failure,
             };
             let wait = failure.retry_after.unwrap_or(FIRST_BACKOFF * 2_u32.pow(failed));
-            if !failure.passing || failed == retries || wait > LONGEST_BACKOFF {
+            if !failure.transient || failed == retries || wait > LONGEST_BACKOFF {
                 return Err(failure.refusal);
             }
             tokio::time::sleep(wait).await;
@@ -134,7 +134,7 @@ async fn attempt(request: reqwest::RequestBuilder) -> Result<Value, Failure> {
     }
     serde_json::from_slice(&body).ok().filter(Value::is_object).ok_or_else(|| Failure {
         refusal: Code::Api.because("The supplier's reply is not a JSON object of at most 16 MiB."),
-        passing: false,
+        transient: false,
         retry_after: None,
     })
 }
@@ -155,7 +155,7 @@ fn refused(response: &Response) -> Failure {
         json!({ "httpStatus": status.as_u16(), "retryAfterSeconds": retry_after.map(|wait| wait.as_secs()) });
     Failure {
         refusal: code.because(format!("The supplier answered {status}.")).with(details),
-        passing: matches!(status.as_u16(), 429 | 502..=504),
+        transient: matches!(status.as_u16(), 429 | 502..=504),
         retry_after,
     }
 }
@@ -173,7 +173,7 @@ impl From<reqwest::Error> for Failure {
         } else {
             Code::Api.because(format!("The connection to the supplier failed: {}.", error.without_url()))
         };
-        Self { refusal, passing: true, retry_after: None }
+        Self { refusal, transient: true, retry_after: None }
     }
 }
 
