@@ -61,3 +61,4 @@ pub mod properties;
 mod random;
 pub mod render;
 pub mod route;
+mod sets;

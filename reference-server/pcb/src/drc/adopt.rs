@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::Checker;
-use super::connect::Sets;
 use super::object::{Object, Origin, Role};
 use crate::board::{Edit, Item, Track, Via};
+use crate::sets::Sets;
 
 fn can_adopt(object: &Object) -> bool {
     match object.origin() {

@@ -6,33 +6,10 @@ use super::object::{Object, Role};
 use super::scene::Scene;
 use crate::board::Layers;
 use crate::geometry::{Point, Rect, hilbert};
+use crate::sets::Sets;
 
 /// Open connections are looked for between points this close along a Hilbert curve.
 const NEIGHBOURS: usize = 24;
-
-/// Groups that can be merged.
-pub(crate) struct Sets(Vec<u32>);
-
-impl Sets {
-    pub fn new(count: usize) -> Self {
-        Self((0..count as u32).collect())
-    }
-
-    pub fn find(&mut self, mut member: usize) -> usize {
-        while self.0[member] as usize != member {
-            self.0[member] = self.0[self.0[member] as usize];
-            member = self.0[member] as usize;
-        }
-        member
-    }
-
-    /// Whether they were apart.
-    pub fn join(&mut self, a: usize, b: usize) -> bool {
-        let (a, b) = (self.find(a), self.find(b));
-        self.0[a.max(b)] = a.min(b) as u32;
-        a != b
-    }
-}
 
 /// The copper of one net.
 #[derive(Clone, Debug, Default)]

@@ -144,7 +144,7 @@ impl Shape {
         squared.is_finite().then(|| (squared.sqrt() - self.radius as f64, away))
     }
 
-    /// Whether a point lies inside the core,  at least `depth` from the surface.
+    /// Whether a point lies inside the core, at least `depth` from the surface.
     pub fn holds(&self, point: Point, depth: Nm) -> bool {
         let rim = Rect::new(point, point).inflated((depth - self.radius).max(0));
         let is_near = |curve: Curve<'_>| {

@@ -60,10 +60,9 @@ fn read_text(path: &Path) -> Result<String, FileError> {
     };
     let bytes = read().map_err(|cause| FileError::Io { path: path.to_owned(), cause })?;
     String::from_utf8(bytes).map_err(|error| {
-        let valid = error.as_bytes().iter().take(error.utf8_error().valid_up_to());
-        let line = 1 + valid.filter(|&&byte| byte == b'\n').count();
         let cause = "this is not UTF-8 text, as KiCad's files are".to_owned();
-        FileError::Parse { path: path.to_owned(), error: ParseError { in_project: false, line, cause } }
+        let error = ParseError::at(error.as_bytes(), error.utf8_error().valid_up_to(), cause);
+        FileError::Parse { path: path.to_owned(), error }
     })
 }
 

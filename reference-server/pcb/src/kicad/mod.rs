@@ -24,6 +24,9 @@ pub const MAX_FILE_BYTES: usize = 256 << 20;
 /// Lists that are nested deeper are refused.
 pub const MAX_DEPTH: usize = 64;
 
+/// The names of a pad's corners, clockwise.
+const CORNERS: [&str; 4] = ["top_left", "top_right", "bottom_right", "bottom_left"];
+
 /// Why a text is not a board that can be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}line {line}: {cause}", if *.in_project { "project file, " } else { "" })]
@@ -35,8 +38,8 @@ pub struct ParseError {
 }
 
 impl ParseError {
-    fn at(text: &str, offset: usize, cause: String) -> Self {
-        let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+    fn at(text: impl AsRef<[u8]>, offset: usize, cause: String) -> Self {
+        let line = 1 + text.as_ref().iter().take(offset).filter(|&&byte| byte == b'\n').count();
         Self { in_project: false, line, cause }
     }
 }

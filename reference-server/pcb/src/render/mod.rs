@@ -125,7 +125,7 @@ impl<'a> Picture<'a> {
     fn draw(&mut self, object: &Object) {
         let layer = object.layers.iter().next().unwrap_or_default();
         let colour = match object.role {
-            Role::Via | Role::Pad if object.layers.len() > 1 || object.rank > 0 => PLATING,
+            _ if is_plated(object) => PLATING,
             Role::Fill => copper(layer, 60),
             Role::Text => copper(layer, 130),
             Role::Track | Role::Graphic => copper(layer, 215),
@@ -181,11 +181,15 @@ impl<'a> Picture<'a> {
     }
 }
 
+fn is_plated(object: &Object) -> bool {
+    matches!(object.role, Role::Via | Role::Pad) && (object.layers.len() > 1 || object.rank > 0)
+}
+
 /// Pours lie lowest, then the layers from back to front, then what goes through them all.
 fn depth(object: &Object) -> impl Ord + use<> {
     let storey = match object.role {
         Role::Fill => 0,
-        Role::Via | Role::Pad if object.layers.len() > 1 || object.rank > 0 => 2,
+        _ if is_plated(object) => 2,
         role if role.is_copper() => 1,
         _ => 3,
     };

@@ -2,7 +2,6 @@
 
 use super::gauge::Piece;
 use super::router::Router;
-
 use crate::geometry::Rect;
 
 /// What a step costs extra on a net's old route, beside it, and anywhere else.
@@ -28,7 +27,7 @@ impl Router {
     }
 
     /// Opens a way along the pieces for as long as `route` runs.
-    pub fn along<T>(&mut self, pieces: &[Piece], route: impl FnOnce(&mut Self) -> T) {
+    pub fn along(&mut self, pieces: &[Piece], route: impl FnOnce(&mut Self)) {
         self.paint(pieces, 1, BESIDE);
         self.paint(pieces, 0, ON);
         route(self);

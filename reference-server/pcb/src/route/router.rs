@@ -55,14 +55,8 @@ struct Shore {
 }
 
 impl Router {
-    /// Connects what it can of a net at a total cost below `limit`, and returns what is left of that.
-    pub fn connect(
-        &mut self,
-        net: usize,
-        costs: &Costs,
-        mut limit: u32,
-        mut go_on: impl FnMut() -> bool,
-    ) -> u32 {
+    /// Connects what it can of a net at a total cost below `limit`.
+    pub fn connect(&mut self, net: usize, costs: &Costs, mut limit: u32, mut go_on: impl FnMut() -> bool) {
         let mut stuck = Vec::new();
         while go_on() {
             let task = &self.tasks[net];
@@ -89,7 +83,6 @@ impl Router {
             }
         }
         self.commit(net);
-        limit
     }
 
     /// Adds a branch from one set of terminals and branches to another, and returns its cost.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::grid::Node;
-use crate::drc::connect::Sets;
+use crate::sets::Sets;
 
 /// What the end of a branch is attached to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

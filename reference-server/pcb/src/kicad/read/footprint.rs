@@ -1,7 +1,7 @@
 //! Footprints and pads.
 
-use super::super::Version;
 use super::super::sexpr::{Node, Parsed};
+use super::super::{CORNERS, Version};
 use super::Reader;
 use super::copper::{rings, stack_entries};
 use super::graphic::stroke;
@@ -134,8 +134,7 @@ fn drill(pad: Node) -> Parsed<Option<Drill>> {
 fn land(node: Node, form: Node) -> Parsed<Land> {
     let optional_point = |list: Option<Node>| list.map_or(Ok(Point::ZERO), Node::point);
     let ratio = node.number_of("roundrect_rratio")?;
-    let corners = ["top_left", "top_right", "bottom_right", "bottom_left"]
-        .map(|corner| node.find("chamfer").is_some_and(|chamfer| chamfer.flag(corner)));
+    let corners = CORNERS.map(|corner| node.find("chamfer").is_some_and(|chamfer| chamfer.flag(corner)));
     let form = match form.raw() {
         "circle" => PadForm::Circle,
         "oval" => PadForm::Oval,

@@ -1,12 +1,10 @@
 //! The text of a pad.
 
-use super::super::Version;
 use super::super::sexpr::quote;
+use super::super::{CORNERS, Version};
 use super::{Writer, position, xy};
 use crate::board::{Land, Layer, Layers, Pad, PadConnection, PadForm, Placement};
 use crate::geometry::{Point, to_mm};
-
-pub(super) const CORNERS: [&str; 4] = ["top_left", "top_right", "bottom_right", "bottom_left"];
 
 impl Writer<'_> {
     pub(super) fn pad(&self, pad: &Pad, footprint: &Placement) -> String {

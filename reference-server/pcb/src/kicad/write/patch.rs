@@ -1,8 +1,8 @@
 //! Changes to items that were read, made in place so that what the model does not know survives.
 
+use super::super::CORNERS;
 use super::super::read::footprint::field;
 use super::super::sexpr::{Node, quote};
-use super::pad::CORNERS;
 use super::{Writer, position, xy};
 use crate::board::{Footprint, Item, Placement, Zone};
 use crate::geometry::Point;
