@@ -193,9 +193,13 @@ impl<'a> Node<'a> {
         std::iter::from_fn(unescape).collect()
     }
 
+    /// For an atom that may well be none: an error counts the lines of all the text before it.
+    pub fn as_number(self) -> Option<f64> {
+        self.raw().parse().ok().filter(|number: &f64| number.is_finite())
+    }
+
     pub fn number(self) -> Parsed<f64> {
-        let number = self.raw().parse().ok().filter(|number: &f64| number.is_finite());
-        number.ok_or_else(|| self.error(format!("expected a number, found `{}`", self.label())))
+        self.as_number().ok_or_else(|| self.error(format!("expected a number, found `{}`", self.label())))
     }
 
     pub fn length(self) -> Parsed<Nm> {

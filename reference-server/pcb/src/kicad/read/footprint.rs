@@ -12,7 +12,8 @@ use crate::geometry::Point;
 
 /// The atom that holds a footprint's `Reference` or `Value`.
 pub(in crate::kicad) fn field<'a>(footprint: Node<'a>, name: &str) -> Option<Node<'a>> {
-    let is_named = |node: &Node| node.atom(0).is_ok_and(|atom| atom.text().eq_ignore_ascii_case(name));
+    let is_named =
+        |node: &Node| node.atoms().next().is_some_and(|atom| atom.text().eq_ignore_ascii_case(name));
     footprint.all("fp_text").chain(footprint.all("property")).find(is_named)?.atoms().nth(1)
 }
 

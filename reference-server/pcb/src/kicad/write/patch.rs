@@ -132,7 +132,7 @@ impl Writer<'_> {
         match word.split_once('.') {
             Some(("F", rest)) => Some(quote(&format!("B.{rest}"))),
             Some(("B", rest)) => Some(quote(&format!("F.{rest}"))),
-            _ => atom.number().ok().map(|angle| (-angle).to_string()),
+            _ => atom.as_number().map(|angle| (-angle).to_string()),
         }
     }
 
