@@ -71,3 +71,32 @@ fn unreadable(folder: &Path, error: &kicad::FileError) -> Refusal {
     let cause = error.to_string().replace(&format!("{}{}", folder.display(), std::path::MAIN_SEPARATOR), "");
     Code::InvalidInput.because(format!("The board cannot be read: {}", cut(&cause, 500)))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{Config, InProcess};
+
+    /// KiCad 7 and later close a gap of 5 µm in the outline, and KiCad 6 does not.
+    #[test]
+    fn an_imported_board_and_its_fork_are_checked_as_its_own_kicad_would() {
+        let folder = tempfile::tempdir().unwrap();
+        let sides = ["(start 0 0) (end 9 0)", "(start 9 0) (end 0 9)", "(start 0 9) (end 0 0.005)"];
+        let outline = sides.map(|side| format!("(gr_line {side} (layer Edge.Cuts))")).concat();
+        let server =
+            InProcess::open(&Config { boards: Some(folder.path().into()), ..Config::default() }).unwrap();
+        for (version, is_clean) in [(20211014, false), (20221018, true)] {
+            let text = format!(
+                "(kicad_pcb (version {version}) (layers (0 F.Cu signal) (31 B.Cu signal)) {outline})"
+            );
+            let path = format!("{version}.kicad_pcb");
+            std::fs::write(folder.path().join(&path), text).unwrap();
+            let imported = server.call("a", "1", "designer_import_board", json!({ "path": path }));
+            let forked =
+                server.call("a", "1", "designer_fork_design", json!({ "name": format!("copy {version}") }));
+            assert_eq!(imported["data"]["drc"]["clean"], is_clean, "{imported}");
+            assert_eq!(forked["data"]["drc"]["clean"], is_clean, "{forked}");
+        }
+    }
+}

@@ -63,6 +63,7 @@ pub struct Board {
     next_id: ItemId,
     waivers: BTreeMap<String, String>,
     pub(crate) source: Option<Arc<Source>>,
+    later_checks: bool,
 }
 
 /// Boards are equal if their layers, rules, items and waivers are.
@@ -127,6 +128,7 @@ impl Board {
             next_id: ItemId(items.len() as u32),
             waivers: BTreeMap::new(),
             source: None,
+            later_checks: false,
         }
     }
 
@@ -136,6 +138,16 @@ impl Board {
 
     pub fn rules(&self) -> &Rules {
         &self.rules
+    }
+
+    /// Whether it is checked as KiCad 7 and later would, which differ from KiCad 6 in some pairs.
+    pub fn has_later_checks(&self) -> bool {
+        self.later_checks
+    }
+
+    /// For a board that is rebuilt from edits. One that is read follows its file's version.
+    pub fn set_later_checks(&mut self, later_checks: bool) {
+        self.later_checks = later_checks;
     }
 
     /// Reasons, by violation id.

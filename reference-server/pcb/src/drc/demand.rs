@@ -4,7 +4,6 @@ use super::ViolationType;
 use super::object::{Object, Origin, Role, SLACK};
 use crate::board::{Bans, Board, Footprint, Layers, Net, Rules};
 use crate::geometry::{Core, Nm};
-use crate::kicad::Version;
 
 const DEFAULT_PAIR_GAP: Nm = 250_000;
 
@@ -51,7 +50,7 @@ impl Spacing {
             hole_to_hole: rules.hole_to_hole,
             edge_clearance: rules.edge_clearance,
             usual: rules.default_class.clearance.max(rules.min_clearance),
-            thorough: board.version() > Version::KICAD_6,
+            thorough: board.has_later_checks(),
         }
     }
 

@@ -68,6 +68,8 @@ fn read_text(path: &Path) -> Result<String, FileError> {
 
 fn replace(path: &Path, text: &str) -> Result<(), FileError> {
     let write = || {
+        // Through a link, not over it.
+        let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         // Opened like any new file, so that it gets the usual permissions and not the owner's alone.
         let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;

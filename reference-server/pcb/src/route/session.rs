@@ -43,8 +43,14 @@ struct Session<'a, 'b> {
 
 pub(super) fn route(board: &Board, run: &mut Run) -> Result<Routed, EditError> {
     let patterns = run.options.nets;
+    let known = board.nets();
+    // A net's own name means that net alone, whatever wildcards it holds.
+    let (names, globs): (Vec<&String>, Vec<_>) =
+        patterns.iter().partition(|it| known.iter().any(|net| net.name() == *it));
     let is_chosen = |net: &Net| {
-        patterns.is_empty() || patterns.iter().any(|it| it == net.name() || glob::matches(it, net.name()))
+        patterns.is_empty()
+            || names.iter().any(|it| *it == net.name())
+            || globs.iter().any(|it| glob::matches(it, net.name()))
     };
     let mut start = Checker::new(board.clone());
     let given = start.report();
@@ -76,7 +82,7 @@ pub(super) fn route(board: &Board, run: &mut Run) -> Result<Routed, EditError> {
     let (routed, is_new) = (outcome.checker.board(), |id: ItemId| id >= board.next_id());
     Ok(Routed {
         edit,
-        nets: board.nets().iter().filter(|net| is_chosen(net)).count(),
+        nets: known.iter().filter(|net| is_chosen(net)).count(),
         connections: run.connections,
         vias: routed.vias().filter(|(id, _)| is_new(*id)).count(),
         length: routed

@@ -160,6 +160,13 @@ fn a_pattern_covers_the_whole_name() {
 }
 
 #[test]
+fn a_name_with_a_wildcard_in_it_means_only_its_own_net() {
+    let board = board_with([smd("R1", (5.0, 5.0), "CS*"), smd("R2", (9.0, 5.0), "CS1")]);
+    let options = Options { nets: &["CS*".to_owned()], ..Options::default() };
+    assert_eq!(autoroute(&board, &options).unwrap().nets, 1);
+}
+
+#[test]
 fn progress_ends_with_everything_routed() {
     let seen = RefCell::new(Vec::new());
     let progress = |it: Progress| seen.borrow_mut().push((it.routed, it.connections));

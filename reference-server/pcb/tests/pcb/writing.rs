@@ -81,3 +81,14 @@ fn saving_replaces_the_file_whole_and_leaves_nothing_else() {
     assert_eq!(std::fs::read_to_string(link).unwrap(), "old", "the file was written in place");
     assert_eq!(folder.path().read_dir().unwrap().count(), 3);
 }
+
+#[cfg(unix)]
+#[test]
+fn saving_to_a_symbolic_link_replaces_what_it_points_at() {
+    let folder = tempfile::tempdir().unwrap();
+    let [real, link] = ["real.kicad_pcb", "link.kicad_pcb"].map(|name| folder.path().join(name));
+    std::fs::write(&real, "old").unwrap();
+    std::os::unix::fs::symlink(&real, &link).unwrap();
+    kicad::save(&sampler(7), &link).unwrap();
+    assert!(link.is_symlink() && std::fs::read_to_string(real).unwrap().starts_with("(kicad_pcb"));
+}

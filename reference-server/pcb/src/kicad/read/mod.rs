@@ -64,6 +64,7 @@ pub(super) fn read_source(
         notes.insert("the project's DRC exclusions are not applied".to_owned());
     }
     let mut board = Board::from_parts(names.stack, rules.clone(), &shared);
+    board.set_later_checks(names.version > Version::KICAD_6);
     board.source = Some(Arc::new(Source { text, project, custom_rules, names, rules, items, notes }));
     Ok(board)
 }
