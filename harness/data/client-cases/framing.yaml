@@ -102,14 +102,15 @@
       sse: "event: message\ndata: ${message}\n\n"
       result: &separators { content: [{ type: text, text: "a\u2028b\u2029c\u0085d ${marker}" }] }
 
+# A client may set a size limit, and a mebibyte is a usual one. This is past every buffer of 64 KiB.
 - id: client.sse.long-line
-  says: One event may hold a mebibyte.
+  says: One event may hold 256 KiB.
   over: http
   needs: http.client.both-types
   serve:
     - on: tools/call
       sse: "event: message\ndata: ${message}\n\n"
-      result: &long { content: [{ type: text, text: "${marker} ${long} ${marker}" }] }
+      result: &long { content: [{ type: text, text: "${marker} ${longish} ${marker}" }] }
 
 - id: client.sse.small-reads
   says: An event may arrive a few bytes at a time.
@@ -160,7 +161,7 @@
   serve: [{ on: tools/call, cut_at: [é, €, 😀], result: *accents }]
 
 - id: client.text.long
-  says: One JSON body or line may hold a mebibyte.
+  says: One JSON body or line may hold 256 KiB.
   serve: [{ on: tools/call, result: *long }]
 
 - id: client.stdio.line-separator

@@ -23,8 +23,8 @@ use crate::{
     wire::{Kind, Revision, code, headers, keys, message},
 };
 
-pub const VARIABLES: [&str; 9] =
-    ["marker", "id", "arguments", "token", "revision", "message", "pretty", "long", "tool"];
+pub const VARIABLES: [&str; 10] =
+    ["marker", "id", "arguments", "token", "revision", "message", "pretty", "long", "longish", "tool"];
 const PLAIN_EVENT: &str = "event: message\ndata: ${message}\n\n";
 /// How long the server waits for the answer to a request of its own.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(3);
@@ -170,6 +170,7 @@ impl Scripted {
                 "message" => message.to_string().into(),
                 "pretty" => format!("{message:#}").replace('\n', "\ndata: ").into(),
                 "long" => "x".repeat(1 << 20).into(),
+                "longish" => "x".repeat(256 << 10).into(),
                 _ => tool(),
             })
         };
