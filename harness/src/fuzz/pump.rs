@@ -114,12 +114,12 @@ impl Pump<'_, '_> {
         loop {
             has_more &= self.setbacks < MAX_SETBACKS
                 && (self.counts.calls < MIN_CASES || !ration.is_time_up(self.lab, start));
-            // Refilling by halves lets many requests share one write.
-            if has_more && self.sightings.is_empty() && self.flights.len() <= self.window / 2 {
+            // Refilling by quarters lets many requests share one write.
+            if has_more && self.sightings.is_empty() && self.flights.len() <= self.window * 3 / 4 {
                 while has_more && self.flights.len() < self.window {
                     has_more = self.counts.calls < ration.cases && self.send();
                 }
-                // This half goes out now, so that the server works on it while we judge the other.
+                // They go out now, so that the server works on them while we judge the rest.
                 tokio::task::yield_now().await;
             }
             match self.flights.pop_front() {

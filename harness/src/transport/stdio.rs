@@ -11,6 +11,7 @@ use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, BufWriter},
     process::{ChildStdin, ChildStdout},
     sync::mpsc,
+    task::unconstrained,
     time::{sleep, timeout},
 };
 
@@ -47,7 +48,8 @@ impl Pipes {
         let (process, stdin, stdout) = Process::spawn(launch)?;
         let (writes, queue) = mpsc::unbounded_channel();
         // A write fails only when the process is gone, which the reader reports.
-        let _writer = Owned::spawn(async { drop(write_all(queue, stdin).await) });
+        // Unconstrained, or tokio would hold a long batch back just before its flush, and the server would idle.
+        let _writer = Owned::spawn(unconstrained(async { drop(write_all(queue, stdin).await) }));
         Ok((Self { process, writes: Some(writes).into(), _writer }, stdout))
     }
 
@@ -118,7 +120,7 @@ pub async fn read(link: Arc<Link>, stdout: ChildStdout) {
 /// Returns true if it stopped at a line that was too long.
 async fn forward(link: &Arc<Link>, mut stdout: ChildStdout) -> bool {
     let (mut decoder, mut frames, mut buffer) =
-        (LineDecoder::new(Side::Server), Vec::new(), vec![0; 64 << 10]);
+        (LineDecoder::new(Side::Server), Vec::new(), vec![0; 8 << 10]);
     loop {
         let read = stdout.read(&mut buffer).await.unwrap_or(0);
         match read {

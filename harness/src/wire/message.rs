@@ -75,7 +75,7 @@ pub struct Message {
 
 impl Message {
     pub fn new(json: Value) -> Self {
-        let has = |key| json.get(key).is_some();
+        let has = |key| member(&json, key).is_some();
         let kind = match (has("method"), has("id"), has("result") || has("error")) {
             (true, true, _) => Kind::Request,
             (true, false, _) => Kind::Notification,
@@ -83,11 +83,11 @@ impl Message {
             _ if has("jsonrpc") => Kind::Response,
             _ => Kind::Foreign,
         };
-        Self { id: json.get("id").map(Id::of), json, kind, whole: true }
+        Self { id: member(&json, "id").map(Id::of), json, kind, whole: true }
     }
 
     pub fn method(&self) -> Option<&str> {
-        self.json.get("method")?.as_str()
+        member(&self.json, "method")?.as_str()
     }
 
     pub fn is(&self, method: &str) -> bool {
@@ -96,16 +96,16 @@ impl Message {
 
     /// `null` where there are none, so that look-ups chain.
     pub fn params(&self) -> &Value {
-        &self.json["params"]
+        member(&self.json, "params").unwrap_or(&Value::Null)
     }
 
     pub fn result(&self) -> Option<&Value> {
-        self.json.get("result")
+        member(&self.json, "result")
     }
 
     /// A `null` error is read as none: peers that send both members mean the other one.
     pub fn error(&self) -> Option<&Value> {
-        self.json.get("error").filter(|error| !error.is_null())
+        member(&self.json, "error").filter(|error| !error.is_null())
     }
 
     pub fn error_code(&self) -> Option<i64> {
@@ -114,7 +114,7 @@ impl Message {
 
     /// The `_meta` of the params or of the result, or `null`.
     pub fn meta(&self) -> &Value {
-        &self.result().unwrap_or_else(|| self.params())["_meta"]
+        member(self.result().unwrap_or_else(|| self.params()), "_meta").unwrap_or(&Value::Null)
     }
 
     /// The revision that a modern request names.
@@ -140,6 +140,14 @@ impl Message {
             && self.json.as_object().is_some_and(|members| {
                 members.keys().all(|key| matches!(key.as_str(), "jsonrpc" | "id" | "method" | "params"))
             })
+    }
+}
+
+/// Every wire rule asks for the same few members, and comparing a few keys is much quicker than hashing one.
+fn member<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
+    match object.as_object()? {
+        few if few.len() <= 8 => few.iter().find(|(name, _)| *name == key).map(|(_, value)| value),
+        many => many.get(key),
     }
 }
 
