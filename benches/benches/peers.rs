@@ -16,7 +16,7 @@ use anyhow::{Context, Result, ensure};
 use mcprove_benches::{median, megabytes};
 use serde_json::{Value, json};
 
-const RUNS: usize = 3;
+const RUNS: usize = 7;
 const REVISION: &str = "2025-11-25";
 
 struct Bench {
@@ -207,15 +207,23 @@ impl Bench {
         let mut is_met = true;
         for (manner, calls, is_pipelined) in [("pipelined", 20_000, true), ("one at a time", 5_000, false)] {
             let run = |_| {
-                Ok((
+                // Two `cat`s show what any program between the two must cost.
+                let mut relayed = Command::new("sh");
+                relayed.args(["-c", r#"cat | "$0" everything | cat"#]).arg(&self.peer);
+                Ok([
                     call_rate(&mut self.command(&self.peer, "everything"), calls, is_pipelined)?.0,
                     proxied(calls, is_pipelined)?.0,
-                ))
+                    call_rate(&mut relayed, calls, is_pipelined)?.0,
+                ])
             };
             let runs: Vec<_> = (0..RUNS).map(run).collect::<Result<_>>()?;
-            let share = median(runs.iter().map(|(direct, rate)| rate / direct).collect());
-            let direct = median(runs.iter().map(|(direct, _)| *direct).collect());
-            println!("proxy, {manner}: {:.0}% of the direct {direct:.0} calls a second", share * 100.0);
+            let [share, floor] = [1, 2].map(|at| median(runs.iter().map(|run| run[at] / run[0]).collect()));
+            let direct = median(runs.iter().map(|run| run[0]).collect());
+            println!(
+                "proxy, {manner}: {:.0}% of the direct {direct:.0} calls a second; cat keeps {:.0}%",
+                share * 100.0,
+                floor * 100.0
+            );
             is_met &= share >= 0.8;
         }
         let (short, long) = (proxied(50_000, true)?.1, proxied(300_000, true)?.1);

@@ -165,8 +165,10 @@
   serve: [{ on: tools/list, result: { ttlMs: 100 } }, { on: tools/call, delay: 1 }]
   client: { says: no listing on a timer, expect: { "$.requests[?@.method == 'tools/list']": { length: { lt: 5 } } } }
 
+# The rule is for older servers, so a client may refuse this from a server of 2026-07-28, if it says so.
 - id: result.type.absent-complete
   serve: [{ on: tools/call, result: { resultType: null } }]
+  client: { outcome: any, given: { $.printed: true } }
 
 - id: result.type.unknown-invalid
   serve: [{ on: tools/call, result: { resultType: com.example/later } }]

@@ -1,6 +1,7 @@
 //! The wire rules that bind clients alone. `client` and `proxy` apply them.
 
 use http::Method;
+use serde_json::{Value, json};
 
 use super::{Check, each, on_frame, on_head, on_message, transports::stdio::only_messages};
 use crate::{
@@ -121,8 +122,12 @@ fn initialize_not_cancelled(seen: &Seen<'_>) -> Judged {
     judge!(!asked.is("initialize"), "no cancellation of initialize", "one")
 }
 
+/// To decline, or to name no roots, is not to offer the feature.
 fn answers_only_declared(seen: &Seen<'_>, method: &str, capability: &str) -> Judged {
-    seen.result_of(method).filter(|result| result["action"] != "decline" && result["action"] != "cancel")?;
+    let offers_nothing = |result: &Value| {
+        result["action"] == "decline" || result["action"] == "cancel" || result["roots"] == json!([])
+    };
+    seen.result_of(method).filter(|result| !offers_nothing(result))?;
     judge!(
         seen.client_declares(&[capability])?,
         format!("the `{capability}` capability"),

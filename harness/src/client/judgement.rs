@@ -69,10 +69,9 @@ pub fn judge(demands: &Demands, ran: &Ran, plain: &Ran, marker: &str, mut log: V
                 .filter_map(|request| request["method"].as_str());
             let sent: Vec<&str> =
                 sent.map(|method| if method.is_empty() { "a response" } else { method }).collect();
-            let worded = demands
-                .says
-                .as_ref()
-                .map(|says| Violation::new(says, format!("it sent {}", sent.join(", "))));
+            let is_about_requests = path.starts_with("$.requests") || path == "$.calls";
+            let actual = if is_about_requests { format!("it sent {}", sent.join(", ")) } else { told() };
+            let worded = demands.says.as_ref().map(|says| Violation::new(says, actual));
             Err((Halt::Fail(worded.unwrap_or(broken)), None))
         }
         Err(why) => Err((Halt::Inconclusive(why), None)),

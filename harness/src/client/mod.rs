@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 
 use self::{
     program::{End, Program, Ran, Watch, complaints},
-    script::Script,
+    script::{Script, Wanted},
     scripted::Scripted,
 };
 use crate::{
@@ -90,7 +90,10 @@ pub async fn judge(
             .filter(|script| applies(script, *revision))
             .map(move |script| (script, *revision, &plain.ran))
     });
-    let judged = runs.map(async |(script, revision, plain)| {
+    // The cases in which a client may wait out a timeout go first, so that the others run meanwhile.
+    let (quick, slow): (Vec<_>, Vec<_>) =
+        runs.partition(|(script, ..)| script.demands().outcome == Wanted::Ok);
+    let judged = slow.into_iter().chain(quick).map(async |(script, revision, plain)| {
         let played = suite.play(script, Some(revision), Some(plain)).await?;
         Ok::<_, Error>((
             played.verdict(&scope, script, (revision, transport), plain),

@@ -37,13 +37,18 @@ struct Prober<'a> {
     counts: Counts,
 }
 
+/// Only a read can show what another call has changed.
+pub fn is_read(tool: &Subject) -> bool {
+    tool.tool["annotations"]["readOnlyHint"] == true
+}
+
 pub async fn run(lab: &mut Lab<'_>, tools: &[Subject], ration: Ration) -> Result<(), Error> {
     let mut tools = lab.sound_tools(tools);
     // A read that needs no arguments shows the most of the state.
     tools.sort_by_key(|tool| items(&tool.tool["inputSchema"]["required"]).len());
-    let hint = |tool: &Subject, name: &str| tool.tool["annotations"][name] == true;
+
     let mut prober = Prober { session: lab.session().await?, reads: Vec::new(), counts: Counts::default() };
-    for tool in tools.iter().filter(|tool| hint(tool, "readOnlyHint")) {
+    for tool in tools.iter().filter(|tool| is_read(tool)) {
         let Some(arguments) =
             tool.generator.plain(Plain::default()).filter(|_| prober.reads.len() < MAX_READS)
         else {
@@ -57,9 +62,9 @@ pub async fn run(lab: &mut Lab<'_>, tools: &[Subject], ration: Ration) -> Result
     let (mut random, start) = (Rng::with_seed(ration.seed), lab.sending_time());
     for round in 0..TRIES {
         for tool in &tools {
-            let id = if hint(tool, "readOnlyHint") { READ_ONLY } else { IDEMPOTENT };
-            let is_promised =
-                (id == READ_ONLY || hint(tool, "idempotentHint")) && !lab.is_known(id, &tool.name);
+            let id = if is_read(tool) { READ_ONLY } else { IDEMPOTENT };
+            let is_promised = (id == READ_ONLY || tool.tool["annotations"]["idempotentHint"] == true)
+                && !lab.is_known(id, &tool.name);
             let arguments = if round == 0 {
                 tool.generator.plain(Plain::default())
             } else {

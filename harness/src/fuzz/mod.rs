@@ -163,7 +163,7 @@ async fn fuzz_revision(campaign: &Campaign, stage: &Stage, eras: u32) -> Result<
     let subjects = tools.iter().chain(&rest).filter(|_| campaign.has(Mode::Arguments));
     let mut units: Vec<Unit<'_>> = subjects.map(Unit::Arguments).collect();
     let has_sequences = campaign.has(Mode::Sequences) && !tools.is_empty();
-    units.extend(has_sequences.then_some(Unit::Annotations));
+    units.extend((has_sequences && tools.iter().any(annotations::is_read)).then_some(Unit::Annotations));
     units.extend(campaign.has(Mode::Frames).then_some(Unit::Frames));
     units.extend(has_sequences.then_some(Unit::Sequences));
     if units.is_empty() {

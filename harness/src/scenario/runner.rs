@@ -170,8 +170,9 @@ impl House {
         };
         (settings.progress)(&format!("{revision}: {}", scope.shown(&scenario.name)));
         let stage = Stage::new(server, self.profile.clone(), revision);
-        let (outcome, state, runs) = play_until_it_fails(&stage, scenario, snapshots).await;
-        let wire = stage.close().await;
+        let Played { outcome, state, mut wire, runs } =
+            play_until_it_fails(&stage, scenario, snapshots).await;
+        wire.absorb(stage.close().await);
         if !Arc::ptr_eq(&stage.server, &self.server) {
             stage.server.stop().await;
         } else if stage.server.is_ours() {
@@ -186,42 +187,57 @@ impl House {
         let own = own_verdict(&scope, scenario, (revision, transport), outcome);
         report.results.push(Verdict { location: spot.and_then(|spot| spot.location()), ..own });
         add_located(&mut report, &scope, scenario, state.tally);
+        let of_steps = report.results.len();
         add_located(&mut report, &scope, scenario, wire);
         report.results.extend(state.verified.results);
-        for verdict in report
+        for (at, verdict) in report
             .results
             .iter_mut()
-            .filter(|verdict| verdict.outcome == Outcome::Fail && verdict.script.is_none())
+            .enumerate()
+            .filter(|(_, verdict)| verdict.outcome == Outcome::Fail && verdict.script.is_none())
         {
+            let has_ended_runs = at < of_steps || is_sought(scenario, &verdict.id);
             verdict.replay = Some(scenario.spot.file().display().to_string());
             verdict.intermittent |= scenario.repeat.is_some();
-            verdict
-                .notes
-                .extend(scenario.repeat.map(|most| format!("it showed in run {runs} of up to {most}")));
+            verdict.notes.extend(
+                scenario
+                    .repeat
+                    .filter(|_| has_ended_runs)
+                    .map(|most| format!("it showed in run {runs} of up to {most}")),
+            );
             verdict.location.iter_mut().for_each(|location| location.text = scope.shown(&location.text));
         }
         Ok(report)
     }
 }
 
-/// Also returns how many runs it took.
-async fn play_until_it_fails(
-    stage: &Stage,
-    scenario: &Scenario,
-    snapshots: Option<&Snapshots>,
-) -> (Result<(), Stop>, State, u32) {
-    let mut runs = 0;
+/// The last run of a scenario, and what the wire rules found in all of them.
+struct Played {
+    outcome: Result<(), Stop>,
+    state: State,
+    wire: Tally,
+    runs: u32,
+}
+
+/// Whether the scenario is a saved finding of this rule.
+fn is_sought(scenario: &Scenario, id: &str) -> bool {
+    scenario.finding.as_ref().is_some_and(|finding| finding.id == id)
+}
+
+async fn play_until_it_fails(stage: &Stage, scenario: &Scenario, snapshots: Option<&Snapshots>) -> Played {
+    let (mut wire, mut runs) = (Tally::default(), 0);
     loop {
         let mut take = Take::new(stage, scenario);
         take.snapshots = snapshots;
         let outcome = take.play().await;
         let state = std::mem::take(&mut *take.state.locked());
+        wire.absorb(stage.recorder.take_verdicts());
         runs += 1;
-        if outcome.is_err()
+        let has_failed = outcome.is_err()
             || state.tally.violations().next().is_some()
-            || runs >= scenario.repeat.unwrap_or(1)
-        {
-            return (outcome, state, runs);
+            || wire.violations().any(|((.., id), _)| is_sought(scenario, id));
+        if has_failed || runs >= scenario.repeat.unwrap_or(1) {
+            return Played { outcome, state, wire, runs };
         }
     }
 }

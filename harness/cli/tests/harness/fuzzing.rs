@@ -135,6 +135,24 @@ async fn a_seed_repeats_a_run_and_shards_divide_it() {
 }
 
 #[tokio::test]
+async fn a_repeated_finding_of_a_wire_rule_stops_at_the_run_that_shows_it() {
+    let toy = Toy::start(Transport::Stdio, vec![tool("log", json!({}))], |_, _, state| {
+        state["calls"] = (state["calls"].as_u64().unwrap_or(0) + 1).into();
+        if state["calls"] == 3 { Act::Noise } else { fine() }
+    })
+    .await;
+    let folder = Folder::new();
+    folder.write(
+        "noise.yaml",
+        "scenario: 1\nrepeat: 9\nfinding: { id: stdio.stdout.clean }\nsteps: [{ call: { tool: log } }]",
+    );
+    folder
+        .run("run noise.yaml --revision 2025-11-25", &toy.target())
+        .await
+        .expect(1, "it showed in run 3 of up to 9");
+}
+
+#[tokio::test]
 async fn a_tool_that_refuses_everything_is_called_barely_exercised() {
     let toy =
         Toy::start(Transport::Stdio, vec![tool("get", json!({ "id": { "type": "string" } }))], |_, _, _| {

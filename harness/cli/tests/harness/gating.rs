@@ -92,6 +92,13 @@ async fn a_budget_fails_only_the_slower_release() {
 }
 
 #[tokio::test]
+async fn the_routing_benchmark_shows_its_figures_beside_the_times() {
+    let scenario = repository().join("scenarios/_route-benchmark.yaml").display().to_string();
+    let run = Folder::new().run("bench --reference --time 0.01 --scenario", &[scenario]).await;
+    run.expect(0, "length_mm ").expect(0, "routed 3, vias ");
+}
+
+#[tokio::test]
 async fn merged_shards_equal_the_whole_and_a_missing_one_fails() {
     let (folder, toy) = (Folder::new(), toy().await);
     folder.run("snapshot surface.json", &toy.target()).await.expect(0, "3 tools");

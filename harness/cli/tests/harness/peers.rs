@@ -138,6 +138,23 @@ async fn the_typescript_client_fails_only_where_it_hangs() {
     assert_eq!(client("typescript-client", "").await.failed("must"), hangs.into());
 }
 
+#[tokio::test]
+#[ignore = "outside: needs the examples built, as `cargo test --workspace` does"]
+async fn the_rmcp_client_fails_only_on_an_unknown_field() {
+    let program = std::path::Path::new(MCPROVE).with_file_name("examples/rmcp_client");
+    let run = Folder::new().judge(&format!("client -- {}", program.display()), &[]).await;
+    assert_eq!(run.failed("must"), ["client.sse.unknown-field"].into(), "{}", run.text);
+}
+
+/// Python starts too slowly for every case, so these are the ones at its limits.
+#[tokio::test]
+#[ignore = "outside: needs the peers"]
+async fn the_python_client_fails_on_a_byte_order_mark_and_not_for_its_size_limit() {
+    let run = client("python-client", "--case client.sse.byte-order-mark --case client.sse.long-line").await;
+    assert_eq!(run.failed("must"), ["client.sse.byte-order-mark"].into(), "{}", run.text);
+    assert!(run.has_passed("client.sse.long-line"));
+}
+
 /// The steps of the manual's walk-through.
 #[tokio::test]
 #[ignore = "outside: needs the peers"]
