@@ -7,8 +7,13 @@ use std::{
 };
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use crate::Error;
+use crate::{
+    Error,
+    report::{Location, text::shown},
+    typo::with_suggestion,
+};
 
 /// The largest scenario, contract, config, baseline, snapshot or report that is read.
 const MAX_FILE: u64 = 64 << 20;
@@ -31,17 +36,42 @@ pub fn read(path: &Path) -> Result<String, Error> {
 /// Reads a JSON file whose member `key` gives its format version, which must be 1.
 pub fn read_json<T: DeserializeOwned>(path: &Path, key: &str) -> Result<T, Error> {
     let text = read(path)?;
-    let json: serde_json::Value = serde_json::from_str(&text).map_err(|cause| Error::file(path, &cause))?;
-    match json[key].as_u64() {
-        Some(1) => serde_json::from_str(&text).map_err(|cause| Error::file(path, &cause)),
-        Some(version) => Err(Error::file(path, &newer(key, version))),
-        None => Err(Error::file(path, &format!("this is another kind of file: it lacks `\"{key}\": 1`"))),
+    let located = |cause: serde_json::Error| {
+        let message = cause.to_string();
+        let why = with_suggestion(message.split(" at line ").next().unwrap_or_default());
+        let why = if cause.is_data() { why } else { format!("this is not plain JSON: {why}") };
+        refusal_at(&path.display().to_string(), &text, cause.line(), &why)
+    };
+    let json: Value = serde_json::from_str(&text).map_err(located)?;
+    let version =
+        json.get(key).ok_or_else(|| format!("this is another kind of file: it lacks `\"{key}\": 1`"));
+    version.and_then(|version| require_version(key, version)).map_err(|why| Error::file(path, &why))?;
+    serde_json::from_str(&text).map_err(located)
+}
+
+/// Refuses a format version that this release does not know.
+pub fn require_version(key: &str, version: &Value) -> Result<(), String> {
+    match version.as_u64() {
+        Some(1) => Ok(()),
+        Some(2..) => {
+            Err(format!("`{key}` is version {version}, and this release reads version 1; upgrade mcprove"))
+        }
+        _ => Err(format!(
+            "`{key}` is the format's version, the plain number 1, and not {}",
+            shown(&version.to_string(), &Default::default())
+        )),
     }
 }
 
-/// The refusal of a format version that this release does not know.
-pub fn newer(key: &str, version: u64) -> String {
-    format!("`{key}` is version {version}, and this release reads version 1; upgrade mcprove")
+/// A reader's error, with the line of `text` that it is about, counted from 1.
+pub fn refusal_at(file: &str, text: &str, line: usize, why: &str) -> Error {
+    let line = line.max(1);
+    // Pasted from a web page, it looks like a space, and YAML stumbles over it a line later.
+    let mut nearby = text.lines().zip(1..).take(line).skip(line.saturating_sub(2));
+    let pasted = nearby.find(|(text, _)| text.contains('\u{a0}'));
+    let hint = pasted.map(|(_, at)| format!("; line {at} has a no-break space")).unwrap_or_default();
+    let own = text.lines().nth(line - 1).unwrap_or_default();
+    Location::new(file, line as u64, own).refusal(&(shown(why, &Default::default()) + &hint))
 }
 
 fn folder_of(path: &Path) -> std::io::Result<&Path> {

@@ -36,18 +36,15 @@ pub fn parse(file: &str, text: &str) -> Result<(Value, Spot), Error> {
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     let node: Node = serde_saphyr::from_str_with_options(text, options).map_err(|cause| {
         let line = cause.location().map_or(1, |location| location.line());
-        source.location(line).refusal(cause.to_string().split(" at line ").next().unwrap_or_default())
+        files::refusal_at(
+            file,
+            text,
+            line as usize,
+            cause.to_string().split(" at line ").next().unwrap_or_default(),
+        )
     })?;
     let value = node.into_value("", &mut source.index);
     Ok((value, Spot { source: source.into(), pointer: String::new() }))
-}
-
-impl Source {
-    fn location(&self, line: u64) -> Location {
-        let text = self.lines.get((line as usize).saturating_sub(1)).map_or("", String::as_str);
-        let text = crate::report::text::shown(&text.replace('\t', " "), &Default::default());
-        Location { file: self.file.clone(), line, text }
-    }
 }
 
 impl Spot {
@@ -69,7 +66,8 @@ impl Spot {
         let mut pointers =
             std::iter::successors(Some(self.pointer.as_str()), |inner| Some(inner.rsplit_once('/')?.0));
         let line = pointers.find_map(|pointer| self.source.index.get(pointer)).copied().unwrap_or(1);
-        (!self.source.file.is_empty()).then(|| self.source.location(line))
+        let text = self.source.lines.get((line as usize).saturating_sub(1)).map_or("", String::as_str);
+        (!self.source.file.is_empty()).then(|| Location::new(&self.source.file, line, text))
     }
 
     pub fn refusal(&self, why: &str) -> Error {
@@ -78,11 +76,9 @@ impl Spot {
 
     /// Refuses a value whose member `key` is not format version 1.
     pub fn require_version(&self, value: &Value, key: &str) -> Result<(), Error> {
-        match value[key].as_u64() {
-            Some(1) => Ok(()),
-            Some(version) => Err(self.inner(key).refusal(&files::newer(key, version))),
-            None => Err(self.refusal(&format!("a {key} starts with `{key}: 1`"))),
-        }
+        let version =
+            value.get(key).ok_or_else(|| self.refusal(&format!("a {key} starts with `{key}: 1`")))?;
+        files::require_version(key, version).map_err(|why| self.inner(key).refusal(&why))
     }
 
     /// The value at this place as a `T`.

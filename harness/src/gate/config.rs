@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, files, platform,
-    report::Location,
     scenario::format::Texts,
     target::{Settings, Target, duration},
     typo::with_suggestion,
@@ -99,25 +98,16 @@ impl Config {
 
     pub fn parse(text: &str, path: &Path) -> Result<Self, Error> {
         let located = |cause: toml::de::Error| {
-            let line = text
-                .bytes()
-                .take(cause.span().map_or(0, |span| span.start))
-                .filter(|byte| *byte == b'\n')
-                .count();
-            let shown =
-                crate::report::text::shown(text.lines().nth(line).unwrap_or_default(), &Default::default());
-            Location { file: path.display().to_string(), line: line as u64 + 1, text: shown }
-                .refusal(&with_suggestion(cause.message()))
+            let before = text.bytes().take(cause.span().map_or(0, |span| span.start));
+            let line = before.filter(|byte| *byte == b'\n').count() + 1;
+            files::refusal_at(&path.display().to_string(), text, line, &with_suggestion(cause.message()))
         };
-        match toml::from_str::<toml::Table>(text)
-            .map_err(located)?
-            .get("config")
-            .and_then(toml::Value::as_integer)
-        {
-            Some(1) => {}
-            Some(version) => return Err(Error::file(path, &files::newer("config", version.unsigned_abs()))),
-            None => return Err(Error::file(path, &"a gate's configuration starts with `config = 1`")),
-        }
+        let table: toml::Table = toml::from_str(text).map_err(located)?;
+        let version =
+            table.get("config").ok_or_else(|| "a gate's configuration starts with `config = 1`".to_owned());
+        version
+            .and_then(|version| files::require_version("config", &serde_json::json!(version)))
+            .map_err(|why| Error::file(path, &why))?;
         let config: Self = toml::from_str(text).map_err(located)?;
         if config.servers.is_empty() {
             return Err(Error::file(path, &"it names no server"));
@@ -147,7 +137,10 @@ impl Server {
             }
         };
         if targets.is_empty() {
-            return Err(Error::new("the reference server's transports are stdio and http"));
+            let named = self.transport.as_deref().unwrap_or_default();
+            return Err(Error::new(format!(
+                "the reference server's transports are stdio and http, not {named:?}"
+            )));
         }
         targets.into_iter().map(|target| self.adjusted(target, folder)).collect()
     }

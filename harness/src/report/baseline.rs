@@ -1,6 +1,6 @@
 //! Known failures: they pass the run, and one that has been fixed fails it until it is taken out.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use serde::{Deserialize, Serialize};
 
@@ -118,8 +118,19 @@ impl Baseline {
             .filter(is_settled)
             .filter_map(|known| Some(fixed(known, known.disproof(report)?)));
         let fixed: Vec<Verdict> = fixed.collect();
+        let targets: BTreeSet<String> = report.results.iter().map(|verdict| verdict.target.clone()).collect();
+        let strays: Vec<&Known> =
+            self.known.iter().filter(|known| !targets.contains(&known.target)).collect();
         for verdict in &mut report.results {
             verdict.baselined = self.known.iter().any(|known| known.excuses(verdict));
+            let is_renamed = |known: &&&Known| {
+                Known { target: verdict.target.clone(), ..(**known).clone() }.excuses(verdict)
+            };
+            if let Some(known) = strays.iter().find(is_renamed).filter(|_| !verdict.baselined) {
+                let note =
+                    format!("the baseline has this for {:?}, which is another target's name", known.target);
+                verdict.notes.push(super::text::shown(&note, &Default::default()));
+            }
         }
         report.results.extend(fixed);
         report.results.sort_by(|a, b| a.order().cmp(&b.order()));

@@ -48,6 +48,10 @@ pub struct Location {
 }
 
 impl Location {
+    pub(crate) fn new(file: &str, line: u64, text: &str) -> Self {
+        Self { file: file.to_owned(), line, text: text::shown(&text.replace('\t', " "), &Secrets::default()) }
+    }
+
     /// The line under its file and number, with carets that `paint` may colour.
     pub(crate) fn excerpt(&self, paint: impl Fn(&str) -> String) -> String {
         let (Self { file, line, .. }, text) = (self, self.text.trim_end());

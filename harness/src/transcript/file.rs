@@ -232,8 +232,9 @@ pub fn read(path: &Path) -> Result<Vec<(Entry, Spelling)>, Error> {
     let mut lines = (1..).zip(BufReader::new(file).split(b'\n')).peekable();
     let first = lines.next().and_then(|(_, line)| String::from_utf8(line.ok()?).ok()).unwrap_or_default();
     match serde_json::from_str(crate::files::without_bom(&first)) {
-        Ok(Heading { transcript: VERSION }) => {}
-        Ok(Heading { transcript }) => return Err(refuse(1, &crate::files::newer("transcript", transcript))),
+        Ok(Heading { transcript }) => {
+            crate::files::require_version("transcript", &transcript.into()).map_err(|why| refuse(1, &why))?
+        }
         Err(_) => return Err(refuse(1, &"this is no transcript, which starts with {\"transcript\":1}")),
     }
     let mut entries = Vec::new();

@@ -141,6 +141,35 @@ async fn a_mistake_in_the_configuration_gets_its_line() {
     folder.run("gate", &[]).await.expect(2, "upgrade mcprove");
 }
 
+#[tokio::test]
+async fn a_file_that_was_pasted_or_edited_is_refused_by_its_cause() {
+    let folder = Folder::new();
+    let files = [
+        ("run pasted -- true", "scenario:\u{a0}1\nsteps: []", "line 1 has a no-break space"),
+        ("run pasted -- true", "scenario: '1'", "the plain number 1, and not \"1\""),
+        ("gate pasted", "config =\u{a0}1", "line 1 has a no-break space"),
+        ("gate pasted", "config = 1.0", "the plain number 1, and not 1.0"),
+        (
+            "check --baseline pasted -- true",
+            "{\n// why\n}",
+            "not plain JSON: key must be a string\n  --> pasted:2",
+        ),
+        ("check --baseline pasted -- true", r#"{"baseline":1,"Known":[]}"#, "did you mean `known`?"),
+    ];
+    for (line, text, cause) in files {
+        folder.write("pasted", text);
+        folder.run(line, &[]).await.expect(2, cause);
+    }
+}
+
+#[tokio::test]
+async fn a_baseline_under_another_name_says_so() {
+    let (folder, toy) = (Folder::new(), toy().await);
+    let line = "check --revision 2025-11-25 --baseline known.json --name";
+    folder.run(&format!("{line} Toy --update-baseline"), &toy.target()).await.expect(0, "in the baseline");
+    folder.run(&format!("{line} toy"), &toy.target()).await.expect(1, "the baseline has this for \"Toy\"");
+}
+
 /// Each stored format, as this release wrote it, and again as Windows would save it.
 #[tokio::test]
 async fn every_format_version_still_opens() {
