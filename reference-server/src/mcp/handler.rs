@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -137,7 +137,10 @@ fn cursor(page: Page) -> Option<String> {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        typed(self.description(Revision::V2025_11_25, true)).unwrap_or_default()
+        // rmcp asks for this with every modern request.
+        let made = || typed(self.description(Revision::V2025_11_25, true)).unwrap_or_default();
+        static BY_PROFILE: [OnceLock<ServerConfig>; 2] = [const { OnceLock::new() }; 2];
+        BY_PROFILE[usize::from(self.app.fixtures.is_some())].get_or_init(made).clone()
     }
 
     async fn initialize(
@@ -176,8 +179,14 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let result = self.answer(context, |exchange| calls::call(exchange, request)).await?;
-        typed_or_asking::<rmcp::model::CallToolResult, _>(result)
+        let mut result = self.answer(context, |exchange| calls::call(exchange, request)).await?;
+        // rmcp's reader would copy it, member by member.
+        let structured = result.as_object_mut().and_then(|all| all.shift_remove("structuredContent"));
+        let mut response = typed_or_asking::<rmcp::model::CallToolResult, _>(result)?;
+        if let CallToolResponse::Complete(result) = &mut response {
+            result.structured_content = structured;
+        }
+        Ok(response)
     }
 
     async fn list_prompts(&self, page: Page, context: Context) -> Result<ListPromptsResult, ErrorData> {

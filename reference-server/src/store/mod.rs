@@ -53,6 +53,11 @@ impl Store {
         query(Db(&self.0.lock()))
     }
 
+    /// `None` if it would have to wait, perhaps for the disk.
+    pub fn read_if_free<T>(&self, query: impl FnOnce(Db<'_>) -> Result<T>) -> Option<Result<T>> {
+        self.0.try_lock().map(|connection| query(Db(&connection)))
+    }
+
     /// Does all of `change` and commits it, or does none of it.
     pub fn write<T>(&self, change: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
         let mut connection = self.0.lock();

@@ -110,14 +110,14 @@ impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
         let before = self.design()?;
         let (document, reverse) = before.document.changed(delta.clone())?;
         let (id, revision, reverse) = (&before.heading.id, before.heading.revision + 1, encode(&reverse)?);
-        let design = Design { heading: Heading { revision, ..before.heading.clone() }, document };
+        let design = Design::new(Heading { revision, ..before.heading.clone() }, document);
         self.advance(design, Some(&delta), |db| keep_step(db, id, revision, &reverse))
     }
 
     fn rename(&mut self, name: String) -> Result<()> {
         let before = self.design()?;
         let heading = Heading { name, revision: before.heading.revision + 1, ..before.heading.clone() };
-        self.advance(Design { heading, document: before.document.clone() }, None, |_| Ok(()))?;
+        self.advance(Design::new(heading, before.document.clone()), None, |_| Ok(()))?;
         self.announce_list();
         Ok(())
     }
@@ -126,7 +126,7 @@ impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
         let (studio, actor) = (self.studio, self.proposal.actor.clone());
         let heading = Heading { id: id.clone(), workspace: actor.workspace.clone(), name, revision: 1 };
         let document = Document::replay([delta.clone()], studio.defects)?;
-        self.advance(Design { heading, document }, Some(&delta), |db| {
+        self.advance(Design::new(heading, document), Some(&delta), |db| {
             if is_fork { studio.charge(db, &actor, Spending::Fork) } else { actors::pin(db, &actor, &id) }
         })?;
         self.announce_list();

@@ -1,10 +1,10 @@
 //! Finding designs. Readers get an unchanging snapshot, so they never wait for a long write.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Actor, Delta, Document, Studio};
 use crate::defects::Defect;
-use crate::outcome::{Code, Refusal, Result};
+use crate::outcome::{Code, Outcome, Refusal, Result};
 use crate::store::designs::{self, Change, Heading};
 use crate::store::{actors, decode};
 use crate::text::quoted;
@@ -16,6 +16,14 @@ const DESIGN_LIMIT: usize = 1_000;
 pub(crate) struct Design {
     pub heading: Heading,
     pub document: Document,
+    /// Its summary, once someone has asked for it. Agents poll that.
+    pub summary: OnceLock<Outcome>,
+}
+
+impl Design {
+    pub fn new(heading: Heading, document: Document) -> Self {
+        Self { heading, document, summary: OnceLock::new() }
+    }
 }
 
 fn no_such_design() -> Refusal {
@@ -39,6 +47,19 @@ impl Studio {
         self.defects.unless(Defect::WorkspacesShared, own, true).then_some(design).ok_or_else(no_such_design)
     }
 
+    /// The same design, if finding it takes no waiting and no loading, so that an async thread may.
+    pub fn design_at_hand(&self, actor: &Actor, named: Option<&str>) -> Option<Arc<Design>> {
+        let desk = match named {
+            Some(id) => self.desks.of_design(id),
+            None => {
+                let binding = self.store.read_if_free(|db| actors::find(db, actor))?.ok()?;
+                self.desks.of_design(binding.and_then(|binding| binding.pinned).as_deref().unwrap_or(SAMPLE))
+            }
+        };
+        let design = desk.design.try_lock()?.clone()?;
+        (design.heading.workspace == actor.workspace).then_some(design)
+    }
+
     pub fn any_design(&self, id: &str) -> Result<Arc<Design>> {
         let desk = self.desks.of_design(id);
         let mut kept = desk.design.lock();
@@ -50,7 +71,7 @@ impl Studio {
         let heading = heading.ok_or_else(no_such_design)?;
         let deltas = texts.iter().map(|text| decode(text)).collect::<Result<Vec<Delta>>>()?;
         let document = Document::replay(deltas, self.defects)?;
-        Ok(kept.insert(Arc::new(Design { heading, document })).clone())
+        Ok(kept.insert(Arc::new(Design::new(heading, document))).clone())
     }
 
     pub fn list_designs(&self, actor: &Actor) -> Result<Vec<Heading>> {

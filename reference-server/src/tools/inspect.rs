@@ -12,6 +12,7 @@ use super::arguments::NoArguments;
 use super::geometry::{self, Mm, layer_names};
 use super::{Call, Tool, views};
 use crate::outcome::{Code, Outcome, Problems, Result};
+use crate::studio::Design;
 use crate::text::{count, quoted};
 
 const FOOTPRINT_PAGE: usize = 100;
@@ -19,7 +20,7 @@ const TRACE_LIMIT: usize = 2_000;
 
 pub(super) fn tools() -> Vec<Tool> {
     vec![
-        Tool::reads("designer_get_design_summary", summary).on_design()
+        Tool::summarises("designer_get_design_summary", summary)
             .about("Summarise a design", "Gives a design's name, revision, size, item counts and DRC counts."),
         Tool::reads("designer_get_pcb_state", state).on_design()
             .about("Read a board's set-up", "Gives a board's layers, outline, rules, net classes, nets, zones, keepouts and waivers."),
@@ -32,8 +33,7 @@ pub(super) fn tools() -> Vec<Tool> {
     ]
 }
 
-fn summary(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
-    let design = call.design()?;
+fn summary(design: &Design) -> Outcome {
     let (heading, board) = (&design.heading, design.document.board());
     let data = json!({
         "designId": heading.id,
@@ -49,10 +49,10 @@ fn summary(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
         "keepouts": board.keepouts().count(),
         "drc": design.document.counts(),
     });
-    Ok(Outcome::new(
+    Outcome::new(
         format!("{} at revision {}. {}", quoted(&heading.name), heading.revision, design.document.verdict()),
         data,
-    ))
+    )
 }
 
 fn state(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {

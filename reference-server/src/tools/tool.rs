@@ -8,10 +8,11 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::arguments::NoArguments;
 use super::{Call, Watch, schema};
 use crate::app::App;
 use crate::outcome::{Code, Outcome, Result};
-use crate::studio::{Actor, Approval, Plan, Studio, Write};
+use crate::studio::{Actor, Approval, Design, Plan, Studio, Write};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Tier {
@@ -58,6 +59,8 @@ type Waiter = for<'a> fn(&'a Arc<App>, &'a Actor, Value, Watch) -> Waiting<'a>;
 enum Body {
     Reads(Step<Outcome>),
     Plans(Step<Plan>),
+    /// Is worked out once for each revision of a design, and then needs no thread.
+    Summarises(fn(&Design) -> Outcome),
     /// Waits for something outside, so it must not hold a thread.
     Waits(Waiter),
 }
@@ -117,6 +120,10 @@ impl Tool {
         )
     }
 
+    pub(super) fn summarises(name: &'static str, summary: fn(&Design) -> Outcome) -> Self {
+        Self::new::<NoArguments>(name, Tier::Read, Body::Summarises(summary)).on_design()
+    }
+
     pub(super) fn waits<A: JsonSchema>(name: &'static str, tier: Tier, wait: Waiter) -> Self {
         Self::new::<A>(name, tier, Body::Waits(wait))
     }
@@ -172,6 +179,11 @@ impl Tool {
     ) -> Result<Outcome> {
         if let Body::Waits(wait) = self.body {
             return wait(app, actor, arguments, watch).await;
+        } else if let Body::Summarises(_) = self.body
+            && let Some(design) = app.studio.design_at_hand(actor, arguments["designId"].as_str())
+            && let Some(known) = design.summary.get()
+        {
+            return Ok(known.clone());
         }
         let (actor, for_work) = (actor.clone(), watch.clone());
         watch.over(app.blocking(move |studio| self.run(studio, &actor, arguments, &for_work))).await
@@ -189,6 +201,10 @@ impl Tool {
         let (named, action_id, dry_run) = (take("designId"), take("action_id"), take("dry_run"));
         match &self.body {
             Body::Reads(read) => read(&Call { studio, actor, design_id: named.as_str(), watch }, arguments),
+            Body::Summarises(summary) => {
+                let design = studio.design(actor, named.as_str())?;
+                Ok(design.summary.get_or_init(|| summary(&design)).clone())
+            }
             Body::Plans(plan) => {
                 let design =
                     self.takes_design.then(|| studio.design_id(actor, named.as_str())).transpose()?;
