@@ -32,8 +32,8 @@ use crate::{
 const SHRINK_TIME: Duration = Duration::from_secs(10);
 /// The timeout while a hang is shrunk. The result is confirmed with the real one.
 const SHRINK_PATIENCE: Duration = Duration::from_millis(250);
-/// How often a saved finding repeats what showed once and not again.
-const UNCONFIRMED_REPEAT: u32 = 20;
+/// How often steps are played for a fault that does not show every time.
+const RACE_RUNS: u32 = 20;
 
 /// Something that was seen once.
 pub struct Sighting {
@@ -175,41 +175,64 @@ impl<'a> Lab<'a> {
             && self.play_steps(id, steps, (id == HANG).then_some(SHRINK_PATIENCE)).await.is_some()
     }
 
-    /// Records the fewest of `steps` that show the sighting again.
+    /// Records the fewest of `steps` that show the sighting again, at once or else in one of several runs.
     pub async fn record_fewest(&mut self, sighting: Sighting, steps: Vec<Value>) {
         let (start, id) = (Instant::now(), sighting.id);
-        let mut fewest = steps.clone();
-        if self.still_shows(id, &steps, start).await {
-            fewest = shrink::fewest(fewest, async |steps| self.still_shows(id, steps, start).await).await;
+        let mut fewest = self.fewest(id, &steps, 1, start).await;
+        let shrunk = fewest.clone().unwrap_or(steps.clone());
+        let is_steady = fewest.is_some() && self.still_shows(id, &shrunk, start).await;
+        if !is_steady {
+            fewest = self.fewest(id, &shrunk, RACE_RUNS, start).await.or(fewest);
         }
-        self.record(sighting, &fewest, &steps).await;
-        self.triage_time += start.elapsed();
+        let Some(fewest) = fewest else { return self.record_unconfirmed(sighting, &steps) };
+        let is_race = !is_steady || fewest.iter().any(|step| step.get("cancel").is_some());
+        self.confirm(sighting, &fewest, &steps, is_race).await;
+    }
+
+    /// `None` if not even all the steps show the finding within that many runs.
+    async fn fewest(&self, id: &str, steps: &[Value], runs: u32, since: Instant) -> Option<Vec<Value>> {
+        let shows = async |steps: &[Value]| {
+            for _ in 0..runs {
+                if self.still_shows(id, steps, since).await {
+                    return true;
+                }
+            }
+            false
+        };
+        if shows(steps).await { Some(shrink::fewest(steps.to_vec(), shows).await) } else { None }
     }
 
     /// Records `shrunk` if it shows the sighting again, and else what was `sent`, as a matter of chance.
-    pub async fn record(
-        &mut self,
-        Sighting { id, subject, mut violation }: Sighting,
-        shrunk: &[Value],
-        sent: &[Value],
-    ) {
-        let script = match self.shows(id, shrunk).await {
-            // The first sighting says more than the assertion that stands for it.
-            Some(again) if matches!(again.cause, Cause::Assertion | Cause::NotRefused) => {
-                violation.evidence = again.evidence;
-                script(id, &subject, shrunk)
+    pub async fn record(&mut self, sighting: Sighting, shrunk: &[Value], sent: &[Value]) {
+        self.confirm(sighting, shrunk, sent, false).await;
+    }
+
+    async fn confirm(&mut self, mut sighting: Sighting, shrunk: &[Value], sent: &[Value], is_race: bool) {
+        let start = Instant::now();
+        for run in (1..=RACE_RUNS).take_while(|_| start.elapsed() < SHRINK_TIME) {
+            match self.shows(sighting.id, shrunk).await {
+                None => continue,
+                // The first sighting says more than the assertion that stands for it.
+                Some(again) if matches!(again.cause, Cause::Assertion | Cause::NotRefused) => {
+                    sighting.violation.evidence = again.evidence;
+                }
+                Some(again) => sighting.violation = again,
             }
-            Some(again) => {
-                violation = again;
-                script(id, &subject, shrunk)
-            }
-            None => {
-                violation.notes.push("it did not show again when it was sent alone".into());
-                let mut script = script(id, &subject, sent);
-                script["repeat"] = UNCONFIRMED_REPEAT.into();
-                script
-            }
-        };
+            return self.save(sighting, shrunk, is_race || run > 1);
+        }
+        self.record_unconfirmed(sighting, sent);
+    }
+
+    fn record_unconfirmed(&mut self, mut sighting: Sighting, sent: &[Value]) {
+        sighting.violation.notes.push("it did not show again when it was sent alone".into());
+        self.save(sighting, sent, true);
+    }
+
+    fn save(&mut self, Sighting { id, subject, violation }: Sighting, steps: &[Value], is_race: bool) {
+        let mut script = script(id, &subject, steps);
+        if is_race {
+            script["repeat"] = RACE_RUNS.into();
+        }
         let verdict = self.failure(id, &subject, violation).replayed_by_script(script);
         self.report.results.push(verdict);
     }
@@ -269,10 +292,12 @@ impl<'a> Lab<'a> {
             let (rule, subject) =
                 (crate::catalogue::rule(&finding.id), finding.subject.clone().unwrap_or_default());
             let Some(rule) = rule.filter(|_| stage.server.settings.shard.owns(&subject)) else { continue };
-            if let Some(violation) = self.play(scenario, rule.id, None).await {
+            for _ in 0..scenario.repeat.unwrap_or(1) {
+                let Some(violation) = self.play(scenario, rule.id, None).await else { continue };
                 let replay = Some(scenario.spot.file().display().to_string());
                 let verdict = Verdict { replay, ..self.failure(rule.id, &subject, violation) };
                 self.report.results.push(verdict);
+                break;
             }
         }
         self.triage_time += start.elapsed();

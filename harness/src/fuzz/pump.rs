@@ -225,9 +225,12 @@ impl Pump<'_, '_> {
             let (id, (own, others)) =
                 (sighting.id, self.recent.iter().partition::<Vec<_>, _>(|case| case.number == number));
             let guilty = self.guilty(id, own.iter().chain(&others).copied()).await;
-            if let Some(sent) = own.first().or(others.last()).map(|case| self.steps(id, &case.input)) {
-                let shrunk = guilty.map_or(sent.clone(), |input| self.steps(id, &input));
-                self.lab.record(sighting, &shrunk, &sent).await;
+            let Some(sent) = own.first().or(others.last()).map(|case| self.steps(id, &case.input)) else {
+                continue;
+            };
+            match guilty {
+                Some(input) => self.lab.record(sighting, &self.steps(id, &input), &sent).await,
+                None => self.lab.record_fewest(sighting, sent).await,
             }
         }
         self.recent.clear();
@@ -273,9 +276,7 @@ impl Pump<'_, '_> {
                 self.lab.record(sighting, &self.steps(id, &input), &all).await;
             }
         } else if is_new {
-            let earlier = self.lab.triage_time;
             self.lab.record_fewest(sighting, all).await;
-            self.lab.triage_time = earlier;
         }
         (self.window, self.setbacks) = (1, self.setbacks + 1);
         self.lab.triage_time += start.elapsed();

@@ -1,6 +1,6 @@
 //! Calls that feed earlier results into later arguments, with cancellations, reconnects and a second actor.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Instant};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -144,10 +144,11 @@ impl Sequence {
 
     async fn record(&self, lab: &mut Lab<'_>, sighting: Sighting) {
         if !lab.is_known(sighting.id, &sighting.subject) {
-            let mut steps = self.steps.clone();
+            let (start, mut steps) = (Instant::now(), self.steps.clone());
             let last = steps.pop().map(|last| oracle::asserting(sighting.id, last));
             steps.extend(last);
             lab.record_fewest(sighting, steps).await;
+            lab.triage_time += start.elapsed();
         }
     }
 
