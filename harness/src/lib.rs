@@ -3,6 +3,7 @@
 //! Start with [`Harness`], which lets a server's own `cargo test` do what the `mcprove` command does.
 
 mod api;
+mod complaint;
 mod error;
 mod sync;
 #[cfg(test)]

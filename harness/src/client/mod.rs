@@ -13,12 +13,12 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use self::{
-    program::{End, Program, Ran, Watch, complaints},
+    program::{End, Program, Ran, Watch},
     script::{Script, Wanted},
     scripted::Scripted,
 };
 use crate::{
-    Error, catalogue,
+    Error, catalogue, complaint,
     monitor::{Halt, Tally},
     report::{Outcome, Report, Scope, Verdict, text::shown},
     serving::Host,
@@ -163,7 +163,7 @@ impl Suite<'_> {
         let lingers = plain.filter(|plain| !matches!(plain.end, End::Exited(_)));
         let is_finished = |output: &str| {
             lingers.is_some_and(|plain| {
-                output.contains(&server.marker) || complaints(output).count() > plain.complaints()
+                output.contains(&server.marker) || complaint::count(output) > plain.complaints()
             })
         };
         let watch = Watch {

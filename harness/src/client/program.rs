@@ -2,14 +2,12 @@
 
 use std::{
     fmt,
-    sync::{Arc, LazyLock},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use regex::Regex;
-
 use crate::{
-    Error, platform,
+    Error, complaint, platform,
     serving::Host,
     sync::Owned,
     transport::{
@@ -129,25 +127,12 @@ pub struct Ran {
 impl Ran {
     /// How often the output speaks of a failure.
     pub fn complaints(&self) -> usize {
-        complaints(&self.output).count()
+        complaint::count(&self.output)
     }
 
-    /// The line that best says what went wrong.
     pub fn last_words(&self) -> &str {
-        let mut lines = self.output.lines().map(str::trim).filter(|line| !line.is_empty());
-        lines
-            .clone()
-            .rfind(|line| complaints(line).next().is_some())
-            .or(lines.next_back())
-            .unwrap_or("nothing")
+        complaint::last_words(self.output.lines()).unwrap_or("nothing")
     }
-}
-
-pub fn complaints(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
-    static WORDS: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"(?i)(is_?)?error|exception|traceback|panicked").ok());
-    let found = WORDS.iter().flat_map(move |words| words.find_iter(text));
-    found.filter(|word| !word.as_str().to_lowercase().starts_with("is"))
 }
 
 pub struct Watch<'a> {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Actor, Session, Shared, client_info};
 use crate::{
-    Error,
+    Error, complaint,
     monitor::{Cause, Violation},
     sync::Locked,
     target::Server,
@@ -45,11 +45,8 @@ pub fn offer(version: &str, actor: &Actor) -> Value {
 /// The violation for a server that no longer answers, with its last words.
 pub fn casualty(server: &Server, session: &Session, silence: &NoReply) -> Violation {
     let stderr = server.stderr(Some(session.link()));
-    let is_cause = |line: &&String| {
-        ["error", "exception", "panic"].iter().any(|word| line.to_lowercase().contains(word))
-    };
-    let last = stderr.iter().rfind(is_cause).or(stderr.last());
-    let last = last.map(|line| format!("; its stderr says: {}", line.trim())).unwrap_or_default();
+    let last = complaint::last_words(stderr.iter().map(String::as_str));
+    let last = last.map(|line| format!("; its stderr says: {line}")).unwrap_or_default();
     Violation::new("an answer to the valid request that follows", format!("{silence}{last}"))
         .caused_by(Cause::ServerGone)
 }
