@@ -32,8 +32,10 @@ use crate::{
 const SHRINK_TIME: Duration = Duration::from_secs(10);
 /// The timeout while a hang is shrunk. The result is confirmed with the real one.
 const SHRINK_PATIENCE: Duration = Duration::from_millis(250);
-/// How often steps are played for a fault that does not show every time.
+/// How often each try of shrinking is played, for a fault that does not show every time.
 const RACE_RUNS: u32 = 20;
+/// How often such a fault is played to confirm it, as time allows. Real races show in a few runs of a hundred.
+const MAX_RUNS: u32 = 200;
 
 /// Something that was seen once.
 pub struct Sighting {
@@ -178,13 +180,12 @@ impl<'a> Lab<'a> {
     /// Records the fewest of `steps` that show the sighting again, at once or else in one of several runs.
     pub async fn record_fewest(&mut self, sighting: Sighting, steps: Vec<Value>) {
         let (start, id) = (Instant::now(), sighting.id);
-        let mut fewest = self.fewest(id, &steps, 1, start).await;
-        let shrunk = fewest.clone().unwrap_or(steps.clone());
-        let is_steady = fewest.is_some() && self.still_shows(id, &shrunk, start).await;
+        let found = self.fewest(id, &steps, 1, start).await;
+        let mut fewest = found.clone().unwrap_or(steps.clone());
+        let is_steady = found.is_some() && self.still_shows(id, &fewest, start).await;
         if !is_steady {
-            fewest = self.fewest(id, &shrunk, RACE_RUNS, start).await.or(fewest);
+            fewest = self.fewest(id, &fewest, RACE_RUNS, start).await.unwrap_or(fewest);
         }
-        let Some(fewest) = fewest else { return self.record_unconfirmed(sighting, &steps) };
         let is_race = !is_steady || fewest.iter().any(|step| step.get("cancel").is_some());
         self.confirm(sighting, &fewest, &steps, is_race).await;
     }
@@ -207,31 +208,27 @@ impl<'a> Lab<'a> {
         self.confirm(sighting, shrunk, sent, false).await;
     }
 
-    async fn confirm(&mut self, mut sighting: Sighting, shrunk: &[Value], sent: &[Value], is_race: bool) {
-        let start = Instant::now();
-        for run in (1..=RACE_RUNS).take_while(|_| start.elapsed() < SHRINK_TIME) {
-            match self.shows(sighting.id, shrunk).await {
-                None => continue,
-                // The first sighting says more than the assertion that stands for it.
-                Some(again) if matches!(again.cause, Cause::Assertion | Cause::NotRefused) => {
-                    sighting.violation.evidence = again.evidence;
-                }
-                Some(again) => sighting.violation = again,
-            }
-            return self.save(sighting, shrunk, is_race || run > 1);
+    async fn confirm(&mut self, sighting: Sighting, shrunk: &[Value], sent: &[Value], is_race: bool) {
+        let Sighting { id, subject, mut violation } = sighting;
+        let (start, mut again, mut runs, mut quickest) = (Instant::now(), None, 0, SHRINK_TIME);
+        while again.is_none() && runs < MAX_RUNS && start.elapsed() < SHRINK_TIME {
+            let begun = Instant::now();
+            again = self.shows(id, shrunk).await;
+            (runs, quickest) = (runs + 1, quickest.min(begun.elapsed()));
         }
-        self.record_unconfirmed(sighting, sent);
-    }
-
-    fn record_unconfirmed(&mut self, mut sighting: Sighting, sent: &[Value]) {
-        sighting.violation.notes.push("it did not show again when it was sent alone".into());
-        self.save(sighting, sent, true);
-    }
-
-    fn save(&mut self, Sighting { id, subject, violation }: Sighting, steps: &[Value], is_race: bool) {
-        let mut script = script(id, &subject, steps);
-        if is_race {
-            script["repeat"] = RACE_RUNS.into();
+        let mut script = script(id, &subject, if again.is_some() { shrunk } else { sent });
+        if is_race || runs > 1 || again.is_none() {
+            // A server that has been fixed plays them all, so slow steps get fewer.
+            let affordable = SHRINK_TIME.div_duration_f64(quickest) as u32;
+            script["repeat"] = affordable.clamp(RACE_RUNS, MAX_RUNS).into();
+        }
+        match again {
+            // The first sighting says more than the assertion that stands for it.
+            Some(again) if matches!(again.cause, Cause::Assertion | Cause::NotRefused) => {
+                violation.evidence = again.evidence;
+            }
+            Some(again) => violation = again,
+            None => violation.notes.push("it did not show again when it was sent alone".into()),
         }
         let verdict = self.failure(id, &subject, violation).replayed_by_script(script);
         self.report.results.push(verdict);

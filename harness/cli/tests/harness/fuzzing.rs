@@ -155,15 +155,15 @@ async fn a_repeated_finding_of_a_wire_rule_stops_at_the_run_that_shows_it() {
 #[tokio::test]
 async fn a_fault_that_shows_only_now_and_then_is_confirmed_shrunk_and_repeated() {
     let tools = vec![tool("count", json!({ "n": { "type": "integer" } })), tool("sound", json!({}))];
-    let toy = Toy::start(Transport::Stdio, tools, |name, _, state| {
-        let calls = state["calls"].as_u64().unwrap_or(0) + u64::from(name == "count");
-        state["calls"] = calls.into();
-        if name == "count" && calls % 13 == 0 { Act::Error(-32603) } else { fine() }
-    })
-    .await;
-    for mode in ["arguments", "sequences"] {
+    for (mode, period) in [("arguments", 13), ("sequences", 13), ("arguments", 53)] {
+        let toy = Toy::start(Transport::Stdio, tools.clone(), move |name, _, state| {
+            let calls = state["calls"].as_u64().unwrap_or(0) + u64::from(name == "count");
+            state["calls"] = calls.into();
+            if name == "count" && calls % period == 0 { Act::Error(-32603) } else { fine() }
+        })
+        .await;
         let folder = Folder::new();
-        let run = folder.judge(&format!("fuzz --seed 1 --cases 200 --only {mode}"), &toy.target()).await;
+        let run = folder.judge(&format!("fuzz --seed 1 --cases 300 --only {mode}"), &toy.target()).await;
         assert_eq!(items(&steps(&folder, &run, "fuzz.internal-error", "count")).len(), 1, "{mode}");
         assert!(!run.text.contains("did not show again"), "{}", run.text);
         for again in ["run findings", "fuzz --cases 1 --only arguments"] {
