@@ -54,7 +54,9 @@ pub fn routing_is_legal(board: &Board, options: &Options) -> Board {
     assert!(caused.is_empty(), "routing caused {caused:#?}");
     let is_kept = |(id, item)| routed.item(id) == Some(item) || matches!(item, Item::Zone(_));
     assert!(board.items().all(is_kept) && routed.rules() == board.rules(), "routing changed the board");
-    assert!(!options.nets.is_empty() || open == after.unconnected, "the open connections were misreported");
+    if options.nets.is_empty() {
+        assert_eq!(open, after.unconnected, "the open connections were misreported");
+    }
     routed
 }
 

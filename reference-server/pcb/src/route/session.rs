@@ -1,6 +1,6 @@
 //! One run of the autorouter, from a board to an edit that the checker has passed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use super::gauge::Gauge;
@@ -89,9 +89,19 @@ pub(super) fn route(board: &Board, run: &mut Run) -> Result<Routed, EditError> {
             .tracks()
             .filter(|(id, _)| is_new(*id))
             .fold(0.0, |sum, (_, track)| sum + track.length()),
-        open: outcome.open,
+        open: renumbered(outcome.open, routed, board.next_id()),
         ending: run.ending.get(),
     })
+}
+
+/// Copper that was taken away leaves gaps in the ids from `first` on, which the edit closes.
+fn renumbered(mut open: Vec<Violation>, routed: &Board, first: ItemId) -> Vec<Violation> {
+    let added = routed.items().map(|(id, _)| id).filter(|&id| id >= first);
+    let final_ids: BTreeMap<ItemId, ItemId> = added.zip((first.0..).map(ItemId)).collect();
+    for subject in open.iter_mut().flat_map(|open| &mut open.subjects) {
+        subject.item = final_ids.get(&subject.item).copied().unwrap_or(subject.item);
+    }
+    open
 }
 
 fn net_of(open: &Violation) -> &Net {

@@ -11,7 +11,7 @@ use mcprove_pcb::board::{
 use mcprove_pcb::drc;
 use mcprove_pcb::generate::{self, Recipe};
 use mcprove_pcb::geometry::{Point, mm};
-use mcprove_pcb::properties::routing_is_legal;
+use mcprove_pcb::properties::{Clutter, routing_is_legal};
 use mcprove_pcb::route::{Ending, Options, Progress, autoroute};
 
 use crate::support::*;
@@ -184,6 +184,15 @@ fn a_cancelled_run_keeps_what_is_legal_so_far() {
     let options = Options { cancel: Some(&cancel), progress: Some(&progress), ..Options::default() };
     assert!(routing_is_legal(&board, &options).tracks().count() > 0);
     assert_eq!(autoroute(&board, &options).unwrap().ending, Ending::Cancelled);
+}
+
+#[test]
+fn an_open_connection_names_new_copper_by_its_id_on_the_routed_board() {
+    // On these, the router takes some of its copper away again before it ends.
+    for board in [185, 1824].map(|seed| Clutter::seeded(seed).board(6, 10)) {
+        let open = drc::check(&routing_is_legal(&board, &Options::default())).unconnected;
+        assert!(open.iter().flat_map(|it| &it.subjects).any(|it| it.item >= board.next_id()));
+    }
 }
 
 #[test]
