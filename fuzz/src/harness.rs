@@ -183,10 +183,10 @@ pub fn schema_generator(data: &[u8]) {
         for made in generator.varied(&valid, random).iter().chain([&valid]) {
             // As the server will see it.
             let sent = serde_json::from_str(&made.to_string()).unwrap_or_default();
-            assert_eq!(validator.first_problem(&sent), None, "{root}");
+            assert!(validator.accepts(&sent), "{root}");
         }
         if let Some(breach) = generator.breach(&valid, random) {
-            assert_eq!(validator.count_problems(&breach.value), 1, "{root}");
+            assert!(validator.has_one_problem(&breach.value), "{root}");
         }
     }
 }

@@ -76,7 +76,8 @@ impl Harness {
     }
 
     fn judged(&self, report: Result<Report, Error>) -> Result<Report, Error> {
-        let mut report = report?;
+        let mut report =
+            report.map_err(|error| Error::new(self.settings.secrets.redact(&error.to_string())))?;
         report.set_strict(self.strict);
         Ok(report)
     }

@@ -116,7 +116,7 @@ impl Runner {
         if reply.is_refusal() {
             return Err(Error::new(format!("the call was refused with {reply}")));
         } else if !figures.is_empty() && self.figures.borrow().is_empty() {
-            let subject = Observed::of_reply(Ok(reply)).subject;
+            let subject = Observed::of_reply(Ok(reply), true).subject;
             for (name, path) in figures {
                 self.figures.borrow_mut().insert(
                     name.clone(),
@@ -212,7 +212,7 @@ fn report(bench: &Bench, runners: &[Runner], measured: Result<(), Error>, settin
     let scope = Scope { target: &own.opened.profile.name, secrets: &settings.secrets };
     let id = if bench.max_ratio.is_some() { "bench.budget" } else { "bench.measured" };
     let verdict = |outcome| Verdict {
-        subject: Some(scope.shown(bench.subject())),
+        subject: Some(scope.name(bench.subject())),
         intermittent: true,
         ..scope.verdict((own.stage.revision, own.stage.transport(), id), outcome)
     };

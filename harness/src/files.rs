@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     io::{Read, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use serde::de::DeserializeOwned;
@@ -35,6 +35,11 @@ pub fn read(path: &Path) -> Result<String, Error> {
 
 /// Reads a JSON file whose member `key` gives its format version, which must be 1.
 pub fn read_json<T: DeserializeOwned>(path: &Path, key: &str) -> Result<T, Error> {
+    read_json_up_to(path, key, 1)
+}
+
+/// The same for a format that has had several versions, all of which `T` reads.
+pub fn read_json_up_to<T: DeserializeOwned>(path: &Path, key: &str, newest: u64) -> Result<T, Error> {
     let text = read(path)?;
     let located = |cause: serde_json::Error| {
         let message = cause.to_string();
@@ -45,17 +50,23 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, key: &str) -> Result<T, Error
     let json: Value = serde_json::from_str(&text).map_err(located)?;
     let version =
         json.get(key).ok_or_else(|| format!("this is another kind of file: it lacks `\"{key}\": 1`"));
-    version.and_then(|version| require_version(key, version)).map_err(|why| Error::file(path, &why))?;
+    version
+        .and_then(|version| require_version_up_to(key, version, newest))
+        .map_err(|why| Error::file(path, &why))?;
     serde_json::from_str(&text).map_err(located)
 }
 
 /// Refuses a format version that this release does not know.
 pub fn require_version(key: &str, version: &Value) -> Result<(), String> {
+    require_version_up_to(key, version, 1)
+}
+
+fn require_version_up_to(key: &str, version: &Value, newest: u64) -> Result<(), String> {
     match version.as_u64() {
-        Some(1) => Ok(()),
-        Some(2..) => {
-            Err(format!("`{key}` is version {version}, and this release reads version 1; upgrade mcprove"))
-        }
+        Some(known @ 1..) if known <= newest => Ok(()),
+        Some(2..) => Err(format!(
+            "`{key}` is version {version}, and this release reads version {newest}; upgrade mcprove"
+        )),
         _ => Err(format!(
             "`{key}` is the format's version, the plain number 1, and not {}",
             shown(&version.to_string(), &Default::default())
@@ -79,20 +90,81 @@ fn folder_of(path: &Path) -> std::io::Result<&Path> {
     fs::create_dir_all(folder).map(|()| folder)
 }
 
-pub fn create(path: &Path) -> Result<File, Error> {
-    folder_of(path).and_then(|_| File::create(path)).map_err(|cause| Error::file(path, &cause))
+/// `a.jsonl`, `a.2.jsonl`, `a.3.jsonl` and so on.
+pub fn numbered(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let extension = path.extension().map(|extension| format!(".{}", extension.display())).unwrap_or_default();
+    let later = (2..).map(move |number: u64| path.with_extension(format!("{number}{extension}")));
+    [path.to_owned()].into_iter().chain(later)
 }
 
-/// Replaces a file whole, so that a failed write loses nothing. Devices and links are written in place.
+/// Whether a path names something like `/dev/stdout` or a pipe, which can only be written in place.
+pub fn is_device(path: &Path) -> bool {
+    path.starts_with("/dev") && !path.starts_with("/dev/shm")
+        || fs::metadata(path).is_ok_and(|found| !found.is_file())
+}
+
+/// A file that only its owner can read, and that will replace `path` in one step when it is persisted.
+pub struct Replacement {
+    temporary: tempfile::TempPath,
+    destination: PathBuf,
+}
+
+impl Replacement {
+    pub fn begin(path: &Path) -> std::io::Result<(Self, File)> {
+        // A link stays a link.
+        let destination = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let (file, temporary) = tempfile::NamedTempFile::new_in(folder_of(&destination)?)?.into_parts();
+        Ok((Self { temporary, destination }, file))
+    }
+
+    pub fn persist(self) -> std::io::Result<()> {
+        Ok(self.temporary.persist(self.destination)?)
+    }
+}
+
+/// Opens the first of the [`numbered`] files that is empty and in no other process's hands, for its owner alone.
+pub fn claim_unused(path: &Path) -> Result<(PathBuf, File), Error> {
+    let claim = || -> std::io::Result<(PathBuf, File)> {
+        if is_device(path) {
+            return Ok((path.to_owned(), File::options().append(true).open(path)?));
+        }
+        folder_of(path)?;
+        for path in numbered(path).filter(|path| !fs::metadata(path).is_ok_and(|found| found.len() > 0)) {
+            let file = crate::platform::private_file().create(true).append(true).open(&path)?;
+            if !matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) && file.metadata()?.len() == 0 {
+                crate::platform::set_mode(&file, 0o600)?;
+                return Ok((path, file));
+            }
+        }
+        Err(std::io::ErrorKind::AlreadyExists.into())
+    };
+    claim().map_err(|cause| Error::file(path, &cause))
+}
+
+/// Replaces a file whole, so that a failed write loses nothing.
 pub fn write(path: &Path, text: &str) -> Result<(), Error> {
-    let replace = || -> std::io::Result<()> {
-        let Some(old) = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file) else {
-            return folder_of(path).and_then(|_| fs::write(path, text));
-        };
-        let mut new = tempfile::NamedTempFile::new_in(folder_of(path)?)?;
-        new.write_all(text.as_bytes())?;
-        new.as_file().set_permissions(old.permissions())?;
-        Ok(new.persist(path).map(drop)?)
+    let permissions = |file: &File| match fs::metadata(path) {
+        Ok(old) => file.set_permissions(old.permissions()),
+        Err(_) => crate::platform::set_mode(file, 0o644),
+    };
+    replace(path, text, &permissions)
+}
+
+/// The same for a file that holds traffic, which only its owner may read.
+pub fn write_private(path: &Path, text: &str) -> Result<(), Error> {
+    replace(path, text, &|_| Ok(()))
+}
+
+fn replace(path: &Path, text: &str, permit: &dyn Fn(&File) -> std::io::Result<()>) -> Result<(), Error> {
+    let replace = || {
+        if is_device(path) {
+            return File::options().append(true).open(path)?.write_all(text.as_bytes());
+        }
+        let (replacement, mut file) = Replacement::begin(path)?;
+        file.write_all(text.as_bytes())?;
+        permit(&file)?;
+        file.sync_data()?;
+        replacement.persist()
     };
     replace().map_err(|cause| Error::file(path, &cause))
 }

@@ -5,6 +5,7 @@
 mod api;
 mod complaint;
 mod error;
+mod pattern;
 mod sync;
 #[cfg(test)]
 mod testing;
@@ -41,6 +42,8 @@ pub mod report;
 pub mod scenario;
 #[doc(hidden)]
 pub mod schema;
+#[doc(hidden)]
+pub mod secrets;
 #[doc(hidden)]
 pub mod serving;
 #[doc(hidden)]

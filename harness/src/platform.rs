@@ -50,6 +50,17 @@ mod system {
         Ok([stdin.into_owned_fd()?, stdout.into_owned_fd()?, own].map(File::from))
     }
 
+    /// Options under which a new file is for its owner alone.
+    pub fn private_file() -> std::fs::OpenOptions {
+        let mut options = File::options();
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        options
+    }
+
+    pub fn set_mode(file: &File, mode: u32) -> std::io::Result<()> {
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode))
+    }
+
     /// The permissions in octal.
     pub fn mode_of(file: &std::fs::Metadata) -> Option<String> {
         Some(format!("{:04o}", std::os::unix::fs::MetadataExt::mode(file) & 0o7777))
@@ -91,6 +102,14 @@ mod system {
         Ok([stdin.into_owned_handle()?, stdout.into_owned_handle()?, own].map(File::from))
     }
 
+    pub fn private_file() -> std::fs::OpenOptions {
+        File::options()
+    }
+
+    pub fn set_mode(_: &File, _: u32) -> std::io::Result<()> {
+        Ok(())
+    }
+
     pub fn mode_of(_: &std::fs::Metadata) -> Option<String> {
         None
     }
@@ -104,7 +123,9 @@ mod system {
     }
 }
 
-pub use system::{blocking_pipes, give_own_group, interrupted, launcher, mode_of, stop_group};
+pub use system::{
+    blocking_pipes, give_own_group, interrupted, launcher, mode_of, private_file, set_mode, stop_group,
+};
 
 /// The words that run a command line through the system's shell.
 pub fn through_shell(line: &str) -> Vec<String> {

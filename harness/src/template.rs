@@ -62,13 +62,19 @@ pub fn uses(value: &Value, spot: &Spot, found: &mut Vec<(String, Spot)>) {
     }
 }
 
+/// The text that [`expand_text`] turns back into `text`.
+pub fn literal_text(text: &str) -> String {
+    text.replace("${", "$${")
+}
+
 /// The value that [`expand`] turns back into `value`.
 pub fn literal(value: &Value) -> Value {
-    let escape = |text: &str| text.replace("${", "$${");
     match value {
-        Value::String(text) => escape(text).into(),
+        Value::String(text) => literal_text(text).into(),
         Value::Array(items) => items.iter().map(literal).collect(),
-        Value::Object(members) => members.iter().map(|(key, each)| (escape(key), literal(each))).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, each)| (literal_text(key), literal(each))).collect()
+        }
         other => other.clone(),
     }
 }

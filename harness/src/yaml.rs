@@ -33,7 +33,7 @@ pub fn read(path: &Path) -> Result<(Value, Spot), Error> {
 pub fn parse(file: &str, text: &str) -> Result<(Value, Spot), Error> {
     let mut source =
         Source { file: file.to_owned(), lines: text.lines().map(Into::into).collect(), ..Source::default() };
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, with_snippet: false };
     let node: Node = serde_saphyr::from_str_with_options(text, options).map_err(|cause| {
         let line = cause.location().map_or(1, |location| location.line());
         files::refusal_at(

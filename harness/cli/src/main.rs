@@ -18,8 +18,17 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    Cli::parse().command.run().unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // A mistake in the arguments is shown with the argument.
+        Err(error) if error.use_stderr() => {
+            runtime::say(error.render().to_string().trim_end());
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
+    cli.command.run().unwrap_or_else(|error| {
+        runtime::say(&format!("error: {error:#}"));
         ExitCode::from(2)
     })
 }

@@ -3,18 +3,62 @@
 use std::{
     io::{IsTerminal, Write},
     process::ExitCode,
-    sync::Arc,
+    sync::{Arc, LazyLock},
     time::Duration,
 };
 
 use indicatif::ProgressBar;
-use mcprove_harness::{platform, report::terminal::Style, target::Settings};
+use mcprove_harness::{
+    platform,
+    report::terminal::Style,
+    secrets::Secrets,
+    target::{Settings, inherited_secrets},
+    transport::process,
+};
+
+/// Every secret of this process: those in its environment and arguments, and all that a run meets.
+pub static SECRETS: LazyLock<Secrets> = LazyLock::new(|| {
+    let secrets = inherited_secrets();
+    let words: Vec<String> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    secrets.add_command(&words);
+    secrets
+});
+
+/// How long the work has to end by itself after a signal.
+const SIGNAL_GRACE: Duration = Duration::from_secs(1);
+
+pub fn settings() -> Settings {
+    Settings { secrets: SECRETS.clone(), ..Settings::default() }
+}
+
+/// A line on stderr.
+pub fn say(line: &str) {
+    eprintln!("{}", SECRETS.redact(line));
+}
+
+/// Ends the process after a signal even if its one working thread is busy.
+fn watch_for_signals() -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let interrupted = {
+        let _context = runtime.enter();
+        platform::interrupted()?
+    };
+    std::thread::spawn(move || {
+        runtime.block_on(interrupted);
+        std::thread::sleep(SIGNAL_GRACE);
+        process::kill_all();
+        std::process::exit(INTERRUPTED.into());
+    });
+    Ok(())
+}
 
 /// The exit status after Ctrl-C, as shells report it.
 pub const INTERRUPTED: u8 = 130;
 
 /// `None` if the user interrupted. The runtime is dropped either way, which ends every child process.
 pub fn until_interrupted<T>(work: impl Future<Output = T>) -> std::io::Result<Option<T>> {
+    watch_for_signals()?;
     block_on(async {
         let interrupted = platform::interrupted()?;
         Ok(tokio::select! {

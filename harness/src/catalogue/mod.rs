@@ -14,6 +14,8 @@ const SPECIFICATION: &str = "https://modelcontextprotocol.io/specification/";
 /// The rules that commands other than `check` decide by themselves start with one of these.
 const OTHER_COMMANDS: &[&str] = &[
     "baseline.",
+    "tools.schema.usable",
+    "gate.",
     "scenario.",
     "no-lost-writes.",
     "idempotency.",

@@ -238,11 +238,23 @@ pub fn decisive(reply: Reply) -> Result<Reply, Halt> {
 }
 
 pub fn has_code(reply: &Reply, wanted: i64) -> Outcome {
-    ensure!(reply.error_code() == Some(wanted), format!("error {wanted}"), "{reply}")
+    if reply.error_code() == Some(wanted) {
+        return Ok(());
+    }
+    let mut violation = crate::monitor::Violation::new(format!("error {wanted}"), reply.to_string());
+    violation.symptom.code = reply.error_code();
+    violation.symptom.refused = reply.is_refusal();
+    Err(Halt::Fail(violation))
 }
 
 pub fn has_status(reply: &Reply, wanted: u16) -> Outcome {
-    ensure!(reply.has_status(wanted), format!("status {wanted}"), "{reply}")
+    if reply.has_status(wanted) {
+        return Ok(());
+    }
+    let mut violation = crate::monitor::Violation::new(format!("status {wanted}"), reply.to_string());
+    violation.symptom.status = reply.status().map(|status| status.as_u16());
+    violation.symptom.refused = reply.is_refusal();
+    Err(Halt::Fail(violation))
 }
 
 /// For a probe that only provokes: the wire rule of the same id decides.

@@ -43,7 +43,7 @@ async fn check_started(server: &Arc<Server>) -> Result<Report, Error> {
     let jobs = if server.transport() == Transport::Stdio { settings.jobs.unwrap_or(2) } else { 1 };
     let outcomes: Vec<_> =
         stream::iter(revisions.clone()).map(|r| check_revision(&run, r)).buffered(jobs).collect().await;
-    let (mut report, mut failure) = (Report::default(), None);
+    let (mut report, mut failure) = (run.profile.ruled_out(server), None);
     for (revision, mut outcome) in revisions.into_iter().zip(outcomes) {
         if outcome.is_err() && jobs > 1 {
             // Some servers cannot run twice at once.
@@ -57,7 +57,7 @@ async fn check_started(server: &Arc<Server>) -> Result<Report, Error> {
     match failure {
         Some(error) if report.results.is_empty() => Err(error),
         None if report.results.is_empty() && settings.shard.is_whole() => {
-            Err(run.profile.speaks_none(settings))
+            Err(run.profile.speaks_none(server))
         }
         failure => {
             Ok(Report { incomplete: report.incomplete.or(failure.map(|error| error.to_string())), ..report })
@@ -83,9 +83,13 @@ async fn check_revision(run: &Arc<Run>, revision: Revision) -> Result<Report, Er
                 Err(Halt::Fail(Violation { evidence: evidence.collect(), ..violation })),
             );
             report.add_tally(&scope, tally, replay_steps);
+            report.add_spoken(&scope, revision, server.transport(), false);
             return Ok(report);
         }
-        Err(OpenError::NotSpoken(_)) => return Ok(report),
+        Err(OpenError::NotSpoken(_)) => {
+            report.add_spoken(&scope, revision, server.transport(), false);
+            return Ok(report);
+        }
         Err(OpenError::Failed(error)) => return Err(error),
     };
     let mut prober = Prober::survey(run.clone(), session).await;
@@ -94,6 +98,11 @@ async fn check_revision(run: &Arc<Run>, revision: Revision) -> Result<Report, Er
         prober.survey.listings[List::Tools as usize].items().filter(|tool| !permissions.allows(tool));
     report.left_alone = left_alone.map(|tool| scope.shown(List::Tools.name_of(tool))).collect();
     report.incomplete = prober.run(|_| true).await.err().map(|error| error.to_string());
+    let is_unread =
+        |listing: &&session::Listing| matches!(listing.end, session::End::Unanswered(NoReply::Unreadable));
+    let unread = prober.survey.listings.iter().find(is_unread).and_then(session::Listing::shortfall);
+    report.incomplete = report.incomplete.or(unread);
+    report.add_spoken(&scope, revision, server.transport(), true);
     prober.session.close().await;
     let mut tally = recorder.close();
     tally.absorb(prober.tally);
@@ -234,10 +243,12 @@ impl Prober {
         }
         if !is_last && let Err(silence) = self.session.pulse().await {
             let origin = batch.first().map(|(id, _)| Origin::Check(id)).unwrap_or_default();
-            return Err(Violation {
-                evidence: self.session.link().recorder.evidence(origin),
-                ..self.casualty(&silence)
-            });
+            let mut violation = self.casualty(&silence);
+            violation.evidence = self.session.link().recorder.evidence(origin);
+            let sent = violation.evidence.iter().filter_map(|entry| entry.frame()?.message());
+            let call = sent.filter(|sent| sent.is("tools/call")).find_map(|call| call.subject());
+            violation.symptom.tool = call.map(str::to_owned);
+            return Err(violation);
         }
         for ((id, probe), tally) in batch.iter().zip(tallies) {
             let was_tried =

@@ -100,8 +100,17 @@ impl Peer {
                 continue;
             }
             let note_death = |_: &Halt| deadly_tools.locked().push(name.to_owned());
-            let Ok(generator) = Generator::new(&tool["inputSchema"]) else { continue };
-            let Some(arguments) = generator.plain(Plain { marker: None, pause: PAUSE }) else { continue };
+            let usable = Generator::new(&tool["inputSchema"]).and_then(|generator| {
+                let arguments = generator.plain(Plain { marker: None, pause: PAUSE });
+                Ok((generator, arguments.ok_or(crate::schema::Unusable::Unsatisfied)?))
+            });
+            let (generator, arguments) = match usable {
+                Ok(usable) => usable,
+                Err(cause) => {
+                    self.record_as("tools.schema.usable", Err(Halt::Fail(cause.violation(name))));
+                    continue;
+                }
+            };
             let (tool, start) = (tool.clone(), Instant::now());
             let mut trial =
                 Trial { tool, generator, arguments, reply: None, elapsed: Duration::ZERO, echoes: false };
@@ -130,6 +139,7 @@ impl Peer {
             match call.reply(timeout).await {
                 Ok(reply) => return Ok(Some(reply).filter(|reply| !reply.is_turned_away())),
                 Err(NoReply::TimedOut(_)) => self.session.cancel(&call).await,
+                Err(NoReply::Unreadable) => return Ok(None),
                 Err(NoReply::Ended(_)) => return Ok(self.session.pulse().await.map(|_| None)?),
             }
             self.session.pulse().await?;

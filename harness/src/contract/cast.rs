@@ -130,7 +130,7 @@ pub async fn play(
         let observed = perform(take, &player, role, &variables, step.drop).await?;
         let part = role.items.as_ref().filter(|_| observed.answered == Answered::Done);
         let part = part.map(|path| expect::select(path, &observed.subject)).transpose().map_err(doubt)?;
-        let text = part.map_or_else(|| observed.own.to_string(), |items| json!(items).to_string());
+        let text = part.map_or_else(|| observed.own().to_string(), |items| json!(items).to_string());
         markers_in(take, &text).into_iter().for_each(|label| *seen.entry(label).or_default() += 1);
         if role.items.is_some() {
             observed.entry.iter().for_each(|entry| hear(take, &player.actor.name, entry));
@@ -186,7 +186,7 @@ async fn perform(
         pending.lose_reply().await;
         return Ok(lost());
     }
-    take.finish(&pending).await
+    take.finish(&pending, true).await
 }
 
 fn fate(contract: &Contract, role: &Role, observed: &Observed) -> Fate {

@@ -20,8 +20,8 @@ pub async fn draft(target: &Target, settings: &Settings) -> Result<String, Error
     let opened = Opened::newest(target, settings).await?;
     let tools: Vec<Value> = opened.session.list_if_declared(List::Tools).await.items().cloned().collect();
     opened.close().await;
-    let text = of_tools(&tools).ok_or_else(|| Error::new("no tool looks like a write that takes text"))?;
-    Ok(settings.secrets.redact(&text))
+    of_tools(&tools, &settings.secrets)
+        .ok_or_else(|| Error::new("no tool looks like a write that takes text"))
 }
 
 fn words(tool: &Value) -> Vec<String> {
@@ -52,16 +52,22 @@ fn arguments(tool: &Value, marker: Option<&str>) -> Option<Value> {
 
 fn role(tool: &Value, arguments: Option<Value>) -> Value {
     match arguments.filter(|given| members(given).next().is_some()) {
-        Some(arguments) => json!({ "call": tool["name"], "with": arguments }),
-        None => json!({ "call": tool["name"] }),
+        Some(arguments) => json!({ "call": template::literal(&tool["name"]), "with": arguments }),
+        None => json!({ "call": template::literal(&tool["name"]) }),
     }
 }
 
 fn on_handle(tool: &Value) -> Value {
-    role(tool, required(tool).first().and_then(Value::as_str).map(|name| json!({ name: "${handle}" })))
+    role(
+        tool,
+        required(tool)
+            .first()
+            .and_then(Value::as_str)
+            .map(|name| json!({ template::literal_text(name): "${handle}" })),
+    )
 }
 
-fn of_tools(tools: &[Value]) -> Option<String> {
+fn of_tools(tools: &[Value], secrets: &crate::secrets::Secrets) -> Option<String> {
     let marked =
         |tool: &Value| arguments(tool, Some(MARKER)).filter(|made| made.to_string().contains("${marker}"));
     let writers = || tools.iter().filter(|tool| tool["annotations"]["readOnlyHint"] != true);
@@ -73,7 +79,9 @@ fn of_tools(tools: &[Value]) -> Option<String> {
         name == "key" && members(&sent).count() > 1 || KEYS.iter().any(|part| name.contains(part))
     };
     let key = members(&write["inputSchema"]["properties"]).map(|(name, _)| name).find(is_key);
-    key.into_iter().for_each(|name| sent[name] = "${key}".into());
+    if let Some(name) = key {
+        sent[template::literal_text(name)] = "${key}".into();
+    }
 
     let needing = |count: usize| tools.iter().filter(move |tool| required(tool).len() == count);
     let verbs = ["list", "read", "all", "get", "show", "search", "dump"];
@@ -98,13 +106,13 @@ fn of_tools(tools: &[Value]) -> Option<String> {
         }
         contract["promises"]["stale-proposals"] = json!({});
     }
-    let names = shown(&some_of(tools.iter().map(|tool| List::Tools.name_of(tool))), &Default::default());
+    let names = shown(&some_of(tools.iter().map(|tool| List::Tools.name_of(tool))), secrets);
     Some(format!(
         "# A guess from the tools' names ({names}).\n\
          # Check each role before you run it: verify calls these tools for real, so use scratch data.\n{}\
          # For isolation, add two `actors` and `isolation: {{ private: [write] }}`.\n\
          # If data outlives the process, add `storage: {{ persistent: true }}`.\n",
-        to_yaml(&contract)
+        to_yaml(&secrets.redact_script(&contract))
     ))
 }
 
@@ -122,7 +130,8 @@ mod tests {
             json!({ "name": "addNote", "inputSchema": {
                 "type": "object", "required": ["body"], "properties": { "body": text, "idempotencyKey": text } } }),
         ];
-        let (value, spot) = crate::yaml::parse("draft.yaml", &of_tools(&tools).unwrap()).unwrap();
+        let (value, spot) =
+            crate::yaml::parse("draft.yaml", &of_tools(&tools, &Default::default()).unwrap()).unwrap();
         let contract = Contract::of(&value, &spot).unwrap();
         assert_eq!(contract.roles.observe.call.as_deref(), Some("listNotes"));
         assert_eq!(

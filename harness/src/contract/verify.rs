@@ -82,7 +82,7 @@ pub async fn verify(
             report.absorb(verifier.revision(&server, &profile, revision).await?);
         }
         if report.results.is_empty() && settings.shard.is_whole() {
-            return Err(profile.speaks_none(settings));
+            return Err(profile.speaks_none(&server));
         }
         let stats = Stats { calls: verifier.calls.into_inner(), seconds: start.elapsed().as_secs_f64() };
         Ok(Report { stats: Some(stats), ..report }.finished("verify", settings.shard))
@@ -321,7 +321,7 @@ impl Inquiry<'_> {
 
     fn outcome(&self, id: &'static str, outcome: Result<(), Halt>) -> Verdict {
         let verdict = self.scope().verdict((self.stage.revision, self.stage.transport(), id), outcome);
-        Verdict { subject: self.contract().name.as_ref().map(|name| self.scope().shown(name)), ..verdict }
+        Verdict { subject: self.contract().name.as_ref().map(|name| self.scope().name(name)), ..verdict }
     }
 
     fn verdict(&self, id: &'static str, found: Option<Minimal>) -> Verdict {

@@ -93,7 +93,7 @@ impl Prober<'_> {
         let call = self.session.send(tool.request(&self.session, arguments.clone()));
         let reply = call.reply(self.session.timeout).await.ok()?;
         *(if reply.is_refusal() { &mut self.counts.refused } else { &mut self.counts.accepted }) += 1;
-        (!reply.is_refusal()).then(|| Observed::of_reply(Ok(reply)).subject["text"].take())
+        (!reply.is_refusal()).then(|| Observed::of_reply(Ok(reply), false).subject["text"].take())
     }
 
     async fn read_all(&mut self, but: &Subject) -> Vec<Option<Value>> {

@@ -155,7 +155,10 @@ impl<'a> Lab<'a> {
             _ => None,
         };
         let wire = self.broken_rules();
-        if failure.as_ref().is_some_and(|failure| oracle::is_symptom(CRASH, failure)) {
+        if failure
+            .as_ref()
+            .is_some_and(|failure| oracle::is_symptom(CRASH, failure) || oracle::is_symptom(HANG, failure))
+        {
             self.start_afresh().await.ok();
         }
         let on_wire = wire.into_iter().find(|(broken, _)| *broken == id).map(|(_, found)| found);
@@ -224,7 +227,7 @@ impl<'a> Lab<'a> {
         }
         match again {
             // The first sighting says more than the assertion that stands for it.
-            Some(again) if matches!(again.cause, Cause::Assertion | Cause::NotRefused) => {
+            Some(again) if matches!(again.symptom.cause, Some(Cause::Assertion | Cause::NotRefused)) => {
                 violation.evidence = again.evidence;
             }
             Some(again) => violation = again,
@@ -242,7 +245,7 @@ impl<'a> Lab<'a> {
 
     fn verdict(&self, id: &'static str, subject: &str, outcome: Result<(), Halt>) -> Verdict {
         let verdict = self.scope().verdict((self.stage.revision, self.stage.transport(), id), outcome);
-        Verdict { subject: Some(self.shown(subject)), ..verdict }
+        Verdict { subject: Some(self.scope().name(subject)), ..verdict }
     }
 
     /// A finding that no scenario could show.
@@ -276,13 +279,18 @@ impl<'a> Lab<'a> {
     }
 
     /// Runs earlier findings, but only those that call nothing beyond `tools`, and do nothing outside MCP.
-    pub async fn replay_saved(&mut self, saved: &[Scenario], tools: &[Subject]) -> Result<(), Error> {
+    pub async fn replay_saved(
+        &mut self,
+        saved: &[Scenario],
+        tools: &[Subject],
+        forbidden: &[&str],
+    ) -> Result<(), Error> {
         let (start, stage) = (Instant::now(), self.stage);
         for scenario in saved {
             let is_meant = scenario.revisions.contains(&stage.revision)
                 && scenario.transports.contains(&stage.transport());
             let Some(finding) =
-                scenario.finding.as_ref().filter(|_| is_meant && is_harmless(scenario, tools))
+                scenario.finding.as_ref().filter(|_| is_meant && is_harmless(scenario, tools, forbidden))
             else {
                 continue;
             };
@@ -290,7 +298,8 @@ impl<'a> Lab<'a> {
                 (crate::catalogue::rule(&finding.id), finding.subject.clone().unwrap_or_default());
             let Some(rule) = rule.filter(|_| stage.server.settings.shard.owns(&subject)) else { continue };
             for _ in 0..scenario.repeat.unwrap_or(1) {
-                let Some(violation) = self.play(scenario, rule.id, None).await else { continue };
+                let Some(mut violation) = self.play(scenario, rule.id, None).await else { continue };
+                violation.symptom = Default::default();
                 let replay = Some(scenario.spot.file().display().to_string());
                 let verdict = Verdict { replay, ..self.failure(rule.id, &subject, violation) };
                 self.report.results.push(verdict);
@@ -311,24 +320,39 @@ impl<'a> Lab<'a> {
     }
 }
 
-fn is_harmless(scenario: &Scenario, tools: &[Subject]) -> bool {
+fn is_harmless(scenario: &Scenario, tools: &[Subject], forbidden: &[&str]) -> bool {
     let is_allowed =
         |name: &str| name == crate::checks::UNKNOWN_NAME || tools.iter().any(|tool| tool.name == name);
+    let constant = |text: &str| crate::template::expand_text(text, &|name| Err(name.to_owned())).ok();
     let is_plain = scenario.server == Default::default()
         && scenario.actors.values().all(|actor| *actor == Default::default());
     let is_harmless = |step: &crate::scenario::format::Step| match (&step.call, &step.request, &step.raw) {
-        (Some(call), ..) => is_allowed(&call.tool),
-        (_, Some(request), _) => request.method != "tools/call",
+        (Some(call), ..) => constant(&call.tool).is_some_and(|tool| is_allowed(&tool)),
+        (_, Some(request), _) => constant(&request.method).is_some_and(|method| method != "tools/call"),
         (.., Some(raw)) => {
-            let frame = crate::wire::Frame::parse(
-                crate::wire::Side::Client,
-                raw.text.clone().unwrap_or_default().into(),
-            );
-            frame
-                .messages
-                .iter()
-                .filter(|sent| sent.is("tools/call"))
-                .all(|sent| sent.subject().is_none_or(is_allowed))
+            use base64::Engine;
+            let bytes = match (&raw.text, &raw.base64) {
+                (Some(text), _) => constant(text).map(String::into_bytes),
+                (_, data) => {
+                    base64::prelude::BASE64_STANDARD.decode(data.as_deref().unwrap_or_default()).ok()
+                }
+            };
+            // A piece of a line could be joined with the next step's.
+            !raw.unterminated
+                && bytes.is_some_and(|bytes| {
+                    // A lenient server may read damaged JSON, so a forbidden name must not be there at all.
+                    let plain = crate::secrets::unescape(&bytes).unwrap_or_else(|| bytes.clone());
+                    let plain = String::from_utf8_lossy(&plain);
+                    let frames: Vec<_> = bytes
+                        .split(|byte| *byte == b'\n')
+                        .chain([&bytes[..]])
+                        .map(|line| crate::wire::Frame::parse(crate::wire::Side::Client, line.to_vec()))
+                        .collect();
+                    let mut calls =
+                        frames.iter().flat_map(|frame| &frame.messages).filter(|sent| sent.is("tools/call"));
+                    calls.all(|sent| sent.subject().is_none_or(is_allowed))
+                        && forbidden.iter().all(|name| !plain.contains(&format!("\"{name}\"")))
+                })
         }
         _ => step.cancel.is_some() || step.disconnect.is_some(),
     };

@@ -134,13 +134,19 @@ async fn fuzz_started(campaign: &Campaign, server: &Arc<Server>) -> Result<Repor
             break;
         }
     }
-    if report.stats.is_none() { Err(profile.speaks_none(settings)) } else { Ok(report) }
+    if report.stats.is_none() { Err(profile.speaks_none(server)) } else { Ok(report) }
 }
 
 async fn fuzz_revision(campaign: &Campaign, stage: &Stage, eras: u32) -> Result<Report, Error> {
     let Some(mut lab) = Lab::open(stage).await? else { return Ok(Report::default()) };
     let (settings, session) = (&stage.server.settings, lab.session().await?);
-    let listed: Vec<_> = session.list_if_declared(List::Tools).await.items().cloned().collect();
+    let listing = session.list_if_declared(List::Tools).await;
+    if let Some(shortfall) =
+        listing.shortfall().filter(|_| listing.pages.is_empty() || listing.is_unreadable())
+    {
+        return Err(stage.server.cannot_run(&shortfall, Some(session.link())));
+    }
+    let listed: Vec<_> = listing.items().cloned().collect();
     let names = || listed.iter().map(|tool| List::Tools.name_of(tool));
     if let Some(missing) = campaign.tools.iter().find(|wanted| names().all(|name| name != *wanted)) {
         return Err(Error::new(format!(
@@ -153,7 +159,14 @@ async fn fuzz_revision(campaign: &Campaign, stage: &Stage, eras: u32) -> Result<
             [] => settings.permissions.allows(tool),
             named => named.iter().any(|name| name == List::Tools.name_of(tool)),
         });
-    let tools: Vec<Subject> = allowed.into_iter().filter_map(Subject::of_tool).collect();
+    let mut tools: Vec<Subject> = Vec::new();
+    for tool in allowed.into_iter().filter(|tool| tool["execution"]["taskSupport"] != "required") {
+        let name = List::Tools.name_of(tool);
+        match Subject::of_tool(tool) {
+            Ok(subject) => tools.push(subject),
+            Err(cause) => lab.note("tools.schema.usable", name, cause.violation(name)),
+        }
+    }
     let mut rest = Vec::new();
     if campaign.tools.is_empty() {
         lab.report.left_alone = others.iter().map(|tool| lab.shown(List::Tools.name_of(tool))).collect();
@@ -173,7 +186,8 @@ async fn fuzz_revision(campaign: &Campaign, stage: &Stage, eras: u32) -> Result<
         )));
     }
     let outcome = async {
-        lab.replay_saved(&campaign.saved, &tools).await?;
+        let forbidden: Vec<&str> = others.iter().map(|tool| List::Tools.name_of(tool)).collect();
+        lab.replay_saved(&campaign.saved, &tools, &forbidden).await?;
         run_units(campaign, &mut lab, &units, &tools, eras).await
     };
     let seconds = outcome.await.map_err(|error| lab.report.incomplete = Some(error.to_string()));

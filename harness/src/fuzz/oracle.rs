@@ -63,9 +63,12 @@ pub fn asserting(id: &str, mut step: Value) -> Value {
 /// Whether a step failed for the reason that `id` names, so that shrinking keeps the same fault.
 pub fn is_symptom(id: &str, failure: &Violation) -> bool {
     match id {
-        CRASH | HANG => failure.cause == Cause::ServerGone,
-        INTERNAL_ERROR | EXCEPTION | READ_ONLY | IDEMPOTENT => failure.cause == Cause::Assertion,
-        ACCEPTED | COERCED => failure.cause == Cause::NotRefused,
+        CRASH => failure.symptom.cause == Some(Cause::Crash),
+        HANG => failure.symptom.cause == Some(Cause::Hang),
+        INTERNAL_ERROR | EXCEPTION | READ_ONLY | IDEMPOTENT => {
+            failure.symptom.cause == Some(Cause::Assertion)
+        }
+        ACCEPTED | COERCED => failure.symptom.cause == Some(Cause::NotRefused),
         _ => false,
     }
 }

@@ -99,7 +99,8 @@ impl Sequence {
         };
         self.sessions.insert(actor, session.clone());
         let Some((arguments, written)) = self.arguments(tool, random) else { return Ok(true) };
-        let mut step = json!({ "call": { "as": actor, "tool": tool.name, "with": written } });
+        let mut step =
+            json!({ "call": { "as": actor, "tool": template::literal_text(&tool.name), "with": written } });
         let call = session.send(tool.request(&session, arguments));
         counts.calls += 1;
         let outcome = if random.u8(..8) == 0 {
@@ -136,7 +137,7 @@ impl Sequence {
         }
         if let Ok(reply) = outcome {
             *(if reply.is_refusal() { &mut counts.refused } else { &mut counts.accepted }) += 1;
-            self.harvest(&Observed::of_reply(Ok(reply)).subject);
+            self.harvest(&Observed::of_reply(Ok(reply), false).subject);
         }
         self.sessions.retain(|_, session| session.is_up());
         Ok(true)
@@ -169,7 +170,7 @@ impl Sequence {
             if tool.generator.accepts(&changed) {
                 let variable =
                     format!("v{}{}", fed.step, fed.path.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
-                written[name] = format!("${{{variable}}}").into();
+                written[template::literal_text(name)] = format!("${{{variable}}}").into();
                 self.steps[fed.step]["save"][variable] = fed.path.as_str().into();
                 sent = changed;
             }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     scenario::step_for,
-    schema::{Generator, LONE_SURROGATE, with_lone_surrogates},
+    schema::{Generator, LONE_SURROGATE, Plain, with_lone_surrogates},
     session::{List, Session},
     template,
     transport::Outgoing,
@@ -40,15 +40,17 @@ impl Subject {
         })
     }
 
-    /// `None` if its schema cannot be used, or it only runs as a task.
-    pub fn of_tool(tool: &Value) -> Option<Self> {
-        let name =
-            tool["name"].as_str().filter(|_| tool["execution"]["taskSupport"] != "required")?.to_owned();
+    pub fn of_tool(tool: &Value) -> Result<Self, crate::schema::Unusable> {
+        let generator = Generator::new(&tool["inputSchema"])?;
+        let random = &mut fastrand::Rng::with_seed(0);
+        if generator.plain(Plain::default()).is_none() && (0..20).all(|_| generator.edgy(random).is_none()) {
+            return Err(crate::schema::Unusable::Unsatisfied);
+        }
+        let name = List::Tools.name_of(tool).to_owned();
+        let own_name = name.clone();
         let params =
-            move |arguments| Value::from_iter([("name", name.as_str().into()), ("arguments", arguments)]);
-        let subject =
-            Self::new(List::Tools.name_of(tool).into(), "tools/call", &tool["inputSchema"], params)?;
-        Some(Self { tool: tool.clone(), ..subject })
+            move |arguments| Value::from_iter([("name", own_name.as_str().into()), ("arguments", arguments)]);
+        Ok(Self { name, generator, tool: tool.clone(), method: "tools/call", params: Box::new(params) })
     }
 
     pub fn is_tool(&self) -> bool {

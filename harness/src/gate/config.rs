@@ -115,6 +115,19 @@ impl Config {
         Ok(Self { folder: path.parent().unwrap_or(Path::new("")).to_owned(), ..config })
     }
 
+    /// The files that it names to be read, and the words of its commands, which may be files too.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let named = self.servers.values().flat_map(|server| {
+            server
+                .inputs()
+                .into_iter()
+                .chain(server.snapshot.clone())
+                .chain(server.scenarios.clone())
+                .chain(server.contracts.clone())
+        });
+        named.map(|path| self.folder.join(path)).chain(self.baseline()).collect()
+    }
+
     pub fn baseline(&self) -> Option<PathBuf> {
         self.baseline.as_ref().map(|path| self.folder.join(path))
     }
@@ -143,6 +156,19 @@ impl Server {
             )));
         }
         targets.into_iter().map(|target| self.adjusted(target, folder)).collect()
+    }
+
+    /// The host's config, and the words of its command, which may be files.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let start = self.start.iter().flat_map(|line| shell_words::split(line).unwrap_or_default());
+        let folder = self.cwd.clone().unwrap_or_default();
+        self.command
+            .iter()
+            .cloned()
+            .chain(start)
+            .map(|word| folder.join(word))
+            .chain(self.config.clone())
+            .collect()
     }
 
     /// Gives a target this server's headers, environment and working directory.

@@ -6,10 +6,10 @@ use super::config::{Config, Server};
 use crate::{
     Error, files,
     report::{Report, baseline::Baseline},
+    secrets::credentials,
     session::Opened,
     surface::Surface,
     target::Settings,
-    transcript::secrets::suggests_secret,
 };
 
 pub const CONFIG: &str = "mcprove.toml";
@@ -30,17 +30,16 @@ pub async fn init(
             "{file} exists already; `mcprove gate --update-baseline` and `mcprove snapshot` renew a gate's files"
         )));
     }
-    let mut secrets = server.headers.iter().chain(&server.env).filter(|(name, _)| suggests_secret(name));
-    if let Some((name, _)) = secrets.find(|(_, value)| !value.contains("${env.")) {
+    if let Some(name) = place_of_secret(server) {
         return Err(Error::new(format!(
-            "`{name}` looks like a secret, which {CONFIG} must not hold; write its value as ${{env.NAME}}"
+            "{name} looks like a secret, which {CONFIG} must not hold; write its value as ${{env.NAME}}"
         )));
     }
     let (target, own) = (server.targets(Path::new(""))?.swap_remove(0), server.applied_to(settings.clone())?);
     let opened = Opened::newest(&target, &own).await?;
     let surface = Surface::of(&opened).await;
     opened.close().await;
-    let text = settings.secrets.redact(&config_text(name.unwrap_or(&opened.profile.name), server, strict)?);
+    let text = config_text(name.unwrap_or(&opened.profile.name), server, strict)?;
 
     let mut config = Config::parse(&text, Path::new(CONFIG))?;
     config.servers.values_mut().for_each(|server| server.snapshot = None);
@@ -48,12 +47,42 @@ pub async fn init(
     if let Some(cause) = &report.incomplete {
         return Err(Error::new(format!("nothing was written, since the first run ended early: {cause}")));
     }
+    if let Some(doubt) = report.doubt_about_reach() {
+        return Err(Error::new(format!("nothing was written, since {doubt}")));
+    }
     report.set_strict(strict);
     let mut baseline = Baseline::default();
     baseline.update(&report);
-    surface?.write(Path::new(SNAPSHOT))?;
+    surface?.write(Path::new(SNAPSHOT), &settings.secrets)?;
     baseline.write(Path::new(BASELINE))?;
     files::write(Path::new(CONFIG), &text).map(|()| report)
+}
+
+/// Where the entry holds a credential that is not written as a variable.
+fn place_of_secret(server: &Server) -> Option<String> {
+    let inherited = crate::target::inherited_secrets();
+    let is_reference = |value: &String| {
+        let shell_variable = value.strip_prefix('$').map(|name| name.trim_matches(['{', '}']));
+        value.contains("${env.")
+            || value.contains("${scratch}")
+            || shell_variable.is_some_and(|name| {
+                name.bytes().all(|byte| byte.is_ascii_uppercase() || b"_0123456789".contains(&byte))
+            })
+    };
+    let mut places = Vec::new();
+    for (name, value) in server.headers.iter().chain(&server.env) {
+        places.push((format!("`{name}`"), value.clone(), credentials::in_named(name, value)));
+    }
+    if let Some(url) = &server.url {
+        places.push(("a part of the URL".into(), url.clone(), credentials::in_url(url)));
+    }
+    for words in [server.command.as_slice(), server.start.as_slice()] {
+        places.push(("an argument of the command".into(), words.join(" "), credentials::in_command(words)));
+    }
+    let holds_secret = |text: &String, found: &[String]| {
+        !found.iter().all(is_reference) || inherited.redact_name(text) != *text
+    };
+    places.into_iter().find(|(_, text, found)| holds_secret(text, found)).map(|(place, ..)| place)
 }
 
 fn config_text(name: &str, server: &Server, strict: bool) -> Result<String, Error> {

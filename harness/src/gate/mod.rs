@@ -28,6 +28,8 @@ pub struct Part {
     targets: Vec<Target>,
     snapshot: Option<Surface>,
     scenarios: Vec<Scenario>,
+    /// How many of the scenarios come from `scenarios`. The rest are saved findings.
+    own_scenarios: usize,
     contracts: Vec<Contract>,
     budgets: Vec<Bench>,
 }
@@ -51,7 +53,7 @@ pub async fn update_snapshots(config: &Config, only: &[String], settings: &Setti
         let Some(path) = &server.snapshot else { continue };
         let (target, own) =
             (server.targets(&config.folder)?.swap_remove(0), server.applied_to(settings.clone())?);
-        Surface::take(&target, &own).await?.write(&config.folder.join(path))?;
+        Surface::take(&target, &own).await?.write(&config.folder.join(path), &settings.secrets)?;
     }
     Ok(())
 }
@@ -59,10 +61,22 @@ pub async fn update_snapshots(config: &Config, only: &[String], settings: &Setti
 /// `overrides` has the last word on each server's settings. A server that cannot run leaves the report incomplete.
 pub async fn run(parts: &[Part], settings: &Settings, overrides: &Server) -> Result<Report, Error> {
     let mut report = Report::conclusive();
+    report.policy.gate = true;
     for part in parts {
         let own = overrides.applied_to(part.server.applied_to(settings.clone())?)?;
         for (at, target) in part.targets.iter().enumerate() {
             match part.run(target, at == 0, &own, &mut report).await {
+                // Only the baseline knows whether they were spoken before.
+                Err(ref error @ Error { unspoken_over: Some(transport), .. }) => {
+                    let scope = crate::report::Scope { target: &part.name, secrets: &settings.secrets };
+                    for revision in
+                        if own.revisions.is_empty() { &crate::Revision::ALL[..] } else { &own.revisions }
+                    {
+                        report.add_spoken(&scope, *revision, transport, false);
+                    }
+                    report.incomplete =
+                        report.incomplete.or(Some(format!("server `{}`: {error}", part.name)));
+                }
                 Err(error) if parts.len() == 1 && report.results.is_empty() => return Err(error),
                 Err(error) => {
                     report.incomplete = report.incomplete.or(Some(format!("server `{}`: {error}", part.name)))
@@ -79,12 +93,20 @@ impl Part {
         let saved = server.findings.iter().map(|path| folder.join(path)).filter(|path| path.exists());
         let scenarios: Vec<_> = server.scenarios.iter().map(|path| folder.join(path)).chain(saved).collect();
         server.applied_to(Settings::default())?;
+        let mut own_scenarios = 0;
+        for path in &server.scenarios {
+            match load::all(&[folder.join(path)])?.len() {
+                0 => return Err(Error::file(path, &"it holds no scenario")),
+                count => own_scenarios += count,
+            }
+        }
         Ok(Self {
             name: name.to_owned(),
             server: server.clone(),
             targets: server.targets(folder)?.into_iter().map(|target| target.named(name)).collect(),
             snapshot: server.snapshot.as_ref().map(|path| Surface::read(&folder.join(path))).transpose()?,
             scenarios: load::all(&scenarios)?,
+            own_scenarios,
             contracts: server
                 .contracts
                 .iter()
@@ -113,13 +135,26 @@ impl Part {
         if self.server.check != Some(false) {
             report.absorb(checks::runner::check(target, settings).await?);
         }
-        if !self.scenarios.is_empty() {
-            report.absorb(runner::run(&self.scenarios, &Default::default(), target, settings).await?);
-        } else if !self.server.scenarios.is_empty() {
-            return Err(Error::new("its `scenarios` hold no scenario"));
+        let (own, saved) = self.scenarios.split_at(self.own_scenarios);
+        let mut add_part = |part: &str, ran: Report| {
+            // Results of the wire rules alone come from the opening, whatever was skipped.
+            let is_decided = |result: &crate::Verdict| {
+                result.outcome != crate::Outcome::Skip
+                    && (result.subject.is_some() || !crate::checks::ids().contains(result.id.as_str()))
+            };
+            *report.parts.entry(format!("{part} of server `{}`", self.name)).or_default() |=
+                ran.results.iter().any(is_decided);
+            report.absorb(ran);
+        };
+        if !own.is_empty() {
+            add_part("the scenarios", runner::run(own, &Default::default(), target, settings).await?);
         }
         for contract in &self.contracts {
-            report.absorb(verify::verify(contract, Search::seeded(0), target, settings).await?);
+            let part = format!("the contract `{}`", contract.name.as_deref().unwrap_or_default());
+            add_part(&part, verify::verify(contract, Search::seeded(0), target, settings).await?);
+        }
+        if !saved.is_empty() {
+            report.absorb(runner::run(saved, &Default::default(), target, settings).await?);
         }
         if let Some(own) = &self.server.fuzz {
             let campaign = Campaign {

@@ -1,7 +1,9 @@
 //! Applies the wire rules to every entry of a transcript. It has no socket and no clock.
 
 mod conversation;
+mod reach;
 mod seen;
+mod symptom;
 mod tally;
 
 use std::{
@@ -10,8 +12,10 @@ use std::{
 };
 
 pub use conversation::{Asked, Conversation, Exchange, Party, declares, is_long_after};
+pub use reach::ToolReach;
 pub use seen::Seen;
-pub use tally::{Cause, Halt, Key, Record, Tally, Violation};
+pub use symptom::{Cause, Symptom, general_place};
+pub use tally::{Halt, Key, Record, Tally, Violation};
 
 use crate::{
     catalogue::{self, Rule},
@@ -121,6 +125,7 @@ impl Rulebook {
                 None => violation.evidence.extend(asked.into_iter().flat_map(Asked::evidence)),
             }
             violation.evidence.push(entry.clone());
+            violation.symptom.method = seen.request().unwrap_or(message).method().map(str::to_owned);
         };
         let mut is_explained = is_other_era;
         self.each_rule(link, frame.from, |how, turn| match how {
@@ -136,6 +141,54 @@ impl Rulebook {
             }
             _ => {}
         });
+    }
+
+    /// Notes which tools are listed, and what comes of the calls to them.
+    fn note_reach(&mut self, link: &Conversation, entry: &Entry, from: Side, message: &Message) {
+        let Some(revision) = link.revision else { return };
+        let mut note = |tool: &str, reach| {
+            if link.tools.contains_key(tool) || reach == ToolReach::Listed {
+                self.tally.add_reach((revision, link.transport, tool.to_owned()), reach);
+            }
+        };
+        if message.is("tools/call")
+            && let Some(tool) = message.subject()
+        {
+            note(tool, ToolReach::Failed(String::new()));
+        }
+        let meant = (from == Side::Server && message.kind == Kind::Response)
+            .then(|| link.request_meant_by(entry, from, message));
+        let request = meant.flatten().and_then(|id| link.party(Side::Client).requests.get(&id)?.message());
+        let result = message.result().filter(|result| message.error().is_none() && result["isError"] != true);
+        match (request.and_then(Message::method), request.and_then(Message::subject), result) {
+            (Some("tools/list"), _, Some(page)) => {
+                for name in items(&page["tools"]).iter().filter_map(|tool| tool["name"].as_str()) {
+                    note(name, ToolReach::Listed);
+                }
+            }
+            (Some("tools/call"), Some(tool), Some(_)) if message.whole => note(tool, ToolReach::Succeeded),
+            (Some("tools/call"), Some(tool), None) => {
+                let words = message.result().and_then(|result| crate::wire::message::texts(result).next());
+                let words = words.or(message.error().and_then(|error| error["message"].as_str()));
+                note(tool, ToolReach::Failed(words.unwrap_or_default().chars().take(8_192).collect()));
+            }
+            _ => {}
+        }
+    }
+
+    fn note_turned_away(&mut self, link: &Conversation, entry: &Entry) {
+        let call =
+            link.exchange_of(entry).and_then(Exchange::posted).filter(|posted| posted.is("tools/call"));
+        if let (Some(revision), Some(tool), Some(status)) =
+            (link.revision, call.and_then(Message::subject), entry.status())
+            && crate::wire::headers::turns_away(status)
+            && link.tools.contains_key(tool)
+        {
+            self.tally.add_reach(
+                (revision, link.transport, tool.to_owned()),
+                ToolReach::TurnedAway(status.as_u16()),
+            );
+        }
     }
 
     fn judge_exchange(&mut self, link: &Conversation, side: Side, entry: &Arc<Entry>) {
@@ -207,6 +260,7 @@ impl Monitor {
             Event::Opened { .. } => {}
             Event::Request { .. } | Event::Response { .. } => {
                 link.note_head(entry);
+                rulebook.note_turned_away(link, entry);
                 let side = if entry.status().is_some() { Side::Server } else { Side::Client };
                 if is_judged(side) {
                     rulebook.judge_exchange(link, side, entry);
@@ -221,6 +275,7 @@ impl Monitor {
                     if is_judged(frame.from) {
                         rulebook.judge_message(link, entry, frame, message);
                     }
+                    rulebook.note_reach(link, entry, frame.from, message);
                     link.note_message(entry, frame.from, index, message);
                 }
                 link.note_frame(entry, frame);

@@ -46,6 +46,15 @@ impl<'a> Seen<'a> {
         self.asked?.message()
     }
 
+    /// Shows `visit` the whole message, or if that is too large to hold, pieces of it that together hold all.
+    pub fn for_each_piece(&self, visit: &mut dyn FnMut(&Value)) {
+        if self.message.is_abridged {
+            crate::wire::large::for_each_piece(&self.frame.text(), visit);
+        } else {
+            visit(&self.message.json);
+        }
+    }
+
     /// Any result that is an object.
     pub fn result(&self) -> Option<&'a Value> {
         self.message

@@ -1,6 +1,11 @@
 //! What has been found about each rule.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use super::{Cause, Symptom, ToolReach};
 
 use crate::{
     report::Level,
@@ -11,6 +16,7 @@ use crate::{
 
 /// How many tools or resources are named for one rule. More would say nothing new.
 const MAX_SUBJECTS: usize = 200;
+const MAX_SYMPTOMS: usize = 64;
 
 /// A broken rule. Its texts are neither clipped nor redacted yet, so a peer's text goes last in them.
 #[derive(Clone, Debug, Default)]
@@ -25,17 +31,9 @@ pub struct Violation {
     pub evidence: Vec<Arc<Entry>>,
     /// Further lines for the reader, such as a diff.
     pub notes: Vec<String>,
-    pub cause: Cause,
-}
-
-/// How a scenario's step failed, so that shrinking can keep to the same fault.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Cause {
-    #[default]
-    Other,
-    ServerGone,
-    Assertion,
-    NotRefused,
+    pub symptom: Symptom,
+    /// The other ways in which the same subject broke the rule.
+    pub further_symptoms: BTreeSet<Symptom>,
 }
 
 impl Violation {
@@ -47,8 +45,18 @@ impl Violation {
         Self { subject: Some(subject.to_owned()), ..self }
     }
 
-    pub fn caused_by(self, cause: Cause) -> Self {
-        Self { cause, ..self }
+    pub fn caused_by(mut self, cause: Cause) -> Self {
+        self.symptom.cause = Some(cause);
+        self
+    }
+
+    /// Names the places in a value or schema where the rule is broken.
+    pub fn at_places(mut self, places: impl IntoIterator<Item = String>) -> Self {
+        let mut places = places.into_iter();
+        self.symptom.place = places.next();
+        self.further_symptoms
+            .extend(places.map(|place| Symptom { place: Some(place), ..Symptom::default() }));
+        self
     }
 
     pub fn at_most(self, level: Level) -> Self {
@@ -90,7 +98,7 @@ pub struct Record {
 pub type Key = (Revision, Transport, &'static str);
 
 #[derive(Clone, Debug, Default)]
-pub struct Tally(pub BTreeMap<Key, Record>);
+pub struct Tally(pub BTreeMap<Key, Record>, pub BTreeMap<(Revision, Transport, String), ToolReach>);
 
 impl Record {
     fn add(&mut self, outcome: Result<(), Halt>) {
@@ -106,6 +114,10 @@ impl Record {
                     .find(|known| (&known.subject, known.by) == (&new.subject, new.by))
                 {
                     Some(milder) if milder.at_most > new.at_most => *milder = new,
+                    Some(known) if known.further_symptoms.len() < MAX_SYMPTOMS => {
+                        known.further_symptoms.insert(new.symptom);
+                        known.further_symptoms.extend(new.further_symptoms);
+                    }
                     None if has_room => self.violations.push(new),
                     _ => {}
                 }
@@ -119,7 +131,14 @@ impl Tally {
         self.0.entry(key).or_default().add(outcome);
     }
 
+    pub fn add_reach(&mut self, tool: (Revision, Transport, String), reach: ToolReach) {
+        self.1.entry(tool).or_insert(ToolReach::Listed).absorb(reach);
+    }
+
     pub fn absorb(&mut self, other: Self) {
+        for (tool, reach) in other.1 {
+            self.add_reach(tool, reach);
+        }
         for (key, Record { passed, violations, inconclusive, skipped }) in other.0 {
             let halts = violations.into_iter().map(Halt::Fail);
             let halts = halts.chain(inconclusive.map(Halt::Inconclusive)).chain(skipped.map(Halt::Skip));

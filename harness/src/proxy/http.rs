@@ -10,7 +10,7 @@ use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream};
 use http::{HeaderMap, Request, StatusCode, header};
 use http_body_util::BodyExt;
-use url::{Position, Url};
+use url::Url;
 
 use super::{
     Proxy,
@@ -49,7 +49,10 @@ pub async fn pass(
     faults: Option<Faults>,
 ) -> Result<(), Error> {
     let (url, added) = (server.url()?, server.headers(&Actor::default())?);
-    let path = server.settings.secrets.redact(&url[Position::BeforePath..Position::AfterQuery]);
+    // A client need not know the secrets in the URL: the proxy adds the query, and takes `/` for the path.
+    let path = Some(url.path().to_owned())
+        .filter(|path| server.settings.secrets.redact(path) == *path)
+        .unwrap_or("/".into());
     let forwarder =
         Forwarder { url, client: server.client.clone(), added, faults, expired: Mutex::default() };
     let listening =
@@ -87,8 +90,11 @@ impl Forwarder {
 
     async fn forward(&self, Asked { head, frame }: Asked) -> Result<Answer, Cut> {
         let (mut head, mut url) = (head.ok_or(Cut)?, self.url.clone());
-        url.set_path(head.uri.path());
-        url.set_query(head.uri.query().or(self.url.query().filter(|_| head.uri.path() == self.url.path())));
+        if head.uri.path() != "/" {
+            url.set_path(head.uri.path());
+        }
+        let is_endpoint = url.path() == self.url.path();
+        url.set_query(head.uri.query().or(self.url.query().filter(|_| is_endpoint)));
         NOT_PASSED.into_iter().for_each(|name| drop(head.headers.remove(name)));
         head.headers.extend(self.added.clone());
         let body = http_client::body(frame.map(|frame| frame.bytes).unwrap_or_default(), &Default::default());

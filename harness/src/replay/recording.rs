@@ -111,7 +111,7 @@ impl Recording {
     }
 
     pub fn write(&self, path: &Path) -> Result<(), Error> {
-        let writer = Writer::create(path, Secrets::default())?;
+        let writer = Writer::replacing(path, Secrets::default())?;
         self.in_order()
             .into_iter()
             .for_each(|(entry, spelling)| writer.write(entry, Some(spelling), std::time::Instant::now()));

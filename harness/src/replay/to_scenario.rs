@@ -56,7 +56,7 @@ impl Recording {
             if LEFT_OUT.contains(&turn.method()) {
                 continue;
             } else if request.kind == Kind::Notification {
-                steps.push(json!({ "notify": { "method": turn.method(), "params": template::literal(request.params()) } }));
+                steps.push(json!({ "notify": { "method": template::literal(&turn.method().into()), "params": template::literal(request.params()) } }));
                 continue;
             }
             let mut step = step_for(request);
@@ -68,6 +68,7 @@ impl Recording {
             .into();
             for_each_id(&mut step, "$", &mut |text, _| {
                 if let Some((source, path)) = sources.entry(text.clone()).or_default().clone() {
+                    let path = template::literal(&path.into());
                     let saved = members(&steps[source]["save"]).position(|(_, known)| *known == path);
                     let variable = format!(
                         "id{}_{}",
@@ -75,7 +76,7 @@ impl Recording {
                         saved.unwrap_or(members(&steps[source]["save"]).count()) + 1
                     );
                     *text = format!("${{{variable}}}");
-                    steps[source]["save"][variable] = path.into();
+                    steps[source]["save"][variable] = path;
                 }
             });
             let parsed = result
@@ -88,9 +89,9 @@ impl Recording {
             });
             steps.push(step);
         }
-        // A secret was recorded as its variable, which the scenario is to expand again.
+
         let scenario =
             json!({ "scenario": 1, "name": name, "revisions": Vec::from_iter(revision), "steps": steps });
-        to_yaml(&scenario).replace("$${env.", "${env.")
+        to_yaml(&scenario)
     }
 }

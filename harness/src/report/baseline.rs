@@ -4,8 +4,11 @@ use std::{collections::BTreeSet, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Level, Outcome, Report, Verdict};
-use crate::{Error, files, transport::Transport, wire::Revision};
+use super::{Level, Outcome, Report, Verdict, reach::Reached};
+use crate::{Error, files, monitor::Symptom, secrets::may_stand_for, transport::Transport, wire::Revision};
+
+/// Version 1 had no `symptoms` and no `reached`.
+const VERSION: u64 = 2;
 
 const FIXED: &str = "baseline.fixed";
 
@@ -14,6 +17,9 @@ const FIXED: &str = "baseline.fixed";
 pub struct Baseline {
     baseline: u64,
     known: Vec<Known>,
+    /// What a gate has to reach again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    reached: Vec<Reached>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +39,9 @@ struct Known {
     /// An entry for a result that could not be decided excuses no failure.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     inconclusive: bool,
+    /// The ways of failing that it excuses. An entry of version 1 does not say, and excuses any until it is updated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    symptoms: Option<BTreeSet<Symptom>>,
 }
 
 impl Known {
@@ -46,6 +55,7 @@ impl Known {
             command: Some(verdict.command.clone()),
             intermittent: verdict.intermittent,
             inconclusive: verdict.outcome == Outcome::Inconclusive,
+            symptoms: Some(verdict.symptoms.clone()),
         }
     }
 
@@ -54,10 +64,18 @@ impl Known {
             == (&verdict.id, verdict.revision, &verdict.target, verdict.transport)
     }
 
-    fn excuses(&self, verdict: &Verdict) -> bool {
+    fn is_same_subject(&self, verdict: &Verdict) -> bool {
+        match (&self.subject, &verdict.subject) {
+            (Some(known), Some(found)) => may_stand_for(known, found) || may_stand_for(found, known),
+            (known, found) => known == found,
+        }
+    }
+
+    /// Whether it is about the same rule and subject, whatever the symptoms.
+    fn covers(&self, verdict: &Verdict) -> bool {
         let is_covered = verdict.outcome == Outcome::Inconclusive
             || verdict.outcome == Outcome::Fail && !self.inconclusive;
-        is_covered && self.is_same_rule(verdict) && self.subject == verdict.subject
+        is_covered && self.is_same_rule(verdict) && self.is_same_subject(verdict)
     }
 
     /// The result that shows the failure to be gone. A rule that was skipped or not run shows nothing.
@@ -70,12 +88,12 @@ impl Known {
         let mut results = report.results.iter().filter(own);
         if results
             .clone()
-            .any(|verdict| verdict.subject == self.subject && verdict.outcome <= Outcome::Inconclusive)
+            .any(|verdict| self.is_same_subject(verdict) && verdict.outcome <= Outcome::Inconclusive)
         {
             return None;
         }
         results.find(|verdict| match verdict.outcome {
-            Outcome::Pass => verdict.subject.is_none() || verdict.subject == self.subject,
+            Outcome::Pass => verdict.subject.is_none() || self.is_same_subject(verdict),
             // `check` names every subject that fails, so one that is not named has passed.
             Outcome::Fail => verdict.command == "check",
             _ => false,
@@ -85,20 +103,38 @@ impl Known {
 
 impl Baseline {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        files::read_json(path, "baseline")
+        files::read_json_up_to(path, "baseline", VERSION)
     }
 
     /// Adds what fails the run and drops what is fixed. Entries that the run says nothing about stay.
     pub fn update(&mut self, report: &Report) {
-        self.baseline = 1;
+        self.baseline = VERSION;
+        if report.policy.gate {
+            Reached::update(&mut self.reached, report);
+        }
         self.known.retain(|known| known.intermittent || known.disproof(report).is_none());
         for verdict in report
             .results
             .iter()
             .filter(|v| v.id != FIXED && (report.policy.is_failure(v) || report.policy.is_doubt(v)))
         {
-            if !self.known.iter().any(|known| known.excuses(verdict)) {
-                self.known.push(Known::of(verdict));
+            let mut new = Known::of(verdict);
+            let is_own = |known: &&mut Known| {
+                known.covers(verdict)
+                    && known.command.as_ref().is_none_or(|command| *command == verdict.command)
+            };
+            match self.known.iter_mut().find(is_own) {
+                None => self.known.push(new),
+                Some(_) if new.inconclusive => {}
+                Some(known) => {
+                    // A symptom that may merely not have shown this time stays known.
+                    if known.intermittent || !report.shard.is_whole() {
+                        new.symptoms
+                            .get_or_insert_default()
+                            .extend(known.symptoms.take().unwrap_or_default());
+                    }
+                    known.symptoms = new.symptoms;
+                }
             }
         }
         self.known.sort_by_key(|known| {
@@ -122,9 +158,19 @@ impl Baseline {
         let strays: Vec<&Known> =
             self.known.iter().filter(|known| !targets.contains(&known.target)).collect();
         for verdict in &mut report.results {
-            verdict.baselined = self.known.iter().any(|known| known.excuses(verdict));
+            let entries: Vec<&Known> = self.known.iter().filter(|known| known.covers(verdict)).collect();
+            let is_known = |symptom: &&Symptom| {
+                entries.iter().any(|known| known.symptoms.as_ref().is_none_or(|all| all.contains(symptom)))
+            };
+            let new_symptom = verdict.symptoms.iter().find(|symptom| !is_known(symptom));
+            verdict.baselined = !entries.is_empty() && new_symptom.is_none();
+            if let Some(symptom) = new_symptom.filter(|_| !entries.is_empty()) {
+                verdict
+                    .notes
+                    .push(format!("the baseline has another failure of this rule; new is {symptom}"));
+            }
             let is_renamed = |known: &&&Known| {
-                Known { target: verdict.target.clone(), ..(**known).clone() }.excuses(verdict)
+                Known { target: verdict.target.clone(), ..(**known).clone() }.covers(verdict)
             };
             if let Some(known) = strays.iter().find(is_renamed).filter(|_| !verdict.baselined) {
                 let note =
@@ -133,6 +179,11 @@ impl Baseline {
             }
         }
         report.results.extend(fixed);
+        if report.policy.gate && report.shard.is_whole() {
+            let losses: Vec<Verdict> =
+                self.reached.iter().flat_map(|reached| reached.losses(report)).collect();
+            report.results.extend(losses);
+        }
         report.results.sort_by(|a, b| a.order().cmp(&b.order()));
     }
 }

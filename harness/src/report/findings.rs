@@ -1,34 +1,65 @@
 //! Saves each failure as a scenario that shows it again.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use serde_json::Value;
 
 use super::{Outcome, Report, Verdict};
-use crate::{Error, files, scenario, shard::stable_hash, transcript::Secrets, wire::message::items};
+use crate::{Error, files, scenario, secrets::Secrets, shard::stable_hash, wire::message::items};
+
+/// The first line of a finding ends in a checksum of the rest, which tells whether it has been edited.
+const HEADING: &str = "# Saved by mcprove, which never replaces a finding once it is edited. Checksum: ";
 
 /// The same fault in several revisions or over several transports is one file.
 pub fn save(report: &mut Report, folder: &Path, secrets: &Secrets) -> Result<(), Error> {
-    let is_saved = |verdict: &&mut Verdict| verdict.outcome == Outcome::Fail && !verdict.baselined;
     let has_targets = report.results.windows(2).any(|pair| pair[0].target != pair[1].target);
-    let mut scripts: BTreeMap<String, Value> = BTreeMap::new();
-    for verdict in report.results.iter_mut().filter(is_saved) {
+    // For each file, its script and the results that it shows.
+    let mut scripts: BTreeMap<PathBuf, (Value, Vec<&mut Verdict>)> = BTreeMap::new();
+    for verdict in &mut report.results {
+        if verdict.outcome != Outcome::Fail || verdict.baselined {
+            continue;
+        }
         let Some(script) = verdict.script.take() else { continue };
         let folder =
             if has_targets { folder.join(files::safe_name(&verdict.target)) } else { folder.to_owned() };
-        let is_free = |path: &String| scripts.get(path).is_none_or(|known| is_same_fault(known, &script));
-        let names = [
-            file_stem(verdict),
-            format!("{}.{}.{}", file_stem(verdict), verdict.transport, verdict.revision),
-        ];
-        let mut paths = names.map(|name| folder.join(name + ".yaml").display().to_string()).into_iter();
-        let Some(path) = paths.find(is_free) else { continue };
-        scripts.entry(path.clone()).and_modify(|known| widen(known, &script)).or_insert(script);
-        verdict.replay = Some(path);
+        let stem = file_stem(verdict);
+        let names =
+            [format!("{stem}.yaml"), format!("{stem}.{}.{}.yaml", verdict.transport, verdict.revision)];
+        let is_free =
+            |path: &PathBuf| scripts.get(path).is_none_or(|(known, _)| is_same_fault(known, &script));
+        let Some(path) = names.into_iter().map(|name| folder.join(name)).find(is_free) else { continue };
+        let (known, verdicts) = scripts.entry(path).or_insert((script.clone(), Vec::new()));
+        widen(known, &script);
+        verdicts.push(verdict);
     }
-    scripts.iter().try_for_each(|(path, script)| {
-        files::write(Path::new(path), &scenario::to_yaml(&secrets.redact_value(script)))
-    })
+    for (path, (script, verdicts)) in scripts {
+        let path = write(&path, &scenario::to_yaml(&secrets.redact_script(&script)))?;
+        for verdict in verdicts {
+            verdict.replay = Some(path.display().to_string());
+        }
+    }
+    Ok(())
+}
+
+/// Writes under the first of the numbered names that holds no work of the user's, and returns that.
+fn write(path: &Path, yaml: &str) -> Result<PathBuf, Error> {
+    let is_replaceable = |path: &PathBuf| match files::read(path) {
+        Ok(old) => {
+            let old = old.replace("\r\n", "\n");
+            old == yaml || old.split_once('\n').is_some_and(|(_, rest)| old == with_heading(rest))
+        }
+        Err(_) => path.symlink_metadata().is_err(),
+    };
+    let path = files::numbered(path).find(is_replaceable).unwrap_or_default();
+    files::write_private(&path, &with_heading(yaml))?;
+    Ok(path)
+}
+
+fn with_heading(yaml: &str) -> String {
+    format!("{HEADING}{:08x}\n{yaml}", stable_hash(yaml) as u32)
 }
 
 fn file_stem(verdict: &Verdict) -> String {

@@ -6,12 +6,13 @@ pub mod github;
 pub mod html;
 pub mod junit;
 pub mod merge;
+pub mod reach;
 pub mod sarif;
 pub mod terminal;
 pub mod text;
 mod verdict;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -46,6 +47,12 @@ pub struct Report {
     pub(crate) tables: Vec<Table>,
     #[serde(default)]
     pub(crate) policy: Policy,
+    /// The revisions and tools that were reached.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) reach: Vec<reach::Reach>,
+    /// For the scenarios and each contract of a gate, whether they decided anything.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) parts: BTreeMap<String, bool>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -77,6 +84,9 @@ pub struct Policy {
     pub strict: bool,
     /// An inconclusive MUST means that the run could not be trusted.
     pub conclusive: bool,
+    /// A gate must reach all that its baseline holds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gate: bool,
 }
 
 impl Policy {
@@ -96,7 +106,13 @@ impl Policy {
 impl Report {
     /// An empty report in which an undecided MUST is no pass.
     pub(crate) fn conclusive() -> Self {
-        Self { policy: Policy { conclusive: true, strict: false }, ..Self::default() }
+        Self { policy: Policy { conclusive: true, ..Policy::default() }, ..Self::default() }
+    }
+
+    /// The report of a run that could not start.
+    #[doc(hidden)]
+    pub fn no_verdict(cause: &str, shard: Shard) -> Self {
+        Self { incomplete: Some(text::shown(cause, &Secrets::default())), shard, ..Self::default() }
     }
 
     /// A report whose targets are the two sides.
@@ -152,6 +168,7 @@ impl Report {
             None if self.shard.is_whole() && !self.results.iter().any(is_decided) => {
                 Some("nothing was decided".into())
             }
+            None if self.shard.is_whole() && self.policy.gate => self.doubt_about_reach(),
             None => None,
         }
     }
@@ -163,6 +180,13 @@ impl Report {
         self.incomplete = self.incomplete.take().or(other.incomplete);
         self.seed = self.seed.or(other.seed);
         self.policy.conclusive |= other.policy.conclusive;
+        self.policy.gate |= other.policy.gate;
+        for reach in other.reach {
+            self.add_reach(reach);
+        }
+        for (part, was_decided) in other.parts {
+            *self.parts.entry(part).or_default() |= was_decided;
+        }
         if let Some(more) = other.stats {
             let stats = self.stats.get_or_insert_default();
             (stats.calls, stats.seconds) = (stats.calls + more.calls, stats.seconds + more.seconds);
@@ -189,7 +213,13 @@ impl Report {
     pub fn in_order(mut self, shard: Shard) -> Self {
         self.shard = shard;
         self.results.sort_by(|a, b| a.order().cmp(&b.order()));
-        self.results.dedup_by(|later, first| later.order() == first.order());
+        self.results.dedup_by(|later, first| {
+            let is_same = later.order() == first.order();
+            if is_same {
+                first.symptoms.append(&mut later.symptoms);
+            }
+            is_same
+        });
         // A rule that failed for some subject has not passed as a whole, whichever scenario or shard saw what.
         let rule = |one: &Verdict| {
             (one.target.clone(), one.command.clone(), one.transport, one.revision, one.id.clone())
@@ -215,6 +245,19 @@ impl Report {
         tally: Tally,
         steps: impl Fn(&'static str, &Violation) -> Vec<Value>,
     ) {
+        for ((revision, transport, tool), mut reach) in tally.1 {
+            if let crate::monitor::ToolReach::Failed(words) = &mut reach {
+                *words = scope.shown(words);
+            }
+            let tools = [(scope.name(&tool), reach)].into();
+            self.add_reach(reach::Reach {
+                target: scope.target.to_owned(),
+                transport,
+                revision,
+                spoken: true,
+                tools,
+            });
+        }
         for (key, record) in tally.0 {
             for violation in &record.violations {
                 let verdict = scope.verdict(key, Err(Halt::Fail(violation.clone())));

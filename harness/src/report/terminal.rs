@@ -39,8 +39,10 @@ impl<'a> Finding<'a> {
                 && known.location == new.location
                 && known.id.split('.').take(2).eq(new.id.split('.').take(2))
         };
+        // Each change to a snapshot has a diff of its own.
         lead.target == new.target
             && lead.outcome == new.outcome
+            && (lead.subject == new.subject || lead.command != "snapshot")
             && (is_same_rule || self.0.iter().any(is_same_sight))
     }
 

@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use crate::{files, transcript::Secrets};
 
-const MAX_CHARACTERS: usize = 400;
+pub const MAX_CHARACTERS: usize = 400;
+/// How much of a long text is searched for secrets, to show its start.
+const SEARCHED_BYTES: usize = 64 << 10;
 const DIFF_LINES: usize = 40;
 
 /// Redacts first, so that clipping cannot leave half a secret. Characters that steer a terminal,
@@ -14,7 +16,17 @@ pub fn shown(text: &str, secrets: &Secrets) -> String {
 }
 
 pub fn shown_up_to(text: &str, secrets: &Secrets, most: usize) -> String {
-    let text = secrets.redact(text);
+    if text.len() <= SEARCHED_BYTES {
+        return sanitize(&secrets.redact(text), most);
+    }
+    // The end of the searched part may be half a secret, so it is never shown, however much was hidden before it.
+    let start = secrets.redact(&text[..text.floor_char_boundary(SEARCHED_BYTES)]);
+    let safe = start.floor_char_boundary(start.len().saturating_sub(SEARCHED_BYTES / 4));
+    sanitize(&format!("{}…", &start[..safe]), most)
+}
+
+/// Clips text that holds no secret, and escapes it.
+pub fn sanitize(text: &str, most: usize) -> String {
     let mut characters = text.chars();
     let mut safe = String::new();
     for c in characters.by_ref().take(most) {
@@ -78,7 +90,7 @@ mod tests {
     #[test]
     fn clipping_leaves_no_half_of_a_secret() {
         let secrets = Secrets::default();
-        secrets.add("hunter2hunter2");
+        secrets.add_all(["hunter2hunter2".to_owned()]);
         assert!(
             !shown(&format!("{}hunter2hunter2", "x".repeat(MAX_CHARACTERS - 7)), &secrets).contains("hunter")
         );

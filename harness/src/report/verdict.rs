@@ -1,12 +1,14 @@
 //! One result.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::text;
 use crate::{
     Error, catalogue,
-    monitor::{Halt, Key},
+    monitor::{Halt, Key, Symptom},
     transcript::Secrets,
     transport::Transport,
     wire::Revision,
@@ -49,7 +51,16 @@ pub struct Location {
 
 impl Location {
     pub(crate) fn new(file: &str, line: u64, text: &str) -> Self {
-        Self { file: file.to_owned(), line, text: text::shown(&text.replace('\t', " "), &Secrets::default()) }
+        // The line may be one of a file that has not been understood, so its secrets are not known yet.
+        let secrets = Secrets::default();
+        secrets.add_all(crate::secrets::credentials::in_text(text));
+        let words: Vec<String> = text
+            .split(['"', '\'', ',', '[', ']', ' '])
+            .filter(|word| !word.is_empty())
+            .map(str::to_owned)
+            .collect();
+        secrets.add_command(&words);
+        Self { file: file.to_owned(), line, text: text::shown(&text.replace('\t', " "), &secrets) }
     }
 
     /// The line under its file and number, with carets that `paint` may colour.
@@ -93,6 +104,9 @@ pub struct Verdict {
     pub(crate) notes: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) location: Option<Location>,
+    /// The ways in which the subject broke the rule.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) symptoms: BTreeSet<Symptom>,
     /// A race or a chance find, which is not fixed just because it did not show.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) intermittent: bool,
@@ -175,6 +189,11 @@ impl Scope<'_> {
         text::shown(text, self.secrets)
     }
 
+    /// The name of a tool, resource or scenario, as a baseline finds it again.
+    pub fn name(&self, name: &str) -> String {
+        text::sanitize(&self.secrets.redact_name(name), text::MAX_CHARACTERS)
+    }
+
     pub fn verdict(&self, (revision, transport, id): Key, outcome: Result<(), Halt>) -> Verdict {
         let rule = catalogue::rule(id);
         let mut verdict = Verdict {
@@ -193,6 +212,7 @@ impl Scope<'_> {
             frames: Vec::new(),
             notes: Vec::new(),
             location: None,
+            symptoms: BTreeSet::new(),
             intermittent: false,
             baselined: false,
             script: None,
@@ -209,7 +229,15 @@ impl Scope<'_> {
                 let (expected, actual) = (self.shown(&violation.expected), self.shown(&violation.actual));
                 verdict.outcome = Outcome::Fail;
                 verdict.level = verdict.level.max(violation.at_most.unwrap_or(Level::Must));
-                verdict.subject = violation.subject.map(|subject| self.shown(&subject));
+                verdict.subject = violation.subject.map(|subject| self.name(&subject));
+                for mut symptom in violation.further_symptoms.into_iter().chain([violation.symptom]) {
+                    for text in symptom.texts_mut() {
+                        *text = self.name(text);
+                    }
+                    if symptom != Symptom::default() {
+                        verdict.symptoms.insert(symptom);
+                    }
+                }
                 verdict.message = format!("expected {expected}; found: {actual}");
                 (verdict.expected, verdict.actual) = (Some(expected), Some(actual));
                 let telling = violation.evidence.iter().filter(|entry| entry.is_telling());

@@ -143,6 +143,9 @@ pub struct Step {
     /// Its place among all steps, those inside `parallel` included.
     #[serde(skip)]
     pub number: u64,
+    /// What a baseline knows it by: its action, and how many equal ones come before it.
+    #[serde(skip)]
+    pub identity: String,
     #[serde(skip)]
     pub spot: Spot,
 }
@@ -343,6 +346,13 @@ impl Scenario {
 }
 
 impl Step {
+    /// Whether it looks at more of a reply than whether that is a refusal.
+    pub fn reads_content(&self) -> bool {
+        let is_about_content =
+            |path: &String| !["$.isError", "$.error", "$.http"].iter().any(|start| path.starts_with(start));
+        self.snapshot.is_some() || self.expect.keys().chain(self.save.values()).any(is_about_content)
+    }
+
     /// `None` for a step that no actor takes, and `Some(None)` for one that names none.
     pub fn actor(&self) -> Option<Option<&str>> {
         let named = [

@@ -135,6 +135,11 @@ fn part(value: &Value, spot: &Spot) -> Result<Scenario, Error> {
 fn check_steps(steps: &mut [Step], values: &Value, spot: &Spot, is_parallel: bool) -> Result<(), Error> {
     for (at, (step, value)) in steps.iter_mut().zip(items(values)).enumerate() {
         step.spot = spot.inner(at);
+        if let Some((verb, action)) = members(value).find(|(key, _)| !MODIFIERS.contains(&key.as_str())) {
+            let mut action = action.clone();
+            action.sort_all_objects();
+            step.identity = format!("{verb} {:08x}", crate::shard::stable_hash(&action.to_string()) as u32);
+        }
         check_step(step, value, is_parallel).map_err(|(key, why)| {
             key.iter().fold(step.spot.clone(), |spot, key| spot.inner(key)).refusal(&why)
         })?;
@@ -274,14 +279,21 @@ impl Scenario {
     }
 
     pub fn number_steps(&mut self) {
+        let mut counts = std::collections::HashMap::new();
         let mut numbers = 1..;
-        for step in &mut self.steps {
+        let mut number = |step: &mut Step| {
             step.number = numbers.next().unwrap_or_default();
-            step.parallel
-                .iter_mut()
-                .flatten()
-                .zip(&mut numbers)
-                .for_each(|(inner, number)| inner.number = number);
+            let count: &mut u32 = counts.entry(step.identity.clone()).or_default();
+            *count += 1;
+            if *count > 1 {
+                step.identity += &format!(" #{count}");
+            }
+        };
+        for step in &mut self.steps {
+            number(step);
+            for inner in step.parallel.iter_mut().flatten() {
+                number(inner);
+            }
         }
     }
 

@@ -84,7 +84,7 @@ impl Take<'_> {
             match &step.start {
                 Some(name) => drop(self.state.locked().started.insert(name.clone(), pending)),
                 None if step.drop => pending.lose_reply().await,
-                None => return self.finish(&pending).await.map(Some),
+                None => return self.finish(&pending, step.reads_content()).await.map(Some),
             }
         } else if let Some(play) = &step.play {
             return contract::play(self, session, play, step).await;
@@ -170,14 +170,14 @@ impl Take<'_> {
             .remove(name)
             .ok_or_else(|| doubt(format!("`{name}` was awaited or cancelled before")))?;
         if step.wait.is_some() {
-            return self.finish(&pending).await.map(Some);
+            return self.finish(&pending, step.reads_content()).await.map(Some);
         }
         pending.session.cancel(&pending.call).await;
         Ok(None)
     }
 
     /// Waits for the reply and supplies any input that it asks for. A server that is gone fails the step.
-    pub async fn finish(&self, pending: &Pending) -> Result<Observed, Halt> {
+    pub async fn finish(&self, pending: &Pending, reads_content: bool) -> Result<Observed, Halt> {
         let Pending { session, call, request, sent } = pending;
         let mut outcome = match request {
             // A slow tool breaks no wire rule.
@@ -195,7 +195,9 @@ impl Take<'_> {
             outcome = session.supply_input(method, request.params(), reply.clone(), note).await;
         }
         let elapsed = sent.elapsed();
-        if outcome.is_err() {
+        if let Err(unreadable @ NoReply::Unreadable) = &outcome {
+            return Err(doubt(unreadable));
+        } else if outcome.is_err() {
             if request.is_some() && matches!(outcome, Err(NoReply::TimedOut(_))) {
                 session.cancel(call).await;
             }
@@ -204,7 +206,7 @@ impl Take<'_> {
                 outcome = call.reply(GRACE).await.or(outcome);
             }
         }
-        Ok(Observed { elapsed, ..Observed::of_reply(outcome) })
+        Ok(Observed { elapsed, ..Observed::of_reply(outcome, reads_content) })
     }
 
     async fn subscribe(&self, session: &Session, subscribe: &Subscribe) -> Result<(), Halt> {
@@ -238,7 +240,7 @@ impl Take<'_> {
                 self.state.locked().taken.insert((session.actor.name.clone(), entry.sequence));
                 Ok(())
             }
-            ended = call.reply(session.timeout) => Err(refused(&Observed::of_reply(ended).summary)),
+            ended = call.reply(session.timeout) => Err(refused(&Observed::of_reply(ended, false).summary)),
         }
     }
 

@@ -27,8 +27,8 @@ pub struct Observed {
     pub answered: Answered,
     /// What `$` stands for.
     pub subject: Value,
-    /// The same without the members that mcprove adds.
-    pub own: Value,
+    /// How many of its members come before those that mcprove adds. `None` if it adds none.
+    pub own_count: Option<usize>,
     /// For "actual" in a finding.
     pub summary: String,
     pub elapsed: Duration,
@@ -49,20 +49,40 @@ pub fn answered_by(status: u16) -> Answered {
 
 impl Observed {
     pub fn of(subject: Value, answered: Answered) -> Self {
-        Self { answered, summary: subject.to_string(), own: subject.clone(), subject, ..Self::default() }
+        Self {
+            answered,
+            summary: subject.to_string(),
+            own_count: subject.as_object().map(serde_json::Map::len),
+            subject,
+            ..Self::default()
+        }
+    }
+
+    /// The subject without the members that mcprove adds.
+    pub fn own(&self) -> Value {
+        match self.own_count {
+            Some(count) => crate::wire::message::members(&self.subject)
+                .take(count)
+                .map(|(key, member)| (key, member.clone()))
+                .collect(),
+            None => self.subject.clone(),
+        }
     }
 
     pub fn silent(why: &dyn std::fmt::Display) -> Self {
         Self { answered: Answered::Silent, summary: why.to_string(), ..Self::default() }
     }
 
-    /// The result, or `{error}`, with `text`, `json` and `http` added.
-    pub fn of_reply(outcome: Result<Reply, NoReply>) -> Self {
+    /// The result, or `{error}`, with `text`, `json` and `http` added. Without `whole`, a very large one is abridged.
+    pub fn of_reply(outcome: Result<Reply, NoReply>, whole: bool) -> Self {
         let reply = match outcome {
             Ok(reply) => reply,
             Err(silence) => return Self::silent(&silence),
         };
         let own = match (reply.result(), reply.response().and_then(|response| response.error())) {
+            (Some(_), _) if whole && reply.response().is_some_and(|response| response.is_abridged) => {
+                serde_json::from_str::<Value>(&reply.text()).unwrap_or_default()["result"].take()
+            }
             (Some(result), _) if result.is_object() => result.clone(),
             (_, Some(error)) => json!({ "error": error }),
             _ => json!({}),
@@ -72,13 +92,14 @@ impl Observed {
         let text = if reply.response().is_some() { text.join("\n") } else { reply.text() };
         let http = reply.status().zip(reply.headers());
         let added = [
-            ("json", serde_json::from_str(&text).ok()),
+            ("json", (whole || text.len() < 1 << 20).then(|| serde_json::from_str(&text).ok()).flatten()),
             ("text", Some(text.into())),
             ("http", http.map(|(status, headers)| json!({ "status": status.as_u16(), "headers": header_values(headers) }))),
         ];
-        let mut subject = own.clone();
+        let mut subject = if own.is_object() { own } else { json!({}) };
+        let own_count = subject.as_object().map(serde_json::Map::len);
         for (key, value) in added {
-            if let Some(value) = value.filter(|_| own.get(key).is_none()) {
+            if let Some(value) = value.filter(|_| subject.get(key).is_none()) {
                 subject[key] = value;
             }
         }
@@ -90,7 +111,7 @@ impl Observed {
         Self {
             answered,
             subject,
-            own,
+            own_count,
             summary: reply.to_string(),
             elapsed: Duration::ZERO,
             entry: reply.body,

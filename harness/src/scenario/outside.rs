@@ -12,9 +12,9 @@ use crate::{
     files,
     monitor::Halt,
     platform,
+    secrets::credentials,
     target::{insert_header, web_address},
     template::plain,
-    transcript::secrets::suggests_secret,
     transport::process::{Launch, Output, Process},
     wire::headers,
     yaml::Spot,
@@ -30,7 +30,9 @@ impl Take<'_> {
         let (server, actor) = (&self.stage.server, http.actor.as_deref().unwrap_or(actor));
         let text = |text: &str| self.expand_with(actor, &text.into(), extra).map(|value| plain(&value));
         let (method, url) = http.methods().next().ok_or_else(|| doubt("the request has no URL"))?;
-        let address = web_address(&text(url)?).map_err(doubt)?;
+        let url = text(url)?;
+        server.settings.secrets.add_all(credentials::in_text(&url));
+        let address = web_address(&url).map_err(doubt)?;
         let body = match &http.json {
             Some(json) => self.expand_with(actor, json, extra)?.to_string(),
             None => text(http.body.as_deref().unwrap_or_default())?,
@@ -45,9 +47,7 @@ impl Take<'_> {
         let sender = http.actor.as_ref().and_then(|name| self.scenario.actors.get(name));
         for (name, value) in sender.into_iter().flat_map(|sender| &sender.headers).chain(&http.headers) {
             let value = text(value)?;
-            if suggests_secret(name) {
-                server.settings.secrets.add_header(&value);
-            }
+            server.settings.secrets.add_all(credentials::in_variable(name, &value));
             insert_header(request.headers_mut(), name, &value).map_err(doubt)?;
         }
         Ok(match server.client.fetch(&address, request, server.settings.timeout).await {
@@ -67,6 +67,10 @@ impl Take<'_> {
     pub(super) async fn run_program(&self, run: &Run) -> Result<Observed, Halt> {
         let words = run.command.iter().map(|word| self.text("", word)).collect::<Result<_, _>>()?;
         let launch = Launch { words, env: self.texts("", &run.env)?, ..Launch::default() };
+        self.stage.server.settings.secrets.add_command(&launch.words);
+        for (name, value) in &launch.env {
+            self.stage.server.settings.secrets.add_setting(name, value);
+        }
         let ((process, mut stdin, stdout), input) =
             (Process::spawn(&launch).map_err(doubt)?, self.text("", &run.stdin)?);
         let (output, patience) = (Output::default(), self.stage.server.settings.start_timeout);

@@ -89,9 +89,18 @@ pub async fn run(
         parts.into_iter().try_for_each(|part| part.map(|part| report.absorb(part)))?;
         let unspoken = house.unspoken.locked();
         if revisions.iter().all(|revision| unspoken.contains(revision)) {
-            return Err(house.profile.speaks_none(settings));
+            return Err(house.profile.speaks_none(&server));
         }
         report.results.retain(|verdict| !unspoken.contains(&verdict.revision));
+        report.absorb(house.profile.ruled_out(&server));
+        for revision in unspoken.iter() {
+            report.add_spoken(
+                &Scope { target: &house.profile.name, secrets: &settings.secrets },
+                *revision,
+                server.transport(),
+                false,
+            );
+        }
         Ok(report.finished("run", settings.shard))
     };
     let report = report.await;
@@ -273,8 +282,17 @@ fn own_verdict(
         None => (STEPS, Some(scenario.name.as_str())),
     };
     Verdict {
-        subject: subject.map(|subject| scope.shown(subject)),
-        ..scope.verdict((revision, transport, id), outcome)
+        subject: subject.map(|subject| scope.name(subject)),
+        ..scope.verdict(
+            (revision, transport, id),
+            outcome.map_err(|halt| match halt {
+                // A saved finding is known by its rule and subject.
+                Halt::Fail(violation) if scenario.finding.is_some() => {
+                    Halt::Fail(crate::monitor::Violation { symptom: Default::default(), ..violation })
+                }
+                other => other,
+            }),
+        )
     }
 }
 

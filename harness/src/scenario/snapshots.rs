@@ -20,8 +20,8 @@ use crate::{
     Error, files,
     monitor::{Halt, Violation},
     report::text::diff,
+    secrets::restore,
     sync::Locked,
-    transcript::Secrets,
     wire::Revision,
 };
 
@@ -65,6 +65,7 @@ impl Snapshots {
         let (value, revision) = (steady(take, snapshot, observed)?, take.stage.revision);
         let mut saved = self.saved.locked();
         if self.is_updating {
+            let value = take.stage.server.settings.secrets.redact_snapshot(&value);
             let variants = saved.outcomes.entry(snapshot.name.clone()).or_default();
             variants.iter_mut().for_each(|variant| _ = variant.revisions.remove(&revision));
             match variants.iter_mut().find(|variant| variant.value == value) {
@@ -84,20 +85,21 @@ impl Snapshots {
         let known = known.ok_or_else(|| {
             doubt(format!("there is no snapshot `{}` for {revision} yet; run with --update", snapshot.name))
         })?;
-        if known.value == value {
+        let known = restore(&known.value, &value);
+        if known == value {
             return Ok(());
         }
         let violation = Violation::new(
             format!("the snapshot `{}`", snapshot.name),
             "another outcome; --update accepts it",
         );
-        Err(Halt::Fail(Violation { notes: diff(&known.value, &value), ..violation }))
+        Err(Halt::Fail(Violation { notes: diff(&known, &value), ..violation }))
     }
 }
 
 /// The outcome without what changes from run to run.
 fn steady(take: &Take<'_>, snapshot: &Snapshot, observed: &Observed) -> Result<Value, Halt> {
-    let mut whole = if snapshot.of.is_some() { observed.subject.clone() } else { observed.own.clone() };
+    let mut whole = if snapshot.of.is_some() { observed.subject.clone() } else { observed.own() };
     if let Some(members) = whole.as_object_mut() {
         members.retain(|key, _| !["_meta", "resultType", "ttlMs", "cacheScope"].contains(&key.as_str()));
     }
@@ -111,15 +113,32 @@ fn steady(take: &Take<'_>, snapshot: &Snapshot, observed: &Observed) -> Result<V
         expect::select(&take.text("", snapshot.of.as_deref().unwrap_or("$"))?, &whole).map_err(doubt)?;
     let part =
         part.ok_or_else(|| Halt::Fail(Violation::new("something to compare", "nothing at that path")))?;
-    let variables = Secrets::default();
     let saved = take.scenario.all_steps().flat_map(|step| step.save.keys()).map(String::as_str);
+    let mut variables = Vec::new();
     for name in saved.chain(["run", "scratch"]) {
-        if let Ok(Value::String(value)) = take.variable("", name) {
-            variables.insert(&value, &format!("${{{name}}}"));
+        if let Ok(Value::String(value)) = take.variable("", name)
+            && value.len() >= 4
+        {
+            variables.push((value, format!("${{{name}}}")));
         }
     }
-    let text = variables.redact_value(&take.stage.server.settings.secrets.redact_value(&part)).to_string();
+    variables.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+    let text = with_variables(&part, &variables).to_string();
     serde_json::from_str(&without_ids_and_times(&text)).map_err(doubt)
+}
+
+/// Puts each variable's name in place of its value.
+fn with_variables(value: &Value, variables: &[(String, String)]) -> Value {
+    let named =
+        |text: &String| variables.iter().fold(text.clone(), |text, (value, name)| text.replace(value, name));
+    match value {
+        Value::String(text) => named(text).into(),
+        Value::Array(items) => items.iter().map(|item| with_variables(item, variables)).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, member)| (named(key), with_variables(member, variables))).collect()
+        }
+        other => other.clone(),
+    }
 }
 
 fn without_ids_and_times(text: &str) -> String {

@@ -157,6 +157,12 @@ impl<'a> Take<'a> {
     }
 
     fn stopped(&self, step: &Step, spot: Spot, mut halt: Halt) -> Stop {
+        // A saved finding is known by its rule and subject.
+        if let Halt::Fail(violation) = &mut halt
+            && self.scenario.finding.is_none()
+        {
+            violation.symptom.step = Some(step.identity.clone());
+        }
         if let Halt::Fail(violation) = &mut halt
             && violation.evidence.is_empty()
         {
@@ -244,8 +250,16 @@ impl<'a> Take<'a> {
     /// A failure comes with the line of the assertion.
     fn assess(&self, step: &Step, observed: &Observed) -> Result<(), (Spot, Halt)> {
         let actor = step.actor().map_or("", |named| self.scenario.actor_or_default(named));
-        let at =
-            |keys: &[&str], halt| (keys.iter().fold(step.spot.clone(), |spot, key| spot.inner(key)), halt);
+        let at = |keys: &[&str], mut halt| {
+            if let Halt::Fail(violation) = &mut halt
+                && self.scenario.finding.is_none()
+            {
+                violation.symptom.place = Some(keys.join(" ")).filter(|place| !place.is_empty());
+                violation.symptom.refused = observed.answered == Answered::Refused;
+                violation.symptom.code = observed.subject["error"]["code"].as_i64();
+            }
+            (keys.iter().fold(step.spot.clone(), |spot, key| spot.inner(key)), halt)
+        };
         judge_outcome(step, observed).map_err(|halt| at(&[], halt))?;
         let explained = |mut violation: Violation| {
             violation
@@ -341,9 +355,11 @@ impl<'a> Take<'a> {
 
     /// Sets a variable for one actor, or for all.
     pub fn save(&self, actor: Option<&str>, name: &str, value: Value) {
-        if crate::transcript::secrets::suggests_secret(name) {
-            self.stage.server.settings.secrets.add(&template::plain(&value));
-        }
+        self.stage
+            .server
+            .settings
+            .secrets
+            .add_all(crate::secrets::credentials::in_variable(name, value.as_str().unwrap_or_default()));
         let state = &mut *self.state.locked();
         let variables =
             actor.map_or(&mut state.vars, |actor| state.actor_vars.entry(actor.into()).or_default());
@@ -405,9 +421,9 @@ fn judge_outcome(step: &Step, observed: &Observed) -> Result<(), Halt> {
             Err(doubt(format!("the server answered with {}", observed.summary)))
         }
         (Some(Wanted::Any), _) => Ok(()),
-        (_, Answered::Silent) => unmet("an answer", Cause::Other),
+        (_, Answered::Silent) => unmet("an answer", Cause::NoReply),
         (Some(Wanted::Ok), Answered::Refused | Answered::TurnedAway) => {
-            unmet("success; a step that may fail says so in `outcome` or `expect`", Cause::Other)
+            unmet("success; a step that may fail says so in `outcome` or `expect`", Cause::Refused)
         }
         (Some(Wanted::Refused), Answered::Done) => unmet("a refusal", Cause::NotRefused),
         _ => Ok(()),

@@ -22,7 +22,9 @@ pub fn step_for(request: &Message) -> Value {
         request.is("tools/call") && members(&params).all(|(key, _)| key == "name" || key == "arguments");
     let (verb, mut step) = match is_plain_call {
         true => ("call", json!({ "tool": params["name"], "with": params["arguments"] })),
-        false => ("request", json!({ "method": request.method(), "params": params })),
+        false => {
+            ("request", json!({ "method": template::literal(&request.method().into()), "params": params }))
+        }
     };
     step["meta"] = meta;
     // The same request in two runs is then the same step.

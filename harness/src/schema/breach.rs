@@ -10,6 +10,9 @@ use super::{
 };
 use crate::wire::message::{items, members};
 
+/// Each edit is a copy of a part of the value, so a large value gets only some.
+const MAX_EDITS: usize = 500;
+
 #[derive(Clone, Debug)]
 pub struct Breach {
     pub value: Value,
@@ -21,7 +24,7 @@ pub struct Flaw {
     /// The keyword that is broken, and the JSON pointer of the place.
     pub keyword: &'static str,
     pub at: String,
-    /// A server that takes this has only converted or ignored something, as lenient readers do.
+    /// A server that takes this has only converted, clamped or ignored something, as lenient readers do.
     pub is_mild: bool,
 }
 
@@ -57,13 +60,13 @@ impl Generator {
             }
             (old, new) => old == new,
         };
-        is_kept && self.validator.count_problems(other) == 1
+        is_kept && self.validator.has_one_problem(other)
     }
 
     fn applied(&self, value: &Value, Edit { at, keyword, replacement, is_mild }: Edit) -> Option<Breach> {
         let mut value = value.clone();
         *value.pointer_mut(&at)? = replacement;
-        (value.is_object() && self.validator.count_problems(&value) == 1)
+        (value.is_object() && self.validator.has_one_problem(&value))
             .then_some(Breach { value, flaw: Flaw { keyword, at, is_mild } })
     }
 
@@ -75,6 +78,9 @@ impl Generator {
 
     fn collect(&self, schema: &Value, value: &Value, at: String, edits: &mut Vec<Edit>) {
         let schema = &*flatten(&self.root, schema, &mut |_| 0);
+        if edits.len() > MAX_EDITS {
+            return;
+        }
         let mut add = |keyword, replacement, is_mild| {
             edits.push(Edit { at: at.clone(), keyword, replacement, is_mild })
         };
@@ -128,40 +134,42 @@ fn wrong_values(schema: &Value, value: &Value, add: Add<'_>) {
             let Range { least, most, step } = Range::of(schema, types_of(schema) == ["integer"]);
             least
                 .into_iter()
-                .for_each(|least| add("minimum", json_number(least - step.unwrap_or(1.0)), false));
-            most.into_iter().for_each(|most| add("maximum", json_number(most + step.unwrap_or(1.0)), false));
+                .for_each(|least| add("minimum", json_number(least - step.unwrap_or(1.0)), true));
+            most.into_iter().for_each(|most| add("maximum", json_number(most + step.unwrap_or(1.0)), true));
         }
         Value::String(_) => {
             let (least, most) = text::length_bounds(schema);
             least
                 .checked_sub(1)
                 .into_iter()
-                .for_each(|short| add("minLength", "x".repeat(short).into(), false));
+                .for_each(|short| add("minLength", "x".repeat(short).into(), true));
             schema
                 .get("maxLength")
                 .into_iter()
-                .for_each(|_| add("maxLength", "x".repeat(most + 1).into(), false));
+                .for_each(|_| add("maxLength", "x".repeat(most + 1).into(), true));
             schema
                 .get("pattern")
                 .into_iter()
                 .for_each(|_| add("pattern", text::fitted("~ ~", schema).into(), false));
         }
         Value::Array(given) => {
+            let most_items =
+                ((1 << 20) / given.iter().map(super::generate::size_of).max().unwrap_or(1)).min(5_000) as u64;
             let resized =
-                |count: u64| given.iter().cycle().take(count.min(5_000) as usize).cloned().collect();
+                |count: u64| given.iter().cycle().take(count.min(most_items) as usize).cloned().collect();
             let too_few = schema["minItems"].as_u64().and_then(|least| least.checked_sub(1));
-            too_few.into_iter().for_each(|count| add("minItems", resized(count), false));
+            too_few.into_iter().for_each(|count| add("minItems", resized(count), true));
             schema["maxItems"]
                 .as_u64()
                 .into_iter()
-                .for_each(|most| add("maxItems", resized(most.saturating_add(1)), false));
+                .for_each(|most| add("maxItems", resized(most.saturating_add(1)), true));
             schema
                 .get("uniqueItems")
                 .into_iter()
                 .for_each(|_| add("uniqueItems", resized(given.len() as u64 + 1), true));
         }
         Value::Object(given) => {
-            for name in items(&schema["required"]).iter().filter_map(Value::as_str) {
+            for name in items(&schema["required"]).iter().filter_map(Value::as_str).take(64) {
                 let mut fewer = given.clone();
                 fewer.shift_remove(name);
                 add("required", fewer.into(), schema["properties"][name].get("default").is_some());

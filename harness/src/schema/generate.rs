@@ -1,12 +1,16 @@
 //! Values that satisfy a schema: plain ones for checks, and ones at the edges for the fuzzer.
 
-use std::time::Duration;
+use std::{
+    borrow::Cow,
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    time::Duration,
+};
 
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Validator, flatten,
+    Unusable, Validator, flatten,
     number::{Range, as_pause},
     text, types_of,
 };
@@ -17,7 +21,36 @@ const SHALLOW: usize = 4;
 const MAX_DEPTH: usize = 16;
 /// How many values one attempt may make, however a schema multiplies them.
 const MAX_VALUES: usize = 4_000;
+/// How much one attempt may make or copy, in the units of [`size_of`].
+const MAX_SIZE: usize = 1 << 20;
+/// The steps that checking one attempt may take.
+const CHECK_BUDGET: usize = 200_000;
 const ATTEMPTS: u64 = 24;
+/// After this many series of attempts in a row that found nothing, none is made.
+const MAX_FAILURES: u32 = 4;
+
+/// About the bytes of a value's text.
+pub(super) fn size_of(value: &Value) -> usize {
+    16 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(all) => all.iter().map(size_of).sum(),
+        Value::Object(all) => all.iter().map(|(key, member)| key.len() + size_of(member)).sum(),
+        _ => 0,
+    }
+}
+
+/// Values for a part of `root`, a plain one first. They are not checked, and most are valid.
+pub fn samples(root: &Value, part: &Value, count: usize) -> Vec<Value> {
+    let rng = &mut Rng::with_seed(0);
+    let mut made = Vec::new();
+    for at in 0..count {
+        let plain = (at == 0).then(Plain::default);
+        let mut walk = Walk { plain, is_retry: at > 0, ..Walk::edgy(root, rng) };
+        let value = walk.value(part, "", 1);
+        made.extend((walk.size <= MAX_SIZE).then_some(value));
+    }
+    made
+}
 
 /// What ordinary arguments should be like.
 #[derive(Clone, Copy, Default)]
@@ -31,30 +64,46 @@ pub struct Plain<'a> {
 pub struct Generator {
     pub(super) root: Value,
     pub(super) validator: Validator,
+    failures: AtomicU32,
 }
 
 impl Generator {
-    pub fn new(schema: &Value) -> Result<Self, String> {
-        Ok(Self { validator: Validator::new(schema)?, root: schema.clone() })
+    pub fn new(schema: &Value) -> Result<Self, Unusable> {
+        let validator = Validator::with_budget(schema, CHECK_BUDGET)?;
+        Ok(Self {
+            validator,
+            root: super::validator::with_usable_patterns(schema),
+            failures: AtomicU32::new(0),
+        })
     }
 
     pub fn accepts(&self, value: &Value) -> bool {
         self.validator.accepts(value)
     }
 
+    pub fn refuses(&self, value: &Value) -> bool {
+        self.validator.check(value) == Some(false)
+    }
+
     /// The same unremarkable value every time. `None` if no attempt satisfied the schema.
     pub fn plain(&self, style: Plain<'_>) -> Option<Value> {
         let attempt = |attempt| {
             let rng = &mut Rng::with_seed(attempt);
-            Walk { root: &self.root, rng, plain: Some(style), is_retry: attempt > 0, budget: MAX_VALUES }
-                .start()
+            Walk { plain: Some(style), is_retry: attempt > 0, ..Walk::edgy(&self.root, rng) }.start()
         };
-        (0..ATTEMPTS).map(attempt).find(|value| self.accepts(value))
+        (0..ATTEMPTS).filter_map(attempt).find(|value| self.accepts(value))
     }
 
     /// A valid value that favours zero, bounds, absent optionals, repeats and odd text.
     pub fn edgy(&self, rng: &mut Rng) -> Option<Value> {
-        (0..ATTEMPTS).map(|_| Walk::edgy(&self.root, rng).start()).find(|value| self.accepts(value))
+        if self.failures.load(Relaxed) >= MAX_FAILURES {
+            return None;
+        }
+        let found = (0..ATTEMPTS)
+            .filter_map(|_| Walk::edgy(&self.root, rng).start())
+            .find(|value| self.accepts(value));
+        self.failures.store(if found.is_some() { 0 } else { self.failures.load(Relaxed) + 1 }, Relaxed);
+        found
     }
 
     /// `value` with one of its members made anew, added or removed, and still valid.
@@ -78,15 +127,35 @@ pub(super) struct Walk<'a> {
     /// The first choices did not satisfy the schema, so now chance makes them.
     is_retry: bool,
     budget: usize,
+    size: usize,
 }
 
 impl<'a> Walk<'a> {
     pub fn edgy(root: &'a Value, rng: &'a mut Rng) -> Self {
-        Self { root, rng, plain: None, is_retry: true, budget: MAX_VALUES }
+        Self { root, rng, plain: None, is_retry: true, budget: MAX_VALUES, size: 0 }
     }
 
-    fn start(mut self) -> Value {
-        self.value(self.root, "", 0)
+    /// `None` if the value would be too large.
+    fn start(mut self) -> Option<Value> {
+        let value = self.value(self.root, "", 0);
+        (self.size <= MAX_SIZE).then_some(value)
+    }
+
+    fn counted(&mut self, value: Value) -> Value {
+        self.size += size_of(&value);
+        value
+    }
+
+    fn flatten<'s>(&mut self, schema: &'s Value, chooses: bool) -> Cow<'s, Value>
+    where
+        'a: 's,
+    {
+        let flat = flatten(self.root, schema, &mut |count| if chooses { self.choose(count) } else { 0 });
+        if let Cow::Owned(copy) = &flat {
+            // Copying a schema is cheap beside making and sending as much text.
+            self.size += size_of(copy) / 16;
+        }
+        flat
     }
 
     fn choose(&mut self, count: usize) -> usize {
@@ -94,17 +163,17 @@ impl<'a> Walk<'a> {
     }
 
     pub fn value(&mut self, schema: &Value, name: &str, depth: usize) -> Value {
-        if depth > MAX_DEPTH || self.budget == 0 {
+        if depth > MAX_DEPTH || self.budget == 0 || self.size > MAX_SIZE {
             return Value::Null;
         }
         self.budget -= 1;
-        let root = self.root;
-        let schema = &*flatten(root, schema, &mut |count| self.choose(count));
+        let schema = &*self.flatten(schema, true);
         if let Some(only) = schema.get("const") {
-            return only.clone();
+            return self.counted(only.clone());
         }
         if let Some(options) = schema["enum"].as_array() {
-            return options.get(self.choose(options.len())).cloned().unwrap_or_default();
+            let option = options.get(self.choose(options.len())).cloned();
+            return self.counted(option.unwrap_or_default());
         }
         let mut kinds = types_of(schema);
         if kinds.is_empty() {
@@ -118,7 +187,12 @@ impl<'a> Walk<'a> {
         match kinds[self.choose(kinds.len())] {
             "object" => self.object(schema, depth),
             "array" => self.array(schema, name, depth),
-            "string" => self.string(schema, name).into(),
+            "string" => {
+                let text = self.string(schema, name);
+                // Text from a pattern takes far longer to make.
+                self.size += if schema.get("pattern").is_some() { 256 } else { 0 };
+                self.counted(text.into())
+            }
             kind @ ("integer" | "number") => self.number(schema, name, kind == "integer"),
             "boolean" => (self.choose(2) == 1).into(),
             _ => Value::Null,
@@ -174,10 +248,11 @@ impl<'a> Walk<'a> {
         let mut made: Vec<Value> =
             schema.get("contains").map(|one| self.value(one, name, depth + 1)).into_iter().collect();
         for _ in 0..count * 3 {
-            if made.len() >= count {
+            if made.len() >= count || self.size > MAX_SIZE {
                 break;
             }
-            let item = made.last().filter(|_| repeats).cloned();
+            self.size += if is_unique { 16 + made.len() / 8 } else { 16 };
+            let item = made.last().filter(|_| repeats).map(|last| self.counted(last.clone()));
             let item =
                 item.unwrap_or_else(|| self.value(fixed.get(made.len()).unwrap_or(rest), name, depth + 1));
             match (is_unique && made.contains(&item), item) {
@@ -197,6 +272,10 @@ impl<'a> Walk<'a> {
         let least = schema["minProperties"].as_u64().unwrap_or(0) as usize;
         let share = [0, 2, 2, 3, 4][self.choose(5)];
         for (name, property) in members(properties).filter(|(_, property)| **property != false) {
+            self.size += 4 + required.len() / 8;
+            if self.size > MAX_SIZE {
+                break;
+            }
             if required.iter().any(|needed| needed == name)
                 || made.len() < least
                 || self.wants(property, name, share, depth)
@@ -207,7 +286,8 @@ impl<'a> Walk<'a> {
         let dependencies = schema.get("dependentRequired").unwrap_or(&schema["dependencies"]);
         let implied: Vec<&Value> = made.keys().flat_map(|name| items(&dependencies[name])).collect();
         for name in required.iter().chain(implied).filter_map(Value::as_str) {
-            if !made.contains_key(name) {
+            self.size += name.len();
+            if !made.contains_key(name) && self.size <= MAX_SIZE {
                 let property = properties.get(name).unwrap_or(&schema["additionalProperties"]);
                 made.insert(name.to_owned(), self.value(property, name, depth + 1));
             }
@@ -221,7 +301,7 @@ impl<'a> Walk<'a> {
 
     /// Whether to give an optional property, of which `share` in four are given.
     fn wants(&mut self, property: &Value, name: &str, share: u8, depth: usize) -> bool {
-        let flat = flatten(self.root, property, &mut |_| 0);
+        let flat = self.flatten(property, false);
         let is_pause = types_of(&flat).iter().any(|kind| ["number", "integer"].contains(kind))
             && as_pause(name, Duration::ZERO).is_some();
         let takes_marker = self.plain.is_some_and(|plain| plain.marker.is_some())
@@ -272,7 +352,23 @@ mod tests {
         for _ in 0..200 {
             let valid = generator.edgy(rng).unwrap();
             let breach = generator.breach(&valid, rng).unwrap();
-            assert_eq!(generator.validator.count_problems(&breach.value), 1, "{}", breach.value);
+            assert!(generator.validator.has_one_problem(&breach.value), "{}", breach.value);
+        }
+    }
+
+    #[test]
+    fn a_schema_whose_smallest_value_is_huge_gives_none() {
+        let lists = |inner| json!({ "type": "array", "minItems": 4000, "items": inner });
+        let texts = [
+            json!({ "type": "string", "minLength": 60_000 }),
+            json!({ "pattern": "^(((){4000}){4000}){4000}a$" }),
+        ];
+        for text in texts {
+            let generator = generator(json!({ "q": lists(lists(text)) }));
+            assert_eq!(
+                (generator.plain(Plain::default()), generator.edgy(&mut Rng::with_seed(1))),
+                (None, None)
+            );
         }
     }
 

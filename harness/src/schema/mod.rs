@@ -1,61 +1,24 @@
 //! The JSON Schemas that tools declare: checking values against them, and making values from them.
 
 mod breach;
+mod cost;
 mod flatten;
 mod generate;
 mod number;
 mod pattern;
 mod text;
+mod validator;
 
 use serde_json::Value;
 
 pub use breach::{Breach, Flaw};
 pub use flatten::{flatten, types_of};
-pub use generate::{Generator, Plain};
+pub use generate::{Generator, Plain, samples};
 pub use text::{LONE_SURROGATE, with_lone_surrogates, words};
 
+pub use validator::{Mismatch, Unusable, Validator, check_against_dialect};
+
 use crate::wire::message::{items, members};
-
-/// Never fetches a `$ref`, and reads `format` as the annotation that it is by default.
-pub struct Validator(jsonschema::Validator);
-
-impl Validator {
-    pub fn new(schema: &Value) -> Result<Self, String> {
-        let options = jsonschema::options().should_validate_formats(false);
-        options.build(schema).map(Self).map_err(|cause| cause.to_string())
-    }
-
-    pub fn accepts(&self, value: &Value) -> bool {
-        self.0.is_valid(value)
-    }
-
-    pub fn first_problem(&self, value: &Value) -> Option<String> {
-        let problem = self.0.validate(value).err()?;
-        Some(format!("at `{}`: {problem}", place(problem.instance_path().as_str())))
-    }
-
-    pub fn count_problems(&self, value: &Value) -> usize {
-        self.0.iter_errors(value).take(2).count()
-    }
-}
-
-fn place(pointer: &str) -> &str {
-    if pointer.is_empty() { "/" } else { pointer }
-}
-
-/// Checks a schema against its dialect. `None` for a dialect that is not known here.
-pub fn check_against_dialect(schema: &Value) -> Option<Result<(), String>> {
-    let dialect = schema.get("$schema").map_or(Some("2020-12"), Value::as_str)?;
-    let outcome = match dialect {
-        _ if dialect.contains("2020-12") => jsonschema::draft202012::meta::validate(schema),
-        _ if dialect.contains("2019-09") => jsonschema::draft201909::meta::validate(schema),
-        _ if dialect.contains("draft-07") => jsonschema::draft7::meta::validate(schema),
-        _ if dialect.contains("draft-06") => jsonschema::draft6::meta::validate(schema),
-        _ if dialect.contains("draft-04") => jsonschema::draft4::meta::validate(schema),
-        _ => return None,
-    };
-    Some(outcome.map_err(|problem| format!("at `{}`: {problem}", place(problem.instance_path().as_str()))))
-}
 
 /// A schema and all that it holds, leaving out values such as `default` that only look like schemas.
 pub fn subschemas(schema: &Value) -> Vec<&Value> {

@@ -37,8 +37,21 @@ impl Profile {
         Revision::ALL.into_iter().rev().filter(is_wanted).filter(is_possible).collect()
     }
 
+    /// A report that says which of the wanted revisions are not even candidates.
+    pub fn ruled_out(&self, server: &Server) -> crate::Report {
+        let mut report = crate::Report::default();
+        let scope = crate::report::Scope { target: &self.name, secrets: &server.settings.secrets };
+        let wanted =
+            server.settings.revisions.is_empty() || server.settings.revisions.contains(&Revision::MODERN);
+        if wanted && !self.is_modern {
+            report.add_spoken(&scope, Revision::MODERN, server.transport(), false);
+        }
+        report
+    }
+
     /// The refusal for a run in which none of the candidates was spoken.
-    pub fn speaks_none(&self, settings: &Settings) -> Error {
+    pub fn speaks_none(&self, server: &Server) -> Error {
+        let settings = &server.settings;
         let listed =
             |revisions: &[Revision]| revisions.iter().map(|r| r.as_str()).collect::<Vec<_>>().join(", ");
         let wanted = listed(if settings.revisions.is_empty() { &Revision::ALL } else { &settings.revisions });
@@ -47,7 +60,9 @@ impl Profile {
         } else {
             format!("; it names {}", listed(&self.claimed))
         };
-        Error::new(format!("the server speaks none of these revisions: {wanted}{claimed}"))
+        let mut error = Error::new(format!("the server speaks none of these revisions: {wanted}{claimed}"));
+        error.unspoken_over = Some(server.transport());
+        error
     }
 
     fn from_discovery(reply: &Reply) -> Option<Self> {
@@ -85,8 +100,9 @@ pub async fn detect(server: &Server) -> Result<Profile, Error> {
         Transport::Stdio => detector.over_stdio().await?,
         _ => detector.over_http().await?,
     };
-    let own = Some(crate::report::text::shown(&profile.name, &server.settings.secrets))
-        .filter(|name| !name.is_empty());
+    let own =
+        Some(crate::report::Scope { target: "", secrets: &server.settings.secrets }.name(&profile.name))
+            .filter(|name| !name.is_empty());
     profile.name = server.target.name.clone().or(own).unwrap_or_else(|| "server".to_owned());
     Ok(profile)
 }
@@ -135,6 +151,15 @@ impl Detector<'_> {
         let discovered = self.discover_following_redirects().await?;
         if let Some(profile) = discovered.as_ref().and_then(Profile::from_discovery) {
             return Ok(profile);
+        }
+        // Taking this for "no such revision" would fail a gate for a passing trouble.
+        if let Some(reply) = discovered
+            .as_ref()
+            .filter(|reply| [429, 502, 503, 504].into_iter().any(|status| reply.has_status(status)))
+        {
+            return Err(self
+                .server
+                .cannot_run(&format!("`server/discover` was answered with {reply}"), None));
         }
         if discovered.is_none() && self.server.is_ours() {
             // A legacy server may have died of the probe.

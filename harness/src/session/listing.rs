@@ -48,6 +48,8 @@ impl List {
 pub enum End {
     Complete,
     Refused(Reply),
+    /// A result that holds no list, which is not the same as an empty one.
+    Malformed(Reply),
     Unanswered(NoReply),
     /// A cursor came a second time.
     Cycle(Value),
@@ -75,11 +77,20 @@ impl Listing {
         self.items().map(|item| self.list.name_of(item)).collect()
     }
 
+    /// Whether the server refused the method itself, and not for a passing trouble.
+    pub fn is_not_offered(&self) -> bool {
+        self.pages.is_empty() && matches!(&self.end, End::Refused(reply) if !reply.is_turned_away())
+    }
+
+    pub fn is_unreadable(&self) -> bool {
+        matches!(self.end, End::Unanswered(NoReply::Unreadable))
+    }
+
     /// Why the listing is not whole, if it is not.
     pub fn shortfall(&self) -> Option<String> {
         let cause = match &self.end {
             End::Complete => return None,
-            End::Refused(reply) => format!("was answered with {reply}"),
+            End::Refused(reply) | End::Malformed(reply) => format!("was answered with {reply}"),
             End::Unanswered(silence) => format!("failed: {silence}"),
             End::Cycle(cursor) => format!("goes round in a cycle, through the cursor {cursor}"),
             End::TooLong => format!("had not ended after {} pages", self.pages.len()),
@@ -99,6 +110,9 @@ impl Session {
             let Some(next) = reply.result().map(|page| page["nextCursor"].clone()) else {
                 break End::Refused(reply);
             };
+            if reply.result().is_some_and(|page| !page[list.key()].is_array()) {
+                break End::Malformed(reply);
+            }
             bytes += reply.body.as_ref().map_or(0, |entry| entry.weight() / 4);
             pages.push(reply);
             // Only 2026-07-28 says that an empty cursor is a cursor, and older SDKs send it for "no more".

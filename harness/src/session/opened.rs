@@ -33,7 +33,7 @@ impl Opened {
                 Err(OpenError::Failed(error)) => return Err(error),
             }
         }
-        Err(profile.speaks_none(settings))
+        Err(profile.speaks_none(&server))
     }
 
     pub async fn close(&self) {

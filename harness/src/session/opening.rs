@@ -48,7 +48,7 @@ pub fn casualty(server: &Server, session: &Session, silence: &NoReply) -> Violat
     let last = complaint::last_words(stderr.iter().map(String::as_str));
     let last = last.map(|line| format!("; its stderr says: {line}")).unwrap_or_default();
     Violation::new("an answer to the valid request that follows", format!("{silence}{last}"))
-        .caused_by(Cause::ServerGone)
+        .caused_by(if matches!(silence, NoReply::TimedOut(_)) { Cause::Hang } else { Cause::Crash })
 }
 
 impl Session {

@@ -2,14 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::{Items, Surface, witness::only_in};
+use super::{
+    Items, Surface, arguments,
+    inclusion::{self, Direction, Gap},
+    witness,
+    words::{is_same_but_for_words, words_in},
+};
 use crate::{
     monitor::{Violation, declares},
     report::text::diff,
     wire::message::{items, members},
 };
 
-const REMOVED: &str = "snapshot.removed";
+pub const REMOVED: &str = "snapshot.removed";
 const RESOURCE_REMOVED: &str = "snapshot.resource-removed";
 const REQUIRED: &str = "snapshot.required-argument";
 const ARGUMENT_REMOVED: &str = "snapshot.argument-removed";
@@ -18,7 +23,11 @@ const LOOSENED: &str = "snapshot.output-loosened";
 const WEAKENED: &str = "snapshot.annotation-weakened";
 const COMPATIBLE: &str = "snapshot.compatible-change";
 const DESCRIPTION: &str = "snapshot.description";
-pub const RULES: [&str; 9] = [
+const NOT_COMPARED: &str = "snapshot.not-compared";
+const DEFAULT: &str = "snapshot.default-changed";
+pub const RULES: [&str; 11] = [
+    NOT_COMPARED,
+    DEFAULT,
     REMOVED,
     RESOURCE_REMOVED,
     REQUIRED,
@@ -39,11 +48,13 @@ pub fn between(old: &Surface, new: &Surface) -> Vec<Change> {
         .extend(in_list("resource template", REMOVED, [&old.templates, &new.templates], |_, _| Vec::new()));
     changes
         .extend(in_list("resource", RESOURCE_REMOVED, [&old.resources, &new.resources], |_, _| Vec::new()));
-    let lost = lost_capability(&old.capabilities, &new.capabilities);
-    let lost = lost.map(|name| (REMOVED, Violation::new(format!("the capability `{name}`"), "it is gone")));
+    let lost = lost_capabilities(&old.capabilities, &new.capabilities);
+    let lost = lost.first().map(|name| {
+        (REMOVED, Violation::new(format!("the capability `{name}`"), "it is gone").at_places(lost.clone()))
+    });
     let capabilities = lost.or_else(|| harmless(&old.capabilities, &new.capabilities));
     let instructions =
-        harmless(&json!({ "description": old.instructions }), &json!({ "description": new.instructions }));
+        other_words(&json!({ "description": old.instructions }), &json!({ "description": new.instructions }));
     let named = [("capabilities", capabilities), ("instructions", instructions)];
     changes.extend(
         named
@@ -66,8 +77,12 @@ fn in_list(
             Some(now) if now == before => continue,
             Some(now) => breaking(before, now),
         };
-        if own.is_empty() {
-            own.extend(new.get(name).and_then(|now| harmless(before, now)));
+        if let Some(now) = new.get(name) {
+            if own.is_empty() {
+                own.extend(harmless(before, now));
+            }
+            // A model acts on the words, so a change to them must not hide behind another.
+            own.extend(other_words(before, now));
         }
         let subject = if kind == "prompt" { format!("prompt {name}") } else { name.clone() };
         changes.extend(own.into_iter().map(|(id, violation)| (id, violation.about(&subject))));
@@ -80,87 +95,177 @@ fn in_list(
 }
 
 fn harmless(old: &Value, new: &Value) -> Option<Change> {
-    let (id, what) = if without_words(old) == without_words(new) {
-        (DESCRIPTION, "other words")
-    } else {
-        (COMPATIBLE, "a change that breaks no call")
+    let violation = || Violation {
+        notes: diff(old, new),
+        ..Violation::new("what the snapshot has", "a change that breaks no call")
     };
-    (old != new)
-        .then(|| (id, Violation { notes: diff(old, new), ..Violation::new("what the snapshot has", what) }))
+    (!is_same_but_for_words(old, new)).then(|| (COMPATIBLE, violation()))
 }
 
-fn without_words(value: &Value) -> Value {
-    let is_words = |key: &str, member: &Value| ["description", "title"].contains(&key) && !member.is_object();
-    match value {
-        Value::Object(all) => all
-            .iter()
-            .filter(|(key, member)| !is_words(key, member))
-            .map(|(key, member)| (key, without_words(member)))
-            .collect(),
-        Value::Array(all) => all.iter().map(without_words).collect(),
-        other => other.clone(),
-    }
+fn other_words(old: &Value, new: &Value) -> Option<Change> {
+    let [mut before, mut now] = [old, new].map(|value| {
+        let mut words = serde_json::Map::new();
+        words_in(value, "", &mut words);
+        words
+    });
+    // The words of an argument that came or went belong to that change.
+    let has_owner = |value: &Value, pointer: &String| {
+        value.pointer(pointer.rsplit_once('/').unwrap_or_default().0).is_some()
+    };
+    before.retain(|pointer, _| has_owner(new, pointer));
+    now.retain(|pointer, _| has_owner(old, pointer));
+    let violation = Violation::new("what the snapshot has", "other words");
+    (before != now)
+        .then(|| (DESCRIPTION, Violation { notes: diff(&before.into(), &now.into()), ..violation }))
 }
 
-fn lost_capability(old: &Value, new: &Value) -> Option<String> {
-    let is_lost = |path: &[&str]| declares(old, path) && !declares(new, path);
-    members(old).filter(|(name, _)| *name != "experimental").find_map(|(name, details)| {
-        let detail = members(details).find(|(detail, _)| is_lost(&[name, detail]));
-        if is_lost(&[name]) {
-            Some(name.clone())
+fn lost_capabilities(old: &Value, new: &Value) -> Vec<String> {
+    let mut lost = Vec::new();
+    for (name, details) in members(old).filter(|(name, _)| *name != "experimental" && declares(old, &[name]))
+    {
+        if declares(new, &[name]) {
+            lost.extend(
+                lost_capabilities(details, &new[name]).into_iter().map(|inner| format!("{name}.{inner}")),
+            );
         } else {
-            detail.map(|(detail, _)| format!("{name}.{detail}"))
+            lost.push(name.clone());
         }
-    })
+    }
+    lost
 }
 
 fn in_tool(old: &Value, new: &Value) -> Vec<Change> {
     let name = old["name"].as_str().unwrap_or_default();
-    let changed = |key: &str| without_words(&old[key]) != without_words(&new[key]);
-    let input = changed("inputSchema").then(|| in_input(name, &old["inputSchema"], &new["inputSchema"]));
-    let output = (changed("outputSchema") && old["outputSchema"].is_object())
-        .then(|| in_output(&old["outputSchema"], &new["outputSchema"]));
-    [input.flatten(), output.flatten(), in_annotations(&old["annotations"], &new["annotations"])]
-        .into_iter()
-        .flatten()
-        .collect()
+    let mut changes = in_input(name, &old["inputSchema"], &new["inputSchema"]);
+    changes.extend(in_arguments(&old["inputSchema"], &new["inputSchema"]));
+    changes.extend(in_output(&old["outputSchema"], &new["outputSchema"]));
+    changes.extend(in_annotations(&old["annotations"], &new["annotations"]));
+    changes.extend(in_execution(&old["execution"]["taskSupport"], &new["execution"]["taskSupport"]));
+    changes
 }
 
-fn in_input(tool: &str, old: &Value, new: &Value) -> Option<Change> {
-    let required = items(&new["required"]).iter().find(|name| !items(&old["required"]).contains(name));
-    let gone = members(&old["properties"])
-        .map(|(name, _)| name)
-        .find(|name| new.get("properties").is_some_and(|all| all.get(name).is_none()));
-    let witness = only_in(old, new, old);
-    let (id, actual) = match (required, &witness, gone) {
-        (Some(name), ..) => (REQUIRED, format!("the argument {name} is now required")),
-        (_, Some(_), _) => (NARROWED, "its input schema takes less".to_owned()),
-        (.., Some(name)) => {
-            (ARGUMENT_REMOVED, format!("the argument \"{name}\" is gone, and will be ignored"))
+fn places(gaps: &[Gap]) -> Vec<String> {
+    gaps.iter().map(|gap| format!("{} {}", gap.place, gap.keyword)).collect()
+}
+
+/// "`maxLength` at /name".
+fn describe(gap: &Gap) -> String {
+    format!("`{}` at {}", gap.keyword, if gap.place.is_empty() { "/" } else { &gap.place })
+}
+
+fn not_compared(schema: &str, gap: &Gap) -> String {
+    format!(
+        "its {schema} schema could not be compared, for {}; if the change is safe, renew the snapshot",
+        describe(gap)
+    )
+}
+
+fn in_input(tool: &str, old: &Value, new: &Value) -> Vec<Change> {
+    let is_new_argument = |gap: &Gap| gap.keyword == "required" && gap.place.rfind('/') == Some(0);
+    let (required, others): (Vec<Gap>, Vec<Gap>) =
+        inclusion::gaps(old, new, Direction::Input).into_iter().partition(is_new_argument);
+    let mut changes = Vec::new();
+    for gaps in [required, others] {
+        let Some(gap) = gaps.iter().find(|gap| gap.is_certain).or(gaps.first()) else { continue };
+        let witness = witness::find(old, new, Direction::Input, &gaps);
+        let (id, actual) = if is_new_argument(gap) {
+            (REQUIRED, format!("the argument \"{}\" is now required", &gap.place[1..]))
+        } else if gap.is_certain || witness.is_some() {
+            (NARROWED, format!("its input schema takes less, for {}", describe(gap)))
+        } else {
+            (NOT_COMPARED, not_compared("input", gap))
+        };
+        let example = witness.map(|arguments| format!("this call used to be valid: {tool} {arguments}"));
+        let notes = example.into_iter().chain(diff(old, new)).collect();
+        let violation =
+            Violation::new("every call that was valid to stay so", actual).at_places(places(&gaps));
+        changes.push((id, Violation { notes, ..violation }));
+    }
+    changes
+}
+
+/// What no schema refuses, and still changes what an old call does.
+fn in_arguments(old: &Value, new: &Value) -> Vec<Change> {
+    let (before, now) = (arguments::of(old), arguments::of(new));
+    let mut gone = Vec::new();
+    let mut defaults = Vec::new();
+    for (place, was) in &before {
+        let list = |values: &[&Value]| match values {
+            [] => "none".to_owned(),
+            [only] => only.to_string(),
+            several => json!(several).to_string(),
+        };
+        match now.get(place) {
+            None if !place.ends_with('*')
+                && now.contains_key(place.rsplit_once('/').unwrap_or_default().0) =>
+            {
+                gone.push(place.clone())
+            }
+            Some(is) if !was.is_empty() && was != is => defaults.push((
+                place.clone(),
+                format!("{} was {}, and is {}", place.trim_start_matches('/'), list(was), list(is)),
+            )),
+            _ => {}
         }
-        _ => return None,
-    };
-    let example = witness.map(|arguments| format!("this call used to be valid: {tool} {arguments}"));
-    let notes = example.into_iter().chain(diff(old, new)).collect();
-    Some((id, Violation { notes, ..Violation::new("every call that was valid to stay so", actual) }))
+    }
+    let mut changes = Vec::new();
+    if !gone.is_empty() {
+        let names: Vec<&str> = gone.iter().map(|place| place.trim_start_matches('/')).collect();
+        let violation = Violation::new(
+            "every argument that it had",
+            format!("gone, and no longer acted on: {}", names.join(", ")),
+        );
+        changes.push((ARGUMENT_REMOVED, Violation { notes: diff(old, new), ..violation.at_places(gone) }));
+    }
+    if !defaults.is_empty() {
+        let (places, texts): (Vec<String>, Vec<String>) = defaults.into_iter().unzip();
+        let violation = Violation::new(
+            "a call that leaves an argument out to do what it did",
+            format!("the default of {}", texts.join("; of ")),
+        );
+        changes.push((DEFAULT, violation.at_places(places)));
+    }
+    changes
 }
 
 fn in_output(old: &Value, new: &Value) -> Option<Change> {
-    let actual = match new.is_object() {
-        true => format!("it may now return {}", only_in(new, old, old)?),
-        false => "it no longer has an output schema".to_owned(),
+    const EXPECTED: &str = "results that the old output schema describes";
+    if !old.is_object() {
+        return None;
+    } else if !new.is_object() {
+        return Some((LOOSENED, Violation::new(EXPECTED, "it no longer has an output schema")));
+    }
+    let gaps = inclusion::gaps(new, old, Direction::Output);
+    let gap = gaps.iter().find(|gap| gap.is_certain).or(gaps.first())?;
+    let (id, actual) = match witness::find(new, old, Direction::Output, &gaps) {
+        Some(result) => (LOOSENED, format!("it may now return {result}")),
+        None if gap.is_certain => (LOOSENED, format!("it no longer promises {}", describe(gap))),
+        None => (NOT_COMPARED, not_compared("output", gap)),
     };
     Some((
-        LOOSENED,
-        Violation {
-            notes: diff(old, new),
-            ..Violation::new("results that the old output schema describes", actual)
-        },
+        id,
+        Violation { notes: diff(old, new), ..Violation::new(EXPECTED, actual).at_places(places(&gaps)) },
     ))
 }
 
-/// Each hint with the value that promises something; its default is the other one.
+/// Whether a tool can be called plainly, as a task, or both.
+fn in_execution(old: &Value, new: &Value) -> Option<Change> {
+    let takes_tasks = |support: &Value| support == "optional" || support == "required";
+    let actual = if old != "required" && new == "required" {
+        "it can now be called only as a task"
+    } else if takes_tasks(old) && !takes_tasks(new) {
+        "it can no longer be called as a task"
+    } else {
+        return None;
+    };
+    Some((
+        NARROWED,
+        Violation::new("every call that was valid to stay so", actual).at_places(["taskSupport".to_owned()]),
+    ))
+}
+
 fn in_annotations(old: &Value, new: &Value) -> Option<Change> {
+    // Each hint with the value that promises something; its default is the other one.
     let promises = [
         ("readOnlyHint", true),
         ("destructiveHint", false),
@@ -170,32 +275,32 @@ fn in_annotations(old: &Value, new: &Value) -> Option<Change> {
     let keeps = |hints: &Value, hint: &str, promise: bool| {
         hints[hint] == promise || hint != "openWorldHint" && hints["readOnlyHint"] == true
     };
-    let (hint, promise) = promises
+    let broken: Vec<_> = promises
         .into_iter()
-        .find(|&(hint, promise)| keeps(old, hint, promise) && !keeps(new, hint, promise))?;
-    Some((
-        WEAKENED,
-        Violation::new(
-            format!("{hint}: {promise}"),
-            new.get(hint).map_or("it is no longer given".into(), |now| format!("{hint}: {now}")),
-        ),
-    ))
+        .filter(|&(hint, promise)| keeps(old, hint, promise) && !keeps(new, hint, promise))
+        .collect();
+    let (hint, promise) = broken.first()?;
+    let actual = new.get(hint).map_or("it is no longer given".into(), |now| format!("{hint}: {now}"));
+    let violation = Violation::new(format!("{hint}: {promise}"), actual);
+    Some((WEAKENED, violation.at_places(broken.iter().map(|(hint, _)| hint.to_string()))))
 }
 
 fn in_prompt(old: &Value, new: &Value) -> Vec<Change> {
-    let was_required = |name: &Value| {
-        items(&old["arguments"]).iter().any(|known| known["name"] == *name && known["required"] == true)
+    let as_schema = |prompt: &Value| {
+        let named = || {
+            items(&prompt["arguments"])
+                .iter()
+                .filter_map(|argument| Some((argument["name"].as_str()?, argument["required"] == true)))
+        };
+        let properties: Value = named().map(|(name, _)| (name, json!({ "type": "string" }))).collect();
+        let required: Vec<&str> =
+            named().filter(|(_, is_required)| *is_required).map(|(name, _)| name).collect();
+        json!({ "type": "object", "properties": properties, "required": required })
     };
-    let added = items(&new["arguments"])
-        .iter()
-        .find(|argument| argument["required"] == true && !was_required(&argument["name"]));
-    let violation = |argument: &Value| {
-        Violation::new(
-            "every request that was valid to stay so",
-            format!("the argument {} is now required", argument["name"]),
-        )
-    };
-    added.map(|argument| (REQUIRED, violation(argument))).into_iter().collect()
+    let (before, now) = (as_schema(old), as_schema(new));
+    let mut changes = in_input(old["name"].as_str().unwrap_or_default(), &before, &now);
+    changes.extend(in_arguments(&before, &now));
+    changes
 }
 
 #[cfg(test)]
@@ -203,13 +308,14 @@ mod tests {
     use super::*;
 
     fn surface() -> Value {
-        let input = json!({ "type": "object", "properties": { "q": { "type": "string" } } });
+        let input =
+            json!({ "type": "object", "properties": { "q": { "type": "string" }, "n": { "default": 100 } } });
         let output =
             json!({ "type": "object", "properties": { "n": { "type": "integer" } }, "required": ["n"] });
         json!({
             "snapshot": 1, "fingerprint": "", "revision": "2025-11-25", "instructions": "Ask.",
             "capabilities": { "tools": { "listChanged": true } },
-            "tools": { "t": { "name": "t", "inputSchema": input, "outputSchema": output, "annotations": { "readOnlyHint": true } } },
+            "tools": { "t": { "name": "t", "execution": {}, "inputSchema": input, "outputSchema": output, "annotations": { "readOnlyHint": true } } },
             "prompts": { "p": { "name": "p", "arguments": [{ "name": "a" }] } },
             "resources": { "x://1": { "uri": "x://1" } }, "templates": {},
         })
@@ -218,21 +324,26 @@ mod tests {
     #[test]
     fn each_change_gets_its_rule_and_no_other() {
         let cases = json!([
-            ["/tools", {}, REMOVED],
-            ["/capabilities/tools/listChanged", false, REMOVED],
-            ["/resources", {}, RESOURCE_REMOVED],
-            ["/tools/t/inputSchema", { "properties": { "q": { "type": "string" } }, "required": ["q"] }, REQUIRED],
-            ["/prompts/p/arguments/0", { "name": "a", "required": true }, REQUIRED],
-            ["/tools/t/inputSchema/properties", {}, ARGUMENT_REMOVED],
-            ["/tools/t/inputSchema/properties/q", { "enum": ["a"] }, NARROWED],
-            ["/tools/t/outputSchema/required", [], LOOSENED],
-            ["/tools/t/outputSchema/properties/n/type", "string", LOOSENED],
-            ["/tools/t/annotations", {}, WEAKENED],
-            ["/tools/t/inputSchema/properties/q/type", ["string", "null"], COMPATIBLE],
-            ["/tools/t/outputSchema/properties/n", { "type": "integer", "minimum": 0 }, COMPATIBLE],
-            ["/tools/t/inputSchema/properties/q", { "type": "string", "description": "New." }, DESCRIPTION],
-            ["/instructions", "Tell.", DESCRIPTION],
-        ]);
+                    ["/tools", {}, REMOVED],
+                    ["/capabilities/tools/listChanged", false, REMOVED],
+                    ["/resources", {}, RESOURCE_REMOVED],
+                    ["/tools/t/inputSchema", { "properties": { "q": { "type": "string" }, "n": { "default": 100 } }, "required": ["q"] }, REQUIRED],
+        ["/tools/t/inputSchema/properties/q", { "type": "string", "format": "uuid" }, NARROWED],
+        ["/tools/t/inputSchema/properties/q", { "type": "string", "not": { "const": "a rare word" } }, NOT_COMPARED],
+        ["/tools/t/inputSchema/properties/n/default", 10, DEFAULT],
+        ["/tools/t/execution", { "taskSupport": "required" }, NARROWED],
+        ["/prompts/p/arguments", [], ARGUMENT_REMOVED],
+                    ["/prompts/p/arguments/0", { "name": "a", "required": true }, REQUIRED],
+                    ["/tools/t/inputSchema/properties", {}, ARGUMENT_REMOVED],
+                    ["/tools/t/inputSchema/properties/q", { "enum": ["a"] }, NARROWED],
+                    ["/tools/t/outputSchema/required", [], LOOSENED],
+                    ["/tools/t/outputSchema/properties/n/type", "string", LOOSENED],
+                    ["/tools/t/annotations", {}, WEAKENED],
+                    ["/tools/t/inputSchema/properties/q/type", ["string", "null"], COMPATIBLE],
+                    ["/tools/t/outputSchema/properties/n", { "type": "integer", "minimum": 0 }, COMPATIBLE],
+                    ["/tools/t/inputSchema/properties/q", { "type": "string", "description": "New." }, DESCRIPTION],
+                    ["/instructions", "Tell.", DESCRIPTION],
+                ]);
         let read = |value: Value| serde_json::from_value::<Surface>(value).unwrap();
         assert!(between(&read(surface()), &read(surface())).is_empty());
         for case in items(&cases) {

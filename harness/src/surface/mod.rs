@@ -1,7 +1,12 @@
 //! `mcprove snapshot`: what a server offers, in a stable file, and what a change to it breaks.
 
+mod arguments;
 mod changes;
+mod inclusion;
+#[cfg(test)]
+mod tests;
 mod witness;
+mod words;
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -13,6 +18,7 @@ use crate::{
     Error, files,
     monitor::Tally,
     report::{Report, Scope},
+    secrets::{Secrets, restore},
     session::{List, Opened},
     target::{Settings, Target},
     wire::{Revision, message::members},
@@ -56,8 +62,42 @@ impl Surface {
         files::read_json(path, "snapshot")
     }
 
-    pub fn write(&self, path: &Path) -> Result<(), Error> {
-        files::write(path, &files::pretty_json(self))
+    pub fn write(&self, path: &Path, secrets: &Secrets) -> Result<(), Error> {
+        files::write(path, &files::pretty_json(&self.hidden(secrets)))
+    }
+
+    /// As it is stored, with a fingerprint that says nothing about any secret.
+    fn hidden(&self, secrets: &Secrets) -> Self {
+        let mut hidden = self.clone();
+        for value in [&mut hidden.instructions, &mut hidden.capabilities] {
+            *value = secrets.redact_snapshot(value);
+        }
+        for items in hidden.lists_mut() {
+            *items = items
+                .iter()
+                .map(|(name, item)| (secrets.redact_name(name), secrets.redact_snapshot(item)))
+                .collect();
+        }
+        let lists = [&hidden.tools, &hidden.prompts, &hidden.resources, &hidden.templates];
+        let digest = Sha256::digest(json!([hidden.instructions, hidden.capabilities, lists]).to_string());
+        hidden.fingerprint = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+        hidden
+    }
+
+    /// With the text of `live` where that differs only in what was hidden, so that no secret changes a verdict.
+    fn restored(&self, live: &Self) -> Self {
+        let mut restored = self.clone();
+        restored.instructions = restore(&self.instructions, &live.instructions);
+        restored.capabilities = restore(&self.capabilities, &live.capabilities);
+        for (items, live) in restored.lists_mut().into_iter().zip(live.clone().lists_mut()) {
+            let both = restore(&json!(items), &json!(live));
+            *items = members(&both).map(|(name, item)| (name.clone(), item.clone())).collect();
+        }
+        restored
+    }
+
+    fn lists_mut(&mut self) -> [&mut Items; 4] {
+        [&mut self.tools, &mut self.prompts, &mut self.resources, &mut self.templates]
     }
 
     /// In the newest revision that the target speaks.
@@ -69,13 +109,13 @@ impl Surface {
     }
 
     pub(crate) async fn of(Opened { session, server, .. }: &Opened) -> Result<Self, Error> {
-        let clean = |value: &Value| canonical(server.settings.secrets.redact_value(value));
+        let clean = |value: &Value| canonical(value.clone());
         let mut lists: [Items; 4] = Default::default();
         for (list, items) in List::ALL.into_iter().zip(&mut lists) {
             let listing = session.list_if_declared(list).await;
             // Many servers with resources have no templates, and do not know the method.
             if let Some(shortfall) =
-                listing.shortfall().filter(|_| list != List::Templates || !listing.pages.is_empty())
+                listing.shortfall().filter(|_| list != List::Templates || !listing.is_not_offered())
             {
                 return Err(server.cannot_run(&shortfall, Some(session.link())));
             }
@@ -97,12 +137,11 @@ impl Surface {
         }
         let (instructions, capabilities) =
             (clean(&session.introduction()["instructions"]), clean(session.capabilities()));
-        let digest = Sha256::digest(json!([instructions, capabilities, lists]).to_string());
-        let fingerprint = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+
         let [tools, prompts, resources, templates] = lists;
         Ok(Self {
             snapshot: 1,
-            fingerprint,
+            fingerprint: String::new(),
             revision: session.revision(),
             instructions,
             capabilities,
@@ -114,11 +153,11 @@ impl Surface {
     }
 
     /// "3 tools, 1 prompt, 0 resources, fingerprint 1a2b3c4d5e6f".
-    pub fn summary(&self) -> String {
+    pub fn summary(&self, secrets: &Secrets) -> String {
         let count = crate::report::text::count;
         let (tools, prompts) = (count(self.tools.len(), "tool"), count(self.prompts.len(), "prompt"));
         let resources = count(self.resources.len() + self.templates.len(), "resource");
-        format!("{tools}, {prompts}, {resources}, fingerprint {:.12}", self.fingerprint)
+        format!("{tools}, {prompts}, {resources}, fingerprint {:.12}", self.hidden(secrets).fingerprint)
     }
 
     /// Compares the target with this snapshot, in the snapshot's revision unless the settings name another.
@@ -127,13 +166,26 @@ impl Surface {
         if own.revisions.is_empty() || own.revisions.contains(&self.revision) {
             own.revisions = vec![self.revision];
         }
-        let opened = Opened::newest(target, &own).await?;
+        let (opened, is_revision_gone) = match Opened::newest(target, &own).await {
+            Err(error) if error.unspoken_over.is_some() && own.revisions != settings.revisions => {
+                (Opened::newest(target, settings).await?, true)
+            }
+            opened => (opened?, false),
+        };
         let now = Self::of(&opened).await;
         opened.close().await;
         let (now, mut tally, mut report) = (now?, Tally::default(), Report::default());
         let key = |id| (now.revision, opened.server.transport(), id);
         changes::RULES.into_iter().for_each(|id| tally.add(key(id), Ok(())));
-        for (id, violation) in changes::between(self, &now) {
+        let mut found = changes::between(&self.restored(&now), &now);
+        if is_revision_gone {
+            let revision = format!("revision {}", self.revision);
+            found.push((
+                changes::REMOVED,
+                crate::monitor::Violation::new(&revision, "the server no longer speaks it").about(&revision),
+            ));
+        }
+        for (id, violation) in found {
             tally.add(key(id), Err(crate::monitor::Halt::Fail(violation)));
         }
         report.add_tally(

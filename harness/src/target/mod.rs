@@ -159,6 +159,15 @@ pub struct Settings {
     pub progress: Progress,
 }
 
+/// The credentials among the variables of this process, which a server inherits.
+pub fn inherited_secrets() -> Secrets {
+    let secrets = Secrets::default();
+    for (name, value) in std::env::vars_os() {
+        secrets.add_inherited(&name.to_string_lossy(), &value.to_string_lossy());
+    }
+    secrets
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -168,7 +177,7 @@ impl Default for Settings {
             permissions: Permissions::default(),
             shard: crate::shard::Shard::default(),
             jobs: None,
-            secrets: Secrets::inherited(),
+            secrets: inherited_secrets(),
             transcript: None,
             progress: std::sync::Arc::new(|_| ()),
         }

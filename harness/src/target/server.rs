@@ -19,10 +19,10 @@ use url::Url;
 use super::{Settings, Target};
 use crate::{
     Error, platform,
+    secrets::credentials::{self, suggests_secret},
     session::Actor,
     sync::{Locked, Owned},
     template,
-    transcript::secrets::suggests_secret,
     transport::{
         Link, Opening, Transport,
         http_client::{Client, open_socket},
@@ -65,6 +65,14 @@ impl Server {
             .headers(&Actor::default())
             .map(drop)
             .or_else(|e| target.ready_file.as_ref().map(drop).ok_or(e))?;
+        // Known from the start, since the first message may be about any of them.
+        settings.secrets.add_command(&target.command);
+        if let Some(url) = &target.url {
+            settings.secrets.add_url(&server.expand(url).unwrap_or_default());
+        }
+        for (name, value) in &target.env {
+            settings.secrets.add_setting(name, value);
+        }
         server.launch_http().await?;
         Ok(server)
     }
@@ -82,13 +90,7 @@ impl Server {
         if let Some((_, url)) = self.route.locked().clone() {
             return Ok(url);
         }
-        let url = web_address(&self.expand(self.target.url.as_deref().unwrap_or_default())?)?;
-        let secrets = &self.settings.secrets;
-        url.query_pairs()
-            .filter(|(name, _)| suggests_secret(name))
-            .for_each(|(_, value)| secrets.add(&value));
-        url.password().into_iter().for_each(|password| secrets.add(password));
-        Ok(url)
+        web_address(&self.expand(self.target.url.as_deref().unwrap_or_default())?)
     }
 
     /// Whether mcprove can kill the server and start it again.
@@ -108,7 +110,7 @@ impl Server {
         };
         let value = value.ok_or_else(|| format!("there is no variable `{name}`"))?;
         if suggests_secret(name) {
-            self.settings.secrets.add(&template::plain(&value));
+            self.settings.secrets.add_all([template::plain(&value)]);
         }
         Ok(value)
     }
@@ -144,11 +146,15 @@ impl Server {
             cwd: cwd.clone(),
             inherits_stderr: false,
         };
-        for (name, value) in env.iter().chain(extra_env) {
-            let value = self.expand_word(value)?;
-            self.settings.secrets.consider_variable(name, &value);
-            launch.env.insert(name.clone(), value);
+        for (name, value) in env {
+            launch.env.insert(name.clone(), self.expand_word(value)?);
         }
+        // An actor's variables have been expanded already, and may hold a peer's text by now.
+        launch.env.extend(extra_env.clone());
+        for (name, value) in &launch.env {
+            self.settings.secrets.add_setting(name, value);
+        }
+        self.settings.secrets.add_command(&launch.words);
         self.ready_path().map(std::fs::remove_file);
         Ok(launch)
     }
@@ -157,13 +163,11 @@ impl Server {
         let mut headers = HeaderMap::new();
         for (name, value) in &self.target.headers {
             let value = self.expand(value)?;
-            self.settings.secrets.add_header(&value);
+            self.settings.secrets.add_header(name, &value);
             insert_header(&mut headers, name, &value)?;
         }
         for (name, value) in &actor.headers {
-            if suggests_secret(name) {
-                self.settings.secrets.add_header(value);
-            }
+            self.settings.secrets.add_all(credentials::in_variable(name, value));
             insert_header(&mut headers, name, value)?;
         }
         Ok(headers)
@@ -173,6 +177,10 @@ impl Server {
     pub async fn link(&self, opening: &Opening<'_>, actor: &Actor) -> Result<Arc<Link>, Error> {
         let transport = self.transport();
         if !actor.command.is_empty() {
+            self.settings.secrets.add_command(&actor.command);
+            for (name, value) in &actor.env {
+                self.settings.secrets.add_setting(name, value);
+            }
             let launch = Launch { words: actor.command.clone(), env: actor.env.clone(), ..Launch::default() };
             return Link::over_stdio(opening, &launch);
         } else if transport == Transport::Stdio {

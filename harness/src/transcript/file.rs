@@ -12,9 +12,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Entry, Event, ExchangeId, LinkId, Place, Secrets, secrets::suggests_secret, tail::Tail};
+use super::{Ending, Entry, Event, ExchangeId, LinkId, Place, Secrets, tail::Tail};
 use crate::{
     Error,
+    files::{self, Replacement},
+    secrets::credentials,
     sync::Locked,
     transport::Transport,
     wire::{Frame, Id, Revision, Side, sse::Fields},
@@ -85,16 +87,9 @@ fn line_ending(exchange: Option<ExchangeId>) -> &'static [u8] {
 
 impl Content {
     fn redacted(bytes: &[u8], secrets: &Secrets) -> Self {
-        match std::str::from_utf8(bytes) {
-            Ok(text) => Self::Text(secrets.redact(text)),
-            Err(_) => {
-                let hide = |run: std::str::Utf8Chunk<'_>| {
-                    [secrets.redact(run.valid()).as_bytes(), run.invalid()].concat()
-                };
-                Self::Binary {
-                    base64: BASE64_STANDARD.encode(bytes.utf8_chunks().flat_map(hide).collect::<Vec<_>>()),
-                }
-            }
+        match String::from_utf8(secrets.redact_bytes(bytes)) {
+            Ok(text) => Self::Text(text),
+            Err(binary) => Self::Binary { base64: BASE64_STANDARD.encode(binary.as_bytes()) },
         }
     }
 
@@ -107,26 +102,43 @@ impl Content {
 }
 
 /// Writes whole lines, so that a killed process leaves a file that opens. Clones share the file.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Writer {
     state: Arc<Mutex<Buffered>>,
     secrets: Secrets,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Buffered {
     file: Option<File>,
+    /// Puts the file in the place of an older one, once a server has spoken.
+    replacement: Option<Replacement>,
     tail: Option<Tail>,
     lines: Vec<u8>,
     failure: Option<io::Error>,
 }
 
 impl Writer {
-    pub fn create(path: &Path, secrets: Secrets) -> Result<Self, Error> {
-        let file = crate::files::create(path)?;
+    /// Replaces the file at `path`, but only once there is something to replace it with.
+    pub fn replacing(path: &Path, secrets: Secrets) -> Result<Self, Error> {
+        if files::is_device(path) {
+            return Ok(Self::beside(path, secrets)?.1);
+        }
+        let (replacement, file) = Replacement::begin(path).map_err(|cause| Error::file(path, &cause))?;
+        Ok(Self::to(file, Some(replacement), secrets))
+    }
+
+    /// Keeps every earlier recording, since hosts restart their servers and start them twice. Returns the name that it took.
+    pub fn beside(path: &Path, secrets: Secrets) -> Result<(std::path::PathBuf, Self), Error> {
+        let (path, file) = files::claim_unused(path)?;
+        Ok((path, Self::to(file, None, secrets)))
+    }
+
+    fn to(file: File, replacement: Option<Replacement>, secrets: Secrets) -> Self {
         let lines = format!("{{\"transcript\":{VERSION}}}\n").into_bytes();
-        let state = Buffered { file: Some(file), tail: None, lines, failure: None };
-        Ok(Self { state: Arc::new(state.into()), secrets })
+        let mut state = Buffered { file: Some(file), replacement, tail: None, lines, failure: None };
+        state.flush();
+        Self { state: Arc::new(state.into()), secrets }
     }
 
     /// One that writes nothing, and can keep a tail.
@@ -143,6 +155,7 @@ impl Writer {
     }
 
     pub fn write(&self, entry: &Entry, spelling: Option<&Spelling>, at: Instant) {
+        self.secrets.learn(credentials_in(&entry.event));
         let ms = entry.at.as_micros() as f64 / 1e3;
         let line = Line {
             ms,
@@ -154,6 +167,11 @@ impl Writer {
         state.tail.iter_mut().for_each(|tail| tail.push(entry, at, &self.secrets));
         if state.file.is_some() && serde_json::to_writer(&mut state.lines, &line).is_ok() {
             state.lines.push(b'\n');
+        }
+        let is_from_server =
+            entry.status().is_some() || entry.frame().is_some_and(|frame| frame.from == Side::Server);
+        if is_from_server && let Some(Err(failure)) = state.replacement.take().map(Replacement::persist) {
+            state.failure = Some(failure);
         }
         if state.lines.len() > 64 << 10 {
             state.flush();
@@ -172,9 +190,7 @@ impl Writer {
         let pairs = |headers: &HeaderMap| {
             let pair = |(name, value): (&HeaderName, &HeaderValue)| {
                 let value = String::from_utf8_lossy(value.as_bytes());
-                if suggests_secret(name.as_str()) {
-                    secrets.add_header(&value);
-                }
+
                 (name.to_string(), secrets.redact(&value))
             };
             headers.iter().map(pair).collect()
@@ -202,10 +218,46 @@ impl Writer {
                     .map(|spelling| Content::redacted(&spelling.bytes, secrets)),
                 cuts: spelling.map(|spelling| spelling.cuts.clone()).unwrap_or_default(),
             }),
+            Event::Ended(Ending::Undelivered(cause)) => {
+                What::Ended(Ending::Undelivered(secrets.redact(cause)))
+            }
             Event::Ended(ending) => What::Ended(ending.clone()),
             Event::GaveUp { from, id } => What::GaveUp { from: *from, id: id.to_string() },
             Event::Down(how) => What::Down(secrets.redact(how)),
         }
+    }
+}
+
+/// The credentials that pass by in HTTP: in a query, in headers, and in the forms and replies of OAuth.
+fn credentials_in(event: &Event) -> Vec<String> {
+    let in_query =
+        |url: &str| url.split(['?', '#']).skip(1).flat_map(credentials::in_form).collect::<Vec<_>>();
+    let in_headers = |headers: &HeaderMap| {
+        let mut found = Vec::new();
+        for (name, value) in headers {
+            let value = String::from_utf8_lossy(value.as_bytes());
+            if name == http::header::LOCATION || name == http::header::REFERER {
+                found.extend(in_query(&value));
+            } else if credentials::suggests_secret(name.as_str()) {
+                found.extend(credentials::in_variable(name.as_str(), &value));
+            }
+        }
+        found
+    };
+    match event {
+        Event::Request { target, headers, .. } => [in_query(target), in_headers(headers)].concat(),
+        Event::Response { headers, .. } => in_headers(headers),
+        Event::Frame(frame) if frame.bytes.len() > 64 << 10 => Vec::new(),
+        Event::Frame(frame) => match frame.message() {
+            Some(message) if message.json.get("jsonrpc").is_none() => {
+                credentials::in_oauth_json(&message.json)
+            }
+            None if frame.from == Side::Client && !frame.bytes.starts_with(b"{") => {
+                credentials::in_form(&frame.text())
+            }
+            _ => Vec::new(),
+        },
+        _ => Vec::new(),
     }
 }
 

@@ -3,7 +3,7 @@
 pub mod file;
 mod recorder;
 mod render;
-pub mod secrets;
+
 pub mod tail;
 
 use std::time::Duration;
@@ -11,8 +11,8 @@ use std::time::Duration;
 use http::{HeaderMap, Method, StatusCode};
 use serde::{Deserialize, Serialize};
 
+pub use crate::secrets::Secrets;
 pub use recorder::Recorder;
-pub use secrets::Secrets;
 
 use crate::{
     transport::Transport,

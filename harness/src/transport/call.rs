@@ -89,7 +89,7 @@ impl Reply {
 
     /// Whether the server is turning us away for reasons that have nothing to do with the request.
     pub fn is_turned_away(&self) -> bool {
-        [401, 403, 429, 502, 503, 504].into_iter().any(|status| self.has_status(status))
+        self.status().is_some_and(headers::turns_away)
     }
 }
 
@@ -112,6 +112,8 @@ impl fmt::Display for Reply {
 #[derive(Clone, Debug)]
 pub enum NoReply {
     TimedOut(Duration),
+    /// A result came that is legal JSON past our limits.
+    Unreadable,
     Ended(Ending),
 }
 
@@ -119,7 +121,8 @@ impl fmt::Display for NoReply {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::TimedOut(waited) => write!(f, "no response within {} s", waited.as_secs_f64()),
-            Self::Ended(Ending::Complete) => f.write_str("the stream ended without a response"),
+            Self::Unreadable => f.write_str("the reply nests more than 128 levels deep or holds too large a number, and could not be read"),
+Self::Ended(Ending::Complete) => f.write_str("the stream ended without a response"),
             Self::Ended(ending) => write!(f, "{ending}"),
         }
     }
@@ -159,7 +162,11 @@ impl Call {
             reply.ending == Some(Ending::Complete)
                 && (self.id.is_none() || reply.head.is_some() && !reply.is_stream())
         };
-        self.until(patience, |reply| reply.body.is_some() || is_whole(reply)).await
+        let reply = self.until(patience, |reply| reply.body.is_some() || is_whole(reply)).await?;
+        if reply.result().is_some() && reply.response().is_some_and(|response| !response.whole) {
+            return Err(NoReply::Unreadable);
+        }
+        Ok(reply)
     }
 
     /// Closes the HTTP response. On stdio there is nothing to close.

@@ -1,7 +1,7 @@
 //! A child process in a group of its own, which nothing outlives.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     path::PathBuf,
     process::{ExitStatus, Stdio},
     sync::{
@@ -23,6 +23,16 @@ use crate::{
     platform::{self, Stop},
     sync::{Locked, Owned},
 };
+
+/// The groups that have not been killed yet.
+static GROUPS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+
+/// For an exit in which no destructor runs.
+pub fn kill_all() {
+    for leader in GROUPS.locked().iter() {
+        platform::stop_group(*leader, Stop::Forcibly);
+    }
+}
 
 const KEPT_OUTPUT: usize = 256 << 10;
 const TAIL_LINES: usize = 12;
@@ -100,6 +110,7 @@ impl Process {
         else {
             return Err(Error::new(format!("cannot connect to `{program}`")));
         };
+        GROUPS.locked().insert(leader);
         let (stderr, (exited, exit)) = (Output::default(), watch::channel(None));
         let collecting = errors.map(|errors| stderr.clone().collect(errors));
         let mut reader = Owned::spawn(futures_util::future::OptionFuture::from(collecting));
@@ -141,6 +152,7 @@ impl Process {
     pub fn kill_group(&self) {
         if !self.killed.swap(true, Ordering::Relaxed) {
             platform::stop_group(self.leader, Stop::Forcibly);
+            GROUPS.locked().remove(&self.leader);
         }
     }
 }

@@ -63,7 +63,10 @@ impl Frame {
         let text = String::from_utf8_lossy(&bytes);
         let (form, mut messages) = read(&text);
         // A server may find such text unreadable, and then owes no response under its id.
-        if from == Side::Client && (matches!(text, Cow::Owned(_)) || without_lone_surrogates(&text) != text) {
+        if from == Side::Client
+            && bytes.len() < 1 << 20
+            && (matches!(text, Cow::Owned(_)) || without_lone_surrogates(&text) != text)
+        {
             messages.iter_mut().for_each(|message| message.whole = false);
         }
         Self { from, bytes, form, messages, event: None }
@@ -112,6 +115,9 @@ fn read(text: &str) -> (Form, Vec<Message>) {
     if text.trim().is_empty() {
         return (Form::Blank, Vec::new());
     }
+    if let Some(json) = super::large::abridged(text) {
+        return (Form::Single, vec![Message { is_abridged: true, ..Message::new(json) }]);
+    }
     let parsed = serde_json::from_str(text).or_else(|_| {
         // The grammar allows more than `Value` holds, and that is no fault of the peer's.
         serde_json::from_str::<IgnoredAny>(text)?;
@@ -144,7 +150,7 @@ fn envelope(text: &str) -> Option<Message> {
     Some(Message { whole: false, ..Message::new(json.collect()) })
 }
 
-fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
+pub(super) fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     static ESCAPES: LazyLock<Option<Regex>> = LazyLock::new(|| {
         Regex::new(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.").ok()
     });

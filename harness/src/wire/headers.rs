@@ -30,6 +30,11 @@ pub fn is_event_stream(headers: &HeaderMap) -> bool {
     has_media_type(headers, EVENT_STREAM)
 }
 
+/// Whether a status is about credentials, a rate limit or a gateway, and says nothing about the request.
+pub fn turns_away(status: http::StatusCode) -> bool {
+    matches!(status.as_u16(), 401 | 403 | 429 | 502..=504)
+}
+
 pub fn wrapped(value: &str) -> String {
     format!("=?base64?{}?=", BASE64_STANDARD.encode(value))
 }

@@ -71,6 +71,8 @@ pub struct Message {
     pub kind: Kind,
     /// False where the content is legal JSON past our limits, and only the envelope was read.
     pub whole: bool,
+    /// True where `json` has only the start of its long lists; see [`super::large`].
+    pub is_abridged: bool,
 }
 
 impl Message {
@@ -83,7 +85,7 @@ impl Message {
             _ if has("jsonrpc") => Kind::Response,
             _ => Kind::Foreign,
         };
-        Self { id: member(&json, "id").map(Id::of), json, kind, whole: true }
+        Self { id: member(&json, "id").map(Id::of), json, kind, whole: true, is_abridged: false }
     }
 
     pub fn method(&self) -> Option<&str> {

@@ -4,6 +4,7 @@ pub mod body;
 pub mod frame;
 pub mod headers;
 pub mod keys;
+pub mod large;
 pub mod lines;
 pub mod message;
 pub mod revision;

@@ -28,7 +28,7 @@ pub struct Args {
     figures: Vec<String>,
     /// A scenario to time whole; the numbers that it saves are shown beside the times
     #[arg(long, value_name = "FILE", conflicts_with = "tool")]
-    scenario: Option<PathBuf>,
+    pub scenario: Option<PathBuf>,
     /// How many calls are under way at once
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=4_096))]
     concurrency: u16,
@@ -42,24 +42,26 @@ pub struct Args {
     #[arg(long, value_name = "RATIO", requires = "against")]
     max_ratio: Option<f64>,
     #[command(flatten)]
-    judging: Judging,
+    pub judging: Judging,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     anyhow::ensure!(args.max_ratio.is_none_or(|ratio| ratio > 0.0), "--max-ratio is above 0");
     let figures = args
         .figures
         .iter()
         .map(|figure| figure.split_once('=').map(|(name, path)| (name.into(), path.into())));
     let figures = figures.collect::<Option<_>>().context("write a figure as --figure NAME=JSONPATH")?;
-    let work = match (args.tool, args.scenario) {
-        (Some(name), _) => Work::Tool { name, arguments: args.with.unwrap_or_default().into(), figures },
-        (_, Some(file)) => Work::Scenario(load::read(&file)?.into()),
+    let work = match (args.tool.clone(), &args.scenario) {
+        (Some(name), _) => {
+            Work::Tool { name, arguments: args.with.clone().unwrap_or_default().into(), figures }
+        }
+        (_, Some(file)) => Work::Scenario(load::read(file)?.into()),
         _ => Work::Ping,
     };
-    let Judging { target, settings, output } = args.judging;
+    let Judging { target, settings, output } = &args.judging;
     let entry = target.entry()?;
-    let against = args.against.map(|against| entry.rival(&against, Path::new(""))).transpose()?;
+    let against = args.against.as_ref().map(|against| entry.rival(against, Path::new(""))).transpose()?;
     let time = args.time.unwrap_or(Bench::DEFAULT_TIME);
     let (bench, target) = (
         Bench { work, concurrency: args.concurrency.into(), time, against, max_ratio: args.max_ratio },

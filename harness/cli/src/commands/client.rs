@@ -25,15 +25,21 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     name: Option<String>,
     #[command(flatten)]
-    settings: SettingsArgs,
+    pub settings: SettingsArgs,
     #[command(flatten)]
-    output: OutputArgs,
+    pub output: OutputArgs,
     /// The client. The server's URL is appended, or replaces {url}; {stdio} is replaced by a server program
     #[arg(last = true, value_name = "COMMAND", required_unless_present = "listen")]
     command: Vec<String>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+impl Args {
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        self.scripts.iter().cloned().chain(self.command.iter().map(PathBuf::from)).collect()
+    }
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let settings = args.settings.settings()?;
     let mut scripts = args.scripts.iter().map(|file| Script::read(file)).collect::<Result<Vec<_>, _>>()?;
     if let Some(listen) = args.listen {
@@ -45,7 +51,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     } else if scripts.is_empty() || !args.cases.is_empty() {
         scripts.extend(client::built_in(&args.cases)?);
     }
-    let program = CommandLine(args.command);
+    let program = CommandLine(args.command.clone());
     args.output.deliver(settings, async |settings| {
         client::judge(&program, &scripts, args.name.as_deref(), settings).await
     })

@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long, value_name = "MODE")]
     only: Vec<Only>,
     #[command(flatten)]
-    judging: Judging,
+    pub judging: Judging,
 }
 
 #[derive(Clone, clap::ValueEnum)]
@@ -34,8 +34,8 @@ enum Only {
     Sequences,
 }
 
-pub fn run(Args { seed, time, cases, tools, only, judging }: Args) -> anyhow::Result<ExitCode> {
-    let mode = |only| match only {
+pub fn run(Args { seed, time, cases, tools, only, judging }: &Args) -> anyhow::Result<ExitCode> {
+    let mode = |only: &Only| match only {
         Only::Arguments => Mode::Arguments,
         Only::Frames => Mode::Frames,
         Only::Sequences => Mode::Sequences,
@@ -45,8 +45,8 @@ pub fn run(Args { seed, time, cases, tools, only, judging }: Args) -> anyhow::Re
         seed: seed.unwrap_or_else(mcprove_harness::shard::new_seed),
         time: time.map(|time| time / targets),
         cases: cases.map(|cases| cases.get().div_ceil(targets.into())),
-        tools,
-        modes: only.into_iter().map(mode).collect(),
+        tools: tools.clone(),
+        modes: only.iter().map(mode).collect(),
         saved: Campaign::saved_in(judging.output.findings_folder()),
     };
     judging.judge(async |target, settings| fuzz::fuzz(&campaign, target, settings).await)

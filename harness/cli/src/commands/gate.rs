@@ -9,7 +9,6 @@ use mcprove_harness::{
         init::{BASELINE, CONFIG, SNAPSHOT},
     },
     report::{merge, terminal},
-    target::Settings,
 };
 
 use crate::{
@@ -29,7 +28,7 @@ pub struct InitArgs {
 }
 
 pub fn init(args: &InitArgs) -> anyhow::Result<ExitCode> {
-    let (entry, mut settings) = (args.settings.added_to(args.target.entry()?), Settings::default());
+    let (entry, mut settings) = (args.settings.added_to(args.target.entry()?), runtime::settings());
     let spinner = runtime::show_progress(&mut settings);
     let work = async {
         let report = gate::init::init(&entry, args.target.name.as_deref(), args.strict, &settings).await;
@@ -63,15 +62,22 @@ pub struct Args {
 }
 
 pub fn run(Args { file, servers, update_snapshot, settings, mut output }: Args) -> anyhow::Result<ExitCode> {
-    anyhow::ensure!(file.exists(), "there is no {}; `mcprove init TARGET` writes one", file.display());
-    let (config, overrides) = (Config::read(&file)?, settings.added_to(Server::default()));
-    output.strict |= config.strict;
-    output.baseline = output.baseline.or(config.baseline());
-    output.deliver(settings.settings()?, async |settings| {
-        if update_snapshot {
-            gate::update_snapshots(&config, &servers, settings).await?;
-        }
-        gate::run(&gate::parts(&config, &servers)?, settings, &overrides).await
+    let config = Config::read(&file);
+    let mut inputs = vec![file.clone()];
+    if let Ok(config) = &config {
+        output.strict |= config.strict;
+        output.baseline = output.baseline.or(config.baseline());
+        inputs.extend(config.inputs());
+    }
+    output.guard(Some(&settings), &inputs, || {
+        anyhow::ensure!(file.exists(), "there is no {}; `mcprove init TARGET` writes one", file.display());
+        let (config, overrides) = (config?, settings.added_to(Server::default()));
+        output.deliver(settings.settings()?, async |settings| {
+            if update_snapshot {
+                gate::update_snapshots(&config, &servers, settings).await?;
+            }
+            gate::run(&gate::parts(&config, &servers)?, settings, &overrides).await
+        })
     })
 }
 
@@ -85,5 +91,7 @@ pub struct MergeArgs {
 }
 
 pub fn merge(args: &MergeArgs) -> anyhow::Result<ExitCode> {
-    args.output.deliver(Settings::default(), async |_| merge::merge(&args.reports))
+    args.output.guard(None, &args.reports, || {
+        args.output.deliver(runtime::settings(), async |_| merge::merge(&args.reports))
+    })
 }

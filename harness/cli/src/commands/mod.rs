@@ -67,18 +67,24 @@ impl Command {
     /// An error means that the command could not run, which is exit status 2.
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Check(args) => args.judge(mcprove_harness::checks::runner::check),
-            Self::Run(args) => run::run(args),
-            Self::Verify(args) => verify::run(args),
-            Self::Fuzz(args) => fuzz::run(args),
-            Self::Snapshot(args) => snapshot::run(args),
-            Self::Bench(args) => bench::run(args),
+            Self::Check(args) => args.guard(&[], || args.judge(mcprove_harness::checks::runner::check)),
+            Self::Run(args) => args.judging.guard(&args.paths, || run::run(&args)),
+            Self::Verify(args) => args.judging.guard(args.contract.as_slice(), || verify::run(&args)),
+            Self::Fuzz(args) => args.judging.guard(&[], || fuzz::run(&args)),
+            Self::Snapshot(args) => {
+                args.judging.guard(std::slice::from_ref(&args.file), || snapshot::run(&args))
+            }
+            Self::Bench(args) => args.judging.guard(args.scenario.as_slice(), || bench::run(&args)),
             Self::Init(args) => gate::init(&args),
             Self::Gate(args) => gate::run(args),
             Self::Merge(args) => gate::merge(&args),
-            Self::Client(args) => client::run(args),
+            Self::Client(args) => {
+                args.output.guard(Some(&args.settings), &args.inputs(), || client::run(&args))
+            }
             Self::Proxy(args) => proxy::run(args),
-            Self::Replay(args) => replay::run(args),
+            Self::Replay(args) => {
+                args.output.guard(Some(&args.settings), &args.inputs(), || replay::run(&args))
+            }
             Self::Relay(args) => client::relay(&args),
             Self::Completions { shell } => Ok(catalogue::completions(shell)),
             Self::Schema(args) => Ok(catalogue::schema(&args)),

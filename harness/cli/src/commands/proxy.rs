@@ -12,7 +12,7 @@ use crate::{options::Judging, runtime};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where the recording goes [default: a new file in the temporary folder]
+    /// Where the recording goes; if the file exists, the next free name with a number [default: a new file in the temporary folder]
     #[arg(long, value_name = "FILE", conflicts_with = "transcript")]
     record: Option<PathBuf>,
     /// For a server at a URL, the port on loopback that the client is to use [default: a free one]
@@ -29,28 +29,41 @@ pub struct Args {
     judging: Judging,
 }
 
-pub fn run(Args { record, port, faults, seed, mut judging }: Args) -> anyhow::Result<ExitCode> {
-    let (target, mut settings) = (judging.target.one()?, judging.settings.settings()?);
-    if settings.transcript.is_none() {
-        let unnamed = || {
-            tempfile::Builder::new()
-                .prefix("mcprove-")
-                .suffix(".jsonl")
-                .tempfile()?
-                .into_temp_path()
-                .keep()
-                .map_err(std::io::Error::from)
-        };
-        let path = record.map_or_else(unnamed, Ok)?;
-        settings.transcript = Some(Writer::create(&path, settings.secrets.clone())?);
-        eprintln!("mcprove: recording to {}", path.display());
-    }
-    let proxy = Proxy { faults, seed, port, say: Box::new(|line| eprintln!("mcprove: {line}")) };
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let inputs = [
+        args.judging.target.inputs(),
+        args.record.iter().chain(&args.judging.settings.transcript).cloned().collect(),
+    ]
+    .concat();
+    args.judging.output.guard(None, &inputs, || record(&args))
+}
+
+fn record(Args { record, port, faults, seed, judging }: &Args) -> anyhow::Result<ExitCode> {
+    let (target, mut settings) = (judging.target.one()?, judging.settings.without_transcript()?);
+    let path = match record.as_ref().or(judging.settings.transcript.as_ref()) {
+        Some(path) => path.clone(),
+        None => tempfile::Builder::new()
+            .prefix("mcprove-")
+            .suffix(".jsonl")
+            .tempfile()?
+            .into_temp_path()
+            .keep()?,
+    };
+    let (path, writer) = Writer::beside(&path, settings.secrets.clone())?;
+    settings.transcript = Some(writer);
+    eprintln!("mcprove: recording to {}", path.display());
+    let proxy = Proxy {
+        faults: faults.clone(),
+        seed: *seed,
+        port: *port,
+        say: Box::new(|line| eprintln!("mcprove: {line}")),
+    };
     // On stdio, stdout belongs to the conversation.
-    judging.output.prints_to_stderr = !target.is_http();
-    let baseline = judging.output.prepare(&mut settings)?;
+    let mut output = judging.output.clone();
+    output.prints_to_stderr = !target.is_http();
+    let baseline = output.prepare(&mut settings)?;
     let report = runtime::block_on(async {
         anyhow::Ok(proxy::run(&proxy, &target, &settings, platform::interrupted()?).await?)
     })??;
-    judging.output.write(report, baseline, &settings)
+    output.write(report, baseline, &settings)
 }

@@ -12,7 +12,11 @@ use mcprove_harness::{
 
 use super::listening::Listen;
 use crate::{
-    options::{OutputArgs, SettingsArgs, seconds},
+    options::{
+        OutputArgs, SettingsArgs,
+        overwriting::{self, OutputFile},
+        seconds,
+    },
     runtime,
 };
 
@@ -45,21 +49,34 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "60")]
     time: Duration,
     #[command(flatten)]
-    settings: SettingsArgs,
+    pub settings: SettingsArgs,
     #[command(flatten)]
-    output: OutputArgs,
+    pub output: OutputArgs,
     /// A client to run against the recording, as for `mcprove client`
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<String>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+impl Args {
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        self.command.iter().map(PathBuf::from).chain([self.file.clone()]).collect()
+    }
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let recording = Recording::read(&args.file)?;
     if let Some(path) = &args.scenario {
-        files::write(path, &recording.to_scenario(&path.file_stem().unwrap_or_default().to_string_lossy()))?;
+        overwriting::check(
+            &[OutputFile { flag: "--scenario", path, format: Some("scenario") }],
+            &args.inputs(),
+        )?;
+        files::write_private(
+            path,
+            &recording.to_scenario(&path.file_stem().unwrap_or_default().to_string_lossy()),
+        )?;
         Ok(ExitCode::SUCCESS)
     } else if !args.command.is_empty() {
-        run_client(&args, &recording)
+        run_client(args, &recording)
     } else if args.judge || args.output.names_a_file() {
         args.output.deliver(args.settings.settings()?, async |settings| Ok(recording.judge(settings)))
     } else {
@@ -74,7 +91,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn run_client(args: &Args, recording: &Recording) -> anyhow::Result<ExitCode> {
     let (program, mut settings) = (CommandLine(args.command.clone()), args.settings.settings()?);
     let out = args.out.clone().unwrap_or_else(|| args.file.with_extension("min.jsonl"));
-    anyhow::ensure!(out != args.file, "--out would overwrite the recording");
+    overwriting::check(
+        &[OutputFile { flag: "--out", path: &out, format: Some("transcript") }],
+        &args.inputs(),
+    )?;
     let spinner = runtime::show_progress(&mut settings);
     let say = |line: String| spinner.suspend(|| runtime::print(&(line + "\n")));
     let trial = Trial {

@@ -13,7 +13,7 @@ use crate::{options::Judging, shipped::Shipped};
 pub struct Args {
     /// Scenario files, or folders of them
     #[arg(required = true, value_name = "FILE_OR_DIR")]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
     /// Run only the scenarios with one of these tags; repeatable
     #[arg(long = "tag", value_name = "TAG")]
     tags: Vec<String>,
@@ -27,17 +27,21 @@ pub struct Args {
     #[arg(long)]
     update: bool,
     #[command(flatten)]
-    judging: Judging,
+    pub judging: Judging,
 }
 
-pub fn run(
-    Args { mut paths, tags, skipped_tags, filter, update, judging }: Args,
-) -> anyhow::Result<ExitCode> {
+pub fn run(Args { paths, tags, skipped_tags, filter, update, judging }: &Args) -> anyhow::Result<ExitCode> {
+    let mut paths = paths.clone();
     let mut shipped = Shipped::default();
     if judging.target.reference {
         paths = paths.iter().map(|path| shipped.resolve(path)).collect::<Result<_, _>>()?;
     }
     let scenarios = load::all(&paths)?;
-    let selection = Selection { tags, skipped_tags, filter, updates_snapshots: update };
+    let selection = Selection {
+        tags: tags.clone(),
+        skipped_tags: skipped_tags.clone(),
+        filter: filter.clone(),
+        updates_snapshots: *update,
+    };
     judging.judge(async |target, settings| runner::run(&scenarios, &selection, target, settings).await)
 }

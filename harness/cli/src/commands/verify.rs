@@ -20,7 +20,7 @@ use crate::{
 pub struct Args {
     /// Which tools play which role, and what the server promises
     #[arg(required_unless_present = "draft")]
-    contract: Option<PathBuf>,
+    pub contract: Option<PathBuf>,
     /// Guess a first contract from the tool list, and print it or write it to CONTRACT
     #[arg(long)]
     draft: bool,
@@ -34,11 +34,11 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     time: Option<Duration>,
     #[command(flatten)]
-    judging: Judging,
+    pub judging: Judging,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Some(path) = args.contract.as_ref().filter(|_| !args.draft) else { return write_draft(&args) };
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let Some(path) = args.contract.as_ref().filter(|_| !args.draft) else { return write_draft(args) };
     let mut shipped = Shipped::default();
     let path = if args.judging.target.reference { shipped.resolve(path)? } else { path.clone() };
     let contract = Contract::read(&path)?;

@@ -1,10 +1,11 @@
 //! The arguments that the judging commands share.
 
 mod output;
+pub mod overwriting;
 mod settings;
 mod target;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use mcprove_harness::{Error, Report, Target, target::Settings};
 
@@ -26,9 +27,18 @@ pub struct Judging {
 }
 
 impl Judging {
+    /// As [`OutputArgs::guard`], with the target's files among the inputs.
+    pub fn guard(
+        &self,
+        inputs: &[PathBuf],
+        command: impl FnOnce() -> anyhow::Result<ExitCode>,
+    ) -> anyhow::Result<ExitCode> {
+        self.output.guard(Some(&self.settings), &[inputs, &self.target.inputs()].concat(), command)
+    }
+
     /// Runs `command` on each of the target's transports, and reports.
     pub fn judge(
-        self,
+        &self,
         command: impl AsyncFn(&Target, &Settings) -> Result<Report, Error>,
     ) -> anyhow::Result<ExitCode> {
         let targets = self.target.targets()?;

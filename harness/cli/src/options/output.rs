@@ -14,9 +14,13 @@ use mcprove_harness::{
     transcript::file::Writer,
 };
 
+use super::{
+    SettingsArgs,
+    overwriting::{self, OutputFile},
+};
 use crate::runtime;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Reports")]
 pub struct OutputArgs {
     /// Write the report as JSON
@@ -53,13 +57,66 @@ pub struct OutputArgs {
     pub prints_to_stderr: bool,
 }
 
+#[derive(Clone, Copy)]
+enum ReportFormat {
+    Json,
+    Junit,
+    Sarif,
+    Html,
+}
+
+impl ReportFormat {
+    fn flag(self) -> &'static str {
+        ["--json", "--junit", "--sarif", "--html"][self as usize]
+    }
+
+    fn render(self, report: &Report, transcript: Option<&Writer>) -> anyhow::Result<String> {
+        Ok(match self {
+            Self::Json => files::pretty_json(report),
+            Self::Junit => junit::render(report)?,
+            Self::Sarif => files::pretty_json(&sarif::render(report)),
+            Self::Html => html::render(report, &transcript.map(Writer::take_tail).unwrap_or_default()),
+        })
+    }
+}
+
 impl OutputArgs {
     pub fn findings_folder(&self) -> &Path {
         self.findings.as_deref().unwrap_or(Path::new("findings"))
     }
 
     pub fn names_a_file(&self) -> bool {
-        [&self.json, &self.junit, &self.sarif, &self.html].iter().any(|path| path.is_some())
+        self.reports().next().is_some()
+    }
+
+    fn reports(&self) -> impl Iterator<Item = (ReportFormat, &Path)> {
+        use ReportFormat::{Html, Json, Junit, Sarif};
+        let all = [(Json, &self.json), (Junit, &self.junit), (Sarif, &self.sarif), (Html, &self.html)];
+        all.into_iter().filter_map(|(format, path)| Some((format, path.as_deref()?)))
+    }
+
+    /// Runs a command so that it overwrites none of its inputs, and leaves no older run's report behind.
+    pub fn guard(
+        &self,
+        settings: Option<&SettingsArgs>,
+        inputs: &[PathBuf],
+        command: impl FnOnce() -> anyhow::Result<ExitCode>,
+    ) -> anyhow::Result<ExitCode> {
+        let reports =
+            self.reports().map(|(format, path)| OutputFile { flag: format.flag(), path, format: None });
+        let outputs: Vec<_> = reports.chain(settings.and_then(SettingsArgs::output_file)).collect();
+        overwriting::check(&outputs, &[inputs, self.baseline.as_slice()].concat())?;
+        let write_no_verdict = |cause: &str| -> anyhow::Result<()> {
+            let shard = settings.and_then(|settings| settings.shard).unwrap_or_default();
+            let report = Report::no_verdict(&runtime::SECRETS.redact(cause), shard);
+            for (format, path) in self.reports().filter(|(_, path)| !files::is_device(path)) {
+                files::write_private(path, &format.render(&report, None)?)?;
+            }
+            Ok(())
+        };
+        // Written first, since a kill leaves no time for it later.
+        write_no_verdict("it was stopped before it gave a verdict")?;
+        command().inspect_err(|error| drop(write_no_verdict(&format!("{error:#}"))))
     }
 
     /// Reads the baseline before the run, so that a bad file costs no run.
@@ -104,7 +161,7 @@ impl OutputArgs {
         match saved {
             // A folder that nobody asked for must not cost the verdict.
             Err(error) if self.findings.is_none() => {
-                eprintln!("warning: the findings were not saved: {error}")
+                runtime::say(&format!("warning: the findings were not saved: {error}"))
             }
             saved => saved?,
         }
@@ -112,17 +169,8 @@ impl OutputArgs {
     }
 
     fn write_files(&self, report: &Report, settings: &Settings) -> anyhow::Result<()> {
-        if let Some(path) = &self.json {
-            files::write(path, &files::pretty_json(report))?;
-        }
-        if let Some(path) = &self.junit {
-            files::write(path, &junit::render(report)?)?;
-        }
-        if let Some(path) = &self.sarif {
-            files::write(path, &files::pretty_json(&sarif::render(report)))?;
-        }
-        if let Some((path, transcript)) = self.html.as_ref().zip(settings.transcript.as_ref()) {
-            files::write(path, &html::render(report, &transcript.take_tail()))?;
+        for (format, path) in self.reports() {
+            files::write_private(path, &format.render(report, settings.transcript.as_ref())?)?;
         }
         if self.github {
             runtime::print(&github::annotations(report));

@@ -29,13 +29,13 @@ pub struct SettingsArgs {
     allow_writes: bool,
     /// Do only part I of N of the work; `mcprove merge` joins the reports
     #[arg(long, value_name = "I/N")]
-    shard: Option<Shard>,
+    pub shard: Option<Shard>,
     /// How many revisions, scenarios or cases run side by side
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Write every frame to this file, with secrets redacted
     #[arg(long, value_name = "FILE")]
-    transcript: Option<PathBuf>,
+    pub transcript: Option<PathBuf>,
 }
 
 pub fn seconds(text: &str) -> Result<Duration, String> {
@@ -45,12 +45,26 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
 
 impl SettingsArgs {
     pub fn settings(&self) -> anyhow::Result<Settings> {
-        let mut settings = self.added_to(Server::default()).applied_to(Settings::default())?;
+        let mut settings = self.without_transcript()?;
+        let open = |path: &PathBuf| Writer::replacing(path, settings.secrets.clone());
+        settings.transcript = self.transcript.as_ref().map(open).transpose()?;
+        Ok(settings)
+    }
+
+    pub fn without_transcript(&self) -> anyhow::Result<Settings> {
+        let mut settings = self.added_to(Server::default()).applied_to(crate::runtime::settings())?;
         settings.shard = self.shard.unwrap_or_default();
         settings.jobs = self.jobs.map(NonZeroUsize::get);
-        let create = |path: &PathBuf| Writer::create(path, settings.secrets.clone());
-        settings.transcript = self.transcript.as_ref().map(create).transpose()?;
+
         Ok(settings)
+    }
+
+    pub fn output_file(&self) -> Option<super::overwriting::OutputFile<'_>> {
+        Some(super::overwriting::OutputFile {
+            flag: "--transcript",
+            path: self.transcript.as_ref()?,
+            format: Some("transcript"),
+        })
     }
 
     /// A server's entry in a gate's configuration, with these flags.

@@ -81,6 +81,11 @@ impl TargetArgs {
         })
     }
 
+    /// The paths that may be files of the target's.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        self.entry().map(|entry| entry.inputs()).unwrap_or_default()
+    }
+
     /// One target, or for the reference server one on each transport.
     pub fn targets(&self) -> anyhow::Result<Vec<Target>> {
         let targets = self.entry()?.targets(Path::new(""))?.into_iter();

@@ -19,7 +19,7 @@ fn tools() -> Vec<Value> {
     vec![count, lax, tool("spare", json!({}))]
 }
 
-async fn toy() -> Toy {
+pub async fn toy() -> Toy {
     let counted = json!({ "content": [{ "type": "text", "text": "1" }], "structuredContent": { "n": 1 } });
     Toy::start(
         Transport::Stdio,
@@ -58,10 +58,21 @@ async fn a_new_gate_passes_and_then_catches_each_regression() {
 }
 
 #[tokio::test]
-async fn init_writes_no_secret() {
-    let folder = Folder::new();
-    folder.run("init --env API_KEY=abcdef -- true", &[]).await.expect(2, "write its value as ${env.NAME}");
-    assert!(!folder.path("mcprove.toml").exists());
+async fn each_changed_tool_and_each_changed_default_gets_its_own_finding() {
+    let described = |name: &str, description: &str, dry_run: bool| {
+        let mut tool = tool(name, json!({}));
+        tool["description"] = description.into();
+        tool["inputSchema"]["properties"]["dry_run"] = json!({ "type": "boolean", "default": dry_run });
+        tool
+    };
+    let before = vec![described("alpha", "Reads.", true), described("beta", "Lists.", true)];
+    let (folder, toy) = (Folder::new(), Toy::start(Transport::Stdio, before, |_, _, _| fine()).await);
+    folder.run("snapshot s.json", &toy.target()).await.expect(0, "2 tools");
+    toy.change_tools(|tools| {
+        *tools = vec![described("alpha", "Reads all.", true), described("beta", "DELETES.", false)]
+    });
+    let run = folder.run("snapshot s.json --check", &toy.target()).await;
+    run.expect(0, "Reads all.").expect(0, "DELETES.").expect(0, "warning[snapshot.default-changed]");
 }
 
 #[tokio::test]

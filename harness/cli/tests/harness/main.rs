@@ -1,16 +1,20 @@
 //! The harness as its users meet it, against servers and clients that are made for the purpose.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod bounds;
 mod clients;
 mod examples;
 mod fuzzing;
+mod gate_reach;
 mod gating;
 mod manual;
 mod mocks;
 mod naive_client;
+mod overwriting;
 mod peers;
 mod probes;
 mod recording;
+mod secrets;
 mod support;
 mod targets;
 mod toy;

@@ -44,7 +44,7 @@ fn response_to(request: &Value) -> Option<Value> {
 }
 
 /// Correct, with every freedom that current SDKs take.
-fn legal(request: &Request) -> ResponseTemplate {
+pub fn legal(request: &Request) -> ResponseTemplate {
     let header =
         |name: &str| request.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let page = |status| ResponseTemplate::new(status).set_body_raw("<h1>No</h1>", "text/html");
@@ -100,7 +100,7 @@ pub async fn mock(
     server
 }
 
-fn text(request: &Request) -> String {
+pub fn text(request: &Request) -> String {
     String::from_utf8_lossy(&request.body).into_owned()
 }
 
@@ -283,4 +283,15 @@ async fn tls_works_with_a_trusted_certificate_only() {
     folder.run(&check, &[]).await.expect(2, "certificate");
     folder.write("trusted.pem", &made.cert.pem());
     folder.run(&check, &[]).await.expect(0, "passed");
+}
+
+/// A plain JSON response to `request` with this result.
+pub fn result_for(request: &Request, result: Value) -> ResponseTemplate {
+    let id = &request.body_json::<Value>().unwrap_or_default()["id"];
+    ResponseTemplate::new(200).set_body_json(json!({ "jsonrpc": "2.0", "id": id, "result": result }))
+}
+
+/// Whether `request` calls the mock's one tool.
+pub fn is_echo_call(request: &Request) -> bool {
+    request.body_json::<Value>().is_ok_and(|call| call["params"]["name"] == "echo")
 }

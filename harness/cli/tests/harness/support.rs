@@ -19,7 +19,12 @@ pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
-pub struct Folder(tempfile::TempDir);
+/// Commands run in a folder inside the temporary one, so that a test can keep a file apart in `..`.
+#[derive(Clone)]
+pub struct Folder {
+    root: std::sync::Arc<tempfile::TempDir>,
+    variables: Vec<(String, String)>,
+}
 
 #[derive(Debug)]
 pub struct Run {
@@ -31,11 +36,23 @@ pub struct Run {
 
 impl Folder {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        let root = tempfile::tempdir().unwrap();
+        std::fs::create_dir(root.path().join("work")).unwrap();
+        Self { root: root.into(), variables: Vec::new() }
+    }
+
+    /// The same folder, whose commands inherit `NAME=value`.
+    pub fn with_variable(&self, variable: &str) -> Self {
+        let (name, value) = variable.split_once('=').unwrap();
+        Self { variables: vec![(name.into(), value.into())], ..self.clone() }
+    }
+
+    pub fn mode(&self, name: &str) -> String {
+        mcprove_harness::platform::mode_of(&self.path(name).metadata().unwrap()).unwrap()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.root.path().join("work").join(name)
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -49,8 +66,8 @@ impl Folder {
     /// `line` is split at spaces, and `more` is not.
     pub fn command(&self, line: &str, more: &[String]) -> Command {
         let mut command = Command::new(MCPROVE);
-        command.args(line.split_whitespace()).args(more).current_dir(self.0.path()).kill_on_drop(true);
-        command.env("TEST_TOKEN", "hunter2hunter2");
+        command.args(line.split_whitespace()).args(more).current_dir(self.path("")).kill_on_drop(true);
+        command.env("TEST_TOKEN", "hunter2hunter2").envs(self.variables.clone());
         command.envs(
             Some(self.path("trusted.pem")).filter(|file| file.exists()).map(|file| ("SSL_CERT_FILE", file)),
         );
@@ -66,7 +83,7 @@ impl Folder {
     /// The same with `--json`.
     pub async fn judge(&self, line: &str, more: &[String]) -> Run {
         let (command, rest) = line.split_once(' ').unwrap_or((line, ""));
-        let file = tempfile::NamedTempFile::new_in(self.0.path()).unwrap().into_temp_path();
+        let file = tempfile::NamedTempFile::new_in(self.root.path()).unwrap().into_temp_path();
         let run = self.run(&format!("{command} --json {} {rest}", file.display()), more).await;
         Run { report: serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap_or_default(), ..run }
     }

@@ -60,11 +60,21 @@ fn schema_valid(seen: &Seen<'_>) -> Judged {
         _ if !seen.message.whole => None,
         Kind::Response => {
             let request = seen.request().filter(|_| seen.message.error().is_none())?;
-            shape::check_result(seen.revision, request, seen.message.result()?)
+            seen.message.result()?;
+            let mut checked = None;
+            seen.for_each_piece(&mut |message| {
+                if !matches!(checked, Some(Err(_))) {
+                    checked = shape::check_result(seen.revision, request, &message["result"]);
+                }
+            });
+            checked
         }
         _ => shape::check_message(seen.revision, seen.message),
     };
-    Some(checked?.map_err(|problem| Violation::new(problem.expected.clone(), problem.to_string())))
+    Some(checked?.map_err(|problem| {
+        Violation::new(problem.expected.clone(), problem.to_string())
+            .at_places([crate::monitor::general_place(&problem.place())])
+    }))
 }
 
 fn utf8(frame: &Frame, _: Option<&Exchange>, _: &Conversation) -> Judged {

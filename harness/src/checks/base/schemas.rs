@@ -21,8 +21,12 @@ fn schemas(tool: &Value) -> impl Iterator<Item = (&'static str, &Value)> {
 fn valid(tool: &Value) -> Judged {
     each(schemas(tool), |(key, schema)| {
         let dialect = schema["$schema"].as_str().unwrap_or("JSON Schema 2020-12");
-        let invalid = |problem| {
-            Violation::new(format!("a schema that is valid under {dialect}"), format!("{key} {problem}"))
+        let invalid = |problem: crate::schema::Mismatch| {
+            Violation::new(
+                format!("a schema that is valid under {dialect}"),
+                format!("{key} {}", problem.text),
+            )
+            .at_places([format!("{key}{}", problem.place)])
         };
         Some(check_against_dialect(schema)?.map_err(invalid))
     })
@@ -30,7 +34,8 @@ fn valid(tool: &Value) -> Judged {
 
 fn references_resolve(tool: &Value) -> Judged {
     each(schemas(tool), |(key, root)| {
-        each(subschemas(root), |schema| {
+        // Finding an anchor takes a search of the whole schema.
+        each(subschemas(root).into_iter().filter(|schema| schema.get("$ref").is_some()).take(500), |schema| {
             let reference =
                 schema["$ref"].as_str().filter(|reference| !reference.contains("//json-schema.org/"))?;
             judge!(

@@ -22,7 +22,9 @@ pub fn is_base64(data: &Value) -> Judged {
 }
 
 pub fn is_uri(uri: &Value) -> Judged {
-    judge!(fluent_uri::Uri::parse(uri.as_str()?).is_ok(), "a URI as RFC 3986 defines it", "{uri}")
+    // A recording no longer has the characters of a hidden secret.
+    let text = uri.as_str().filter(|text| !crate::secrets::has_stand_in(text))?;
+    judge!(fluent_uri::Uri::parse(text).is_ok(), "a URI as RFC 3986 defines it", "{uri}")
 }
 
 fn is_media_type(mime: &Value) -> Judged {

@@ -50,11 +50,24 @@ fn name_charset(tool: &Value) -> Judged {
 fn output_conforms(seen: &Seen<'_>) -> Judged {
     let result = seen.result_of("tools/call").filter(|result| result["isError"] != true)?;
     let validator = seen.link.tools.get(seen.request()?.subject()?)?.output()?;
-    let problem = match result.get("structuredContent") {
-        Some(structured) => validator.first_problem(structured),
-        None => Some("no structuredContent".to_owned()),
-    };
-    judge!(problem.is_none(), "structuredContent that satisfies the outputSchema", "{}", problem?)
+    const EXPECTED: &str = "structuredContent that satisfies the outputSchema";
+    if result.get("structuredContent").is_none() {
+        return judge!(false, EXPECTED, "no structuredContent");
+    }
+    let mut problems = Vec::new();
+    let mut is_decided = true;
+    seen.for_each_piece(&mut |message| match validator.problems(&message["result"]["structuredContent"]) {
+        Some(found) if problems.is_empty() => {
+            problems.extend(
+                found.into_iter().filter(|problem| !(seen.message.is_abridged && problem.needs_whole)),
+            );
+        }
+        Some(_) => {}
+        None => is_decided = false,
+    });
+    let Some(first) = problems.first() else { return is_decided.then_some(Ok(())) };
+    let violation = crate::monitor::Violation::new(EXPECTED, first.text.clone());
+    Some(Err(violation.at_places(problems.into_iter().map(|problem| problem.place))))
 }
 
 /// The specification's own example gives a summary in prose, so any text will do.

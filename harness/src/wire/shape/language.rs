@@ -41,6 +41,11 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// The path of the member, from the outside in.
+    pub fn place(&self) -> String {
+        self.path.iter().rev().map(|step| format!("/{step}")).collect()
+    }
+
     pub(super) fn inside(mut self, step: impl ToString) -> Self {
         self.path.push(step.to_string());
         self
