@@ -2,11 +2,13 @@
 //!
 //! `cargo bench -p mcprove-benches --bench checkers`
 
-use std::process::ExitCode;
-use std::time::Instant;
+use std::{process::ExitCode, time::Instant};
 
-use mcprove_harness::contract::history::{Fate, History, Label, Op};
-use mcprove_harness::contract::{Promises, RoleName, promises};
+use mcprove_core::{
+    promises,
+    promises::history::{Completion, History, Label, Op},
+    script::{Promises, RoleName},
+};
 use serde_json::json;
 
 const MARKER_RULES: [&str; 5] =
@@ -19,7 +21,7 @@ const GROWTH_LIMIT: f64 = 15.0;
 fn push(history: &mut History, actor: u32, role: RoleName, marker: Option<Label>) -> &mut Op {
     let step = history.ops.len() as u64;
     let (start, end, actor) = (2 * step + 1, 2 * step + 2, format!("actor {actor}"));
-    let (fate, seen, summary) = (Fate::Done, Default::default(), String::new());
+    let (completion, seen, summary) = (Completion::Done, Default::default(), String::new());
     history.ops.push(Op {
         actor,
         role,
@@ -28,7 +30,7 @@ fn push(history: &mut History, actor: u32, role: RoleName, marker: Option<Label>
         of: None,
         start,
         end,
-        fate,
+        completion,
         seen,
         handle: None,
         summary,
@@ -48,14 +50,18 @@ fn history(length: usize) -> History {
             match marker % 8 {
                 0 => _ = push(&mut history, actor, RoleName::Write, Some(marker)),
                 1 => push(&mut history, actor, RoleName::Write, Some(marker)).start -= 2,
-                2 => push(&mut history, actor, RoleName::Write, Some(marker + 100)).fate = Fate::Unknown,
+                2 => {
+                    push(&mut history, actor, RoleName::Write, Some(marker + 100)).completion =
+                        Completion::Unknown
+                }
                 3 => push(&mut history, actor + 1, RoleName::Fetch, None).of = Some(marker),
                 4 => _ = push(&mut history, actor, RoleName::DryRun, Some(marker + 100)),
                 5 => {
-                    push(&mut history, actor, RoleName::BadWrite, Some(marker + 100)).fate = Fate::Refused;
+                    push(&mut history, actor, RoleName::BadWrite, Some(marker + 100)).completion =
+                        Completion::Refused;
                     for (fresh, key) in [(marker + 200, marker), (marker + 300, marker + 100)] {
                         let reuse = push(&mut history, actor, RoleName::Write, Some(fresh));
-                        (reuse.key, reuse.fate) = (Some(key), Fate::Refused);
+                        (reuse.key, reuse.completion) = (Some(key), Completion::Refused);
                     }
                 }
                 6 => {
@@ -78,7 +84,9 @@ fn history(length: usize) -> History {
 
 fn seconds_to_judge(history: &History, promised: &Promises) -> f64 {
     let start = Instant::now();
-    for rule in promises::all().filter(|rule| MARKER_RULES.iter().any(|start| rule.id.starts_with(start))) {
+    for rule in
+        promises::all().filter(|rule| MARKER_RULES.iter().any(|start| rule.id.as_str().starts_with(start)))
+    {
         assert!(matches!((rule.check)(history, promised), Some(Ok(()))), "{} did not pass", rule.id);
     }
     start.elapsed().as_secs_f64()

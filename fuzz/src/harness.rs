@@ -3,14 +3,13 @@
 use arbitrary::Unstructured;
 use eventsource_stream::Eventsource;
 use futures_util::{FutureExt, StreamExt, stream};
-use mcprove_harness::{
-    client::script::Script,
-    contract::Contract,
-    scenario::{load, to_yaml},
+use mcprove_core::{
     schema::{Generator, Plain, Validator},
+    script::{Contract, ServerScript, to_yaml},
     wire::{Form, Frame, Side, lines::LineDecoder, sse},
     yaml,
 };
+use mcprove_harness::load;
 use serde_json::{Value, json};
 
 /// The first byte sets the sizes of the reads, and the rest is the stream.
@@ -85,7 +84,7 @@ pub fn line_framing(data: &[u8]) {
 /// A file is refused with its line, or it means the same once it has been written as findings are.
 pub fn script_readers(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
-    let (value, spot) = match yaml::parse("given.yaml", &text) {
+    let (value, span) = match yaml::parse("given.yaml", &text) {
         Ok(parsed) => parsed,
         Err(error) => return assert!(error.to_string().contains("--> given.yaml:"), "{error}"),
     };
@@ -94,9 +93,9 @@ pub fn script_readers(data: &[u8]) {
         return;
     }
     let outcomes = [
-        load::of(value.clone(), &spot).map(drop),
-        Contract::of(&value, &spot).map(drop),
-        Script::of(&value, &spot).map(drop),
+        load::of(value.clone(), &span).map(drop),
+        Contract::of(&value, &span).map(drop),
+        ServerScript::of(&value, &span).map(drop),
     ];
     for error in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
         assert!(error.to_string().contains("--> given.yaml:"), "{error}");

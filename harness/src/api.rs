@@ -1,13 +1,22 @@
 //! What a server's own tests can call.
 
-use std::{path::Path, time::Duration};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
-use crate::{
-    Error, Report, Revision, Target, checks,
-    contract::{Contract, verify},
-    scenario::{load, runner},
-    target::Settings,
-};
+use mcprove_core::error::Error;
+use mcprove_core::report::Report;
+use mcprove_core::script::Contract;
+use mcprove_core::seconds::LONGEST_TIME;
+use mcprove_core::wire::Revision;
+use mcprove_net::settings::Settings;
+use mcprove_net::target::Target;
+
+use crate::drivers::check::check;
+use crate::drivers::run::{Selection, run_scenarios};
+use crate::drivers::verify::{Search, verify};
+use crate::engine::Task;
+use crate::load;
 
 /// Runs checks, scenarios and contracts on one target. Its methods need a tokio runtime.
 ///
@@ -42,7 +51,7 @@ impl Harness {
 
     /// How long to wait for one reply.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.settings.timeout = timeout.min(Duration::from_secs(10_000_000));
+        self.settings.timeout = timeout.min(LONGEST_TIME);
         self
     }
 
@@ -58,27 +67,48 @@ impl Harness {
 
     /// As `mcprove check`.
     pub async fn check(&self) -> Result<Report, Error> {
-        self.judged(checks::runner::check(&self.target, &self.settings).await)
+        self.judged(|target, settings| check(target, settings)).await
     }
 
     /// As `mcprove run`, for a scenario file or a folder of them.
     pub async fn run(&self, path: impl AsRef<Path>) -> Result<Report, Error> {
         let scenarios = load::all(&[path.as_ref().to_owned()])?;
-        self.judged(runner::run(&scenarios, &Default::default(), &self.target, &self.settings).await)
+        self.judged(move |target, settings| {
+            Box::pin(async move { run_scenarios(&scenarios, &Selection::default(), target, settings).await })
+        })
+        .await
     }
 
     /// As `mcprove verify --seed`.
     pub async fn verify(&self, contract: impl AsRef<Path>, seed: u64) -> Result<Report, Error> {
-        let contract = Contract::read(contract.as_ref())?;
-        self.judged(
-            verify::verify(&contract, verify::Search::seeded(seed), &self.target, &self.settings).await,
-        )
+        let contract = Arc::new(Contract::read(contract.as_ref())?);
+        self.judged(move |target, settings| {
+            Box::pin(async move { verify(&contract, Search::seeded(seed), target, settings).await })
+        })
+        .await
     }
 
-    fn judged(&self, report: Result<Report, Error>) -> Result<Report, Error> {
-        let mut report =
-            report.map_err(|error| Error::new(self.settings.secrets.redact(&error.to_string())))?;
-        report.set_strict(self.strict);
+    /// The engine is for one thread, so it gets one of its own, and the caller's future may move between threads.
+    async fn judged(
+        &self,
+        command: impl for<'a> FnOnce(&'a Target, &'a Settings) -> Task<'a, Report> + Send + 'static,
+    ) -> Result<Report, Error> {
+        let Self { target, settings, strict } = self.clone();
+        let (mut sender, receiver) = tokio::sync::oneshot::channel();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|cause| Error::Unavailable(cause.to_string()))?;
+        std::thread::spawn(move || {
+            let outcome = runtime.block_on(async {
+                tokio::select! {
+                    outcome = command(&target, &settings) => Some(outcome),
+                    () = sender.closed() => None,
+                }
+            });
+            outcome.map(|outcome| sender.send(outcome).is_ok())
+        });
+        let outcome = receiver.await.map_err(|_| Error::Unavailable("the harness panicked".into()))?;
+        let mut report = outcome.map_err(|error| error.redacted(&self.settings.secrets))?;
+        report.set_strict(strict);
         Ok(report)
     }
 }

@@ -3,72 +3,29 @@
 //! Start with [`Harness`], which lets a server's own `cargo test` do what the `mcprove` command does.
 
 mod api;
-mod complaint;
-mod error;
-mod pattern;
-mod sync;
-#[cfg(test)]
-mod testing;
-mod typo;
+mod usual_words;
 
 // These serve the `mcprove` command, the benchmarks and the fuzz targets, and may change in any release.
 #[doc(hidden)]
-pub mod bench;
+pub mod catalogue_page;
 #[doc(hidden)]
-pub mod catalogue;
+pub mod driver;
 #[doc(hidden)]
-pub mod checks;
+pub mod drivers;
 #[doc(hidden)]
-pub mod client;
+pub mod engine;
 #[doc(hidden)]
-pub mod contract;
+pub mod interpreter;
 #[doc(hidden)]
-pub mod files;
+pub mod load;
 #[doc(hidden)]
-pub mod fuzz;
+pub mod probes;
 #[doc(hidden)]
-pub mod gate;
-#[doc(hidden)]
-pub mod monitor;
-#[doc(hidden)]
-pub mod platform;
-#[doc(hidden)]
-pub mod proxy;
-#[doc(hidden)]
-pub mod replay;
-#[doc(hidden)]
-pub mod report;
-#[doc(hidden)]
-pub mod scenario;
-#[doc(hidden)]
-pub mod schema;
-#[doc(hidden)]
-pub mod secrets;
-#[doc(hidden)]
-pub mod serving;
-#[doc(hidden)]
-pub mod session;
-#[doc(hidden)]
-pub mod shard;
-#[doc(hidden)]
-pub mod shrink;
-#[doc(hidden)]
-pub mod surface;
-#[doc(hidden)]
-pub mod target;
-#[doc(hidden)]
-pub mod template;
-#[doc(hidden)]
-pub mod transcript;
-#[doc(hidden)]
-pub mod transport;
-#[doc(hidden)]
-pub mod wire;
-#[doc(hidden)]
-pub mod yaml;
+pub mod triage;
 
 pub use api::Harness;
-pub use error::Error;
-pub use report::{Level, Outcome, Report, Verdict};
-pub use target::Target;
-pub use wire::Revision;
+pub use mcprove_core::catalogue::Level;
+pub use mcprove_core::error::Error;
+pub use mcprove_core::report::{Outcome, Report, Verdict};
+pub use mcprove_core::wire::Revision;
+pub use mcprove_net::target::Target;

@@ -1,20 +1,15 @@
 //! Running a command's work: Ctrl-C, progress and stdout.
 
-use std::{
-    io::{IsTerminal, Write},
-    process::ExitCode,
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use indicatif::ProgressBar;
-use mcprove_harness::{
-    platform,
-    report::terminal::Style,
-    secrets::Secrets,
-    target::{Settings, inherited_secrets},
-    transport::process,
-};
+use mcprove_core::error::Error;
+use mcprove_core::secrets::Secrets;
+use mcprove_net::settings::{Settings, inherited_secrets};
+use mcprove_net::{platform, process};
 
 /// Every secret of this process: those in its environment and arguments, and all that a run meets.
 pub static SECRETS: LazyLock<Secrets> = LazyLock::new(|| {
@@ -77,13 +72,9 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
     Ok(done)
 }
 
-pub fn style(verbose: bool) -> Style {
-    Style { colour: std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none(), verbose }
-}
-
 /// For work that gives no report: runs it, then hands its result to `finish`.
 pub fn run_then<T>(
-    work: impl Future<Output = Result<T, mcprove_harness::Error>>,
+    work: impl Future<Output = Result<T, Error>>,
     finish: impl FnOnce(T) -> anyhow::Result<ExitCode>,
 ) -> anyhow::Result<ExitCode> {
     until_interrupted(work)?.map_or(Ok(INTERRUPTED.into()), |done| finish(done?))
@@ -97,13 +88,13 @@ pub fn show_progress(settings: &mut Settings) -> ProgressBar {
             indicatif::ProgressStyle::with_template("{spinner} {wide_msg}").unwrap_or(spinner.style()),
         );
         spinner.enable_steady_tick(Duration::from_millis(100));
-        let shown = spinner.clone();
-        settings.progress = Arc::new(move |line| shown.set_message(line.to_owned()));
+        let display = spinner.clone();
+        settings.progress = Arc::new(move |line| display.set_message(line.to_owned()));
     }
     spinner
 }
 
 /// A reader that has gone, such as `head`, changes no verdict.
 pub fn print(text: &str) {
-    std::io::stdout().write_all(text.as_bytes()).ok();
+    anstream::stdout().write_all(text.as_bytes()).ok();
 }

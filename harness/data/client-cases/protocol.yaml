@@ -1,21 +1,12 @@
 # Sessions, versions, what a server may send unasked, and resuming.
 
 - id: client.session.none
-  says: A server need not issue a session id.
-  over: http
-  until: 2025-11-25
   serve: [{ on: initialize, headers: { mcp-session-id: null } }]
 
 - id: client.session.odd-id
-  says: A session id may hold any visible ASCII character.
-  over: http
-  until: 2025-11-25
   serve: [{ on: initialize, headers: { mcp-session-id: "a.B_c~1/+=;,%41\"x" } }]
 
 - id: client.session.delete-refused
-  says: A server may answer DELETE with 405.
-  over: http
-  until: 2025-11-25
   serve: [{ on: DELETE, status: 405 }]
   client: { given: { "$.requests[*].method": { contains: DELETE } } }
 
@@ -23,19 +14,13 @@
   client: { says: a DELETE for the session, expect: { "$.requests[*].method": { contains: DELETE } } }
 
 - id: client.get.silent
-  says: A GET stream may stay open and say nothing.
-  over: http
-  until: 2025-11-25
   serve: [{ on: GET, sse: "", then: hang }, { on: tools/list, delay: 0.2 }]
   client: { given: { "$.requests[*].method": { contains: GET } } }
 
 - id: client.reply.slow
-  says: A reply may take two seconds.
   serve: [{ on: tools/call, delay: 2 }]
 
 - id: client.notification.log
-  says: A log message may come before the response.
-  until: 2025-11-25
   needs: http.client.both-types
   serve:
     - { on: initialize, result: { capabilities: { tools: {}, logging: {} } } }
@@ -44,34 +29,25 @@
       before: [{ jsonrpc: "2.0", method: notifications/message, params: { level: debug, data: { step: 1 } } }]
 
 - id: client.notification.unknown
-  says: A notification that the client does not know is ignored.
   needs: http.client.both-types
   serve: [{ on: tools/call, before: [{ jsonrpc: "2.0", method: notifications/com.example/tick }] }]
 
 - id: client.notification.list-changed
-  says: The tool list may change while a call runs.
-  until: 2025-11-25
   needs: http.client.both-types
   serve:
     - { on: initialize, result: { capabilities: { tools: { listChanged: true } } } }
     - { on: tools/call, before: [{ jsonrpc: "2.0", method: notifications/tools/list_changed }] }
 
 - id: client.request.ping
-  says: A ping during a call is answered, under its own id, even if that is 0.
-  until: 2025-11-25
   needs: http.client.both-types
   serve: [{ on: tools/call, before: [{ jsonrpc: "2.0", id: 0, method: ping }] }]
   client: { says: an answer to the ping, expect: { "$.requests[?@.message.id == 0 && @.message.result]": { exists: true } } }
 
 - id: client.request.same-id
-  says: A server's request may have the id of the client's own request, and is no response to it.
-  until: 2025-11-25
   needs: client.request.ping
   serve: [{ on: tools/call, before: [{ jsonrpc: "2.0", id: "${id}", method: ping }] }]
 
 - id: client.request.unknown
-  says: A request that the client does not know gets an error.
-  until: 2025-11-25
   needs: client.request.ping
   serve: [{ on: tools/call, before: [{ jsonrpc: "2.0", id: asked, method: com.example/unknown }] }]
   client:
@@ -143,15 +119,10 @@
   client: { says: server/discover first, expect: { "$.requests[0].method": server/discover } }
 
 - id: client.probe.any-error
-  says: A client that speaks both eras falls back on `initialize` after any error that is not a modern one.
-  until: 2025-11-25
   serve: [{ on: server/discover, status: 400, error: { code: -32602, message: Invalid request parameters } }]
   client: { given: { "$.requests[*].method": { contains: server/discover } } }
 
 - id: client.probe.silence
-  says: On stdio, a client that speaks both eras falls back on `initialize` when `server/discover` gets no answer.
-  over: stdio
-  until: 2025-11-25
   serve: [{ on: server/discover, mute: true, then: hang }]
   client: { outcome: patient, given: { "$.requests[*].method": { contains: server/discover } }, expect: { $.printed: true } }
 

@@ -1,16 +1,12 @@
 //! `mcprove bench`.
 
-use std::{
-    path::{Path, PathBuf},
-    process::ExitCode,
-    time::Duration,
-};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Context;
-use mcprove_harness::{
-    bench::{self, Bench, Work},
-    scenario::load,
-};
+use mcprove_harness::drivers::bench::{Bench, Work, run_bench};
+use mcprove_harness::load;
 use serde_json::{Map, Value};
 
 use crate::options::{Judging, seconds};
@@ -67,5 +63,5 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Bench { work, concurrency: args.concurrency.into(), time, against, max_ratio: args.max_ratio },
         target.one()?,
     );
-    output.deliver(settings.settings()?, async |settings| bench::run(&bench, &target, settings).await)
+    output.deliver(settings.settings()?, async |settings| run_bench(&bench, &target, settings).await)
 }

@@ -2,9 +2,9 @@
 
 use std::process::ExitCode;
 
-use mcprove_harness::{
-    catalogue::page, client::script::Script, contract::Contract, files, scenario::Scenario,
-};
+use mcprove_core::files;
+use mcprove_core::script::{Contract, Scenario, ServerScript};
+use mcprove_harness::catalogue_page;
 
 use crate::runtime;
 
@@ -36,7 +36,7 @@ enum Format {
 pub fn schema(args: &SchemaArgs) -> ExitCode {
     runtime::print(&match args.format {
         Format::Scenario => files::schema_of::<Scenario>(),
-        Format::ServerScript => files::schema_of::<Script>(),
+        Format::ServerScript => files::schema_of::<ServerScript>(),
         Format::Contract => files::schema_of::<Contract>(),
     });
     ExitCode::SUCCESS
@@ -55,11 +55,11 @@ pub fn completions(shell: clap_complete::Shell) -> ExitCode {
 }
 
 pub fn list(args: &ListArgs) -> ExitCode {
-    runtime::print(&if args.markdown { page::markdown() } else { page::list() });
+    runtime::print(&if args.markdown { catalogue_page::markdown() } else { catalogue_page::list() });
     ExitCode::SUCCESS
 }
 
 pub fn explain(args: &ExplainArgs) -> anyhow::Result<ExitCode> {
-    runtime::print(&page::explain(&args.id)?);
+    runtime::print(&catalogue_page::explain(&args.id)?);
     Ok(ExitCode::SUCCESS)
 }

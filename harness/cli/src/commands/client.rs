@@ -1,11 +1,13 @@
 //! `mcprove client`, and the hidden `relay` that stands in for a stdio server.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
-use mcprove_harness::{
-    client::{self, cases, program::CommandLine, script::Script},
-    serving::lines,
-};
+use mcprove_core::script::ServerScript;
+use mcprove_harness::drivers::client;
+use mcprove_harness::drivers::client::program::CommandLine;
+use mcprove_harness::drivers::client::{cases, judge_client};
+use mcprove_net::serving::lines;
 
 use super::listening::Listen;
 use crate::options::{OutputArgs, SettingsArgs};
@@ -41,10 +43,11 @@ impl Args {
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let settings = args.settings.settings()?;
-    let mut scripts = args.scripts.iter().map(|file| Script::read(file)).collect::<Result<Vec<_>, _>>()?;
+    let mut scripts =
+        args.scripts.iter().map(|file| ServerScript::read(file)).collect::<Result<Vec<_>, _>>()?;
     if let Some(listen) = args.listen {
         for id in &args.cases {
-            scripts.push(cases::named(id)?.script()?);
+            scripts.push(cases::named(id)?.script());
         }
         anyhow::ensure!(scripts.len() < 2, "--listen serves one case");
         return listen.serve(&client::host_for(&scripts.pop().unwrap_or_default(), &settings));
@@ -53,7 +56,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     let program = CommandLine(args.command.clone());
     args.output.deliver(settings, async |settings| {
-        client::judge(&program, &scripts, args.name.as_deref(), settings).await
+        judge_client(&program, &scripts, args.name.as_deref(), settings).await
     })
 }
 

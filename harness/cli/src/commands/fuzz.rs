@@ -1,8 +1,12 @@
 //! `mcprove fuzz`.
 
-use std::{num::NonZeroU64, process::ExitCode, time::Duration};
+use std::num::NonZeroU64;
+use std::process::ExitCode;
+use std::time::Duration;
 
-use mcprove_harness::fuzz::{self, Campaign, Mode};
+use mcprove_core::shard;
+use mcprove_harness::drivers::fuzz;
+use mcprove_harness::drivers::fuzz::{Campaign, Mode};
 
 use crate::options::{Judging, seconds};
 
@@ -42,7 +46,7 @@ pub fn run(Args { seed, time, cases, tools, only, judging }: &Args) -> anyhow::R
     };
     let targets = judging.target.targets()?.len() as u32;
     let campaign = Campaign {
-        seed: seed.unwrap_or_else(mcprove_harness::shard::new_seed),
+        seed: seed.unwrap_or_else(shard::new_seed),
         time: time.map(|time| time / targets),
         cases: cases.map(|cases| cases.get().div_ceil(targets.into())),
         tools: tools.clone(),

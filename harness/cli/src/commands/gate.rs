@@ -1,20 +1,15 @@
 //! `mcprove init`, `gate` and `merge`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
-use mcprove_harness::{
-    gate::{
-        self,
-        config::{Config, Server},
-        init::{BASELINE, CONFIG, SNAPSHOT},
-    },
-    report::{merge, terminal},
-};
+use mcprove_core::report::{merge, terminal};
+use mcprove_harness::drivers::gate;
+use mcprove_harness::drivers::gate::config::{Config, ServerEntry};
+use mcprove_harness::drivers::gate::init::{BASELINE, CONFIG, SNAPSHOT};
 
-use crate::{
-    options::{OutputArgs, SettingsArgs, TargetArgs},
-    runtime,
-};
+use crate::options::{OutputArgs, SettingsArgs, TargetArgs};
+use crate::runtime;
 
 #[derive(clap::Args)]
 pub struct InitArgs {
@@ -36,7 +31,7 @@ pub fn init(args: &InitArgs) -> anyhow::Result<ExitCode> {
         report
     };
     runtime::run_then(work, |report| {
-        let known = terminal::baseline_entries(&report, runtime::style(false));
+        let known = terminal::baseline_entries(&report);
         runtime::print(&format!(
             "{known}wrote {CONFIG}, {SNAPSHOT} and {BASELINE}; commit them, and run `mcprove gate`\n"
         ));
@@ -71,12 +66,12 @@ pub fn run(Args { file, servers, update_snapshot, settings, mut output }: Args) 
     }
     output.guard(Some(&settings), &inputs, || {
         anyhow::ensure!(file.exists(), "there is no {}; `mcprove init TARGET` writes one", file.display());
-        let (config, overrides) = (config?, settings.added_to(Server::default()));
+        let (config, overrides) = (config?, settings.added_to(ServerEntry::default()));
         output.deliver(settings.settings()?, async |settings| {
             if update_snapshot {
                 gate::update_snapshots(&config, &servers, settings).await?;
             }
-            gate::run(&gate::parts(&config, &servers)?, settings, &overrides).await
+            gate::run_gate(&gate::read_parts(&config, &servers)?, settings, &overrides).await
         })
     })
 }

@@ -1,11 +1,11 @@
 //! Serving a script or a recording to whoever connects.
 
-use std::{process::ExitCode, str::FromStr, sync::Arc};
+use std::process::ExitCode;
+use std::str::FromStr;
+use std::sync::Arc;
 
-use mcprove_harness::{
-    serving::{Host, lines},
-    transport::Transport,
-};
+use mcprove_core::wire::Transport;
+use mcprove_net::serving::{Host, lines};
 
 use crate::runtime;
 

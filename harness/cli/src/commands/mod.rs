@@ -17,6 +17,8 @@ mod verify;
 
 use std::process::ExitCode;
 
+use mcprove_harness::drivers::check::check;
+
 use crate::options::Judging;
 
 #[derive(clap::Subcommand)]
@@ -67,7 +69,9 @@ impl Command {
     /// An error means that the command could not run, which is exit status 2.
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Check(args) => args.guard(&[], || args.judge(mcprove_harness::checks::runner::check)),
+            Self::Check(args) => {
+                args.guard(&[], || args.judge(async |target, settings| check(target, settings).await))
+            }
             Self::Run(args) => args.judging.guard(&args.paths, || run::run(&args)),
             Self::Verify(args) => args.judging.guard(args.contract.as_slice(), || verify::run(&args)),
             Self::Fuzz(args) => args.judging.guard(&[], || fuzz::run(&args)),

@@ -1,14 +1,15 @@
 //! `mcprove proxy`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
-use mcprove_harness::{
-    platform,
-    proxy::{self, Fault, Proxy},
-    transcript::file::Writer,
-};
+use mcprove_core::transcript::file::Writer;
+use mcprove_harness::drivers::proxy;
+use mcprove_harness::drivers::proxy::{Fault, Proxy};
+use mcprove_net::platform;
 
-use crate::{options::Judging, runtime};
+use crate::options::Judging;
+use crate::runtime;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,24 +1,19 @@
 //! `mcprove replay`.
 
-use std::{path::PathBuf, process::ExitCode, time::Duration};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
 
-use mcprove_harness::{
-    Error,
-    client::program::CommandLine,
-    files,
-    replay::{Player, Recording, Trial},
-    transport::Transport,
-};
+use mcprove_core::error::Error;
+use mcprove_core::files;
+use mcprove_core::wire::Transport;
+use mcprove_harness::drivers::client::program::CommandLine;
+use mcprove_harness::drivers::replay::{ClientReplay, Player, Recording};
 
 use super::listening::Listen;
-use crate::{
-    options::{
-        OutputArgs, SettingsArgs,
-        overwriting::{self, OutputFile},
-        seconds,
-    },
-    runtime,
-};
+use crate::options::overwriting::OutputFile;
+use crate::options::{OutputArgs, SettingsArgs, overwriting, seconds};
+use crate::runtime;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -97,7 +92,7 @@ fn run_client(args: &Args, recording: &Recording) -> anyhow::Result<ExitCode> {
     )?;
     let spinner = runtime::show_progress(&mut settings);
     let say = |line: String| spinner.suspend(|| runtime::print(&(line + "\n")));
-    let trial = Trial {
+    let trial = ClientReplay {
         program: &program,
         settings: &settings,
         symptom: args.fails_with.as_deref(),

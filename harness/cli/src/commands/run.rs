@@ -1,13 +1,13 @@
 //! `mcprove run`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
-use mcprove_harness::scenario::{
-    load,
-    runner::{self, Selection},
-};
+use mcprove_harness::drivers::run::{Selection, run_scenarios};
+use mcprove_harness::load;
 
-use crate::{options::Judging, shipped::Shipped};
+use crate::options::Judging;
+use crate::shipped::Shipped;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,5 +43,5 @@ pub fn run(Args { paths, tags, skipped_tags, filter, update, judging }: &Args) -
         filter: filter.clone(),
         updates_snapshots: *update,
     };
-    judging.judge(async |target, settings| runner::run(&scenarios, &selection, target, settings).await)
+    judging.judge(async |target, settings| run_scenarios(&scenarios, &selection, target, settings).await)
 }

@@ -1,10 +1,13 @@
 //! `mcprove snapshot`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
-use mcprove_harness::surface::Surface;
+use mcprove_core::surface::Surface;
+use mcprove_harness::drivers::snapshot::{check_snapshot, take_snapshot};
 
-use crate::{options::Judging, runtime};
+use crate::options::Judging;
+use crate::runtime;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,12 +24,14 @@ pub fn run(Args { file, check, judging }: &Args) -> anyhow::Result<ExitCode> {
     let (target, settings) = (judging.target.one()?, judging.settings.settings()?);
     if *check {
         let saved = Surface::read(file)?;
-        return judging.output.deliver(settings, async |settings| saved.check(&target, settings).await);
+        return judging
+            .output
+            .deliver(settings, async |settings| check_snapshot(&saved, &target, settings).await);
     } else if file.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
         // Another kind of file is not ours to replace.
         Surface::read(file)?;
     }
-    runtime::run_then(Surface::take(&target, &settings), |surface| {
+    runtime::run_then(take_snapshot(&target, &settings), |(_, surface)| {
         surface.write(file, &settings.secrets)?;
         runtime::print(&format!("wrote {}: {}\n", file.display(), surface.summary(&settings.secrets)));
         Ok(ExitCode::SUCCESS)

@@ -1,20 +1,19 @@
 //! `mcprove verify`.
 
-use std::{num::NonZeroU64, path::PathBuf, process::ExitCode, time::Duration};
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 
-use mcprove_harness::{
-    contract::{
-        Contract, draft,
-        verify::{self, Search},
-    },
-    files,
-};
+use mcprove_core::script::Contract;
+use mcprove_core::{files, promises, shard};
+use mcprove_harness::drivers::verify;
+use mcprove_harness::drivers::verify::{Search, draft};
 
-use crate::{
-    options::{Judging, seconds},
-    runtime,
-    shipped::Shipped,
-};
+use crate::options::{Judging, seconds};
+use crate::runtime;
+use crate::shipped::Shipped;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,10 +40,10 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let Some(path) = args.contract.as_ref().filter(|_| !args.draft) else { return write_draft(args) };
     let mut shipped = Shipped::default();
     let path = if args.judging.target.reference { shipped.resolve(path)? } else { path.clone() };
-    let contract = Contract::read(&path)?;
-    let seed = args.seed.unwrap_or_else(mcprove_harness::shard::new_seed);
+    let contract = Arc::new(Contract::read(&path)?);
+    let seed = args.seed.unwrap_or_else(shard::new_seed);
     let search =
-        Search { seed, rounds: args.rounds.map_or(Search::ROUNDS, NonZeroU64::get), time: args.time };
+        Search { seed, rounds: args.rounds.map_or(promises::ROUNDS, NonZeroU64::get), time: args.time };
     args.judging.judge(async |target, settings| verify::verify(&contract, search, target, settings).await)
 }
 

@@ -5,10 +5,13 @@ pub mod overwriting;
 mod settings;
 mod target;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
-use mcprove_harness::{Error, Report, Target, target::Settings};
-
+use mcprove_core::error::Error;
+use mcprove_core::report::Report;
+use mcprove_net::settings::Settings;
+use mcprove_net::target::Target;
 pub use output::OutputArgs;
 pub use settings::{SettingsArgs, seconds};
 pub use target::TargetArgs;

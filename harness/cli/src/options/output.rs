@@ -1,23 +1,18 @@
 //! Where a report goes.
 
-use std::{
-    io::Write,
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::Context;
-use mcprove_harness::{
-    Report, files,
-    report::{baseline::Baseline, findings, github, html, junit, sarif, terminal},
-    target::Settings,
-    transcript::file::Writer,
-};
+use mcprove_core::files;
+use mcprove_core::report::baseline::Baseline;
+use mcprove_core::report::{Report, findings, github, html, junit, sarif, terminal};
+use mcprove_core::transcript::file::Writer;
+use mcprove_net::settings::Settings;
 
-use super::{
-    SettingsArgs,
-    overwriting::{self, OutputFile},
-};
+use super::overwriting::OutputFile;
+use super::{SettingsArgs, overwriting};
 use crate::runtime;
 
 #[derive(Clone, clap::Args)]
@@ -151,9 +146,9 @@ impl OutputArgs {
             baseline.apply(&mut report);
         }
         let saved = findings::save(&mut report, self.findings_folder(), &settings.secrets);
-        let text = terminal::render(&report, runtime::style(self.verbose));
+        let text = terminal::render(&report, self.verbose);
         if self.prints_to_stderr {
-            std::io::stderr().write_all(text.as_bytes()).ok();
+            anstream::stderr().write_all(text.as_bytes()).ok();
         } else {
             runtime::print(&text);
         }

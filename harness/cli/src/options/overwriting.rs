@@ -1,13 +1,11 @@
 //! Refusing an output path that would cost the user a file.
 
-use std::{
-    fs::File,
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use anyhow::bail;
-use mcprove_harness::files;
+use mcprove_core::files;
 
 /// A file that a command will replace.
 pub struct OutputFile<'a> {

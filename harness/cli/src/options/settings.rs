@@ -1,10 +1,16 @@
 //! How a target is treated.
 
-use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use mcprove_harness::{
-    Revision, gate::config::Server, shard::Shard, target::Settings, transcript::file::Writer,
-};
+use mcprove_core::error::Error;
+use mcprove_core::seconds::duration;
+use mcprove_core::shard::Shard;
+use mcprove_core::transcript::file::Writer;
+use mcprove_core::wire::Revision;
+use mcprove_harness::drivers::gate::config::ServerEntry;
+use mcprove_net::settings::Settings;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Running")]
@@ -38,9 +44,9 @@ pub struct SettingsArgs {
     pub transcript: Option<PathBuf>,
 }
 
-pub fn seconds(text: &str) -> Result<Duration, String> {
-    let number: f64 = text.parse().map_err(|_| "write a number of seconds")?;
-    mcprove_harness::target::duration(number)
+pub fn seconds(text: &str) -> Result<Duration, Error> {
+    let number: f64 = text.parse().map_err(|_| Error::Usage("write a number of seconds".into()))?;
+    duration(number)
 }
 
 impl SettingsArgs {
@@ -52,7 +58,7 @@ impl SettingsArgs {
     }
 
     pub fn without_transcript(&self) -> anyhow::Result<Settings> {
-        let mut settings = self.added_to(Server::default()).applied_to(crate::runtime::settings())?;
+        let mut settings = self.added_to(ServerEntry::default()).applied_to(crate::runtime::settings())?;
         settings.shard = self.shard.unwrap_or_default();
         settings.jobs = self.jobs.map(NonZeroUsize::get);
 
@@ -68,8 +74,8 @@ impl SettingsArgs {
     }
 
     /// A server's entry in a gate's configuration, with these flags.
-    pub fn added_to(&self, entry: Server) -> Server {
-        Server {
+    pub fn added_to(&self, entry: ServerEntry) -> ServerEntry {
+        ServerEntry {
             revisions: self.revisions.clone(),
             timeout: self.timeout.map(|time| time.as_secs_f64()),
             start_timeout: self.start_timeout.map(|time| time.as_secs_f64()),

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use mcprove_harness::{Target, gate::config::Server};
+use mcprove_harness::drivers::gate::config::ServerEntry;
+use mcprove_net::target::Target;
 use mcprove_reference::Defect;
 
 #[derive(clap::Args)]
@@ -52,7 +53,7 @@ pub struct TargetArgs {
 
 impl TargetArgs {
     /// The target as a gate's configuration would have it.
-    pub fn entry(&self) -> anyhow::Result<Server> {
+    pub fn entry(&self) -> anyhow::Result<ServerEntry> {
         let is_named =
             self.url.is_some() || self.config.is_some() || self.reference || !self.command.is_empty();
         ensure!(is_named, "name a target: -- COMMAND, --url URL, --config FILE or --reference");
@@ -64,7 +65,7 @@ impl TargetArgs {
             .env
             .iter()
             .map(|variable| variable.split_once('=').map(|(name, value)| (name.into(), value.into())));
-        Ok(Server {
+        Ok(ServerEntry {
             command: self.command.clone(),
             url: self.url.clone(),
             start: self.start.clone(),
@@ -77,7 +78,7 @@ impl TargetArgs {
             env: env.collect::<Option<_>>().context("write a variable as --env NAME=value")?,
             clear_env: self.clear_env,
             cwd: self.cwd.clone(),
-            ..Server::default()
+            ..ServerEntry::default()
         })
     }
 

@@ -1,14 +1,12 @@
 //! Schemas and replies that are too large or too deep cost bounded time and memory, and are never taken for empty.
 
-use mcprove_harness::transport::Transport;
+use mcprove_core::wire::Transport;
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
 
-use crate::{
-    mocks::{is_echo_call, mock},
-    support::{Folder, LEGACY, MCPROVE},
-    toy::{Toy, fine, tool},
-};
+use crate::mocks::{is_echo_call, mock};
+use crate::support::{Folder, LEGACY, MCPROVE};
+use crate::toy::{Toy, fine, tool};
 
 #[tokio::test]
 async fn a_schema_that_only_huge_values_satisfy_is_left_out_by_name() {

@@ -1,31 +1,29 @@
 //! `mcprove client`: every case against a faulty client, and against the harness's own correct one.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use mcprove_harness::{
-    Error, Outcome, Revision, Target, catalogue,
-    client::{
-        self, cases,
-        program::{Program, Running},
-        script::{Script, Then},
-    },
-    session::{Actor, List, Session},
-    target::{Server, Settings},
-    transcript::Recorder,
-    transport::Transport,
-};
+use mcprove_core::error::Error;
+use mcprove_core::report::Outcome;
+use mcprove_core::script::{ServerScript, Then};
+use mcprove_core::wire::{List, Revision, Transport};
+use mcprove_harness::drivers::client;
+use mcprove_harness::drivers::client::program::{Program, Running};
+use mcprove_harness::drivers::client::{cases, judge_client};
+use mcprove_net::actor::Actor;
+use mcprove_net::recorder::Recorder;
+use mcprove_net::session::Session;
+use mcprove_net::settings::Settings;
+use mcprove_net::supervisor::Supervisor;
+use mcprove_net::target::Target;
+use mcprove_net::transport::Reply;
 use serde_json::json;
 use tokio::task::AbortHandle;
 
-use crate::{
-    naive_client::Naive,
-    probes::worst,
-    support::{Folder, MCPROVE, words},
-};
+use crate::naive_client::Naive;
+use crate::probes::worst;
+use crate::support::{Folder, MCPROVE, words};
 
 const QUIRKS: [(&str, &[&str]); 12] = [
     (
@@ -64,20 +62,16 @@ struct InProcess {
 struct Task(AbortHandle, Arc<Mutex<Option<(i32, String)>>>);
 
 async fn correct(target: Target, revision: Revision, timeout: Duration) -> Result<String, String> {
-    let server = Server::start(&target, &Settings { timeout, ..Settings::default() }).await.unwrap();
-    let session = Session::open(&server, &Recorder::new(&[], None), revision, Actor::default())
+    let server = Supervisor::start(&target, &Settings { timeout, ..Settings::default() }).await.unwrap();
+    let session = Session::open(&server, &Recorder::unjudged(), revision, Actor::default())
         .await
         .map_err(|error| error.to_string())?;
     let listing = session.list(List::Tools).await;
     let params = json!({ "name": listing.names().first().ok_or("no tool")?, "arguments": {} });
-    let call = session.send(session.request("tools/call", params.clone()));
-    let mut reply = call.reply(session.timeout).await;
-    match reply {
-        Ok(first) => reply = session.supply_input("tools/call", &params, first, |_| ()).await,
-        Err(_) => session.cancel(&call).await,
-    }
+    let first = session.ask("tools/call", params.clone()).await;
+    let outcome = session.supply_input("tools/call", &params, first, |_| ()).await;
     session.close().await;
-    let result = reply.map_err(|silence| silence.to_string())?.result().cloned().ok_or("refused")?;
+    let result = outcome.reply().and_then(Reply::result).ok_or(outcome.to_string())?;
     result
         .get("resultType")
         .is_none_or(|kind| kind == "complete")
@@ -139,8 +133,7 @@ impl Drop for Task {
 #[tokio::test]
 async fn every_case_fails_on_a_faulty_client() {
     let judged = stream::iter(cases::all()).map(async |case| {
-        let (rule, quirk) =
-            (catalogue::rule(&case.id).unwrap(), QUIRKS.iter().find(|(_, ids)| ids.contains(&&*case.id)));
+        let (rule, quirk) = (case.id.rule(), QUIRKS.iter().find(|(_, ids)| ids.contains(&case.id.as_str())));
         let (quirk, revision) = (quirk.map_or("", |(quirk, _)| quirk), *rule.revisions.last().unwrap());
         let over_http = rule.transports.contains(&Transport::Http) && !quirk.contains("refusal");
         let program = InProcess {
@@ -151,8 +144,11 @@ async fn every_case_fails_on_a_faulty_client() {
         };
         let settings =
             Settings { revisions: vec![revision], timeout: Duration::from_secs(4), ..Settings::default() };
-        let report = client::judge(&program, &[case.script().unwrap()], None, &settings).await;
-        (&case.id, worst(&report.unwrap_or_else(|error| panic!("{}: {error}", case.id)), &case.id).unwrap())
+        let report = judge_client(&program, &[case.script()], None, &settings).await;
+        (
+            &case.id,
+            worst(&report.unwrap_or_else(|error| panic!("{}: {error}", case.id)), case.id.as_str()).unwrap(),
+        )
     });
     let mut wrong: Vec<_> =
         tokio::task::LocalSet::new().run_until(judged.buffer_unordered(16).collect()).await;
@@ -162,7 +158,8 @@ async fn every_case_fails_on_a_faulty_client() {
 
 #[tokio::test]
 async fn a_correct_client_fails_no_case() {
-    let is_silent = |script: &Script| script.serves().any(|serve| serve.mute && serve.then == Then::Hang);
+    let is_silent =
+        |script: &ServerScript| script.serves().any(|serve| serve.mute && serve.then == Then::Hang);
     let (silences, others): (Vec<_>, Vec<_>) =
         client::built_in(&[]).unwrap().into_iter().partition(is_silent);
     let eras = [Revision::V2025_11_25, Revision::V2026_07_28].into_iter();
@@ -173,7 +170,7 @@ async fn a_correct_client_fails_no_case() {
         let settings =
             Settings { revisions: vec![revision], timeout: Duration::from_secs(90), ..Settings::default() };
         let program = InProcess { transport, revision, quirk: None, patience: Duration::from_secs(patience) };
-        let report = client::judge(&program, scripts, None, &settings).await.unwrap();
+        let report = judge_client(&program, scripts, None, &settings).await.unwrap();
         let passed = report.results().iter().filter(|result| result.outcome == Outcome::Pass).count();
         assert!(
             report.results().iter().all(|result| result.outcome >= Outcome::Pass) && passed > least,

@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcprove_harness::{Outcome, Revision, catalogue, checks, transport::Transport};
+use mcprove_core::catalogue::RuleId;
+use mcprove_core::report::Outcome;
+use mcprove_core::wire::{Revision, Transport};
+use mcprove_core::yaml;
+use mcprove_harness::probes::checked_rules;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
@@ -18,7 +22,7 @@ pub struct Example {
 }
 
 pub fn yaml(text: &str) -> Value {
-    mcprove_harness::yaml::parse("example", text).unwrap_or_else(|error| panic!("{error}")).0
+    yaml::parse("example", text).unwrap_or_else(|error| panic!("{error}")).0
 }
 
 fn variant(text: &str, side: usize) -> String {
@@ -64,7 +68,7 @@ pub fn read(extension: &str, preferred: Transport) -> Vec<Example> {
                 if heading.starts_with('+') || flags.iter().any(|flag| flag == absent) {
                     continue;
                 }
-                let rule = catalogue::rule(&flags[0]).unwrap_or_else(|| panic!("no rule {heading}"));
+                let rule = flags[0].parse::<RuleId>().unwrap().rule();
                 let revision = flags
                     .iter()
                     .find_map(|flag| flag.parse().ok())
@@ -97,7 +101,8 @@ fn every_check_has_a_passing_and_a_failing_example() {
         let shown =
             examples.iter().filter(|example| example.wanted == wanted).map(|example| example.id.as_str());
         let shown: BTreeSet<&str> = shown.chain(crate::mocks::BOTH_WAYS.map(|(id, _)| id)).collect();
-        assert_eq!(checks::ids().difference(&shown).collect::<Vec<_>>(), [&""; 0], "these never {wanted:?}");
+        let unshown = checked_rules().iter().map(|rule| rule.as_str()).filter(|rule| !shown.contains(rule));
+        assert_eq!(unshown.collect::<Vec<_>>(), [""; 0], "these never {wanted:?}");
     }
-    assert!(checks::ids().len() >= 130);
+    assert!(checked_rules().len() >= 130);
 }

@@ -1,12 +1,11 @@
 //! The fuzzer on a server with planted faults.
 
-use mcprove_harness::{transport::Transport, wire::message::items};
+use mcprove_core::wire::Transport;
+use mcprove_core::wire::message::items;
 use serde_json::{Value, json};
 
-use crate::{
-    support::{Folder, Run},
-    toy::{Act, Toy, fine, tool},
-};
+use crate::support::{Folder, Run};
+use crate::toy::{Act, Toy, fine, tool};
 
 fn tools() -> Vec<Value> {
     let (text, integer) = (json!({ "type": "string" }), json!({ "type": "integer" }));

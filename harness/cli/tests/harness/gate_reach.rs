@@ -1,19 +1,16 @@
 //! A green gate means that the server still works, and a baseline entry hides one failure.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, AtomicU16, Ordering::SeqCst},
-};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU16};
 
-use mcprove_harness::transport::Transport;
+use mcprove_core::wire::Transport;
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
 
-use crate::{
-    mocks::{is_echo_call, legal, mock, result_for, text},
-    support::{Folder, repository},
-    toy::{Act, Toy, fine, tool},
-};
+use crate::mocks::{is_echo_call, legal, mock, result_for, text};
+use crate::support::{Folder, repository};
+use crate::toy::{Act, Toy, fine, tool};
 
 async fn init(folder: &Folder, url: &str) {
     folder.run(&format!("init --url {url}"), &[]).await.expect(0, "commit them");

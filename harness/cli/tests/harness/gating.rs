@@ -1,14 +1,14 @@
 //! `init`, `gate`, `bench` and `merge`.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
+use std::time::Duration;
 
-use mcprove_harness::transport::Transport;
+use mcprove_core::script::ServerScript;
+use mcprove_core::wire::Transport;
 use serde_json::{Value, json};
 
-use crate::{
-    support::{Folder, repository, words},
-    toy::{Act, Toy, fine, tool},
-};
+use crate::support::{Folder, repository, words};
+use crate::toy::{Act, Toy, fine, tool};
 
 fn tools() -> Vec<Value> {
     let mut count = tool("count", json!({ "of": { "type": "string" } }));
@@ -199,12 +199,6 @@ async fn every_format_version_still_opens() {
         );
         folder.run("merge report.json", &[]).await.expect(1, "error[http.origin.rejected]");
         folder.run("replay recording.jsonl --judge", &[]).await.expect(1, "error[stdio.stdout.clean]");
-        assert!(
-            mcprove_harness::client::script::Script::read(&folder.path("server-script.yaml"))
-                .unwrap()
-                .serves()
-                .count()
-                == 1
-        );
+        assert!(ServerScript::read(&folder.path("server-script.yaml")).unwrap().serves().count() == 1);
     }
 }

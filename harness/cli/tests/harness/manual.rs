@@ -1,5 +1,7 @@
 //! The manual against the binary.
 
+use mcprove_core::script::ServerScript;
+use mcprove_harness::drivers::gate::config::Config;
 use regex::Regex;
 
 use crate::support::{Folder, repository};
@@ -81,17 +83,9 @@ async fn the_manuals_configuration_and_server_script_load() {
             "mcprove.toml",
             &if config.starts_with("config") { config } else { format!("config = 1\n{config}") },
         );
-        assert!(
-            !mcprove_harness::gate::config::Config::read(&folder.path("mcprove.toml"))
-                .unwrap()
-                .servers
-                .is_empty()
-        );
+        assert!(!Config::read(&folder.path("mcprove.toml")).unwrap().servers.is_empty());
     }
     folder.write("script.yaml", &blocks(&page("docs/client-bugs.md"), "yaml")[0]);
-    assert!(
-        mcprove_harness::client::script::Script::read(&folder.path("script.yaml")).unwrap().serves().count()
-            > 0
-    );
+    assert!(ServerScript::read(&folder.path("script.yaml")).unwrap().serves().count() > 0);
     folder.run("completions bash", &[]).await.expect(0, "--update-baseline");
 }

@@ -2,15 +2,18 @@
 
 use std::time::Duration;
 
-use mcprove_harness::{Harness, Outcome, Revision, Target, target::Settings};
+use mcprove_core::report::Outcome;
+use mcprove_core::wire::Revision;
+use mcprove_harness::Harness;
+use mcprove_net::settings::Settings;
+use mcprove_net::target::Target;
 use serde_json::{Value, json};
-use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers::any};
+use wiremock::matchers::any;
+use wiremock::{Mock, MockServer, Request, ResponseTemplate};
 
-use crate::{
-    probes::{run_check, worst},
-    support::{Folder, LEGACY},
-    toy::tool,
-};
+use crate::probes::{run_check, worst};
+use crate::support::{Folder, LEGACY};
+use crate::toy::tool;
 
 /// The checks whose two examples stand here, since a script cannot describe their servers.
 pub const BOTH_WAYS: [(&str, Revision); 2] =

@@ -2,15 +2,14 @@
 
 use std::process::Stdio;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use mcprove_harness::transport::Transport;
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use mcprove_core::wire::Transport;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::{
-    support::{Folder, LEGACY},
-    toy::{Toy, fine, tool},
-};
+use crate::support::{Folder, LEGACY};
+use crate::toy::{Toy, fine, tool};
 
 const VARIABLE: &str = "${env.TEST_TOKEN}";
 

@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 
 use tokio::process::Command;
 
-use crate::{
-    manual::{blocks, page},
-    support::{Folder, LEGACY, MCPROVE, Run, interrupt, repository, words},
-};
+use crate::manual::{blocks, page};
+use crate::support::{Folder, LEGACY, MCPROVE, Run, interrupt, repository, words};
 
 fn peer() -> String {
     repository()

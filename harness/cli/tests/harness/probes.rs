@@ -3,24 +3,25 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use mcprove_harness::{
-    Outcome, Report, Target, checks,
-    client::{self, script::Script},
-    platform,
-    scenario::{load, runner},
-    target::Settings,
-    transport::Transport,
-};
+use mcprove_core::report::{Outcome, Report};
+use mcprove_core::script::ServerScript;
+use mcprove_core::wire::Transport;
+use mcprove_harness::drivers::check::check;
+use mcprove_harness::drivers::client;
+use mcprove_harness::drivers::run::run_scenarios;
+use mcprove_harness::load;
+use mcprove_net::platform;
+use mcprove_net::settings::Settings;
+use mcprove_net::target::Target;
 use serde_json::{Value, json};
 
-use crate::{
-    examples::{self, Example, yaml},
-    support::MCPROVE,
-};
+use crate::examples;
+use crate::examples::{Example, yaml};
+use crate::support::MCPROVE;
 
-pub fn script(serves: impl IntoIterator<Item = Value>) -> Script {
+pub fn script(serves: impl IntoIterator<Item = Value>) -> ServerScript {
     let steps: Value = serves.into_iter().map(|serve| json!({ "serve": serve })).collect();
-    Script::of(&json!({ "scenario": 1, "steps": steps }), &Default::default()).unwrap()
+    ServerScript::of(&json!({ "scenario": 1, "steps": steps }), &Default::default()).unwrap()
 }
 
 /// Runs one check as a saved finding would.
@@ -28,7 +29,7 @@ pub async fn run_check(id: &str, target: &Target, settings: &Settings) -> Report
     let scenario =
         load::of(json!({ "scenario": 1, "name": id, "steps": [{ "check": id }] }), &Default::default())
             .unwrap();
-    runner::run(&[scenario], &Default::default(), target, settings)
+    run_scenarios(&[scenario], &Default::default(), target, settings)
         .await
         .unwrap_or_else(|error| panic!("{id}: {error}"))
 }
@@ -63,7 +64,7 @@ async fn outcome(example: &Example) -> Option<(Outcome, String)> {
         _ => Target::url(listening.url()),
     };
     let report = match has("whole") {
-        true => checks::runner::check(&target, &settings).await.unwrap(),
+        true => check(&target, &settings).await.unwrap(),
         false => run_check(&example.id, &target, &settings).await,
     };
     worst(&report, &example.id)

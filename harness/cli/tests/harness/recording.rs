@@ -2,14 +2,13 @@
 
 use std::process::Stdio;
 
-use mcprove_harness::transport::Transport;
+use mcprove_core::shard;
+use mcprove_core::wire::Transport;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::{
-    support::{Folder, LEGACY, MCPROVE, interrupt, words},
-    toy::{Act, Toy, fine, tool},
-};
+use crate::support::{Folder, LEGACY, MCPROVE, interrupt, words};
+use crate::toy::{Act, Toy, fine, tool};
 
 const SCENARIO: &str = "scenario: 1
 steps:
@@ -22,7 +21,7 @@ async fn toy(transport: Transport) -> Toy {
     let tools = ["open", "close", "noisy"].map(|name| tool(name, json!({ "text": { "type": "string" } })));
     let toy = Toy::start(transport, tools.into(), |name, given, state| match name {
         "open" => {
-            state["ticket"] = format!("t-{}", mcprove_harness::shard::new_seed()).into();
+            state["ticket"] = format!("t-{}", shard::new_seed()).into();
             Act::Result(json!({ "content": [{ "type": "text", "text": "é" }], "structuredContent": state }))
         }
         "close" if given["text"] == state["ticket"] => fine(),

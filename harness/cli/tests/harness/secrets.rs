@@ -1,21 +1,19 @@
 //! Credentials reach no output, and hiding them changes no verdict.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
+use std::path::Path;
 
-use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use mcprove_harness::transport::Transport;
-use proptest::{
-    strategy::{Strategy, ValueTree},
-    test_runner::TestRunner,
-};
+use base64::Engine as _;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use mcprove_core::wire::Transport;
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
 
-use crate::{
-    mocks::{is_echo_call, mock, result_for},
-    support::{Folder, LEGACY, Run, interrupt, words},
-    toy::{Act, Toy, fine, tool},
-};
+use crate::mocks::{is_echo_call, mock, result_for};
+use crate::support::{Folder, LEGACY, Run, interrupt, words};
+use crate::toy::{Act, Toy, fine, tool};
 
 fn percent_encoded(text: &str) -> String {
     let encoded = |byte: u8| {

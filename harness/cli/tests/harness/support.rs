@@ -1,16 +1,14 @@
 //! Running the binary in a folder of its own.
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-    process::Stdio,
-};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
+use mcprove_core::files;
+use mcprove_net::platform;
 use serde_json::Value;
-use tokio::{
-    io::{AsyncBufReadExt, BufReader},
-    process::{Child, Command},
-};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
 
 pub const MCPROVE: &str = env!("CARGO_BIN_EXE_mcprove");
 pub const LEGACY: &str = "2025-11-25";
@@ -48,7 +46,7 @@ impl Folder {
     }
 
     pub fn mode(&self, name: &str) -> String {
-        mcprove_harness::platform::mode_of(&self.path(name).metadata().unwrap()).unwrap()
+        platform::mode_of(&self.path(name).metadata().unwrap()).unwrap()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -60,7 +58,7 @@ impl Folder {
     }
 
     pub fn write(&self, name: &str, text: &str) {
-        mcprove_harness::files::write(&self.path(name), text).unwrap();
+        files::write(&self.path(name), text).unwrap();
     }
 
     /// `line` is split at spaces, and `more` is not.

@@ -1,13 +1,11 @@
 //! Targets on stdio that never start, hang, flood or die.
 
-use mcprove_harness::transport::Transport;
+use mcprove_core::wire::Transport;
 use serde_json::json;
 use tokio::io::AsyncReadExt;
 
-use crate::{
-    support::{Folder, MCPROVE, interrupt, words},
-    toy::{Act, Toy, fine, tool},
-};
+use crate::support::{Folder, MCPROVE, interrupt, words};
+use crate::toy::{Act, Toy, fine, tool};
 
 #[tokio::test]
 async fn a_program_that_is_no_server_gets_its_cause() {

@@ -1,20 +1,16 @@
 //! A small, correct 2025-11-25 server whose tools a test supplies. It runs in the test, behind `mcprove relay`.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream};
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt, stream};
 use http::StatusCode;
-use mcprove_harness::{
-    schema::Validator,
-    serving::{Answer, Asked, Cut, Host, Listening, Responder},
-    transcript::Recorder,
-    transport::Transport,
-    wire::{Kind, message},
-};
+use mcprove_core::schema::Validator;
+use mcprove_core::wire::{Form, Kind, Transport, message};
+use mcprove_net::recorder::Recorder;
+use mcprove_net::serving::{ClientRequest, Cut, Host, Listening, Responder, ServerResponse};
 use serde_json::{Value, json};
 
 use crate::support::{LEGACY, MCPROVE, words};
@@ -71,8 +67,7 @@ impl Toy {
             calls: Mutex::default(),
             validators: Mutex::default(),
         });
-        let listening =
-            Host::new(server.clone(), Recorder::new(&[], None)).listen(0, transport).await.unwrap();
+        let listening = Host::new(server.clone(), Recorder::unjudged()).listen(0, transport).await.unwrap();
         Self { server, listening }
     }
 
@@ -133,15 +128,15 @@ impl Server {
         }
     }
 
-    async fn answer(self: Arc<Self>, asked: Asked) -> Result<Answer, Cut> {
+    async fn answer(self: Arc<Self>, asked: ClientRequest) -> Result<ServerResponse, Cut> {
         let Some(request) =
             asked.message().filter(|sent| sent.kind == Kind::Request && sent.id.as_ref().unwrap().is_legal())
         else {
             let is_fatal = self.tools.lock().unwrap().iter().any(|tool| tool["dies_of_arrays"] == true);
             return match asked.frame {
-                Some(frame) if is_fatal && frame.form == mcprove_harness::wire::Form::Batch => Err(Cut),
-                Some(_) => Ok(Answer::empty(StatusCode::ACCEPTED)),
-                None => Ok(Answer::empty(StatusCode::METHOD_NOT_ALLOWED)),
+                Some(frame) if is_fatal && frame.form == Form::Batch => Err(Cut),
+                Some(_) => Ok(ServerResponse::empty(StatusCode::ACCEPTED)),
+                None => Ok(ServerResponse::empty(StatusCode::METHOD_NOT_ALLOWED)),
             };
         };
         let (id, mut noise) = (&request.json["id"], None);
@@ -162,13 +157,13 @@ impl Server {
                 std::future::pending().await
             }
         };
-        let answer = Answer::json(StatusCode::OK, &response);
-        Ok(Answer { body: stream::iter(noise).chain(answer.body).boxed(), ..answer })
+        let answer = ServerResponse::json(StatusCode::OK, &response);
+        Ok(ServerResponse { body: stream::iter(noise).chain(answer.body).boxed(), ..answer })
     }
 }
 
 impl Responder for Server {
-    fn respond(self: Arc<Self>, asked: Asked) -> BoxFuture<'static, Result<Answer, Cut>> {
+    fn respond(self: Arc<Self>, asked: ClientRequest) -> BoxFuture<'static, Result<ServerResponse, Cut>> {
         self.answer(asked).boxed()
     }
 }

@@ -1,18 +1,23 @@
 //! Every wire rule, on a small conversation.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use http::{HeaderMap, Method};
-use mcprove_harness::{
-    Outcome, Revision,
-    target::insert_header,
-    transcript::{Ending, Event, Place, Recorder},
-    transport::Transport,
-    wire::{Frame, Id, Message, Side, headers, keys, message::members, sse::Fields},
-};
+use mcprove_core::ledger::Ledger;
+use mcprove_core::report::Outcome;
+use mcprove_core::transcript::{Ending, Event, Place};
+use mcprove_core::wire::message::members;
+use mcprove_core::wire::sse::Fields;
+use mcprove_core::wire::{Frame, Id, Message, Revision, Side, Transport, headers, keys};
+use mcprove_harness::engine::recorder_judging;
+use mcprove_net::recorder::Recorder;
+use mcprove_net::settings::Settings;
+use mcprove_net::variables::insert_header;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
-use crate::examples::{self, Example, yaml};
+use crate::examples;
+use crate::examples::{Example, yaml};
 
 struct Player<'a> {
     example: &'a Example,
@@ -140,7 +145,9 @@ fn header_map<const N: usize>(layers: [&Value; N]) -> HeaderMap {
 }
 
 fn outcome(example: &Example) -> Outcome {
-    let (recorder, place) = (Recorder::new(&[Side::Client, Side::Server], None), Place::default());
+    let ledger = Ledger::default();
+    let recorder = recorder_judging(&[Side::Client, Side::Server], &ledger, &Settings::default());
+    let place = Place::default();
     let mut player = Player {
         example,
         recorder,
@@ -156,7 +163,8 @@ fn outcome(example: &Example) -> Outcome {
         revision: Some(example.revision),
     });
     example.lines.iter().for_each(|line| player.play(line));
-    match player.recorder.close().0.into_iter().find(|((.., id), _)| *id == example.id) {
+    player.recorder.judge_silences();
+    match ledger.contents().records.into_iter().find(|(key, _)| key.rule.as_str() == example.id) {
         Some((_, record)) if !record.violations.is_empty() => Outcome::Fail,
         Some((_, record)) if record.passed => Outcome::Pass,
         _ => Outcome::Skip,

@@ -1,0 +1,473 @@
+//! What the traffic on one link has established so far, in bounded memory.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::{Arc, OnceLock};
+
+use http::{HeaderMap, Method, StatusCode};
+use serde_json::Value;
+
+use crate::schema::Validator;
+use crate::transcript::{Ending, Entry, Event, ExchangeId};
+use crate::wire::message::items;
+use crate::wire::{Form, Frame, Id, Kind, Message, Revision, Side, Transport, headers, keys, shape};
+
+/// How many settled requests, event ids and tools are remembered.
+const RECENT_REQUESTS: usize = 256;
+const MAX_REMEMBERED: usize = 8_192;
+
+/// A request, and what has become of it.
+pub struct SentRequest {
+    pub entry: Arc<Entry>,
+    pub head: Option<Arc<Entry>>,
+    index: usize,
+    /// Well-formed and with an id of its own, so that an answer is owed.
+    pub is_sound: bool,
+    pub is_answered: bool,
+    pub cancelled: Option<Arc<Entry>>,
+    /// The entry that shows that no answer came: a timeout, or the end of the request's stream.
+    pub abandoned: Option<Arc<Entry>>,
+    pub last_progress: Option<Arc<Entry>>,
+    /// Progress notifications that came well after the cancellation.
+    pub late_progress: usize,
+    /// The filter that a subscription was granted.
+    pub granted: Option<Value>,
+}
+
+impl SentRequest {
+    pub fn message(&self) -> Option<&Message> {
+        self.entry.frame()?.messages.get(self.index)
+    }
+
+    pub fn is(&self, method: &str) -> bool {
+        self.message().is_some_and(|message| message.is(method))
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.is_answered && self.cancelled.is_none()
+    }
+
+    pub fn evidence(&self) -> impl Iterator<Item = Arc<Entry>> {
+        self.head.iter().chain([&self.entry]).cloned()
+    }
+}
+
+/// What one side has sent.
+#[derive(Default)]
+pub struct Party {
+    pub requests: HashMap<Id, SentRequest>,
+    settled: VecDeque<Id>,
+    pub used_ids: HashSet<Id>,
+    /// Progress tokens, with the request that gave each.
+    pub tokens: HashMap<Id, Id>,
+    /// `None` until the handshake or discovery has shown them.
+    pub capabilities: Option<Value>,
+    pub has_sent_malformed: bool,
+    /// The sequence numbers of its latest notification, and of its latest request that was answered.
+    pub last_notification: Option<u64>,
+    pub last_answered: u64,
+}
+
+impl Party {
+    pub fn by_token(&self, token: &Value) -> Option<&SentRequest> {
+        self.requests.get(self.tokens.get(&Id::of(token))?)
+    }
+
+    /// Whether some of its requests are no longer remembered.
+    pub fn has_forgotten(&self) -> bool {
+        self.settled.len() >= RECENT_REQUESTS
+    }
+
+    fn settle(&mut self, id: Id) {
+        self.settled.push_back(id);
+        if self.settled.len() > RECENT_REQUESTS
+            && let Some(old) = self.settled.pop_front()
+            && self.requests.get(&old).is_some_and(|asked| !asked.is_running() || !asked.is_sound)
+            && let Some(asked) = self.requests.remove(&old)
+            && let Some(token) = asked.message().and_then(|message| message.meta().get("progressToken"))
+            && self.tokens.get(&Id::of(token)) == Some(&old)
+        {
+            self.tokens.remove(&Id::of(token));
+        }
+    }
+}
+
+/// A stream, under the exchange that first opened it, whichever exchanges have resumed it since.
+#[derive(Clone, PartialEq)]
+pub struct EventStream {
+    pub opened_by: ExchangeId,
+    pub request: Option<Id>,
+}
+
+pub struct Exchange {
+    pub request: Arc<Entry>,
+    pub body: Option<Arc<Entry>>,
+    pub response: Option<Arc<Entry>>,
+    pub stream: EventStream,
+    pub first_frame: Option<Arc<Entry>>,
+    pub is_answered: bool,
+    pub has_event_id: bool,
+    /// The id of the latest event that had data.
+    pub last_data_id: Option<String>,
+    pub has_retry: bool,
+    pub ending: Option<Ending>,
+}
+
+impl Exchange {
+    pub fn is(&self, wanted: &Method) -> bool {
+        matches!(&self.request.event, Event::Request { method, .. } if method == wanted)
+    }
+
+    pub fn sent(&self, name: &str) -> Option<&str> {
+        headers::text(self.request.headers()?, name)
+    }
+
+    /// The one message that was POSTed.
+    pub fn posted(&self) -> Option<&Message> {
+        self.body.as_ref()?.frame()?.message()
+    }
+
+    pub fn status(&self) -> Option<StatusCode> {
+        self.response.as_ref()?.status()
+    }
+
+    pub fn received(&self) -> Option<&HeaderMap> {
+        self.response.as_ref()?.headers()
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        self.status().is_some_and(|status| status.is_success())
+    }
+
+    pub fn is_stream(&self) -> bool {
+        self.is_accepted() && self.received().is_some_and(headers::is_event_stream)
+    }
+
+    pub fn is_resumption(&self) -> bool {
+        self.is(&Method::GET) && self.sent(headers::LAST_EVENT_ID).is_some()
+    }
+
+    pub fn evidence(&self) -> impl Iterator<Item = Arc<Entry>> {
+        [&self.request].into_iter().chain(&self.body).chain(&self.response).cloned()
+    }
+}
+
+pub struct ListedTool {
+    pub json: Value,
+    output: OnceLock<Option<Validator>>,
+}
+
+impl ListedTool {
+    /// `None` if it has no output schema, or one that cannot be used.
+    pub fn output(&self) -> Option<&Validator> {
+        self.output.get_or_init(|| Validator::new(self.json.get("outputSchema")?).ok()).as_ref()
+    }
+}
+
+pub struct Conversation {
+    pub transport: Transport,
+    pub revision: Option<Revision>,
+    /// Whether the driver named the revision. If not, it follows the traffic.
+    is_pinned: bool,
+    parties: [Party; 2],
+    pub exchanges: HashMap<ExchangeId, Exchange>,
+    pub event_ids: HashMap<String, EventStream>,
+    pub tools: HashMap<String, ListedTool>,
+    pub session_id: Option<String>,
+    /// Whether `notifications/initialized` has been sent.
+    pub is_initialized: bool,
+}
+
+impl Conversation {
+    pub fn new(transport: Transport, revision: Option<Revision>) -> Self {
+        Self {
+            transport,
+            revision,
+            is_pinned: revision.is_some(),
+            parties: Default::default(),
+            exchanges: HashMap::new(),
+            event_ids: HashMap::new(),
+            tools: HashMap::new(),
+            session_id: None,
+            is_initialized: false,
+        }
+    }
+
+    pub fn party(&self, side: Side) -> &Party {
+        &self.parties[side as usize]
+    }
+
+    pub fn exchange_of(&self, entry: &Entry) -> Option<&Exchange> {
+        self.exchanges.get(&entry.place.exchange?)
+    }
+
+    /// Whether a server has declared what `path` names. `None` while its capabilities are unknown.
+    pub fn server_declares(&self, path: &[&str]) -> Option<bool> {
+        Some(declares(self.party(Side::Server).capabilities.as_ref()?, path))
+    }
+
+    /// The id of the request that a response is meant for, even if it gets that id wrong.
+    pub fn request_meant_by(&self, entry: &Entry, from: Side, response: &Message) -> Option<Id> {
+        let requests = &self.party(from.other()).requests;
+        let own =
+            self.exchange_of(entry).filter(|exchange| from == Side::Server && exchange.is(&Method::POST));
+        let own = own.and_then(|exchange| exchange.stream.request.clone());
+        let exact = response.id.clone().filter(|id| requests.contains_key(id));
+        let retyped = || {
+            response.id.as_ref()?.retyped().filter(|id| requests.get(id).is_some_and(SentRequest::is_running))
+        };
+        own.or(exact).or_else(retyped)
+    }
+
+    /// Follows the revision that the traffic names, before the message is judged.
+    pub fn follow_revision(&mut self, message: &Message) {
+        let named = match message.kind {
+            Kind::Request if message.is("initialize") => Revision::of(&message.params()["protocolVersion"]),
+            Kind::Request => message.stated_revision(),
+            _ => message.result().and_then(|result| Revision::of(&result["protocolVersion"])),
+        };
+        if !self.is_pinned && named.is_some() {
+            self.revision = named;
+        }
+    }
+
+    pub fn note_head(&mut self, entry: &Arc<Entry>) {
+        let Some(id) = entry.place.exchange else { return };
+        if let Event::Request { headers: sent, .. } = &entry.event {
+            let resumed =
+                headers::text(sent, headers::LAST_EVENT_ID).and_then(|last| self.event_ids.get(last));
+            let exchange = Exchange {
+                request: entry.clone(),
+                body: None,
+                response: None,
+                stream: resumed.cloned().unwrap_or(EventStream { opened_by: id, request: None }),
+                first_frame: None,
+                is_answered: false,
+                has_event_id: false,
+                last_data_id: None,
+                has_retry: false,
+                ending: None,
+            };
+            self.exchanges.insert(id, exchange);
+        } else if let Some(exchange) = self.exchanges.get_mut(&id) {
+            exchange.response = Some(entry.clone());
+            if exchange.is_accepted() && exchange.posted().is_some_and(|posted| posted.is("initialize")) {
+                let issued = exchange.received().and_then(|all| headers::text(all, headers::SESSION_ID));
+                if self.session_id.is_some() && self.session_id.as_deref() != issued {
+                    // A new session counts its events and requests from the start.
+                    self.event_ids.clear();
+                    self.parties[Side::Server as usize].used_ids.clear();
+                }
+                self.session_id = issued.map(Into::into);
+            }
+        }
+    }
+
+    /// Takes in a frame whose messages have all been noted.
+    pub fn note_frame(&mut self, entry: &Arc<Entry>, frame: &Frame) {
+        self.parties[frame.from as usize].has_sent_malformed |= frame.form != Form::Single;
+        let Some(exchange) = entry.place.exchange.and_then(|id| self.exchanges.get_mut(&id)) else { return };
+        if frame.from == Side::Client {
+            exchange.body = Some(entry.clone());
+            let request = frame.message().filter(|message| message.kind == Kind::Request);
+            exchange.stream.request = request.and_then(|request| request.id.clone());
+            return;
+        }
+        exchange.first_frame.get_or_insert_with(|| entry.clone());
+        exchange.is_answered |= frame.response().is_some();
+        exchange.has_retry |= frame.event.as_ref().is_some_and(|event| event.retry.is_some());
+        if let Some(id) = frame.event_id().filter(|id| id.len() < 1_024) {
+            exchange.has_event_id = true;
+            if frame.form != Form::Blank {
+                exchange.last_data_id = Some(id.to_owned());
+            }
+            if self.event_ids.len() >= MAX_REMEMBERED {
+                self.event_ids.clear();
+            }
+            self.event_ids.entry(id.to_owned()).or_insert_with(|| exchange.stream.clone());
+        }
+    }
+
+    pub fn note_message(&mut self, entry: &Arc<Entry>, from: Side, index: usize, message: &Message) {
+        let fits = self.revision.and_then(|revision| shape::check_message(revision, message));
+        let is_sound = message.has_sound_envelope() && message.fully_parsed && !matches!(fits, Some(Err(_)));
+        match message.kind {
+            Kind::Request => self.note_request(entry, from, index, message, is_sound),
+            Kind::Notification => self.note_notification(entry, from, message),
+            Kind::Response => self.note_response(entry, from, message),
+            Kind::Foreign => {}
+        }
+        let is_expected_response =
+            message.kind == Kind::Response && self.request_meant_by(entry, from, message).is_some();
+        self.parties[from as usize].has_sent_malformed |= !is_sound && !is_expected_response;
+    }
+
+    fn note_request(
+        &mut self,
+        entry: &Arc<Entry>,
+        from: Side,
+        index: usize,
+        message: &Message,
+        is_sound: bool,
+    ) {
+        let Some(id) = message.id.clone() else { return };
+        let head =
+            self.exchange_of(entry).filter(|_| from == Side::Client).map(|exchange| exchange.request.clone());
+        let party = &mut self.parties[from as usize];
+        let is_sound = is_sound
+            && !party.requests.get(&id).is_some_and(|earlier| earlier.is_running() && earlier.is_sound);
+        self.is_initialized &= !message.is("initialize");
+        if message.is("initialize") && party.capabilities.is_none() {
+            party.capabilities = Some(message.params()["capabilities"].clone());
+        }
+        if party.used_ids.len() < MAX_REMEMBERED {
+            party.used_ids.insert(id.clone());
+        }
+        if let Some(token) = message.meta().get("progressToken") {
+            party.tokens.insert(Id::of(token), id.clone());
+        }
+        let asked = SentRequest {
+            entry: entry.clone(),
+            head,
+            index,
+            // A peer that floods us with requests is owed nothing for the excess.
+            is_sound: is_sound && party.requests.len() < MAX_REMEMBERED,
+            is_answered: false,
+            cancelled: None,
+            abandoned: None,
+            last_progress: None,
+            late_progress: 0,
+            granted: None,
+        };
+        let is_owed = asked.is_sound;
+        party.requests.insert(id.clone(), asked);
+        if !is_owed {
+            party.settle(id);
+        }
+    }
+
+    fn note_notification(&mut self, entry: &Arc<Entry>, from: Side, message: &Message) {
+        let params = message.params();
+        self.parties[from as usize].last_notification = Some(entry.sequence);
+        let asker = &mut self.parties[from.other() as usize];
+        match message.method().unwrap_or_default() {
+            "notifications/initialized" => self.is_initialized = true,
+            "notifications/cancelled" => {
+                let ends_subscription =
+                    from == Side::Server && self.revision.is_some_and(Revision::is_modern);
+                self.cancel(
+                    if ends_subscription { Side::Client } else { from },
+                    Id::of(&params["requestId"]),
+                    entry,
+                );
+            }
+            "notifications/progress" => {
+                let id = asker.tokens.get(&Id::of(&params["progressToken"]));
+                if let Some(asked) = id.and_then(|id| asker.requests.get_mut(id)) {
+                    asked.last_progress = Some(entry.clone());
+                    asked.late_progress += usize::from(is_long_after(asked.cancelled.as_deref(), entry));
+                }
+            }
+            "notifications/subscriptions/acknowledged" => {
+                let by_stream =
+                    entry.place.exchange.and_then(|id| self.exchanges.get(&id)?.stream.request.clone());
+                let id = by_stream.unwrap_or_else(|| Id::of(&message.meta()[keys::SUBSCRIPTION_ID]));
+                if let Some(asked) = asker.requests.get_mut(&id) {
+                    asked.granted = Some(params["notifications"].clone());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn cancel(&mut self, asker: Side, id: Id, entry: &Arc<Entry>) {
+        let party = &mut self.parties[asker as usize];
+        if let Some(asked) = party.requests.get_mut(&id).filter(|asked| asked.is_running()) {
+            asked.cancelled = Some(entry.clone());
+            party.settle(id);
+        }
+    }
+
+    fn note_response(&mut self, entry: &Arc<Entry>, from: Side, message: &Message) {
+        let Some(id) = self.request_meant_by(entry, from, message) else { return };
+        let asker = &mut self.parties[from.other() as usize];
+        let Some(asked) = asker.requests.get_mut(&id).filter(|asked| !asked.is_answered) else { return };
+        asked.is_answered = true;
+        asker.last_answered = asker.last_answered.max(asked.entry.sequence);
+        let (introduces, lists_tools) =
+            (asked.is("initialize") || asked.is("server/discover"), asked.is("tools/list"));
+        asker.settle(id);
+        let Some(result) = message.result() else { return };
+        if introduces && let Some(capabilities) = result.get("capabilities") {
+            self.parties[from as usize].capabilities = Some(capabilities.clone());
+        }
+        for tool in items(&result["tools"]).iter().filter(|_| lists_tools) {
+            if let Some(name) = tool["name"].as_str().filter(|_| self.tools.len() < MAX_REMEMBERED)
+                && self.tools.get(name).is_none_or(|known| known.json != *tool)
+            {
+                self.tools
+                    .insert(name.to_owned(), ListedTool { json: tool.clone(), output: OnceLock::new() });
+            }
+        }
+    }
+
+    pub fn note_gave_up(&mut self, entry: &Arc<Entry>, from: Side, id: &Id) {
+        if let Some(asked) = self.parties[from as usize].requests.get_mut(id) {
+            asked.abandoned.get_or_insert_with(|| entry.clone());
+        }
+    }
+
+    /// A peer that is gone explains a silence, unless it answered a later request.
+    pub fn excuse_last_silences(&mut self) {
+        for party in &mut self.parties {
+            for request in party.requests.values_mut() {
+                request.abandoned.take_if(|given_up| given_up.sequence > party.last_answered);
+            }
+        }
+    }
+
+    pub fn excuse_all_silences(&mut self) {
+        for request in self.parties.iter_mut().flat_map(|party| party.requests.values_mut()) {
+            request.abandoned = None;
+        }
+    }
+
+    /// Forgets an exchange that has been judged, and settles its request if no answer can follow.
+    pub fn note_ended(&mut self, entry: &Arc<Entry>) {
+        let Some(exchange) = entry.place.exchange.and_then(|id| self.exchanges.remove(&id)) else { return };
+        let (Some(id), Some(ending)) = (exchange.stream.request.clone(), &exchange.ending) else { return };
+        let is_refused = exchange.status().is_some_and(|status| !status.is_success());
+        let is_over =
+            !exchange.has_event_id && !exchange.is_resumption() && self.transport == Transport::Http;
+        match ending {
+            _ if exchange.is_answered => {}
+            // An HTTP error is an answer, and a client that hangs up wants none.
+            _ if is_refused && !exchange.is_resumption() => self.release(id),
+            Ending::Undelivered(_) | Ending::Oversized => self.release(id),
+            Ending::ClosedByClient if self.revision.is_some_and(Revision::is_modern) => {
+                self.cancel(Side::Client, id, entry)
+            }
+            Ending::ClosedByClient if is_over => self.release(id),
+            Ending::Complete | Ending::Broken(_) if is_over => self.note_gave_up(entry, Side::Client, &id),
+            Ending::InsideEvent if is_over => self.release(id),
+            _ => {}
+        }
+    }
+
+    /// No answer is owed for this request of the client's, unless it has timed out already.
+    fn release(&mut self, id: Id) {
+        let party = &mut self.parties[Side::Client as usize];
+        if let Some(asked) = party.requests.get_mut(&id).filter(|asked| asked.abandoned.is_none()) {
+            asked.is_sound = false;
+            party.settle(id);
+        }
+    }
+}
+
+pub fn declares(capabilities: &Value, path: &[&str]) -> bool {
+    !matches!(path.iter().fold(capabilities, |value, key| &value[key]), Value::Null | Value::Bool(false))
+}
+
+/// Whether `entry` came so long after a cancellation that it cannot have been on its way.
+pub fn is_long_after(cancellation: Option<&Entry>, entry: &Entry) -> bool {
+    cancellation.is_some_and(|cancellation| entry.at > cancellation.at + std::time::Duration::from_secs(1))
+}

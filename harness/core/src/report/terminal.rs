@@ -1,0 +1,249 @@
+//! The report for people.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use anstyle::{AnsiColor, Style};
+
+use super::model::{Report, Table};
+use super::verdict::{Command, Outcome, Verdict};
+use crate::catalogue::Level;
+use crate::location::Location;
+use crate::text::{count, some_of};
+
+const UNDECIDED: Style = AnsiColor::Magenta.on_default().bold();
+
+/// The stream that gets the text takes the colours out where they are not wanted.
+fn paint(style: Style, text: &str) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+/// The plain terminal report.
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", anstream::adapter::strip_str(&render(self, false)))
+    }
+}
+
+/// The results that have one root cause: one rule across revisions and subjects, or rules that saw the same thing.
+pub struct FindingGroup<'a>(pub Vec<&'a Verdict>);
+
+impl<'a> FindingGroup<'a> {
+    /// The gravest result, in the newest revision.
+    pub fn lead(&self) -> &'a Verdict {
+        self.0[0]
+    }
+
+    fn takes(&self, new: &Verdict) -> bool {
+        let lead = self.lead();
+        let is_same_rule = lead.id == new.id && lead.level == new.level && lead.location == new.location;
+        let is_same_sight = |known: &&Verdict| {
+            known.actual.is_some()
+                && known.actual == new.actual
+                && known.subject == new.subject
+                && known.location == new.location
+                && known.id.split('.').take(2).eq(new.id.split('.').take(2))
+        };
+        // Each change to a snapshot has a diff of its own.
+        lead.target == new.target
+            && lead.outcome == new.outcome
+            && (lead.subject == new.subject || lead.command != Command::Snapshot)
+            && (is_same_rule || self.0.iter().any(is_same_sight))
+    }
+
+    fn distinct(&self, part: impl Fn(&'a Verdict) -> Option<&'a str>) -> BTreeSet<&'a str> {
+        self.0.iter().filter_map(|verdict| part(verdict)).collect()
+    }
+
+    pub fn whereabouts(&self) -> String {
+        let revisions = some_of(self.distinct(|verdict| Some(verdict.revision.as_str())));
+        let transports = some_of(self.distinct(|verdict| Some(verdict.transport.as_str())));
+        format!("{} over {transports} at {revisions}", self.lead().target)
+    }
+
+    pub fn subjects(&self) -> String {
+        some_of(self.distinct(|verdict| verdict.subject.as_deref()))
+    }
+}
+
+/// What failed or could not be decided and is not in the baseline, gravest first.
+pub fn findings(report: &Report) -> Vec<FindingGroup<'_>> {
+    let is_told = |verdict: &&Verdict| !verdict.baselined && verdict.outcome <= Outcome::Inconclusive;
+    let mut told: Vec<&Verdict> = report.results.iter().filter(is_told).collect();
+    told.sort_by_key(|verdict| {
+        (verdict.outcome, verdict.level, std::cmp::Reverse(verdict.revision), &verdict.id)
+    });
+    let mut findings: Vec<FindingGroup<'_>> = Vec::new();
+    for verdict in told {
+        match findings.iter_mut().find(|finding| finding.takes(verdict)) {
+            Some(finding) => finding.0.push(verdict),
+            None => findings.push(FindingGroup(vec![verdict])),
+        }
+    }
+    findings
+}
+
+/// `is_verbose` lists what passed and was skipped too, and shows whole frames.
+pub fn render(report: &Report, is_verbose: bool) -> String {
+    let findings = findings(report);
+    let (failed, undecided): (Vec<_>, Vec<_>) =
+        findings.iter().partition(|finding| finding.lead().outcome == Outcome::Fail);
+    // The gravest comes last, where the eye is when the output stops.
+    let mut blocks: Vec<String> = failed.iter().rev().map(|finding| failure(finding, is_verbose)).collect();
+    let quiet = report.results.iter().filter(|verdict| is_verbose && verdict.outcome >= Outcome::Pass);
+    blocks.insert(0, quiet.map(quiet_line).collect());
+    blocks.push(undecided_lines(&undecided));
+    blocks.extend(report.tables.iter().map(table));
+    blocks.push(summary(report, &failed));
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}
+
+/// The findings that a baseline made from this report holds.
+pub fn baseline_entries(report: &Report) -> String {
+    let (findings, policy) = (findings(report), report.policy);
+    let failed = findings
+        .iter()
+        .filter(|finding| policy.is_failure(finding.lead()))
+        .map(|finding| failure(finding, false));
+    let undecided: Vec<_> = findings.iter().filter(|finding| policy.is_undecided(finding.lead())).collect();
+    let known = findings.iter().filter(|finding| policy.is_failure(finding.lead())).count() + undecided.len();
+    let blocks: Vec<String> =
+        failed.chain([undecided_lines(&undecided)]).filter(|block| !block.is_empty()).collect();
+    format!(
+        "{}the baseline holds {} of today\n",
+        blocks.iter().flat_map(|block| [block, "\n"]).collect::<String>(),
+        count(known, "finding")
+    )
+}
+
+fn failure(finding: &FindingGroup<'_>, is_verbose: bool) -> String {
+    let lead = finding.lead();
+    let (label, colour) = match lead.level {
+        Level::Must => ("error", AnsiColor::Red),
+        Level::Should => ("warning", AnsiColor::Yellow),
+        Level::Note => ("note", AnsiColor::Cyan),
+    };
+    let heading = paint(colour.on_default().bold(), &format!("{label}[{}]", lead.id));
+    let mut lines = vec![format!("{heading}: {}", lead.rule_text().unwrap_or(&lead.message))];
+    lines.extend(lead.location.iter().map(Location::excerpt));
+    let mut field = |name: &str, value: &str| {
+        if !value.is_empty() {
+            lines.push(format!("  {name:<9} {value}"));
+        }
+    };
+    field("on:", &finding.whereabouts());
+    field("about:", &finding.subjects());
+    field("also:", &some_of(finding.distinct(|other| Some(other.id.as_str()).filter(|id| *id != lead.id))));
+    field("expected:", lead.expected.as_deref().unwrap_or_default());
+    field("actual:", lead.actual.as_deref().unwrap_or_default());
+    lead.notes.iter().for_each(|note| field("", note));
+    if lead.level != Level::Note || is_verbose {
+        for frame in &lead.frames {
+            field("", &paint(Style::new().dimmed(), &clipped(frame, is_verbose)));
+        }
+    }
+    field("rule:", &lead.link().unwrap_or_default());
+    field("replay:", &lead.replay_command().unwrap_or_default());
+    lines.join("\n") + "\n"
+}
+
+fn clipped(frame: &str, is_verbose: bool) -> String {
+    const WIDTH: usize = 180;
+    match frame.char_indices().nth(WIDTH) {
+        Some((end, _)) if !is_verbose => format!("{}…", &frame[..end]),
+        _ => frame.to_owned(),
+    }
+}
+
+/// One line for each cause, since a server that stops leaves many rules undecided for the same reason.
+fn undecided_lines(findings: &[&FindingGroup<'_>]) -> String {
+    let mut by_cause: Vec<(&str, Vec<String>)> = Vec::new();
+    for finding in findings {
+        let (lead, subjects) = (finding.lead(), finding.subjects());
+        let name = if subjects.is_empty() { lead.id.clone() } else { format!("{} ({subjects})", lead.id) };
+        match by_cause.iter_mut().find(|(cause, _)| *cause == lead.message) {
+            Some((_, names)) => names.push(name),
+            None => by_cause.push((&lead.message, vec![name])),
+        }
+    }
+    let label = paint(UNDECIDED, "inconclusive");
+    by_cause
+        .iter()
+        .map(|(cause, names)| format!("{label}: {cause}\n  {}\n", some_of(names.iter().map(String::as_str))))
+        .collect()
+}
+
+fn quiet_line(verdict: &Verdict) -> String {
+    let (word, reason) = if verdict.outcome == Outcome::Pass {
+        ("pass", String::new())
+    } else {
+        ("skip", format!(": {}", verdict.message))
+    };
+    format!("{word} {} {:5} {}{reason}\n", verdict.revision, verdict.transport, verdict.title())
+}
+
+pub fn table(table: &Table) -> String {
+    let rows = || [&table.columns].into_iter().chain(&table.rows);
+    let width = |column: usize| {
+        rows().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..table.columns.len()).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells: Vec<String> =
+            row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        cells.join("  ").trim_end().to_owned() + "\n"
+    };
+    rows().map(line).collect()
+}
+
+fn summary(report: &Report, failed: &[&FindingGroup<'_>]) -> String {
+    let mut lines = Vec::new();
+    if !report.left_alone.is_empty() {
+        let (number, names) =
+            (count(report.left_alone.len(), "tool"), some_of(report.left_alone.iter().map(String::as_str)));
+        lines.push(format!(
+            "left alone: {number} not marked as closed-world reads ({names}); --allow-tool widens that"
+        ));
+    }
+    let targets: BTreeSet<&str> = report.results.iter().map(|verdict| verdict.target.as_str()).collect();
+    let of_target =
+        |target| FindingGroup(report.results.iter().filter(|verdict| verdict.target == target).collect());
+    lines.extend(targets.into_iter().map(|target| format!("judged: {}", of_target(target).whereabouts())));
+    let seed = report.seed.map(|seed| format!(", seed {seed}")).unwrap_or_default();
+    lines.extend(
+        report.stats.map(|stats| format!("made: {} calls in {:.1} s{seed}", stats.calls, stats.seconds)),
+    );
+    let verdict = match report.exit_status() {
+        0 => paint(AnsiColor::Green.on_default().bold(), "passed"),
+        1 => paint(AnsiColor::Red.on_default().bold(), "failed"),
+        _ => paint(UNDECIDED, "no verdict"),
+    };
+    lines.extend(report.no_verdict_reason());
+    let at = |level| failed.iter().filter(|finding| finding.lead().level == level).count();
+    let (errors, warnings) = (count(at(Level::Must), "error"), count(at(Level::Should), "warning"));
+    lines.push(format!(
+        "{verdict}: {errors}, {warnings}, {}; {}",
+        count(at(Level::Note), "note"),
+        totals(report)
+    ));
+    lines.join("\n") + "\n"
+}
+
+pub fn totals(report: &Report) -> String {
+    let with = |outcome| {
+        report.results.iter().filter(|verdict| verdict.outcome == outcome && !verdict.baselined).count()
+    };
+    let known = report.results.iter().filter(|verdict| verdict.baselined).count();
+    let parts = [
+        (with(Outcome::Skip), "skipped"),
+        (with(Outcome::Inconclusive), "inconclusive"),
+        (known, "in the baseline"),
+    ];
+    let parts: String = parts
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, what)| format!(", {number} {what}"))
+        .collect();
+    format!("{} passed{parts}", count(with(Outcome::Pass), "result"))
+}

@@ -1,0 +1,40 @@
+//! Short ways to write a wire rule.
+
+use serde_json::Value;
+
+use crate::catalogue::RuleId;
+use crate::monitor::{CheckKind, Conversation, Exchange, RuleResult, Seen, WireRule};
+use crate::violation::Violation;
+use crate::wire::{Frame, List};
+
+pub const fn on_message(id: RuleId, judge: fn(&Seen<'_>) -> RuleResult) -> WireRule {
+    WireRule { id, kind: CheckKind::Message(judge) }
+}
+
+pub const fn on_frame(
+    id: RuleId,
+    judge: fn(&Frame, Option<&Exchange>, &Conversation) -> RuleResult,
+) -> WireRule {
+    WireRule { id, kind: CheckKind::Frame(judge) }
+}
+
+pub const fn on_tool(id: RuleId, judge: fn(&Value) -> RuleResult) -> WireRule {
+    WireRule { id, kind: CheckKind::Listed(List::Tools, judge) }
+}
+
+pub const fn on_head(id: RuleId, judge: fn(&Exchange, &Conversation) -> RuleResult) -> WireRule {
+    WireRule { id, kind: CheckKind::Head(judge) }
+}
+
+pub const fn on_end(id: RuleId, judge: fn(&Exchange, &Conversation) -> RuleResult) -> WireRule {
+    WireRule { id, kind: CheckKind::Ended(judge) }
+}
+
+/// The first violation among several things, or a pass if there was anything to judge.
+pub fn each<T>(things: impl IntoIterator<Item = T>, judge: impl FnMut(T) -> RuleResult) -> RuleResult {
+    things.into_iter().filter_map(judge).reduce(Result::and)
+}
+
+pub fn broken(expected: impl Into<String>, actual: impl Into<String>) -> RuleResult {
+    Some(Err(Violation::new(expected, actual)))
+}

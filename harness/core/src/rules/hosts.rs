@@ -1,0 +1,86 @@
+//! What is legal, but breaks in a host that people use. The limits and their sources are in `data/hosts.tsv`.
+
+use serde_json::Value;
+
+use super::forms::{each, on_message, on_tool};
+use crate::catalogue::RuleId;
+use crate::monitor::{RuleResult, Seen, WireRule};
+use crate::schema::{subschemas, types_of};
+use crate::wire::message::texts;
+
+pub const RULES: &[WireRule] = &[
+    on_tool(RuleId::HostDescriptionLength, |tool| {
+        within(RuleId::HostDescriptionLength, tool["description"].as_str()?.chars().count(), "characters")
+    }),
+    on_tool(RuleId::HostNameLength, |tool| {
+        within(RuleId::HostNameLength, tool["name"].as_str()?.len(), "bytes")
+    }),
+    on_tool(RuleId::HostSchemaRootCombinator, root_combinator),
+    on_tool(RuleId::HostSchemaArrayItems, array_items),
+    on_tool(RuleId::HostSchemaRef, no_references),
+    on_message(RuleId::HostInstructionsLength, instructions_length),
+    on_message(RuleId::HostErrorText, error_has_text),
+    on_message(RuleId::HostResultText, result_has_content),
+    on_message(RuleId::HostResultMedia, media_beside_structure),
+    on_message(RuleId::HostStartTime, start_time),
+];
+
+pub fn within(id: RuleId, amount: usize, unit: &str) -> RuleResult {
+    let limit = id.rule().host_limit()?;
+    judge!(amount <= limit, format!("at most {limit} {unit}"), "{amount}")
+}
+
+fn root_combinator(tool: &Value) -> RuleResult {
+    let found =
+        ["oneOf", "anyOf", "allOf"].into_iter().find(|keyword| tool["inputSchema"].get(keyword).is_some());
+    judge!(found.is_none(), "plain properties at the root of inputSchema", "{}", found?)
+}
+
+fn array_items(tool: &Value) -> RuleResult {
+    each(subschemas(&tool["inputSchema"]), |schema| {
+        types_of(schema).contains(&"array").then_some(())?;
+        judge!(schema.get("items").is_some(), "`items` in every array schema", "{schema}")
+    })
+}
+
+fn no_references(tool: &Value) -> RuleResult {
+    let found = subschemas(&tool["inputSchema"]).into_iter().find_map(|schema| schema.get("$ref"));
+    judge!(found.is_none(), "schemas written out in place", "the $ref {}", found?)
+}
+
+fn instructions_length(seen: &Seen<'_>) -> RuleResult {
+    within(
+        RuleId::HostInstructionsLength,
+        seen.introduction()?["instructions"].as_str()?.chars().count(),
+        "characters",
+    )
+}
+
+fn error_has_text(seen: &Seen<'_>) -> RuleResult {
+    let result = seen.result_of("tools/call").filter(|result| result["isError"] == true)?;
+    judge!(texts(result).any(|text| !text.trim().is_empty()), "text that says what failed", "none")
+}
+
+fn has_structure(seen: &Seen<'_>) -> Option<()> {
+    (!seen.result_of("tools/call")?["structuredContent"].is_null()).then_some(())
+}
+
+fn result_has_content(seen: &Seen<'_>) -> RuleResult {
+    has_structure(seen)?;
+    judge!(!seen.tool_content().is_empty(), "content beside structuredContent", "none")
+}
+
+fn media_beside_structure(seen: &Seen<'_>) -> RuleResult {
+    has_structure(seen)?;
+    let media = seen.tool_content().iter().find(|block| block["type"] != "text");
+    judge!(media.is_none(), "only text beside structuredContent", "content of the type {}", media?["type"])
+}
+
+fn start_time(seen: &Seen<'_>) -> RuleResult {
+    seen.introduction()?;
+    within(
+        RuleId::HostStartTime,
+        seen.entry.at.saturating_sub(seen.asked?.entry.at).as_secs() as usize,
+        "seconds",
+    )
+}

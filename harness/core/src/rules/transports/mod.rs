@@ -1,0 +1,11 @@
+//! The transports, and authorization over HTTP.
+
+pub mod http_posts;
+pub mod http_sessions;
+pub mod http_streams;
+pub mod stdio;
+
+use crate::monitor::WireRule;
+
+pub const RULES: &[&[WireRule]] =
+    &[stdio::RULES, http_posts::RULES, http_streams::RULES, http_sessions::RULES];

@@ -1,0 +1,21 @@
+//! How mcprove reaches a peer: transports, processes, sessions with their call policy, and standing in for a server.
+//!
+//! This crate serves `mcprove-harness`, and may change in any release.
+
+pub mod actor;
+pub mod connector;
+pub mod credentials;
+pub mod host_config;
+pub mod memory;
+pub mod outage;
+pub mod platform;
+pub mod process;
+pub mod recorder;
+pub mod serving;
+pub mod session;
+pub mod settings;
+pub mod supervisor;
+pub mod target;
+pub mod task;
+pub mod transport;
+pub mod variables;

@@ -1,0 +1,200 @@
+//! Finding out a server's transport, eras and name.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use mcprove_core::error::Error;
+use mcprove_core::text::stable_name;
+use mcprove_core::wire::message::items;
+use mcprove_core::wire::{Revision, Transport, code, keys};
+use serde_json::Value;
+
+use super::connection::{Session, offer};
+use super::retry::redirect_in;
+use crate::actor::Actor;
+use crate::recorder::Recorder;
+use crate::settings::Settings;
+use crate::supervisor::Supervisor;
+use crate::transport::{NoReply, Outgoing, Reply};
+
+/// How long `server/discover` has to itself before `initialize` is tried beside it.
+const HEAD_START: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    pub name: String,
+    pub is_modern: bool,
+    /// Whether `initialize` is worth trying. Only an attempt tells whether a revision is spoken.
+    pub may_be_legacy: bool,
+    /// The revisions that the server itself has named as supported.
+    pub claimed: Vec<Revision>,
+}
+
+impl Profile {
+    /// The revisions to try, newest first.
+    pub fn candidates(&self, settings: &Settings) -> Vec<Revision> {
+        let is_possible =
+            |revision: &Revision| if revision.is_modern() { self.is_modern } else { self.may_be_legacy };
+        Revision::ALL
+            .into_iter()
+            .rev()
+            .filter(|revision| settings.wants(*revision))
+            .filter(is_possible)
+            .collect()
+    }
+
+    fn from_discovery(reply: &Reply) -> Option<Self> {
+        let response = reply.response()?;
+        let versions = match (reply.result(), reply.error_code()) {
+            (Some(result), _) => result.get("supportedVersions")?,
+            (_, Some(code::UNSUPPORTED_VERSION)) => &response.json["error"]["data"]["supported"],
+            (_, Some(code::HEADER_MISMATCH | code::MISSING_CAPABILITY)) => &Value::Null,
+            _ => return None,
+        };
+        Some(Self {
+            name: response.meta()[keys::SERVER_INFO]["name"].as_str().unwrap_or_default().to_owned(),
+            is_modern: reply.error_code() != Some(code::UNSUPPORTED_VERSION),
+            may_be_legacy: true,
+            claimed: items(versions).iter().filter_map(Revision::of).collect(),
+        })
+    }
+
+    fn from_handshake(reply: &Reply) -> Option<Self> {
+        let result = reply.result()?;
+        Some(Self {
+            name: result["serverInfo"]["name"].as_str().unwrap_or_default().to_owned(),
+            is_modern: false,
+            may_be_legacy: true,
+            claimed: Revision::of(&result["protocolVersion"]).into_iter().collect(),
+        })
+    }
+}
+
+pub fn detect(server: &Arc<Supervisor>) -> BoxFuture<'_, Result<Profile, Error>> {
+    Box::pin(async move {
+        (server.settings.progress)("waiting for the server");
+        // No revision is known yet, so no rule can judge this traffic.
+        let detector = Detector { server, recorder: Recorder::unjudged() };
+        let mut profile = match server.transport() {
+            Transport::Stdio => detector.over_stdio().await?,
+            _ => detector.over_http().await?,
+        };
+        let own = Some(stable_name(&profile.name, &server.settings.secrets)).filter(|name| !name.is_empty());
+        profile.name = server.target().name.clone().or(own).unwrap_or_else(|| "server".to_owned());
+        Ok(profile)
+    })
+}
+
+struct Detector<'a> {
+    server: &'a Arc<Supervisor>,
+    recorder: Recorder,
+}
+
+impl Detector<'_> {
+    async fn connect(&self, revision: Revision) -> Result<Session, Error> {
+        Session::connect(self.server, &self.recorder, revision, Actor::default()).await
+    }
+
+    /// Silence may mean a legacy server or a slow start, so a handshake follows on the same process.
+    async fn over_stdio(&self) -> Result<Profile, Error> {
+        let Settings { start_timeout, timeout, .. } = self.server.settings;
+        let session = self.connect(Revision::MODERN).await?;
+        let discovery = session.send(session.sentinel());
+        let mut discovered = discovery.within(HEAD_START.min(start_timeout / 2)).await;
+        if let Err(NoReply::TimedOut(waited)) = discovered {
+            let params = offer(Revision::NEWEST_LEGACY.as_str(), &session.actor);
+            let mut opening = session.message("initialize", Value::Null);
+            opening["params"] = params;
+            let handshake = session.send(Outgoing::json(opening));
+            discovered = tokio::select! {
+                discovered = discovery.within(start_timeout - waited) => discovered,
+                Ok(_) = handshake.within(start_timeout) => discovery.within(HEAD_START.min(timeout) / 4).await,
+            };
+            if matches!(discovered, Err(NoReply::TimedOut(_))) && !handshake.so_far().is_settled() {
+                let cause = format!(
+                    "the server did not answer within {} s (--start-timeout)",
+                    start_timeout.as_secs_f64()
+                );
+                return Err(self.server.cannot_run(&cause, Some(session.link())));
+            }
+        }
+        session.close().await;
+        match discovered.ok().as_ref().and_then(Profile::from_discovery) {
+            Some(profile) => Ok(profile),
+            None => self.by_handshake().await?.map_err(|reply| self.refused(&reply)),
+        }
+    }
+
+    async fn over_http(&self) -> Result<Profile, Error> {
+        let session = self.connect(Revision::MODERN).await?;
+        match session.first_request("server/discover", Value::Null).await {
+            Ok(reply) => {
+                if let Some(profile) = Profile::from_discovery(&reply) {
+                    return Ok(profile);
+                } else if reply.is_turned_away() && !reply.has_status(401) {
+                    // Taking this for "no such revision" would fail a gate for a passing trouble.
+                    return Err(self
+                        .server
+                        .cannot_run(&format!("`server/discover` was answered with {reply}"), None));
+                } else if redirect_in(&reply, &self.server.url()?, false).is_some() {
+                    return Err(self.refused(&reply));
+                }
+            }
+            // A legacy server may have died of the probe, and is then started again.
+            Err(_) if self.server.is_ours() => drop(session.check_alive().await),
+            Err(_) => {}
+        }
+        let refusal = match self.by_handshake().await {
+            Ok(Ok(profile)) => return Ok(profile),
+            Ok(Err(reply)) if reply.has_status(401) || reply.has_status(403) => {
+                return Err(self.refused(&reply));
+            }
+            Ok(Err(reply)) => self.refused(&reply),
+            Err(error) => error,
+        };
+        self.server.set_route(Transport::Sse, self.server.url()?);
+        match self.by_handshake().await {
+            Ok(Ok(profile)) => Ok(profile),
+            // It has an event stream, so what its endpoint answers says more.
+            Ok(Err(reply)) => Err(self.refused(&reply)),
+            Err(_) => Err(refusal),
+        }
+    }
+
+    /// Some servers refuse a version that they do not know instead of naming another, so each is offered.
+    async fn by_handshake(&self) -> Result<Result<Profile, Reply>, Error> {
+        let mut refusal = None;
+        for revision in Revision::ALL.into_iter().rev().filter(|revision| !revision.is_modern()) {
+            let session = self.connect(revision).await?;
+            let outcome = session.first_request("initialize", offer(revision.as_str(), &session.actor)).await;
+            let outcome =
+                outcome.map_err(|cause| self.server.cannot_run(&cause.to_string(), Some(session.link())));
+            session.close().await;
+            let reply = outcome?;
+            if let Some(profile) = Profile::from_handshake(&reply) {
+                return Ok(Ok(profile));
+            }
+            if refusal.get_or_insert(reply).error_code().is_none() {
+                break;
+            }
+        }
+        Ok(Err(refusal.unwrap_or_default()))
+    }
+
+    fn refused(&self, reply: &Reply) -> Error {
+        if let Some(moved) = self.server.url().ok().and_then(|url| redirect_in(reply, &url, false)) {
+            return self.server.cannot_run(
+                &format!("the server redirects to {moved}, which is not followed; use its URL"),
+                None,
+            );
+        }
+        let cause = match reply.status().map(|status| status.as_u16()) {
+            Some(401 | 403) => {
+                "the server wants credentials, which -H 'Authorization: Bearer ${env.TOKEN}' gives"
+            }
+            _ => "the target speaks no revision of MCP",
+        };
+        self.server.cannot_run(&format!("{cause}: `initialize` was answered with {reply}"), None)
+    }
+}

@@ -1,0 +1,107 @@
+//! How to reach a server, as the user described it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::connector::Connector;
+use crate::credentials::Credentials;
+
+/// A server to judge. Arguments, environment values, URLs and headers may hold `${env.NAME}`.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    #[doc(hidden)]
+    pub name: Option<String>,
+    /// The server on stdio, or else the command that starts the one at `url`.
+    #[doc(hidden)]
+    pub command: Vec<String>,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) unset_env: Vec<String>,
+    pub(crate) clear_env: bool,
+    #[doc(hidden)]
+    pub cwd: Option<PathBuf>,
+    pub(crate) url: Option<String>,
+    pub(crate) headers: Vec<(String, String)>,
+    /// A JSON file that the server writes once it is ready. Its members become variables.
+    #[doc(hidden)]
+    pub ready_file: Option<String>,
+    /// `None` for the system's processes and sockets.
+    #[doc(hidden)]
+    pub connector: Option<Arc<dyn Connector>>,
+    /// `None` for those among the headers and in the URL.
+    #[doc(hidden)]
+    pub credentials: Option<Arc<dyn Credentials>>,
+}
+
+impl Target {
+    /// A server that mcprove starts and talks to over stdio.
+    pub fn stdio(command: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::default().started_by(command)
+    }
+
+    /// A server on Streamable HTTP or HTTP+SSE.
+    pub fn url(url: impl Into<String>) -> Self {
+        Self { url: Some(url.into()), ..Self::default() }
+    }
+
+    /// The command that starts the server. mcprove waits for it, and stops it at the end.
+    pub fn started_by(self, command: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { command: command.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// The name in reports and baselines, instead of the one that the server gives.
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// Sets a variable for the server's process.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Keeps the server's process from inheriting the environment.
+    pub fn clear_env(self) -> Self {
+        Self { clear_env: true, ..self }
+    }
+
+    /// The working directory of the server's process.
+    pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cwd: Some(folder.into()), ..self }
+    }
+
+    /// Sends a header with every HTTP request. Its value is treated as a secret.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn is_http(&self) -> bool {
+        self.url.is_some()
+    }
+
+    /// The `mcprove serve` of the running program, on each transport that `only` lets through.
+    #[doc(hidden)]
+    pub fn reference(defects: &[String], only: Option<&str>) -> Vec<Self> {
+        let words = |port_flag: &'static str| {
+            let fixed = [
+                "${mcprove}",
+                "serve",
+                "--scratch",
+                "${scratch}",
+                "--port-file",
+                "${scratch}/port.json",
+                port_flag,
+                "0",
+            ];
+            fixed.into_iter().chain(defects.iter().flat_map(|defect| ["--defect", defect]))
+        };
+        let both = [
+            ("stdio", Self::stdio(words("--operator-port"))),
+            ("http", Self::url("${url}").started_by(words("--port"))),
+        ];
+        let wanted = both.into_iter().filter(|(transport, _)| only.is_none_or(|only| only == *transport));
+        wanted.map(|(_, target)| Self { ready_file: Some("port.json".into()), ..target }).collect()
+    }
+}

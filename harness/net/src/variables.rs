@@ -1,0 +1,149 @@
+//! The variables of a target, and its command, address and headers with them filled in.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use http::{HeaderMap, HeaderName};
+use mcprove_core::error::Error;
+use mcprove_core::secrets::Secrets;
+use mcprove_core::secrets::credentials::{in_variable, suggests_secret};
+use mcprove_core::template;
+use serde_json::{Map, Value};
+use tempfile::TempDir;
+use url::Url;
+
+use crate::actor::Actor;
+use crate::credentials::{Credentials, FixedCredentials, basic_authorization};
+use crate::process::Launch;
+use crate::target::Target;
+
+pub struct ExpandedTarget {
+    pub target: Target,
+    secrets: Secrets,
+    scratch: TempDir,
+}
+
+impl ExpandedTarget {
+    pub fn new(target: &Target, secrets: &Secrets) -> Result<Self, Error> {
+        let scratch = tempfile::Builder::new().prefix("mcprove-").tempdir();
+        let scratch =
+            scratch.map_err(|cause| Error::Unavailable(format!("cannot make a scratch folder: {cause}")))?;
+        let expanded = Self { target: target.clone(), secrets: secrets.clone(), scratch };
+        // Secrets are known from the start, since the first message may be about any of them.
+        if let Some(url) = &target.url {
+            secrets.add_url(&expanded.expand(url).unwrap_or_default());
+        }
+        Launch { words: target.command.clone(), env: target.env.clone(), ..Launch::default() }
+            .register_secrets(secrets);
+        match expanded.headers() {
+            Err(error) if target.ready_file.is_none() => Err(error),
+            _ => Ok(expanded),
+        }
+    }
+
+    /// `${env.NAME}`, `${scratch}`, or a member of the server's ready file.
+    pub fn variable(&self, name: &str) -> Result<Value, Error> {
+        if let Some(variable) = name.strip_prefix("env.") {
+            return template::environment(variable, &self.secrets);
+        }
+        let value = match name {
+            "scratch" => Some(self.scratch.path().display().to_string().into()),
+            "mcprove" => std::env::current_exe().ok().map(|path| path.display().to_string().into()),
+            _ => self.announced().and_then(|mut members| members.remove(name)),
+        };
+        let value = value.ok_or_else(|| Error::UnknownVariable(name.to_owned()))?;
+        if suggests_secret(name) {
+            self.secrets.add_all([template::plain(&value)]);
+        }
+        Ok(value)
+    }
+
+    pub fn ready_path(&self) -> Option<PathBuf> {
+        Some(self.scratch.path().join(self.target.ready_file.as_ref()?))
+    }
+
+    fn announced(&self) -> Option<Map<String, Value>> {
+        serde_json::from_slice(&std::fs::read(self.ready_path()?).ok()?).ok()
+    }
+
+    fn expand(&self, text: &str) -> Result<String, Error> {
+        template::expand_text(text, &|name| self.variable(name))
+    }
+
+    /// Leaves a `${name}` that is not ours alone, since a command may be a shell script.
+    fn expand_word(&self, word: &str) -> Result<String, Error> {
+        template::expand_text(word, &|name| match self.variable(name) {
+            Err(Error::UnknownVariable(_)) => Ok(format!("${{{name}}}").into()),
+            found => found,
+        })
+    }
+
+    pub fn url(&self) -> Result<Url, Error> {
+        web_address(&self.expand(self.target.url.as_deref().unwrap_or_default())?)
+    }
+
+    /// The command for a new start of the server. `extra_env` has been expanded already, and may hold a peer's text.
+    pub fn launch(&self, extra_env: &BTreeMap<String, String>) -> Result<Launch, Error> {
+        let Target { command, env, unset_env, clear_env, cwd, .. } = &self.target;
+        let mut launch =
+            Launch { unset: unset_env.clone(), clear_env: *clear_env, cwd: cwd.clone(), ..Launch::default() };
+        for word in command {
+            launch.words.push(self.expand_word(word)?);
+        }
+        for (name, value) in env {
+            launch.env.insert(name.clone(), self.expand_word(value)?);
+        }
+        launch.env.extend(extra_env.clone());
+        launch.register_secrets(&self.secrets);
+        if let Some(of_last_start) = self.ready_path() {
+            std::fs::remove_file(of_last_start).ok();
+        }
+        Ok(launch)
+    }
+
+    /// All that the user gave, the `user:password@` of the URL included.
+    pub fn headers(&self) -> Result<HeaderMap, Error> {
+        let mut headers = HeaderMap::new();
+        if let Some(value) = self.url().ok().as_ref().and_then(basic_authorization) {
+            self.secrets.add_header("authorization", &value);
+            insert_header(&mut headers, "authorization", &value)?;
+        }
+        for (name, value) in &self.target.headers {
+            let value = self.expand(value)?;
+            self.secrets.add_header(name, &value);
+            insert_header(&mut headers, name, &value)?;
+        }
+        Ok(headers)
+    }
+
+    /// The headers that only route an actor's requests or are the actor's own, and the target's credentials.
+    pub fn identity(&self, actor: &Actor) -> Result<(HeaderMap, Arc<dyn Credentials>), Error> {
+        let mut plain = HeaderMap::new();
+        let mut fixed = FixedCredentials::default();
+        for (name, value) in &self.headers()? {
+            let kind = if suggests_secret(name.as_str()) { &mut fixed.0 } else { &mut plain };
+            kind.insert(name, value.clone());
+        }
+        for (name, value) in &actor.headers {
+            self.secrets.add_all(in_variable(name, value));
+            insert_header(&mut plain, name, value)?;
+        }
+        Ok((plain, self.target.credentials.clone().unwrap_or_else(|| Arc::new(fixed))))
+    }
+}
+
+pub fn insert_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), Error> {
+    let key = HeaderName::try_from(name).map_err(|_| Error::Usage(format!("`{name}` is no header name")))?;
+    let value = value
+        .trim()
+        .parse()
+        .map_err(|_| Error::Usage(format!("the header `{name}` holds a control character")))?;
+    headers.insert(key, value);
+    Ok(())
+}
+
+pub fn web_address(text: &str) -> Result<Url, Error> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| Error::Usage(format!("`{text}` is no URL that starts with http:// or https://")))
+}

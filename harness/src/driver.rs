@@ -1,0 +1,206 @@
+//! Runs a driver: starts the target, detects its revisions, hands over an engine for each, and makes the report.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use futures_util::future::LocalBoxFuture;
+use futures_util::{StreamExt, stream};
+use mcprove_core::error::Error;
+use mcprove_core::report::{Command, Report, VerdictBuilder};
+use mcprove_core::wire::{List, Revision, Transport};
+use mcprove_net::session::{Profile, detect};
+use mcprove_net::settings::Settings;
+use mcprove_net::supervisor::Supervisor;
+use mcprove_net::target::Target;
+
+use crate::engine::{Engine, RuleSet, RunContext};
+use crate::triage::triage_the_rest;
+
+/// In which of the wanted revisions a driver works.
+pub enum Revisions {
+    Each,
+    /// Each that falls to this shard, under this name.
+    Sharded(String),
+    /// The newest of each era, unless the user names others.
+    NewestOfEachEra,
+    Newest,
+}
+
+pub struct RunPlan {
+    pub command: Command,
+    pub revisions: Revisions,
+    pub rules: RuleSet,
+    /// Whether revisions may run side by side on stdio. On HTTP they would meet one process.
+    pub is_parallel: bool,
+    /// Whether it calls tools unasked, so that the report names those that it may not call.
+    pub names_left_alone: bool,
+}
+
+impl RunPlan {
+    pub fn new(command: Command, revisions: Revisions) -> Self {
+        Self { command, revisions, rules: RuleSet::All, is_parallel: false, names_left_alone: false }
+    }
+
+    fn choose(&self, profile: &Profile, supervisor: &Supervisor) -> Vec<Revision> {
+        let settings = &supervisor.settings;
+        let mut revisions = profile.candidates(settings);
+        match &self.revisions {
+            Revisions::Sharded(name) => {
+                revisions.retain(|revision| {
+                    settings.shard.owns(&format!("{name} {revision} {}", supervisor.transport()))
+                });
+            }
+            Revisions::NewestOfEachEra if settings.revisions.is_empty() => {
+                if profile.claimed.iter().any(|claimed| !claimed.is_modern()) {
+                    revisions.retain(|revision| revision.is_modern() || profile.claimed.contains(revision));
+                }
+                revisions.dedup_by_key(|revision| revision.is_modern());
+            }
+            _ => {}
+        }
+        revisions
+    }
+}
+
+/// What came of one revision.
+struct RevisionRun {
+    report: Report,
+    has_opened: bool,
+    ending: Result<(), Error>,
+}
+
+/// An error of `drive` ends its revision early. A mistake of the user's ends the run.
+pub async fn run_driver(
+    plan: RunPlan,
+    target: &Target,
+    settings: &Settings,
+    drive: impl AsyncFn(&Engine) -> Result<(), Error>,
+) -> Result<Report, Error> {
+    let supervisor = Supervisor::start(target, settings).await?;
+    let report = async {
+        let profile = detect(&supervisor).await?;
+        let revisions = plan.choose(&profile, &supervisor);
+        let context = Rc::new(RunContext {
+            profile,
+            revision_count: revisions.len() as u32,
+            reproductions: RefCell::default(),
+        });
+        let run_revision = async |revision| {
+            let engine = Engine::new(&supervisor, &context, revision, plan.rules);
+            let ending = drive(&engine).await;
+            finish_revision(&plan, &engine, ending).await
+        };
+        let jobs = if plan.is_parallel && supervisor.transport() == Transport::Stdio {
+            settings.jobs.unwrap_or(2)
+        } else {
+            1
+        };
+        let mut runs = Vec::new();
+        let mut running = stream::iter(revisions.clone()).map(&run_revision).buffered(jobs);
+        while let Some(run) = running.next().await {
+            let is_last = matches!(run.ending, Err(Error::Usage(_) | Error::Invalid { .. }))
+                || matches!(plan.revisions, Revisions::Newest)
+                    && !matches!(run.ending, Err(Error::RevisionNotSpoken(_)));
+            runs.push(run);
+            if is_last {
+                break;
+            }
+        }
+        for (run, revision) in runs.iter_mut().zip(revisions) {
+            if jobs > 1 && !run.has_opened && matches!(run.ending, Err(Error::Unavailable(_))) {
+                // Some servers cannot run twice at once.
+                *run = Box::pin(run_revision(revision)).await;
+            }
+        }
+        join_revisions(&plan, runs, &context.profile, &supervisor)
+    };
+    let report = report.await;
+    supervisor.stop().await;
+    report
+}
+
+/// What `work` gives in the newest revision that the target speaks, with no rule watching.
+pub async fn in_newest_revision<T>(
+    target: &Target,
+    settings: &Settings,
+    work: impl AsyncFn(&Engine) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let plan = RunPlan { rules: RuleSet::None, ..RunPlan::new(Command::Snapshot, Revisions::Newest) };
+    let result = Cell::new(None);
+    let drive = async |engine: &Engine| {
+        engine.session().await?;
+        result.set(Some(work(engine).await?));
+        Ok(())
+    };
+    run_driver(plan, target, settings, drive).await?;
+    result.take().ok_or_else(|| Error::Unavailable("no revision could be opened".into()))
+}
+
+fn finish_revision<'a>(
+    plan: &'a RunPlan,
+    engine: &'a Engine,
+    ending: Result<(), Error>,
+) -> LocalBoxFuture<'a, RevisionRun> {
+    Box::pin(async move {
+        let has_opened = engine.sessions.has_opened();
+        if plan.rules != RuleSet::None {
+            triage_the_rest(engine, plan.command, has_opened && ending.is_ok()).await;
+        }
+        engine.close().await;
+        let target = &engine.context.profile.name;
+        let builder = VerdictBuilder { target, command: plan.command, secrets: &engine.settings().secrets };
+        // Without a session there has been nothing but a refused opening, which no rule of the revision binds.
+        let mut report = if has_opened || ending.is_ok() {
+            Report::of_ledger(&engine.ledger, &builder)
+        } else {
+            Report::default()
+        };
+        if plan.rules != RuleSet::None && (has_opened || engine.sessions.require_spoken().is_err()) {
+            report.add_spoken(target, engine.revision, engine.transport(), has_opened);
+        }
+        if plan.names_left_alone {
+            let forbidden = engine
+                .sessions
+                .listed_tools()
+                .into_iter()
+                .filter(|tool| !engine.settings().permissions.allows(tool));
+            report.left_alone = forbidden.map(|tool| builder.name(List::Tools.name_of(&tool))).collect();
+        }
+        RevisionRun { report, has_opened, ending }
+    })
+}
+
+fn join_revisions(
+    plan: &RunPlan,
+    runs: Vec<RevisionRun>,
+    profile: &Profile,
+    supervisor: &Supervisor,
+) -> Result<Report, Error> {
+    let settings = &supervisor.settings;
+    let mut report = Report::default();
+    report.policy.conclusive = matches!(plan.command, Command::Run | Command::Verify | Command::Bench);
+    if plan.rules != RuleSet::None && settings.wants(Revision::MODERN) && !profile.is_modern {
+        report.add_spoken(&profile.name, Revision::MODERN, supervisor.transport(), false);
+    }
+    let is_any_spoken = runs.iter().any(|run| run.has_opened || run.ending.is_ok());
+    let mut failure = None;
+    for run in runs {
+        report.absorb(run.report);
+        match run.ending {
+            Ok(()) | Err(Error::RevisionNotSpoken(_)) => {}
+            Err(error @ (Error::Usage(_) | Error::Invalid { .. })) => return Err(error),
+            Err(error) if !is_any_spoken || matches!(plan.revisions, Revisions::Newest) => return Err(error),
+            Err(error) => failure = failure.or(Some(error)),
+        }
+    }
+    if !is_any_spoken && (settings.shard.is_whole() || !matches!(plan.revisions, Revisions::Sharded(_))) {
+        let wanted = Revision::ALL.into_iter().filter(|revision| settings.wants(*revision)).collect();
+        return Err(Error::NoRevisionSpoken {
+            transport: supervisor.transport(),
+            wanted,
+            claimed: profile.claimed.clone(),
+        });
+    }
+    report.incomplete = failure.map(|error| settings.secrets.redact(&error.to_string()));
+    Ok(report.in_order(settings.shard))
+}

@@ -1,0 +1,226 @@
+//! `mcprove client`: a client's conformance, judged by the wire, by what it prints and by how it exits.
+
+pub mod cases;
+mod judgement;
+pub mod program;
+
+mod scripted;
+
+use std::sync::Arc;
+
+use futures_util::future::try_join_all;
+use mcprove_core::complaint::count_complaints;
+use mcprove_core::error::Error;
+use mcprove_core::ledger::{Finding, Ledger, Replay, RuleKey};
+use mcprove_core::report::{Command, Report, VerdictBuilder};
+use mcprove_core::script::{ClientOutcome, ServerScript};
+use mcprove_core::text::sanitize;
+use mcprove_core::violation::{CheckResult, NotPassed, skip};
+use mcprove_core::wire::message::items;
+use mcprove_core::wire::{Revision, Side, keys};
+use mcprove_net::recorder::Recorder;
+use mcprove_net::serving::Host;
+use mcprove_net::settings::Settings;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use self::program::{ClientEnd, ClientOutput, Program, Watch};
+use self::scripted::ScriptedServer;
+use crate::engine::{Task, recorder_judging};
+
+/// Enough to show what the client was told last.
+const EVIDENCE: usize = 6;
+
+/// The built-in cases whose ids start with one of `prefixes`, or all of them.
+pub fn built_in(prefixes: &[String]) -> Result<Vec<ServerScript>, Error> {
+    let matches = |case: &cases::ClientCase, prefix: &String| case.id.as_str().starts_with(prefix);
+    if let Some(unknown) =
+        prefixes.iter().find(|prefix| cases::all().iter().all(|case| !matches(case, prefix)))
+    {
+        cases::named(unknown)?;
+    }
+    let chosen = cases::all()
+        .iter()
+        .filter(|case| prefixes.is_empty() || prefixes.iter().any(|prefix| matches(case, prefix)));
+    Ok(chosen.map(cases::ClientCase::script).collect())
+}
+
+/// A host that plays one script to any client, in the revision that the client asks for unless one is named.
+pub fn host_for(script: &ServerScript, settings: &Settings) -> Arc<Host> {
+    let revision = settings.revisions.first().or(script.revisions.first()).copied();
+    Host::new(ScriptedServer::new(script, revision), Recorder::new(None, settings))
+}
+
+struct Suite<'a> {
+    program: &'a dyn Program,
+    settings: &'a Settings,
+    turns: Semaphore,
+    ledger: Ledger,
+}
+
+/// One run of the client.
+struct ClientRun {
+    ran: ClientOutput,
+    server: Arc<ScriptedServer>,
+    recorder: Recorder,
+}
+
+/// Runs each script in the newest legacy revision that the client offers and in the modern one, if it speaks them.
+pub fn judge_client<'a>(
+    program: &'a dyn Program,
+    scripts: &'a [ServerScript],
+    name: Option<&'a str>,
+    settings: &'a Settings,
+) -> Task<'a, Report> {
+    Box::pin(async move {
+        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+        let suite = Suite {
+            program,
+            settings,
+            turns: Semaphore::new(settings.jobs.unwrap_or(cores)),
+            ledger: Ledger::default(),
+        };
+        let plain = suite.plain_cases().await?;
+        let transport = program.transport();
+        let mut planned = Vec::new();
+        for (revision, plain) in &plain {
+            let applies = |script: &&ServerScript| {
+                script.rule().rule().applies(*revision, transport)
+                    && (script.revisions.is_empty() || script.revisions.contains(revision))
+                    && (script.transports.is_empty() || script.transports.contains(&transport))
+                    && settings.shard.owns(&script.name)
+            };
+            planned.extend(scripts.iter().filter(applies).map(|script| (script, *revision, &plain.ran)));
+        }
+        // The cases in which a client may wait out a timeout go first, so that the others run meanwhile.
+        planned.sort_by_key(|(script, ..)| script.demands().outcome == ClientOutcome::Ok);
+        let results = try_join_all(planned.into_iter().map(async |(script, revision, plain)| {
+            let played = suite.play(script, Some(revision), Some(plain)).await?;
+            Ok::<_, Error>((
+                script,
+                RuleKey { revision, transport, rule: script.rule() },
+                played.result(script, plain),
+            ))
+        }));
+        suite.record(results.await?);
+
+        let own_name = plain.iter().find_map(|(_, played)| played.client_name());
+        let target = sanitize(name.or(own_name.as_deref()).unwrap_or("client"), &settings.secrets);
+        let builder =
+            VerdictBuilder { target: &target, command: Command::Client, secrets: &settings.secrets };
+        let spoken: Vec<Revision> = plain.iter().map(|(revision, _)| *revision).collect();
+        Ok(Report::of_ledger(&suite.ledger, &builder).for_revisions(&spoken).in_order(settings.shard))
+    })
+}
+
+impl Suite<'_> {
+    fn record(&self, results: Vec<(&ServerScript, RuleKey, CheckResult)>) {
+        let failed = results.iter().filter(|(.., result)| matches!(result, Err(NotPassed::Fail(_))));
+        let failed: Vec<RuleKey> = failed.map(|(_, key, _)| *key).collect();
+        for (script, key, result) in results {
+            let subject = script.finding.is_none().then_some(script.name.as_str());
+            // A client that cannot read a stream at all fails one case, not every spelling of a stream.
+            let needed = cases::all().iter().find(|case| case.id == key.rule).and_then(|case| case.needs);
+            match (needed.filter(|needed| failed.contains(&RuleKey { rule: *needed, ..key })), result) {
+                (Some(needed), _) => self.ledger.conclude(key, subject, skip(&format!("see {needed}"))),
+                (_, Err(NotPassed::Fail(violation))) => {
+                    let replay = script
+                        .file
+                        .clone()
+                        .map_or_else(|| Replay::ServerScript(script.clone().into()), Replay::File);
+                    let subject = subject.map(str::to_owned);
+                    self.ledger.add_finding(Finding {
+                        subject,
+                        replay: Some(replay),
+                        ..Finding::new(key, violation)
+                    });
+                }
+                (_, result) => self.ledger.conclude(key, subject, result),
+            }
+        }
+    }
+
+    /// The revisions in which the client works at all, with its run in each.
+    async fn plain_cases(&self) -> Result<Vec<(Revision, ClientRun)>, Error> {
+        let (plain, named) = (ServerScript::default(), &self.settings.revisions);
+        let eras = [Revision::MODERN, Revision::NEWEST_LEGACY];
+        let tried = if named.is_empty() { &eras[..] } else { named };
+        let mut runs = try_join_all(tried.iter().map(async |revision| {
+            let played = self.play(&plain, Some(*revision), None).await?;
+            match played.offer().filter(|offer| named.is_empty() && !revision.is_modern() && offer < revision)
+            {
+                Some(offer) => Ok::<_, Error>((offer, self.play(&plain, Some(offer), None).await?)),
+                None => Ok((*revision, played)),
+            }
+        }))
+        .await?;
+        let works = |(_, played): &(Revision, ClientRun)| played.ran.output.contains(&played.server.marker);
+        if let Some((_, last)) = runs.last().filter(|_| !runs.iter().any(works)) {
+            let (end, words) = (last.ran.end, sanitize(last.ran.last_words(), &self.settings.secrets));
+            let task = "the client has to connect, list tools, call the first and print its result";
+            return Err(Error::Unavailable(format!(
+                "{task}, but with a plain server {end}, and printed: {words}"
+            )));
+        }
+        runs.retain(works);
+        Ok(runs)
+    }
+
+    async fn play(
+        &self,
+        script: &ServerScript,
+        revision: Option<Revision>,
+        plain: Option<&ClientOutput>,
+    ) -> Result<ClientRun, Error> {
+        let (turn, settings) = (self.turns.acquire().await, self.settings);
+        (settings.progress)(&sanitize(&script.name, &settings.secrets));
+        let server = ScriptedServer::new(script, revision);
+        let recorder = recorder_judging(&[Side::Client], &self.ledger, settings);
+        let lingers = plain.filter(|plain| !matches!(plain.end, ClientEnd::Exited(_)));
+        let is_finished = |output: &str| {
+            lingers.is_some_and(|plain| {
+                output.contains(&server.marker) || count_complaints(output) > plain.complaints()
+            })
+        };
+        let watch = Watch {
+            start_timeout: settings.start_timeout,
+            timeout: settings.timeout,
+            expected_messages: 0,
+            is_finished: &is_finished,
+            stderr: script.serves().find_map(|serve| serve.stderr.as_deref()),
+        };
+        let ran =
+            program::run(self.program, &Host::new(server.clone(), recorder.clone()), &watch, turn).await?;
+        recorder.judge_silences();
+        Ok(ClientRun { ran, server, recorder })
+    }
+}
+
+impl ClientRun {
+    fn first_param(&self, find: impl Fn(&Value) -> Option<&Value>) -> Option<Value> {
+        items(&self.server.log()["requests"])
+            .iter()
+            .find_map(|request| find(&request["message"]["params"]).cloned())
+    }
+
+    fn offer(&self) -> Option<Revision> {
+        Revision::of(&self.first_param(|params| params.get("protocolVersion"))?)
+    }
+
+    fn client_name(&self) -> Option<String> {
+        let info =
+            self.first_param(|params| params.get("clientInfo").or(params["_meta"].get(keys::CLIENT_INFO)))?;
+        info["name"].as_str().map(Into::into)
+    }
+
+    fn result(&self, script: &ServerScript, plain: &ClientOutput) -> CheckResult {
+        let mut result =
+            judgement::judge(&script.demands(), &self.ran, plain, &self.server.marker, self.server.log());
+        if let Err(NotPassed::Fail(violation)) = &mut result {
+            let significant: Vec<_> =
+                self.recorder.kept().into_iter().filter(|entry| entry.is_significant()).collect();
+            violation.evidence = significant[significant.len().saturating_sub(EVIDENCE)..].to_vec();
+        }
+        result
+    }
+}

@@ -1,0 +1,302 @@
+//! The scripted server: a plain one with one tool, and a script's departures from it.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt, stream};
+use http::{HeaderMap, StatusCode};
+use mcprove_core::script::{Serve, ServerScript, Then, expect};
+use mcprove_core::sync::Locked;
+use mcprove_core::template;
+use mcprove_core::wire::headers::header_values;
+use mcprove_core::wire::{Kind, Revision, code, headers, keys, message};
+use mcprove_net::serving::{ClientRequest, Cut, Pieces, Responder, ServerResponse, cut, wait_for};
+use mcprove_net::transport::Chunking;
+use mcprove_net::variables::insert_header;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+const PLAIN_EVENT: &str = "event: message\ndata: ${message}\n\n";
+/// How long the server waits for the answer to a request of its own.
+const ANSWER_PATIENCE: Duration = Duration::from_secs(3);
+const MAX_LOGGED: usize = 1_000;
+
+pub struct ScriptedServer {
+    script: ServerScript,
+    /// `None` for whichever revision the client asks for.
+    revision: Option<Revision>,
+    pub marker: String,
+    state: Mutex<ScriptState>,
+    /// How many responses the client has sent.
+    responses: watch::Sender<usize>,
+}
+
+#[derive(Default)]
+struct ScriptState {
+    uses: Vec<u32>,
+    requests: Vec<Value>,
+    sessions: u32,
+    expired: HashSet<String>,
+    /// The latest response, for a stream that is resumed.
+    resumable: Option<Value>,
+    last_call: Option<Instant>,
+    input_closed: bool,
+    is_down: bool,
+}
+
+fn tool() -> Value {
+    json!({ "name": "first_tool", "description": "Returns a marker.", "inputSchema": { "type": "object", "properties": {} } })
+}
+
+impl ScriptedServer {
+    pub fn new(script: &ServerScript, revision: Option<Revision>) -> Arc<Self> {
+        let state = ScriptState { uses: vec![0; script.serves().count()], ..ScriptState::default() }.into();
+        let marker = format!("mcprove{:08x}", fastrand::u32(..));
+        Arc::new(Self { script: script.clone(), revision, marker, state, responses: watch::Sender::new(0) })
+    }
+
+    /// What the client has sent, for a script's assertions.
+    pub fn log(&self) -> Value {
+        let state = self.state.locked();
+        let calls = state.requests.iter().filter(|request| request["method"] == "tools/call").count();
+        json!({ "calls": calls, "requests": state.requests, "input_closed": state.input_closed })
+    }
+
+    /// Logs the request, and finds the step that answers it.
+    fn step_for(&self, asked: &ClientRequest) -> Serve {
+        let (state, method) = (&mut *self.state.locked(), asked.method());
+        let json = asked.message().map_or(&Value::Null, |message| &message.json);
+        let nth = state.requests.iter().filter(|earlier| earlier["method"] == method).count() + 1;
+        let since_call = state.last_call.map(|call| call.elapsed().as_millis() as u64);
+        let sent = asked.head.as_ref().map(|head| header_values(&head.headers));
+        let logged = json!({ "method": method, "nth": nth, "message": json, "headers": sent, "ms_since_call": since_call });
+        state.requests.extend((state.requests.len() < MAX_LOGGED).then_some(logged));
+        state.last_call = if method == "tools/call" { Some(Instant::now()) } else { state.last_call };
+
+        let is_request = asked.message().is_some_and(|message| message.kind == Kind::Request);
+        let mut subject = if json.is_object() { json.clone() } else { json!({}) };
+        subject["text"] = json!(asked.frame.as_ref().map(|frame| frame.text()));
+        subject["path"] = json!(asked.head.as_ref().map(|head| head.uri.path()));
+        subject["headers"] = json!(sent);
+        let fits = |(serve, uses): &(&Serve, &mut u32)| {
+            serve.on.as_ref().map_or(is_request, |on| on == method || on == "*")
+                && serve.times.is_none_or(|times| **uses < times)
+                && expect::all_hold(&serve.filter.clone().into(), &subject)
+        };
+        let serve =
+            self.script.serves().zip(&mut state.uses).find(fits).map(|(serve, uses)| (serve, *uses += 1).0);
+        let (serve, session) = (serve.cloned().unwrap_or_default(), asked.header(headers::SESSION_ID));
+        state.is_down |= serve.down;
+        if state.is_down {
+            return Serve { mute: true, ..Serve::default() };
+        }
+        let was_expired = session.is_some_and(|session| state.expired.contains(session));
+        state.expired.extend(session.filter(|_| serve.expire).map(str::to_owned));
+        if was_expired || serve.expire && is_request {
+            let error = json!({ "code": -32001, "message": "Session not found" });
+            return Serve { status: Some(404), error: Some(error), ..Serve::default() };
+        }
+        serve
+    }
+
+    fn revision_for(&self, request: &message::Message) -> Revision {
+        let asked = request.stated_revision().or(Revision::of(&request.params()["protocolVersion"]));
+        self.revision.or(asked).unwrap_or(Revision::NEWEST_LEGACY)
+    }
+
+    /// The plain server's result, or its error with the status for it.
+    fn plain(&self, request: &message::Message, serve: &Serve) -> Result<Value, (u16, Value)> {
+        let (revision, info) =
+            (self.revision_for(request), json!({ "name": "mcprove-script", "version": "1" }));
+        let stated = request.meta().get(keys::PROTOCOL_VERSION).or(request.params().get("protocolVersion"));
+        let refusal = |status, code: i64, text: &str| Err((status, json!({ "code": code, "message": text })));
+        let mut result = match request.method().unwrap_or_default() {
+            _ if serve.result.is_empty()
+                && revision.is_modern()
+                && request.stated_revision() != Some(revision) =>
+            {
+                let data = json!({ "supported": [revision], "requested": stated.unwrap_or(&"".into()) });
+                let error = json!({ "code": code::UNSUPPORTED_VERSION, "message": "Unsupported version", "data": data });
+                return Err((400, error));
+            }
+            _ if !revision.is_modern() && request.meta().get(keys::PROTOCOL_VERSION).is_some() => {
+                return refusal(400, code::METHOD_NOT_FOUND, "Method not found");
+            }
+            "initialize" => {
+                json!({ "protocolVersion": revision, "capabilities": { "tools": {} }, "serverInfo": info })
+            }
+            "server/discover" if revision.is_modern() => {
+                json!({ "supportedVersions": [revision], "capabilities": { "tools": {} } })
+            }
+            "tools/list" => json!({ "tools": [tool()] }),
+            "tools/call" => json!({ "content": [{ "type": "text", "text": self.marker }] }),
+            "ping" if !revision.is_modern() => json!({}),
+            _ if !serve.result.is_empty() => json!({}),
+            _ => {
+                return refusal(
+                    if revision.is_modern() { 404 } else { 200 },
+                    code::METHOD_NOT_FOUND,
+                    "Method not found",
+                );
+            }
+        };
+        if revision.is_modern() {
+            (result["resultType"], result["_meta"]) = ("complete".into(), json!({ keys::SERVER_INFO: info }));
+            if !request.is("tools/call") {
+                (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());
+            }
+        }
+        Ok(result)
+    }
+
+    fn expand(&self, asked: &ClientRequest, value: &Value, message: &Value) -> Value {
+        let request = asked.message().map_or(&Value::Null, |request| &request.json);
+        let lookup = |name: &str| {
+            Ok(match name {
+                "marker" => self.marker.as_str().into(),
+                "id" => request["id"].clone(),
+                "arguments" => request["params"]["arguments"].to_string().into(),
+                "token" => request["params"]["_meta"]["progressToken"].clone(),
+                "revision" => json!(asked.message().map(|request| self.revision_for(request))),
+                "message" => message.to_string().into(),
+                "pretty" => format!("{message:#}").replace('\n', "\ndata: ").into(),
+                "long" => "x".repeat(1 << 20).into(),
+                "longish" => "x".repeat(256 << 10).into(),
+                _ => tool(),
+            })
+        };
+        template::expand(value, &lookup).unwrap_or_default()
+    }
+
+    /// The status, and the messages that make the body.
+    fn messages(&self, asked: &ClientRequest, serve: &mut Serve) -> (u16, Vec<Value>) {
+        let expand = |value: &Value| self.expand(asked, value, &Value::Null);
+        let mut messages: Vec<Value> = serve.before.iter().map(expand).collect();
+        let resumed = asked.header(headers::LAST_EVENT_ID).and(self.state.locked().resumable.clone());
+        let status = match (asked.message().filter(|message| message.kind == Kind::Request), asked.method()) {
+            (Some(request), _) => {
+                let id = &request.json["id"];
+                let (status, response) = match serve
+                    .error
+                    .as_ref()
+                    .map_or_else(|| self.plain(request, serve), |error| Err((200, expand(error))))
+                {
+                    Ok(mut result) => {
+                        serve.result.iter().for_each(|(key, value)| result[key] = expand(value));
+                        result
+                            .as_object_mut()
+                            .into_iter()
+                            .for_each(|all| all.retain(|_, value| !value.is_null()));
+                        (200, message::success(id, result))
+                    }
+                    Err((status, error)) => (status, json!({ "jsonrpc": "2.0", "id": id, "error": error })),
+                };
+                self.state.locked().resumable = Some(response.clone());
+                messages.push(response);
+                status
+            }
+            (_, "GET") if resumed.is_some() || serve.sse.is_some() => {
+                serve.sse.get_or_insert_with(|| format!("id: resumed\n{PLAIN_EVENT}"));
+                messages.extend(resumed);
+                200
+            }
+            (_, "GET") => 405,
+            (_, "DELETE") => 200,
+            _ => 202,
+        };
+        if messages.is_empty() && serve.text.is_some() {
+            messages.push(Value::Null);
+        }
+        (serve.status.unwrap_or(status), messages)
+    }
+
+    fn head(&self, asked: &ClientRequest, serve: &Serve, length: Option<usize>) -> HeaderMap {
+        let kind = if serve.sse.is_some() { headers::EVENT_STREAM } else { headers::JSON };
+        let mut all = vec![("content-type", (length != Some(0)).then(|| kind.to_owned()))];
+        all.push(("content-length", length.map(|length| length.to_string())));
+        if asked
+            .message()
+            .is_some_and(|request| request.is("initialize") && self.plain(request, serve).is_ok())
+        {
+            let sessions = &mut self.state.locked().sessions;
+            *sessions += 1;
+            all.push((headers::SESSION_ID, Some(format!("session-{sessions}-{:016x}", fastrand::u64(..)))));
+        }
+        let mut head = HeaderMap::new();
+        for (name, value) in
+            all.into_iter().chain(serve.headers.iter().map(|(name, value)| (name.as_str(), value.clone())))
+        {
+            head.remove(name);
+            value.map(|value| insert_header(&mut head, name, &value));
+        }
+        head
+    }
+
+    async fn answer(self: Arc<Self>, asked: ClientRequest) -> Result<ServerResponse, Cut> {
+        let mut serve = self.step_for(&asked);
+        if asked.message().is_some_and(|message| message.kind == Kind::Response) {
+            self.responses.send_modify(|count| *count += 1);
+        }
+        tokio::time::sleep(Duration::from_secs_f64(serve.delay.unwrap_or(0.0))).await;
+        match serve.then {
+            Then::Hang if serve.mute => std::future::pending().await,
+            _ if serve.mute => return Err(Cut),
+            _ => {}
+        }
+        let (status, messages) = self.messages(&asked, &mut serve);
+        let is_http = asked.head.is_some();
+        if is_http && !serve.before.is_empty() {
+            serve.sse.get_or_insert_with(|| PLAIN_EVENT.into());
+        }
+        let spelling = serve.sse.as_deref().filter(|_| is_http).or(serve.text.as_deref());
+        let spelling = Value::from(spelling.unwrap_or(if is_http { "${message}" } else { "${message}\n" }));
+        let (mut body, mut length, responses) = (Vec::<Pieces>::new(), 0, *self.responses.borrow());
+        for message in &messages {
+            let bytes = Bytes::from(template::plain(&self.expand(&asked, &spelling, message)));
+            length += bytes.len();
+            body.push(chunking(&serve, &bytes).paced(bytes).map(Ok).boxed());
+            if message.get("method").and(message.get("id")).is_some() {
+                let mut count = self.responses.subscribe();
+                let answered = async move {
+                    drop(tokio::time::timeout(ANSWER_PATIENCE, count.wait_for(|now| *now > responses)).await)
+                };
+                body.push(wait_for(answered));
+            }
+        }
+        match serve.then {
+            Then::End => {}
+            Then::Cut => body.push(cut()),
+            Then::Hang => body.push(stream::pending().boxed()),
+        }
+        let headers =
+            self.head(&asked, &serve, (serve.sse.is_none() && serve.then == Then::End).then_some(length));
+        let status = StatusCode::from_u16(status).unwrap_or_default();
+        Ok(ServerResponse { status, headers, body: stream::iter(body).flatten().boxed() })
+    }
+}
+
+fn chunking(serve: &Serve, bytes: &[u8]) -> Chunking {
+    let after = |part: &String| {
+        let step = if part.chars().count() == 1 { 1 } else { part.len() };
+        memchr::memmem::find_iter(bytes, part.as_bytes()).map(|at| at + step).collect::<Vec<_>>()
+    };
+    let regular = serve.chunk.into_iter().flat_map(|size| (0..bytes.len()).step_by(size.get()));
+    let offsets: std::collections::BTreeSet<usize> =
+        serve.cut_at.iter().flat_map(after).chain(regular).collect();
+    let pause = if serve.chunk.is_some() { Duration::from_millis(1) } else { Chunking::PAUSE * 6 };
+    Chunking { cuts: offsets.into_iter().map(|offset| (offset, pause)).collect() }
+}
+
+impl Responder for ScriptedServer {
+    fn respond(self: Arc<Self>, asked: ClientRequest) -> BoxFuture<'static, Result<ServerResponse, Cut>> {
+        self.answer(asked).boxed()
+    }
+
+    fn input_closed(&self) {
+        self.state.locked().input_closed = true;
+    }
+}

@@ -1,0 +1,213 @@
+//! `mcprove.toml`.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+
+use mcprove_core::error::Error;
+use mcprove_core::files;
+use mcprove_core::script::Texts;
+use mcprove_core::seconds::duration;
+use mcprove_core::typo::with_suggestion;
+use mcprove_core::wire::Revision;
+use mcprove_net::platform;
+use mcprove_net::settings::Settings;
+use mcprove_net::target::Target;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// The format version.
+    #[serde(rename = "config")]
+    _version: u64,
+    baseline: Option<PathBuf>,
+    #[serde(default)]
+    pub strict: bool,
+    pub servers: BTreeMap<String, ServerEntry>,
+    /// Where its paths start from.
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+/// How to reach one server, how to treat it, and what to run on it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct ServerEntry {
+    pub command: Vec<String>,
+    pub url: Option<String>,
+    pub start: Option<String>,
+    pub headers: Texts,
+    pub config: Option<PathBuf>,
+    pub server: Option<String>,
+    pub reference: bool,
+    pub defects: Vec<String>,
+    pub transport: Option<String>,
+    pub env: Texts,
+    pub clear_env: bool,
+    pub cwd: Option<PathBuf>,
+
+    pub revisions: Vec<Revision>,
+    pub timeout: Option<f64>,
+    pub start_timeout: Option<f64>,
+    pub allow_tools: Vec<String>,
+    pub allow_reads: bool,
+    pub allow_writes: bool,
+
+    /// The default is true.
+    pub check: Option<bool>,
+    pub snapshot: Option<PathBuf>,
+    pub scenarios: Vec<PathBuf>,
+    pub contracts: Vec<PathBuf>,
+    /// A folder of saved findings, which need not exist yet.
+    pub findings: Option<PathBuf>,
+    pub fuzz: Option<Fuzz>,
+    pub budgets: Vec<LatencyBudget>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fuzz {
+    #[serde(default)]
+    pub seed: u64,
+    pub cases: NonZeroU64,
+    #[serde(default)]
+    pub tools: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LatencyBudget {
+    pub tool: Option<String>,
+    pub with: Option<serde_json::Map<String, serde_json::Value>>,
+    #[serde(default)]
+    pub figures: Texts,
+    pub scenario: Option<PathBuf>,
+    /// The command line or URL of the previous release.
+    pub against: String,
+    pub max_ratio: f64,
+    pub concurrency: Option<NonZeroUsize>,
+    pub time: Option<f64>,
+}
+
+impl Config {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::parse(&files::read(path)?, path)
+    }
+
+    pub fn parse(text: &str, path: &Path) -> Result<Self, Error> {
+        let located = |cause: toml::de::Error| {
+            let before = text.bytes().take(cause.span().map_or(0, |span| span.start));
+            let line = before.filter(|byte| *byte == b'\n').count() + 1;
+            files::error_at(&path.display().to_string(), text, line, &with_suggestion(cause.message()))
+        };
+        let table: toml::Table = toml::from_str(text).map_err(located)?;
+        let version = table
+            .get("config")
+            .ok_or_else(|| Error::file(path, &"a gate's configuration starts with `config = 1`"))?;
+        files::require_version("config", &serde_json::json!(version))
+            .map_err(|why| Error::file(path, &why))?;
+        let config: Self = toml::from_str(text).map_err(located)?;
+        if config.servers.is_empty() {
+            return Err(Error::file(path, &"it names no server"));
+        }
+        Ok(Self { folder: path.parent().unwrap_or(Path::new("")).to_owned(), ..config })
+    }
+
+    /// The files that it names to be read, and the words of its commands, which may be files too.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let named = self.servers.values().flat_map(|server| {
+            server
+                .inputs()
+                .into_iter()
+                .chain(server.snapshot.clone())
+                .chain(server.scenarios.clone())
+                .chain(server.contracts.clone())
+        });
+        named.map(|path| self.folder.join(path)).chain(self.baseline()).collect()
+    }
+
+    pub fn baseline(&self) -> Option<PathBuf> {
+        self.baseline.as_ref().map(|path| self.folder.join(path))
+    }
+}
+
+impl ServerEntry {
+    /// One target, or for the reference server one on each transport. Paths start from `folder`.
+    pub fn targets(&self, folder: &Path) -> Result<Vec<Target>, Error> {
+        let targets = match (self.command.as_slice(), &self.url, &self.config, self.reference) {
+            ([_, ..], None, None, false) => vec![Target::stdio(&self.command)],
+            ([], Some(url), None, false) => vec![Target::url(url)],
+            ([], None, Some(config), false) => {
+                vec![Target::from_host_config(&folder.join(config), self.server.as_deref())?]
+            }
+            ([], None, None, true) => Target::reference(&self.defects, self.transport.as_deref()),
+            _ => {
+                return Err(Error::Usage(
+                    "name one target: a command, a URL, a host's config or the reference server".into(),
+                ));
+            }
+        };
+        if targets.is_empty() {
+            let named = self.transport.as_deref().unwrap_or_default();
+            return Err(Error::Usage(format!(
+                "the reference server's transports are stdio and http, not {named:?}"
+            )));
+        }
+        targets.into_iter().map(|target| self.adjusted(target, folder)).collect()
+    }
+
+    /// The host's config, and the words of its command, which may be files.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let start = self.start.iter().flat_map(|line| shell_words::split(line).unwrap_or_default());
+        let folder = self.cwd.clone().unwrap_or_default();
+        self.command
+            .iter()
+            .cloned()
+            .chain(start)
+            .map(|word| folder.join(word))
+            .chain(self.config.clone())
+            .collect()
+    }
+
+    /// Gives a target this server's headers, environment and working directory.
+    pub fn adjusted(&self, mut target: Target, folder: &Path) -> Result<Target, Error> {
+        if !target.is_http() && !self.reference && (self.start.is_some() || !self.headers.is_empty()) {
+            return Err(Error::Usage("headers and a start command are for a server at a URL".into()));
+        } else if let Some(line) = &self.start {
+            target = target.started_by(platform::through_shell(line));
+        }
+        target = self.headers.iter().fold(target, |target, (name, value)| target.header(name, value));
+        target = self.env.iter().fold(target, |target, (name, value)| target.env(name, value));
+        let own =
+            Some(folder.to_owned()).filter(|folder| target.cwd.is_none() && !folder.as_os_str().is_empty());
+        target = self.cwd.as_ref().map(|cwd| folder.join(cwd)).or(own).into_iter().fold(target, Target::cwd);
+        Ok(if self.clear_env { target.clear_env() } else { target })
+    }
+
+    /// The target to compare with: a URL or a command line, with this server's headers or environment.
+    pub fn rival(&self, against: &str, folder: &Path) -> Result<Target, Error> {
+        let is_url = against.starts_with("http://") || against.starts_with("https://");
+        let target =
+            if is_url { Target::url(against) } else { Target::stdio(platform::through_shell(against)) };
+        // Credentials go only where the user has sent them already.
+        let origin = |url: &str| url::Url::parse(url).ok().map(|url| url.origin());
+        let is_same_host = is_url && self.url.as_deref().and_then(origin) == origin(against);
+        let headers = if is_same_host { self.headers.clone() } else { Texts::new() };
+        Self { start: None, headers, ..self.clone() }.adjusted(target, folder)
+    }
+
+    /// `settings` with what this server's entry adds.
+    pub fn applied_to(&self, mut settings: Settings) -> Result<Settings, Error> {
+        let time = |seconds: Option<f64>| seconds.map(duration).transpose();
+        if !self.revisions.is_empty() {
+            settings.revisions.clone_from(&self.revisions);
+        }
+        settings.timeout = time(self.timeout)?.unwrap_or(settings.timeout);
+        settings.start_timeout = time(self.start_timeout)?.unwrap_or(settings.start_timeout);
+        settings.permissions.reads |= self.allow_reads;
+        settings.permissions.writes |= self.allow_writes;
+        self.allow_tools.iter().try_for_each(|glob| settings.permissions.allow(glob))?;
+        Ok(settings)
+    }
+}

@@ -1,0 +1,12 @@
+//! One module for each command. A driver makes traffic or steps, and decides nothing about whether a server lives.
+
+pub mod bench;
+pub mod check;
+pub mod client;
+pub mod fuzz;
+pub mod gate;
+pub mod proxy;
+pub mod replay;
+pub mod run;
+pub mod snapshot;
+pub mod verify;

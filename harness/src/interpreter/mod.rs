@@ -1,0 +1,16 @@
+//! Plays a scenario: one that a user wrote, a generated workload, or a finding that is being shrunk.
+
+mod actors;
+mod assertions;
+mod history;
+mod listener;
+mod messages;
+mod observed;
+mod outside;
+mod run;
+mod snapshots;
+mod variables;
+
+pub use observed::Observed;
+pub use run::{RunOptions, RunOutcome, StepFailure, run_scenario};
+pub use snapshots::Snapshots;

@@ -1,0 +1,339 @@
+//! One run of a scenario's steps.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use futures_util::future::{LocalBoxFuture, join_all};
+use mcprove_core::error::Error;
+use mcprove_core::ledger::Ledger;
+use mcprove_core::promises::history::History;
+use mcprove_core::script::{Action, Scenario, ServerAction, Step};
+use mcprove_core::seconds::duration;
+use mcprove_core::transcript::Origin;
+use mcprove_core::violation::{CheckResult, NotPassed, inconclusive, skip};
+use mcprove_core::yaml::Span;
+use mcprove_net::session::Session;
+use mcprove_net::transport::{Outgoing, Retry};
+use serde_json::{Map, Value};
+use tokio::time::Instant;
+
+use super::actors::Actors;
+use super::assertions::assess;
+use super::history::HistoryRecorder;
+use super::listener::Listener;
+use super::messages::{SentMessage, raw_input, rpc_message, tool_call};
+use super::observed::{Observed, StepResult};
+use super::outside::{access_file, http_request, run_program};
+use super::snapshots::Snapshots;
+use super::variables::Variables;
+use crate::engine::{Engine, Task};
+use crate::probes::run_probes_for;
+
+/// Runs the contract in a file, for a `verify` step.
+pub type VerifyStep<'a> = &'a dyn for<'e> Fn(&'e Engine, PathBuf) -> Task<'e, ()>;
+
+#[derive(Clone, Copy)]
+pub struct RunOptions<'a> {
+    /// Gets what `check` and `judge` steps find.
+    pub ledger: &'a Ledger,
+    /// Replaces the timeout of the settings.
+    pub timeout: Option<Duration>,
+    pub snapshots: Option<&'a Snapshots>,
+    pub verify: Option<VerifyStep<'a>>,
+}
+
+impl<'a> RunOptions<'a> {
+    pub fn new(ledger: &'a Ledger) -> Self {
+        Self { ledger, timeout: None, snapshots: None, verify: None }
+    }
+}
+
+/// Why a run ended early, and where in the file.
+#[derive(Debug)]
+pub struct StepFailure {
+    pub not_passed: NotPassed,
+    pub span: Span,
+}
+
+pub struct RunOutcome {
+    pub failure: Option<StepFailure>,
+    /// What the `play` steps did.
+    pub history: History,
+    /// The variables that belong to no one actor.
+    pub variables: Map<String, Value>,
+}
+
+/// Plays the steps until one fails, and leaves the server as a good client would.
+pub fn run_scenario<'a>(
+    engine: &'a Engine,
+    scenario: &'a Scenario,
+    options: RunOptions<'a>,
+) -> LocalBoxFuture<'a, RunOutcome> {
+    Box::pin(async move {
+        let variables = Variables::new(engine, scenario);
+        let actors = Actors::new(&variables, options.timeout);
+        let listener = Listener::new(engine.recorder().position());
+        let roles = scenario
+            .contract
+            .as_ref()
+            .map(|contract| HistoryRecorder::new(contract, &variables, &actors, &listener));
+        let run = ScenarioRun {
+            engine,
+            scenario,
+            options,
+            variables: &variables,
+            actors: &actors,
+            listener: &listener,
+            roles,
+            started: RefCell::default(),
+        };
+        let failure = run.play().await.err();
+        for sent in run.started.take().values().filter(|sent| !sent.is_settled()) {
+            sent.cancel().await;
+        }
+        engine.recorder().judge_silences();
+        actors.close().await;
+        if scenario.all_steps().any(|step| step.action == Action::Server(ServerAction::Stop)) {
+            // If it does not start, the next connection says why.
+            engine.supervisor().resume().await.ok();
+        }
+        let history = run.roles.map(|roles| roles.history.into_inner()).unwrap_or_default();
+        RunOutcome { failure, history, variables: variables.shared() }
+    })
+}
+
+struct ScenarioRun<'a> {
+    engine: &'a Engine,
+    scenario: &'a Scenario,
+    options: RunOptions<'a>,
+    variables: &'a Variables<'a>,
+    actors: &'a Actors<'a>,
+    listener: &'a Listener,
+    /// If the scenario has a contract.
+    roles: Option<HistoryRecorder<'a>>,
+    /// What steps with `start` have sent, by that name.
+    started: RefCell<HashMap<String, SentMessage>>,
+}
+
+impl ScenarioRun<'_> {
+    async fn play(&self) -> Result<(), StepFailure> {
+        self.set_up()
+            .await
+            .map_err(|not_passed| StepFailure { not_passed, span: self.scenario.span.clone() })?;
+        for step in &self.scenario.steps {
+            self.listener.begin_step(self.engine.recorder().position());
+            self.play_step(step).await?;
+        }
+        if let Some(last) = self.scenario.steps.last() {
+            for session in self.actors.open_sessions() {
+                session
+                    .check_alive()
+                    .await
+                    .require()
+                    .map_err(|not_passed| self.failure(last, &[], not_passed))?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn set_up(&self) -> CheckResult {
+        self.actors.wake_server().await?;
+        for (name, value) in self.scenario.all_vars() {
+            self.variables.set(None, name, self.variables.of("").value(value)?);
+        }
+        match &self.roles {
+            Some(roles) => roles.set_up().await,
+            None => Ok(()),
+        }
+    }
+
+    fn play_step<'b>(&'b self, step: &'b Step) -> LocalBoxFuture<'b, Result<(), StepFailure>> {
+        Box::pin(async move {
+            if let Action::Parallel(together) = &step.action {
+                return self.play_together(together).await;
+            }
+            let start = Instant::now();
+            let Some(mut observed) =
+                self.act(step).await.map_err(|not_passed| self.failure(step, &[], not_passed))?
+            else {
+                return Ok(());
+            };
+            if observed.elapsed.is_zero() {
+                observed.elapsed = start.elapsed();
+            }
+            let Err((keys, mut not_passed)) = assess(step, &observed, self.variables, self.options.snapshots)
+            else {
+                return Ok(());
+            };
+            if let (NotPassed::Fail(violation), None) = (&mut not_passed, &self.scenario.finding) {
+                violation.symptom.place = Some(keys.join(" ")).filter(|place| !place.is_empty());
+                violation.symptom.refused = observed.result == StepResult::Refused;
+                violation.symptom.code = observed.subject["error"]["code"].as_i64();
+            }
+            Err(self.failure(step, &keys, not_passed))
+        })
+    }
+
+    async fn play_together(&self, steps: &[Step]) -> Result<(), StepFailure> {
+        // Connecting comes first, so that it does not stagger the start.
+        for step in steps {
+            if let Some(actor) = step.actor() {
+                self.actors
+                    .session(actor, step.number)
+                    .await
+                    .map_err(|error| self.failure(step, &[], error.into()))?;
+            }
+        }
+        join_all(steps.iter().map(|step| self.play_step(step))).await.into_iter().collect()
+    }
+
+    /// `keys` lead to the part of the step that failed.
+    fn failure(&self, step: &Step, keys: &[&str], mut not_passed: NotPassed) -> StepFailure {
+        if let NotPassed::Fail(violation) = &mut not_passed {
+            // A saved finding is known by its rule and subject.
+            if self.scenario.finding.is_none() {
+                violation.symptom.step = Some(step.identity.clone());
+            }
+            if violation.evidence.is_empty() {
+                violation.evidence = self.engine.recorder().evidence(Origin::Step(step.number));
+                violation.evidence.retain(|entry| entry.sequence > self.listener.beginning);
+            }
+        }
+        StepFailure { not_passed, span: keys.iter().fold(step.span.clone(), |span, key| span.inner(key)) }
+    }
+
+    /// `None` for a step that has no outcome to assert on.
+    async fn act(&self, step: &Step) -> Result<Option<Observed>, NotPassed> {
+        let actor = step
+            .actor()
+            .map_or(step.named_actor().unwrap_or_default(), |named| self.scenario.actor_or_default(named));
+        let session = async || self.actors.session(Some(actor), step.number).await;
+        let expander = self.variables.of(actor);
+        match &step.action {
+            Action::Call(call) => {
+                return self.send(step, &session().await?, |to| tool_call(to, &expander, call)).await;
+            }
+            Action::Request(given) => {
+                return self
+                    .send(step, &session().await?, |to| rpc_message(to, &expander, given, true))
+                    .await;
+            }
+            Action::Notify(given) => {
+                return self
+                    .send(step, &session().await?, |to| rpc_message(to, &expander, given, false))
+                    .await;
+            }
+            Action::Raw(raw) => {
+                return self.send(step, &session().await?, |_| raw_input(&expander, raw)).await;
+            }
+            Action::Await(name) => {
+                return Ok(Some(self.take_started(name)?.finish(self.listener, step.reads_content()).await?));
+            }
+            Action::Http(request) => {
+                return Ok(Some(http_request(self.variables, &expander, request).await?));
+            }
+            Action::Run(program) => return Ok(Some(run_program(self.variables, program).await?)),
+            Action::File(file) => return Ok(Some(access_file(&expander, file, &step.span)?)),
+            Action::Play(play) => return self.roles()?.play(&session().await?, play, step).await,
+            Action::Receive(receive) => {
+                let filter = expander.value(&receive.filter.clone().into())?;
+                return self.listener.receive(&session().await?, receive, &filter).await.map(Some);
+            }
+            Action::Silence(silence) => {
+                let filter = expander.value(&silence.filter.clone().into())?;
+                self.listener.expect_silence(&session().await?, silence, &filter).await?;
+            }
+            Action::Subscribe(given) => {
+                self.listener.subscribe(&session().await?, expander.words(&given.resources)?).await?
+            }
+            Action::Answer(answers) => {
+                let session = session().await?;
+                for (_, method, result) in answers.given() {
+                    session.link().set_answer(method, expander.value(result)?);
+                }
+            }
+            Action::Cancel(name) => self.take_started(name)?.cancel().await,
+            Action::Disconnect(actor) => {
+                self.record_notifications();
+                self.actors.disconnect(actor).await;
+            }
+            Action::Server(action) => self.act_on_server(*action).await?,
+            Action::Check(rule) => {
+                let next = run_probes_for(self.engine, session().await?, *rule, self.options.ledger).await;
+                self.actors.replace(actor, next);
+            }
+            Action::Judge(name) => self.roles()?.judge(*name, self.options.ledger).await?,
+            Action::Verify(file) => {
+                let verify = self
+                    .options
+                    .verify
+                    .ok_or_else(|| inconclusive("only `mcprove run` plays a `verify` step"))?;
+                verify(self.engine, step.span.beside(file)).await?;
+            }
+            Action::Pause(seconds) => tokio::time::sleep(duration(*seconds)?).await,
+            Action::Parallel(_) => return Err(inconclusive("`parallel` cannot run in parallel")),
+        }
+        Ok(None)
+    }
+
+    async fn send(
+        &self,
+        step: &Step,
+        session: &Session,
+        build: impl FnOnce(&Session) -> Result<Outgoing, Error>,
+    ) -> Result<Option<Observed>, NotPassed> {
+        let mut outgoing = build(session)?;
+        let is_awaited_here =
+            |later: &&Step| matches!(&later.action, Action::Await(name) if step.start.as_ref() == Some(name));
+        let asserting = self.scenario.all_steps().find(is_awaited_here).unwrap_or(step);
+        // A step that asserts on the status or the time is about the first reply.
+        if asserting.reads_status() || asserting.within_ms.is_some() {
+            outgoing.retry = Retry::Never;
+        }
+        let sent = SentMessage::send(session, outgoing);
+        match &step.start {
+            Some(name) => drop(self.started.borrow_mut().insert(name.clone(), sent)),
+            None if step.drop => sent.lose_reply().await,
+            None => return sent.finish(self.listener, step.reads_content()).await.map(Some),
+        }
+        Ok(None)
+    }
+
+    fn take_started(&self, name: &str) -> Result<SentMessage, NotPassed> {
+        self.started
+            .borrow_mut()
+            .remove(name)
+            .ok_or_else(|| inconclusive(format!("`{name}` was awaited or cancelled before")))
+    }
+
+    fn roles(&self) -> Result<&HistoryRecorder<'_>, NotPassed> {
+        self.roles.as_ref().ok_or_else(|| inconclusive("the scenario has no contract"))
+    }
+
+    fn record_notifications(&self) {
+        if let Some(roles) = &self.roles {
+            roles.record_notifications();
+        }
+    }
+
+    async fn act_on_server(&self, action: ServerAction) -> CheckResult {
+        if !self.engine.supervisor().is_ours() {
+            return skip("the server is not mcprove's to stop; see --start");
+        }
+        if action != ServerAction::Start {
+            self.record_notifications();
+            self.actors.abandon_target().await;
+            self.engine.sessions.kill_server().await;
+            if let Some(roles) = &self.roles {
+                roles.note_restart();
+            }
+        }
+        if action != ServerAction::Stop {
+            self.engine.supervisor().resume().await?;
+            self.actors.wake_server().await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,58 @@
+//! Discovery and versions in 2026-07-28.
+
+use mcprove_core::catalogue::RuleId;
+use mcprove_core::violation::CheckResult;
+use mcprove_core::wire::message::items;
+use mcprove_core::wire::{code, keys};
+use mcprove_net::actor::Actor;
+use mcprove_net::session::Session;
+use mcprove_net::transport::{Outgoing, Reply};
+use serde_json::json;
+
+use super::lifecycle::UNKNOWN_VERSION;
+use crate::probes::peer::{Peer, decisive, has_code};
+use crate::probes::probe::Probe;
+
+pub const PROBES: &[Probe] = &[
+    probe!(RuleId::DiscoverImplemented, discover),
+    probe!(RuleId::VersionUnsupportedError, unsupported_version, RuleId::SurvivesOddOpening),
+    probe!(RuleId::VersionModernOnlyNamesVersions, names_versions, RuleId::SurvivesOddOpening),
+];
+
+async fn discover(peer: &Peer) -> CheckResult {
+    let reply = peer.ask("server/discover", json!({})).await?;
+    let is_whole = reply.result().is_some_and(|result| {
+        items(&result["supportedVersions"]).contains(&json!(peer.revision()))
+            && result["capabilities"].is_object()
+    });
+    ensure!(is_whole, "capabilities, and supportedVersions with the version in use", "{reply}")
+}
+
+pub fn at_unknown_version(session: &Session, method: &str) -> Outgoing {
+    session.request(method, json!({ "_meta": { keys::PROTOCOL_VERSION: UNKNOWN_VERSION } }))
+}
+
+/// On a connection's first request. `stateless.no-carried-context` tries a later one.
+async fn unsupported_version(peer: &Peer) -> CheckResult {
+    let session = peer.connect(Actor::default()).await?;
+    let params = json!({ "_meta": { keys::PROTOCOL_VERSION: UNKNOWN_VERSION } });
+    let reply = session.first_request("server/discover", params).await;
+    session.close().await;
+    names_what_is_supported(&decisive(reply?)?)
+}
+
+fn names_what_is_supported(reply: &Reply) -> CheckResult {
+    has_code(reply, code::UNSUPPORTED_VERSION)?;
+    let data = &reply.json()["error"]["data"];
+    let is_whole = data["requested"] == UNKNOWN_VERSION && !items(&data["supported"]).is_empty();
+    ensure!(is_whole, "data.supported and data.requested", "the data {data}")
+}
+
+async fn names_versions(peer: &Peer) -> CheckResult {
+    let refusal = peer.refusal_of_handshake().await?;
+    ensure!(
+        refusal.text().contains(peer.revision().as_str()),
+        "an error that names the supported versions",
+        "{refusal}"
+    )
+}

@@ -1,0 +1,19 @@
+//! What a server offers: tools, resources, prompts, completion and logging.
+
+pub mod completion;
+pub mod logging;
+pub mod prompts;
+pub mod resources;
+pub mod tool_headers;
+pub mod tools;
+
+use super::probe::Probe;
+
+pub const PROBES: &[&[Probe]] = &[
+    tools::PROBES,
+    tool_headers::PROBES,
+    resources::PROBES,
+    prompts::PROBES,
+    completion::PROBES,
+    logging::PROBES,
+];

@@ -1,0 +1,52 @@
+//! The probes, one file for each part of the specification.
+//!
+//! A probe makes traffic of its own. What its rule says, its level and where it holds are in the catalogue.
+
+/// A pass if the condition holds, else a violation with what was expected and found.
+macro_rules! ensure {
+    ($holds:expr, $expected:expr, $($actual:tt)+) => {
+        if $holds {
+            Ok(())
+        } else {
+            let violation = mcprove_core::violation::Violation::new($expected, format!($($actual)+));
+            Err(mcprove_core::violation::NotPassed::Fail(violation))
+        }
+    };
+}
+
+/// Registers an `async fn(&Peer) -> CheckResult` with its phase, and the rule that a crash after it breaks.
+macro_rules! probe {
+    ($id:path, $run:path) => {
+        probe!($id, $run, Together, RuleId::SurvivesValidRequests)
+    };
+    ($id:path, $run:path, $survival:path) => {
+        probe!($id, $run, Alone, $survival)
+    };
+    ($id:path, $run:path, $phase:ident, $survival:path) => {
+        Probe {
+            id: $id,
+            run: |peer| Box::pin($run(peer)),
+            phase: $crate::probes::probe::Phase::$phase,
+            survival: $survival,
+        }
+    };
+}
+
+mod base;
+mod challenge;
+mod features;
+mod hosts;
+mod patterns;
+mod peer;
+mod probe;
+mod registry;
+mod robustness;
+mod runner;
+mod tool_calls;
+mod transports;
+mod trial;
+
+pub use peer::{ProbeMemory, UNKNOWN_NAME};
+pub use registry::{checked_rules, makes_plain_requests};
+pub use runner::{ProbeRunner, run_probes_for};
+pub use trial::unusable_schema;

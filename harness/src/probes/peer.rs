@@ -1,0 +1,289 @@
+//! The server as a probe sees it.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use mcprove_core::catalogue::{Level, RuleId};
+use mcprove_core::error::Error;
+use mcprove_core::transcript::Origin;
+use mcprove_core::violation::{CheckResult, NOTHING_SEEN, NotPassed, Violation, inconclusive, skip};
+use mcprove_core::wire::{List, Revision, Transport, code};
+use mcprove_net::actor::Actor;
+use mcprove_net::recorder::Recorder;
+use mcprove_net::session::{BRIEFLY, CallOutcome, Listing, Profile, Session, offer};
+use mcprove_net::supervisor::Supervisor;
+use mcprove_net::transport::{Outgoing, Reply, Wait};
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use super::challenge::Challenge;
+use super::trial::ToolTrial;
+
+pub const UNKNOWN_NAME: &str = "mcprove_no_such_name";
+
+/// What the probes of all revisions of one run share.
+#[derive(Default)]
+pub struct ProbeMemory {
+    /// Tools that timed out once, and are not waited for again.
+    pub(super) slow_tools: RefCell<HashSet<String>>,
+    /// The tool behind each crash on plain arguments. Once a second one has confirmed it, it is left out.
+    pub(super) crashing_tools: RefCell<Vec<String>>,
+    /// The answer to `initialize` with an unknown version.
+    pub(super) counter_offer: OnceCell<Result<Reply, NotPassed>>,
+    handshake: OnceCell<Result<Reply, NotPassed>>,
+}
+
+/// What the probes of one revision share.
+pub struct ProbeContext {
+    profile: Profile,
+    pub memory: Rc<ProbeMemory>,
+    pub listings: Vec<Listing>,
+    pub trials: OnceCell<Vec<ToolTrial>>,
+    pub challenge: OnceCell<Result<Challenge, NotPassed>>,
+    pub second_connection: OnceCell<Result<Session, NotPassed>>,
+}
+
+impl ProbeContext {
+    pub fn new(profile: Profile, memory: Rc<ProbeMemory>, listings: Vec<Listing>) -> Self {
+        Self {
+            profile,
+            memory,
+            listings,
+            trials: OnceCell::new(),
+            challenge: OnceCell::new(),
+            second_connection: OnceCell::new(),
+        }
+    }
+}
+
+pub struct Peer {
+    pub context: Rc<ProbeContext>,
+    pub session: Session,
+    pub id: RuleId,
+    pub results: RefCell<Vec<(RuleId, CheckResult)>>,
+    /// A reply which shows that some of the probe's input never reached the server.
+    pub turned_away: RefCell<Option<Reply>>,
+}
+
+impl Peer {
+    pub fn new(context: &Rc<ProbeContext>, session: &Session, id: RuleId) -> Self {
+        let session = session.on_behalf_of(Origin::Check(id));
+        Self {
+            context: context.clone(),
+            session,
+            id,
+            results: RefCell::default(),
+            turned_away: RefCell::default(),
+        }
+    }
+
+    pub fn supervisor(&self) -> &Arc<Supervisor> {
+        self.session.supervisor()
+    }
+
+    pub fn profile(&self) -> &Profile {
+        &self.context.profile
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.session.revision()
+    }
+
+    pub fn recorder(&self) -> &Recorder {
+        &self.session.link().recorder
+    }
+
+    pub fn is_stdio(&self) -> bool {
+        self.session.transport() == Transport::Stdio
+    }
+
+    pub fn listing(&self, list: List) -> &Listing {
+        &self.context.listings[list as usize]
+    }
+
+    pub fn needs(&self, capability: &str) -> CheckResult {
+        if self.session.declares(capability) {
+            Ok(())
+        } else {
+            skip(&format!("the server does not declare `{capability}`"))
+        }
+    }
+
+    /// A list that the server has, for probes that need some ordinary request.
+    pub fn some_list(&self) -> Result<List, NotPassed> {
+        let served = List::ALL.into_iter().find(|list| !self.listing(*list).pages.is_empty());
+        served.map_or_else(|| skip("the server lists nothing"), Ok)
+    }
+
+    /// Records a result about one of several subjects.
+    pub fn record(&self, subject: &str, mut result: CheckResult) {
+        if let Err(NotPassed::Fail(violation)) = &mut result {
+            violation.subject = Some(subject.to_owned());
+        }
+        self.record_as(self.id, result);
+    }
+
+    pub fn record_as(&self, rule: RuleId, mut result: CheckResult) {
+        if let Err(NotPassed::Fail(violation)) = &mut result
+            && violation.evidence.is_empty()
+        {
+            violation.evidence = self.recorder().evidence(Origin::Check(self.id));
+        }
+        self.results.borrow_mut().push((rule, result));
+    }
+
+    /// A connection of its own on which nothing has been sent.
+    pub async fn connect(&self, actor: Actor) -> Result<Session, NotPassed> {
+        let session = Session::connect(self.supervisor(), self.recorder(), self.revision(), actor).await;
+        Ok(session.map_err(no_second_connection)?.on_behalf_of(self.session.origin))
+    }
+
+    /// A session of its own. On stdio that costs a process.
+    pub async fn open(&self, actor: Actor) -> Result<Session, NotPassed> {
+        let session = self.connect(actor).await?;
+        session.begin().await.map_err(no_second_connection)?;
+        Ok(session)
+    }
+
+    /// How a modern-only server refuses `initialize`. Skips if the server has a legacy side too.
+    pub async fn refusal_of_handshake(&self) -> Result<Reply, NotPassed> {
+        const DUAL: &str = "the server also speaks a legacy revision";
+        if self.profile().claimed.iter().any(|revision| !revision.is_modern()) {
+            return skip(DUAL);
+        }
+        let ask = async {
+            let revision = Revision::NEWEST_LEGACY;
+            let session =
+                Session::connect(self.supervisor(), &Recorder::unjudged(), revision, Actor::default()).await;
+            let session = session.map_err(no_second_connection)?;
+            let reply = session.first_request("initialize", offer(revision.as_str(), &session.actor)).await;
+            session.close().await;
+            let reply = decisive(reply?)?;
+            if reply.is_refusal() { Ok(reply) } else { skip(DUAL) }
+        };
+        self.context.memory.handshake.get_or_init(|| ask).await.clone()
+    }
+
+    /// [`Session::call`], with a note of input that did not get through.
+    pub async fn send(&self, outgoing: Outgoing) -> CallOutcome {
+        let outcome = self.session.call(outgoing).await;
+        if let CallOutcome::TurnedAway(reply) = &outcome {
+            self.turned_away.replace(Some(reply.clone()));
+        }
+        outcome
+    }
+
+    /// A request that must be answered at once.
+    pub async fn exchange(&self, outgoing: Outgoing) -> Result<Reply, NotPassed> {
+        self.send(outgoing.waiting_for(Wait::Prompt)).await.decisive()
+    }
+
+    pub async fn ask(&self, method: &str, params: Value) -> Result<Reply, NotPassed> {
+        self.exchange(self.session.request(method, params)).await
+    }
+
+    /// The reply to a request whose headers may earn it a 401 or a 403.
+    pub async fn exchange_with_guard(&self, outgoing: Outgoing) -> Result<Reply, NotPassed> {
+        match self.session.call(outgoing).await {
+            CallOutcome::TurnedAway(reply) if !reply.has_status(401) => decisive(reply),
+            outcome => outcome.any_reply(),
+        }
+    }
+
+    /// The refusal of a sentinel with changed headers, or `None` if it fared like the plain one.
+    pub async fn refusal_of(&self, changed: Outgoing) -> Result<Option<Reply>, NotPassed> {
+        let reply = self.exchange_with_guard(changed).await?;
+        if !reply.is_refusal() {
+            return Ok(None);
+        }
+        let plain = self.exchange(self.session.sentinel()).await?;
+        if plain.status() != reply.status() || plain.error_code() != reply.error_code() {
+            Ok(Some(reply))
+        } else if plain.is_http_error() && plain.error_code() != Some(code::METHOD_NOT_FOUND) {
+            Err(inconclusive(format!("the server refuses every request, with {reply}")))
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// Input that need not be answered.
+    pub async fn send_reply_optional(&self, outgoing: Outgoing) -> Result<Option<Reply>, NotPassed> {
+        match self.send(outgoing.waiting_for(Wait::Optional(BRIEFLY * 2))).await {
+            CallOutcome::Slow(_) | CallOutcome::Dropped(_) => Ok(None),
+            outcome => {
+                Ok(Some(outcome.decisive()?).filter(|reply| reply.body.is_some() || reply.head.is_some()))
+            }
+        }
+    }
+
+    /// Odd input that only has to be survived.
+    pub async fn send_for_survival(&self, inputs: impl IntoIterator<Item = Outgoing>) -> CheckResult {
+        for input in inputs {
+            if self.is_stdio() {
+                self.session.send(input);
+            } else {
+                self.send(input.waiting_for(Wait::Head(BRIEFLY))).await;
+            }
+        }
+        // The runner's own request follows, and decides.
+        skip("the server stopped before this could be tried")
+    }
+
+    /// Asks for something that does not exist, and expects that error code.
+    pub async fn expect_error(&self, method: &str, params: Value, wanted: i64) -> CheckResult {
+        let reply = self.ask(method, params).await?;
+        if reply.error_code() == Some(code::METHOD_NOT_FOUND) && wanted != code::METHOD_NOT_FOUND {
+            return skip(&format!("the server does not have `{method}`"));
+        }
+        has_code(&reply, wanted)
+    }
+
+    /// A call to a tool that does not exist, which can harm nothing.
+    pub fn harmless_call(&self) -> Outgoing {
+        self.session.tool_call(UNKNOWN_NAME, json!({}))
+    }
+}
+
+fn no_second_connection(error: Error) -> NotPassed {
+    error.within("a second connection failed").into()
+}
+
+/// See [`CallOutcome::decisive`].
+pub fn decisive(reply: Reply) -> Result<Reply, NotPassed> {
+    CallOutcome::from(reply).decisive()
+}
+
+pub fn has_code(reply: &Reply, wanted: i64) -> CheckResult {
+    if reply.error_code() == Some(wanted) {
+        return Ok(());
+    }
+    let mut violation = Violation::new(format!("error {wanted}"), reply.to_string());
+    violation.symptom.code = reply.error_code();
+    violation.symptom.refused = reply.is_refusal();
+    Err(violation.into())
+}
+
+pub fn has_status(reply: &Reply, wanted: u16) -> CheckResult {
+    if reply.has_status(wanted) {
+        return Ok(());
+    }
+    let mut violation = Violation::new(format!("status {wanted}"), reply.to_string());
+    violation.symptom.status = reply.status().map(|status| status.as_u16());
+    violation.symptom.refused = reply.is_refusal();
+    Err(violation.into())
+}
+
+/// The same result, with a failure no graver than `level`.
+pub fn at_most(level: Level, result: CheckResult) -> CheckResult {
+    match result {
+        Err(NotPassed::Fail(violation)) => Err(violation.at_most(level).into()),
+        other => other,
+    }
+}
+
+/// For a probe that only makes traffic: the wire rule of the same id decides.
+pub fn left_to_the_wire() -> CheckResult {
+    skip(NOTHING_SEEN)
+}

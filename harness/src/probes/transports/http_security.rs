@@ -1,0 +1,69 @@
+//! The defence against DNS rebinding. One header varies at a time, since one check can hide the other's absence.
+
+use http::Method;
+use mcprove_core::catalogue::{Level, RuleId};
+use mcprove_core::violation::{CheckResult, NotPassed, Violation, skip};
+use mcprove_net::session::{BRIEFLY, CallOutcome};
+use mcprove_net::transport::{Outgoing, Reply, Wait};
+
+use crate::probes::peer::{Peer, has_status};
+use crate::probes::probe::Probe;
+
+pub const PROBES: &[Probe] = &[
+    probe!(RuleId::HttpOriginValidated, origin_validated, RuleId::SurvivesBadHeaders),
+    probe!(RuleId::HttpOriginRejected, origin_rejected, RuleId::SurvivesBadHeaders),
+    probe!(RuleId::HttpHostValidated, host_validated, RuleId::SurvivesBadHeaders),
+];
+
+const FOREIGN_HOST: &str = "mcprove.invalid";
+
+fn is_on_loopback(peer: &Peer) -> bool {
+    peer.supervisor().url().is_ok_and(|url| match url.host() {
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(url::Host::Domain("localhost")),
+    })
+}
+
+/// The refusal of a POST from a foreign origin, if the server's stream is closed to that origin too.
+async fn foreign_origin(peer: &Peer) -> Result<Reply, NotPassed> {
+    let origin = format!("http://{FOREIGN_HOST}");
+    let served = |what: &str| {
+        let violation = Violation::new("status 403", format!("{what} from the origin {origin} was served"));
+        // The clause is against DNS rebinding, and a public server may admit every origin on purpose.
+        NotPassed::Fail(if is_on_loopback(peer) { violation } else { violation.at_most(Level::Should) })
+    };
+    let refusal = peer.refusal_of(peer.session.sentinel().header("origin", &*origin)).await?;
+    let refusal = refusal.ok_or_else(|| served("a request"))?;
+    if !peer.revision().is_modern() {
+        let get = Outgoing::bodiless(Method::GET).header("origin", &*origin);
+        let mut stream = peer.session.send(get.waiting_for(Wait::Head(BRIEFLY)));
+        let outcome = peer.session.wait(&mut stream).await;
+        stream.hang_up();
+        if matches!(outcome, CallOutcome::Succeeded(reply) if reply.is_stream()) {
+            return Err(served("a GET for the event stream"));
+        }
+    }
+    Ok(refusal)
+}
+
+async fn origin_validated(peer: &Peer) -> CheckResult {
+    let has_stricter_rule =
+        RuleId::HttpOriginRejected.rule().applies(peer.revision(), peer.session.transport());
+    match foreign_origin(peer).await {
+        Err(NotPassed::Fail(_)) if has_stricter_rule => skip("see http.origin.rejected"),
+        result => result.map(drop),
+    }
+}
+
+async fn origin_rejected(peer: &Peer) -> CheckResult {
+    has_status(&foreign_origin(peer).await?, 403)
+}
+
+async fn host_validated(peer: &Peer) -> CheckResult {
+    if !is_on_loopback(peer) {
+        return skip("the server is not on a loopback address");
+    }
+    let refusal = peer.refusal_of(peer.session.sentinel().header("host", FOREIGN_HOST)).await?;
+    ensure!(refusal.is_some(), "status 403 or 421", "a request for the host {FOREIGN_HOST} was served")
+}

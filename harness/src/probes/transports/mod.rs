@@ -1,0 +1,21 @@
+//! The transports, and authorization over HTTP.
+
+pub mod auth;
+pub mod http_headers;
+pub mod http_posts;
+pub mod http_security;
+pub mod http_sessions;
+pub mod http_streams;
+pub mod stdio;
+
+use super::probe::Probe;
+
+pub const PROBES: &[&[Probe]] = &[
+    stdio::PROBES,
+    http_posts::PROBES,
+    http_streams::PROBES,
+    http_sessions::PROBES,
+    http_headers::PROBES,
+    http_security::PROBES,
+    auth::PROBES,
+];
