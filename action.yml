@@ -20,14 +20,26 @@ runs:
       run: |
         cd "$GITHUB_ACTION_PATH"
         echo "hash=$(find -L Cargo.* harness reference-server -type f -print0 | sort -z | xargs -0 cat | cksum | cut -d' ' -f1)" >>"$GITHUB_OUTPUT"
+        # A binary from a newer image may need a newer C library.
+        echo "image=${ImageOS:-$(uname -r)}" >>"$GITHUB_OUTPUT"
     - id: cache
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/mcprove
-        key: mcprove-${{ runner.os }}-${{ runner.arch }}-${{ steps.version.outputs.hash }}
+        key: mcprove-${{ runner.os }}-${{ runner.arch }}-${{ steps.version.outputs.image }}-${{ steps.version.outputs.hash }}
     - if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
-      run: cargo install --locked --path "$GITHUB_ACTION_PATH/harness/cli" --root "$RUNNER_TEMP/mcprove"
+      run: |
+        # Outside the user's checkout, whose rust-toolchain.toml may pin an older Rust.
+        cd "$GITHUB_ACTION_PATH"
+        needed=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
+        present=$(rustc --version 2>/dev/null | cut -d' ' -f2 || true)
+        if ! printf '%s\n' "$needed" "${present:-0}" | sort -C -V; then
+          command -v rustup >/dev/null || curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- -y --default-toolchain none
+          export PATH="$HOME/.cargo/bin:$PATH" RUSTUP_TOOLCHAIN="$needed"
+          rustup toolchain install "$needed" --profile minimal
+        fi
+        cargo install --locked --path harness/cli --root "$RUNNER_TEMP/mcprove"
     - if: steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
       with:

@@ -177,7 +177,7 @@ impl ConfigEntry<'_> {
             return Ok(if is_set(variable) { reference_to(variable) } else { String::new() });
         }
         Ok(match (name, name.split_once(":-")) {
-            ("workspaceFolder" | "workspaceRoot" | "CLAUDE_PROJECT_DIR", _)
+            ("workspaceFolder" | "workspaceRoot" | "CLAUDE_PROJECT_DIR" | "PWD", _)
             | (_, Some(("CLAUDE_PROJECT_DIR", _))) => self.workspace.display().to_string(),
             ("workspaceFolderBasename", _) => {
                 self.workspace.file_name().unwrap_or_default().display().to_string()
@@ -215,7 +215,11 @@ fn is_set(variable: &str) -> bool {
 }
 
 fn reference_to(variable: &str) -> String {
-    format!("${{env.{variable}}}")
+    match std::env::var(variable) {
+        // These are no secrets, and hiding one would garble every path in a report.
+        Ok(value) if SYSTEM_VARIABLES.contains(&variable) => template::literal_text(&value),
+        _ => format!("${{env.{variable}}}"),
+    }
 }
 
 fn home() -> String {
@@ -263,13 +267,13 @@ mod tests {
     #[test]
     fn reads_a_vs_code_file_as_windows_saves_it() {
         let text = "\u{feff}{ // mine\r\n \"servers\": { \"a\": { \"command\": \"node\", \"envFile\": \".env\",\r\n\
-            \"args\": [\"${workspaceFolder}/s.js\", \"${MCPROVE_UNSET:-7}\"], \"env\": { \"K\": \"${env:HOME}\", }, } } }";
+            \"args\": [\"${workspaceFolder}/s.js\", \"${MCPROVE_UNSET:-7}\"], \"env\": { \"K\": \"${env:CARGO}\", }, } } }";
         let target = target(".vscode/mcp.json", text, None).unwrap();
         assert_eq!(Path::new(&target.command[1]), target.cwd.unwrap().join("s.js"));
         assert_eq!(target.command[2], "7");
         assert_eq!(
             ["K", "QUOTED", "DOLLAR", "SPACE"].map(|name| &target.env[name]),
-            ["${env.HOME}", "a b", "ab$cd", "two words"]
+            ["${env.CARGO}", "a b", "ab$cd", "two words"]
         );
     }
 
@@ -291,14 +295,14 @@ mod tests {
         let desktop = target("claude_desktop_config.json", &servers.to_string(), None).unwrap();
         assert_eq!(desktop.command[1..], ["Authorization:$${MCPROVE_UNSET}", "$HOME"]);
         let gemini = target(".gemini/settings.json", &servers.to_string(), None).unwrap();
-        assert!(gemini.command[2] == "${env.HOME}" && !gemini.cwd.unwrap().ends_with(".gemini"));
+        assert!(gemini.command[2] == home() && !gemini.cwd.unwrap().ends_with(".gemini"));
         let projects = json!({ "projects": { "/no/such/folder": servers } });
         assert_eq!(target(".claude.json", &projects.to_string(), None).unwrap().command[0], "x");
     }
 
     #[test]
     fn several_servers_need_a_choice() {
-        let text = r#"{ "mcpServers": { "a": { "command": "x" }, "b": { "url": "http://b.invalid", "headers": { "K": "${HOME}" } } } }"#;
+        let text = r#"{ "mcpServers": { "a": { "command": "x" }, "b": { "url": "http://b.invalid", "headers": { "K": "${CARGO}" } } } }"#;
         assert!(
             target(".mcp.json", text, None).unwrap_err().ends_with("choose a server with --server: a, b")
         );
@@ -307,7 +311,7 @@ mod tests {
         );
         assert_eq!(
             target(".mcp.json", text, Some("b")).unwrap().headers,
-            [("K".into(), "${env.HOME}".into())]
+            [("K".into(), "${env.CARGO}".into())]
         );
     }
 }

@@ -147,7 +147,7 @@ async fn a_mistake_in_the_configuration_gets_its_line() {
     folder
         .run("gate", &[])
         .await
-        .expect(2, "unknown key `comand`; did you mean `command`?\n  --> mcprove.toml:3");
+        .expect(2, "unknown key `comand`; did you mean `command`?\n --> mcprove.toml:3");
     folder.write("mcprove.toml", "config = 2\n");
     folder.run("gate", &[]).await.expect(2, "upgrade mcprove");
 }
@@ -163,7 +163,7 @@ async fn a_file_that_was_pasted_or_edited_is_refused_by_its_cause() {
         (
             "check --baseline pasted -- true",
             "{\n// why\n}",
-            "not plain JSON: key must be a string\n  --> pasted:2",
+            "not plain JSON: key must be a string\n --> pasted:2",
         ),
         ("check --baseline pasted -- true", r#"{"baseline":1,"Known":[]}"#, "did you mean `known`?"),
     ];

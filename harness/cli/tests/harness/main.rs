@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod bounds;
+mod byte_faults;
 mod clients;
 mod examples;
 mod fuzzing;
@@ -18,4 +19,5 @@ mod secrets;
 mod support;
 mod targets;
 mod toy;
+mod verdicts;
 mod wire_rules;

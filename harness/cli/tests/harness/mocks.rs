@@ -230,7 +230,7 @@ async fn a_baseline_excuses_known_failures_and_reports_fixed_ones() {
             .await
     };
     check(&bad, "").await.expect(2, "known.json");
-    check(&bad, "--update-baseline").await.expect(0, "4 in the baseline");
+    check(&bad, "--update-baseline").await.expect(0, "3 in the baseline");
     check(&bad, "--strict").await.expect(1, "pagination.cursor.invalid");
     check(&good, "").await.expect(1, "error[baseline.fixed]");
     check(&good, "--update-baseline").await.expect(0, "passed");

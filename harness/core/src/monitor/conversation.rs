@@ -438,6 +438,10 @@ impl Conversation {
         let is_refused = exchange.status().is_some_and(|status| !status.is_success());
         let is_over =
             !exchange.has_event_id && !exchange.is_resumption() && self.transport == Transport::Http;
+        if exchange.status().is_some_and(headers::may_turn_away) {
+            // The request never reached the server, so it may be sent again as it is.
+            self.parties[Side::Client as usize].used_ids.remove(&id);
+        }
         match ending {
             _ if exchange.is_answered => {}
             // An HTTP error is an answer, and a client that hangs up wants none.

@@ -108,6 +108,10 @@ impl Session {
         {
             self.link().set_header(headers::SESSION_ID, id.as_bytes());
         }
+        let agreed = reply.result().and_then(|result| Revision::of(&result["protocolVersion"]));
+        if let Some(agreed) = agreed.filter(|agreed| *agreed >= Revision::V2025_06_18) {
+            self.link().set_header(headers::PROTOCOL_VERSION, agreed.as_str().as_bytes());
+        }
         Ok(reply)
     }
 

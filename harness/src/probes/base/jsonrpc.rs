@@ -60,13 +60,17 @@ async fn invalid_request(peer: &Peer) -> CheckResult {
 }
 
 async fn batch(peer: &Peer) -> CheckResult {
-    let session = &peer.session;
+    // Most SDKs drop a batch in silence, so it gets a part of the timeout, and more on a slow server.
+    let start = Instant::now();
+    peer.exchange(peer.session.sentinel()).await?;
+    let mut session = peer.session.clone();
+    session.timeout = session.timeout.min(session.timeout.mul_f64(0.3) + start.elapsed() * 3);
     let since = peer.recorder().position();
     let requests = [session.message("ping", json!({})), session.message("ping", json!({}))];
     let batch =
         [&requests[..], &[message::notification("notifications/mcprove/unknown", json!({}))]].concat();
     let expected = "a result for each request of the batch";
-    let first = match peer.send(Outgoing::json(batch.into()).waiting_for(Wait::Lengthy)).await {
+    let first = match session.call(Outgoing::json(batch.into()).waiting_for(Wait::Lengthy)).await {
         CallOutcome::Slow(_) | CallOutcome::Dropped(_) => {
             return Err(Violation::new(expected, "silence, while a later request was answered")
                 .caused_by(Cause::NoReply)

@@ -1,7 +1,5 @@
 //! Sessions on Streamable HTTP, their absence in 2026-07-28, and keeping clients apart.
 
-use futures_util::StreamExt;
-
 use crate::catalogue::RuleId;
 use crate::monitor::{Conversation, Exchange, RuleResult, WireRule};
 use crate::rules::forms::on_head;
