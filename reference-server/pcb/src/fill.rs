@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use crate::board::{Board, Edit, EditError, Fill, ItemId, Layer, Pad, PadConnection, PadForm, Zone};
+use crate::board::source::Version;
+use crate::board::{Board, Edit, EditError, Fill, ItemId, Layer, PadConnection, PadForm, Zone};
 use crate::drc::object::{Object, Origin, Role, SLACK};
+use crate::drc::rulebook::Relief;
 use crate::drc::{Checker, ItemKind, ViolationType};
 use crate::geometry::clip::{Area, CURVE_ERROR};
 use crate::geometry::{Nm, Point, Rect, Shape, Tree, signed_area};
-use crate::kicad::Version;
 
 /// What is poured on a layer where no island touches its net.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,15 +25,32 @@ impl Checker {
     /// The zones that were never filled, or whose copper breaks a rule.
     pub fn stale_zones(&self) -> Vec<ItemId> {
         let report = self.report();
-        let too_close =
-            report.violations.iter().filter(|violation| violation.kind != ViolationType::InvalidOutline);
-        let named: BTreeSet<ItemId> = too_close
-            .flat_map(|it| &it.subjects)
-            .filter(|it| it.kind == ItemKind::Zone)
-            .map(|it| it.item)
-            .collect();
+        // Pouring again would not mend the others.
+        let is_too_close = |kind| {
+            use ViolationType::{Clearance, HoleClearance, ItemsNotAllowed, ShortingItems, SolderMaskBridge};
+            matches!(kind, Clearance | HoleClearance | ItemsNotAllowed | ShortingItems | SolderMaskBridge)
+        };
+        let too_close = report.violations.iter().filter(|violation| is_too_close(violation.kind));
+        let subjects = too_close.flat_map(|it| &it.subjects).filter(|it| it.kind == ItemKind::Zone);
+        let named: BTreeSet<ItemId> = subjects.map(|it| it.item).chain(self.zones_at_edge()).collect();
         let stale = self.board().zones().filter(|(id, zone)| zone.fills.is_empty() || named.contains(id));
         stale.map(|(id, _)| id).collect()
+    }
+
+    /// The zones whose copper is too close to the edge, which the check does not look at.
+    fn zones_at_edge(&self) -> Vec<ItemId> {
+        let scene = &self.state.scene;
+        let mut zones = Vec::new();
+        for (number, edge) in scene.live().filter(|(_, object)| object.role == Role::Edge) {
+            scene.around(number, |other| {
+                let fill = &scene.objects[other];
+                if fill.role == Role::Fill {
+                    let distance = scene.rulebook.distance(fill, edge).unwrap_or(0) - CURVE_ERROR - SLACK;
+                    zones.extend(fill.shape.gap_below(&edge.shape, distance).map(|_| fill.id));
+                }
+            });
+        }
+        zones
     }
 
     /// Pours these zones afresh, higher priorities first, and returns the edit that undoes that.
@@ -77,6 +95,8 @@ struct Pour<'a> {
     reliefs: Area,
     /// The objects of its own net.
     own: Vec<&'a Object>,
+    /// Those of its pads that it joins with spokes.
+    spoked: Vec<(&'a Object, Relief)>,
 }
 
 impl<'a> Pour<'a> {
@@ -89,33 +109,42 @@ impl<'a> Pour<'a> {
             forbidden: Area::default(),
             reliefs: Area::default(),
             own: Vec::new(),
+            spoked: Vec::new(),
         };
         let points = Rect::around(zone.outline.iter().flatten().copied()).corners().into();
         let whole = Zone { fills: vec![Fill { layer, points, stroke: 0 }], ..zone.clone() };
-        for probe in scene.propose(board, id, whole.into(), &mut Vec::new()) {
+        let probes = scene.propose(board, id, whole.into(), &mut Vec::new());
+        for probe in probes.iter().filter(|probe| probe.role == Role::Fill) {
             let mut near = Vec::new();
-            scene.near(scene.reach(&probe).inflated(zone.thermal_gap), layer.into(), |number| {
+            scene.near(scene.reach(probe).inflated(zone.thermal_gap), layer.into(), |number| {
                 near.push(number)
             });
             near.sort_unstable_by_key(|&number| (scene.objects[number].id, number));
             for number in near {
                 let object = &scene.objects[number];
                 if object.net == probe.net && object.net != 0 && object.role.is_copper() {
-                    pour.add_own(object);
-                } else if let Origin::Text(text) = object.origin() {
-                    pour.forbid(
-                        &text.envelope(&object.placement()),
-                        probe.clearance.max(board.rules().min_clearance),
-                    );
-                } else if let Some(demand) = scene.spacing.strictest().demand(&probe, object) {
-                    let least = if matches!(object.role, Role::Hole | Role::Edge) && object.net == 0 {
-                        zone.clearance
-                    } else {
-                        0
-                    };
-                    if checker.state.is_present(number) {
-                        pour.forbid(&object.shape, demand.distance.max(least));
+                    pour.add_own(object, scene.rulebook.relief(object, probe));
+                    continue;
+                }
+                // An opening that is drawn in the solder mask is there to bare the pour.
+                let is_drawn_opening =
+                    object.role == Role::Aperture && object.pad().is_none_or(|pad| pad.layers.is_empty());
+                let distance = scene.rulebook.distance(probe, object).filter(|_| !is_drawn_opening);
+                // A hole cuts the pour even on a board that asks for no distance to it.
+                let distance = distance.or((object.role == Role::Hole && object.net == 0).then_some(0));
+                match (distance, object.origin()) {
+                    (Some(distance), Origin::Text(text)) => {
+                        pour.forbid(&text.envelope(&object.placement()), distance)
                     }
+                    (Some(distance), _)
+                        if matches!(object.role, Role::Hole | Role::Edge) && object.net == 0 =>
+                    {
+                        pour.forbid(&object.shape, distance.max(zone.clearance));
+                    }
+                    (Some(distance), _) if checker.state.is_present(number) => {
+                        pour.forbid(&object.shape, distance)
+                    }
+                    _ => {}
                 }
             }
         }
@@ -127,28 +156,19 @@ impl<'a> Pour<'a> {
         self.forbidden.cover(shape, distance + CURVE_ERROR / 2 + SLACK);
     }
 
-    fn add_own(&mut self, object: &'a Object) {
+    fn add_own(&mut self, object: &'a Object, relief: Option<Relief>) {
         self.own.push(object);
-        let Some(pad) = object.pad() else { return };
-        match self.connection(pad) {
+        let Some(relief) = relief else { return };
+        match relief.connection {
             PadConnection::Solid => {}
             PadConnection::None => {
                 self.reliefs.cover(&object.shape, self.zone.clearance.max(object.clearance))
             }
-            _ => self.reliefs.cover(&object.shape, self.thermal_gap(pad)),
+            _ => {
+                self.reliefs.cover(&object.shape, relief.gap);
+                self.spoked.push((object, relief));
+            }
         }
-    }
-
-    fn connection(&self, pad: &Pad) -> PadConnection {
-        match pad.overrides.connection.unwrap_or(self.zone.connection) {
-            PadConnection::ThermalOnHoles if pad.drill.is_some() => PadConnection::Thermal,
-            PadConnection::ThermalOnHoles => PadConnection::Solid,
-            other => other,
-        }
-    }
-
-    fn thermal_gap(&self, pad: &Pad) -> Nm {
-        pad.overrides.thermal_gap.unwrap_or(self.zone.thermal_gap)
     }
 
     fn fills(self, board_area: &Area, untouched: Untouched) -> Vec<Fill> {
@@ -191,18 +211,17 @@ impl<'a> Pour<'a> {
     fn spokes(&self, body: &Area) -> Area {
         let body = Shape::union(body.islands().into_iter().map(|ring| Shape::polygon(ring, 0)).collect());
         let mut spokes = Area::default();
-        for (object, pad) in self.own.iter().filter_map(|object| Some((object, object.pad()?))) {
+        for (object, relief) in &self.spoked {
+            let Some(pad) = object.pad() else { continue };
             let size = pad.land.size;
-            let width = pad.overrides.spoke_width.unwrap_or(self.zone.spoke_width).min(size.x).min(size.y);
-            if self.connection(pad) != PadConnection::Thermal {
-                continue;
-            }
+            let width = relief.spoke_width.min(size.x).min(size.y);
             let frame = pad.frame(&object.placement());
-            let turn = if pad.land.form == PadForm::Circle { 45.0 } else { 0.0 };
+            let turn =
+                if pad.land.form == PadForm::Circle { pad.details.spoke_angle.unwrap_or(45.0) } else { 0.0 };
             for (angle, length) in [(0.0, size.x), (90.0, size.y), (180.0, size.x), (270.0, size.y)] {
                 let place =
                     |x: Nm, y: Nm| frame.to_board(pad.land.offset + Point::new(x, y).rotated(angle + turn));
-                let reach = length / 2 + self.thermal_gap(pad) + 5 * CURVE_ERROR;
+                let reach = length / 2 + relief.gap + 5 * CURVE_ERROR;
                 if body.touches(&Shape::circle(place(reach, 0), 0)) {
                     let half = width.max(self.zone.min_width) / 2;
                     let corners = [

@@ -23,3 +23,11 @@ pub(crate) fn matches(pattern: &str, name: &str) -> bool {
         }
     }
 }
+
+/// Like [`matches`], with no regard to letter case.
+pub(crate) fn matches_any_case(pattern: &str, name: &str) -> bool {
+    if pattern.is_ascii() && !pattern.contains(['*', '?']) {
+        return pattern.eq_ignore_ascii_case(name);
+    }
+    matches(&pattern.to_lowercase(), &name.to_lowercase())
+}

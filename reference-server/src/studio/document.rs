@@ -20,14 +20,11 @@ pub(crate) struct Delta {
     /// What an imported file had that the check cannot see. Only a design's first delta has any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub caveats: Vec<String>,
-    /// The imported file was of KiCad 7 or later. Only a design's first delta says so.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub later_checks: bool,
 }
 
 impl From<Edit> for Delta {
     fn from(board: Edit) -> Self {
-        Self { board, circuit: None, caveats: Vec::new(), later_checks: false }
+        Self { board, circuit: None, caveats: Vec::new() }
     }
 }
 
@@ -47,8 +44,7 @@ impl From<&Board> for Delta {
             violation: id.clone(),
             reason: Some(reason.clone()),
         };
-        let edit: Edit = frame.into_iter().chain(items).chain(board.waivers().iter().map(waive)).collect();
-        Self { later_checks: board.has_later_checks(), ..edit.into() }
+        frame.into_iter().chain(items).chain(board.waivers().iter().map(waive)).collect::<Edit>().into()
     }
 }
 
@@ -73,7 +69,7 @@ impl Document {
         let (mut board, mut circuit, mut caveats) = (Board::default(), Circuit::default(), Vec::new());
         for delta in deltas {
             board.apply(delta.board)?;
-            board.set_later_checks(board.has_later_checks() || delta.later_checks);
+
             circuit = delta.circuit.unwrap_or(circuit);
             caveats.extend(delta.caveats);
         }

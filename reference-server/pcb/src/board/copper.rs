@@ -20,6 +20,38 @@ impl Net {
     pub fn is_none(&self) -> bool {
         self.0.is_empty()
     }
+
+    /// The name that the other net of its differential pair would have. Such names differ only in
+    /// a `+` and `-`, or a `P` and `N`, that nothing but digits and underscores follow.
+    pub fn partner(&self) -> Option<Self> {
+        let (base, sign, suffix) = self.pair_parts()?;
+        let other = match sign {
+            "+" => '-',
+            "-" => '+',
+            "P" => 'N',
+            _ => 'P',
+        };
+        Some(format!("{base}{other}{suffix}").as_str().into())
+    }
+
+    /// The parts of its name before, at and after the sign of a differential pair.
+    pub(crate) fn pair_parts(&self) -> Option<(&str, &str, &str)> {
+        let stem = self.0.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');
+        let base = stem.strip_suffix(['+', '-', 'P', 'N'])?;
+        Some((base, &stem[base.len()..], &self.0[stem.len()..]))
+    }
+
+    pub(crate) fn is_paired_with(&self, other: &Self) -> bool {
+        self.pair_parts().zip(other.pair_parts()).is_some_and(|(a, b)| {
+            (a.0, a.2) == (b.0, b.2)
+                && matches!((a.1, b.1), ("+", "-") | ("-", "+") | ("P", "N") | ("N", "P"))
+        })
+    }
+
+    /// Whether the schematic made it up for a pin that leads nowhere.
+    pub(crate) fn is_placeholder(&self) -> bool {
+        self.0.rsplit('/').next().is_some_and(|name| name.starts_with("unconnected-("))
+    }
 }
 
 impl From<&str> for Net {
@@ -43,11 +75,20 @@ pub struct Track {
     pub width: Nm,
     pub layer: Layer,
     pub net: Net,
+    /// The solder mask is open over it.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub bare: bool,
 }
 
 impl Track {
     pub fn new(start: Point, end: Point, width: Nm, layer: Layer, net: impl Into<Net>) -> Self {
-        Self { start, mid: None, end, width, layer, net: net.into() }
+        Self { start, mid: None, end, width, layer, net: net.into(), bare: false }
+    }
+
+    /// Where KiCad says that it is: at its start, or the centre of its arc.
+    pub(crate) fn anchor(&self) -> Point {
+        let arc = self.mid.and_then(|mid| Arc::through(self.start, mid, self.end));
+        arc.map_or(self.start, |arc| arc.center())
     }
 
     /// Along the centre line, in nanometres.
@@ -91,6 +132,9 @@ pub struct Via {
     /// A free via keeps its net whatever it touches.
     #[serde(default)]
     pub free: bool,
+    /// The outer layers on which the solder mask is open over it, if the board's rules do not decide.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub bare: Option<Layers>,
     pub net: Net,
 }
 
@@ -107,6 +151,7 @@ impl Via {
             micro: false,
             rings: Rings::All,
             free: false,
+            bare: None,
             net: net.into(),
         }
     }
@@ -144,6 +189,9 @@ pub struct Zone {
     pub connection: PadConnection,
     pub thermal_gap: Nm,
     pub spoke_width: Nm,
+    /// It only widens a track where that meets a pad, and rules take it for a track.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub teardrop: bool,
     /// The poured copper. It is checked as stored, and changes only when the zone is filled again.
     pub fills: Vec<Fill>,
 }
@@ -162,6 +210,7 @@ impl Zone {
             connection: PadConnection::Thermal,
             thermal_gap: 500_000,
             spoke_width: 500_000,
+            teardrop: false,
             fills: Vec::new(),
         }
     }

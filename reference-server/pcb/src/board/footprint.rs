@@ -1,9 +1,11 @@
 //! Footprints. What is inside one is placed relative to it, and is already mirrored if it is on the
 //! back, as in KiCad's files.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Figure, Fill, Graphic, Keepout, Pad, Side, Surface, Text, Zone};
+use super::{Figure, Fill, Graphic, Keepout, Pad, Side, Surface, Text, ViolationType, Zone};
 use crate::geometry::{Point, Rect};
 
 /// Where a footprint sits.
@@ -31,6 +33,28 @@ impl Placement {
     }
 }
 
+/// A violation that only the file shows, since the board does not hold what it is about.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flaw {
+    pub kind: ViolationType,
+    pub at: Point,
+    /// Such as `the text "${REV}" has a variable that is not defined`.
+    pub message: String,
+}
+
+/// What only the check and custom rules ask about a footprint.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FootprintDetails {
+    /// As KiCad spells them, such as `dnp` and `allow_soldermask_bridges`.
+    pub attributes: Vec<String>,
+    /// Its sheet in the schematic. This and the next two are read only if there are custom rules.
+    pub sheet: String,
+    pub classes: Vec<String>,
+    pub fields: BTreeMap<String, String>,
+    pub flaws: Vec<Flaw>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Footprint {
     pub reference: String,
@@ -47,6 +71,8 @@ pub struct Footprint {
     pub keepouts: Vec<Keepout>,
     /// Groups of pad numbers whose nets this footprint joins on purpose.
     pub net_ties: Vec<Vec<String>>,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub details: FootprintDetails,
 }
 
 impl Footprint {
@@ -75,7 +101,14 @@ impl Footprint {
         self.pads.iter().find(|pad| pad.number == number)
     }
 
+    pub(crate) fn has_attribute(&self, name: &str) -> bool {
+        self.details.attributes.iter().any(|attribute| attribute == name)
+    }
+
     fn flip(&mut self) {
+        for flaw in &mut self.details.flaws {
+            flaw.at = flaw.at.mirrored();
+        }
         self.pads.iter_mut().for_each(Pad::flip);
         self.texts.iter_mut().for_each(Text::flip);
         for graphic in &mut self.graphics {

@@ -125,11 +125,19 @@ pub struct Graphic {
     pub stroke: Stroke,
     pub surface: Surface,
     pub net: Net,
+    /// It is on copper, and the solder mask is open over it.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub bare: bool,
 }
 
 impl Graphic {
     /// A thin, unfilled figure, as outlines and courtyards are drawn.
     pub fn new(figure: Figure, surface: Surface) -> Self {
-        Self { stroke: Stroke { figure, width: 50_000, filled: false }, surface, net: Net::default() }
+        Self {
+            stroke: Stroke { figure, width: 50_000, filled: false },
+            surface,
+            net: Net::default(),
+            bare: false,
+        }
     }
 }

@@ -20,6 +20,11 @@ impl Layer {
         (1..=30).contains(&number).then_some(Self(number))
     }
 
+    /// The face that it lies on, with the front for an inner layer.
+    pub(crate) fn side(self) -> Side {
+        if self == Self::BACK { Side::Back } else { Side::Front }
+    }
+
     pub(crate) fn number(self) -> u8 {
         self.0
     }
@@ -109,6 +114,11 @@ impl Layers {
             .map(|bits| Layer(bits.trailing_zeros() as u8))
     }
 
+    /// The set of its first layer alone.
+    pub(crate) fn first(self) -> Self {
+        Self(self.0 & self.0.wrapping_neg())
+    }
+
     pub(crate) fn meets(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
@@ -187,6 +197,8 @@ pub enum Surface {
     /// Lines that copper keeps away from as if they were the edge.
     Margin,
     Courtyard(Side),
+    /// An opening in the solder mask.
+    Mask(Side),
 }
 
 impl Surface {
@@ -194,6 +206,7 @@ impl Surface {
         match self {
             Self::Copper(layer) => Self::Copper(layer.flipped()),
             Self::Courtyard(side) => Self::Courtyard(side.opposite()),
+            Self::Mask(side) => Self::Mask(side.opposite()),
             other => other,
         }
     }
@@ -207,6 +220,8 @@ impl fmt::Display for Surface {
             Self::Margin => f.write_str("Margin"),
             Self::Courtyard(Side::Front) => f.write_str("F.CrtYd"),
             Self::Courtyard(Side::Back) => f.write_str("B.CrtYd"),
+            Self::Mask(Side::Front) => f.write_str("F.Mask"),
+            Self::Mask(Side::Back) => f.write_str("B.Mask"),
         }
     }
 }

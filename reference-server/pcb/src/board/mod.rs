@@ -9,6 +9,8 @@ mod layer;
 pub(crate) mod outline;
 mod pad;
 mod rules;
+mod severity;
+pub(crate) mod source;
 mod text;
 pub(crate) mod validate;
 
@@ -20,15 +22,16 @@ use serde::{Deserialize, Serialize};
 
 pub use copper::{Bans, Fill, Keepout, Net, PadConnection, Rings, Track, Via, Zone};
 pub use edit::{Edit, EditError};
-pub use footprint::{Footprint, Placement};
+pub use footprint::{Flaw, Footprint, FootprintDetails, Placement};
 pub use graphic::{Figure, Graphic, Stroke};
 pub use layer::{Layer, Layers, Side, Surface};
-pub use pad::{Drill, Land, Pad, PadForm, PadOverrides};
-pub use rules::{NetClass, Rules};
+pub use pad::{Drill, Land, Pad, PadDetails, PadForm, PadOverrides};
+pub use rules::{Exclusion, MaskRules, NetClass, Rules, Stackup};
+pub use severity::{Severity, ViolationType};
 pub use text::{Align, Text};
 
+use self::source::Source;
 use crate::geometry::{Point, Rect};
-use crate::kicad::Source;
 
 /// Names an item for the life of a board; it is never given to another. Reading the same text and
 /// applying the same edits gives the same ids.
@@ -63,7 +66,6 @@ pub struct Board {
     next_id: ItemId,
     waivers: BTreeMap<String, String>,
     pub(crate) source: Option<Arc<Source>>,
-    later_checks: bool,
 }
 
 /// Boards are equal if their layers, rules, items and waivers are.
@@ -128,7 +130,6 @@ impl Board {
             next_id: ItemId(items.len() as u32),
             waivers: BTreeMap::new(),
             source: None,
-            later_checks: false,
         }
     }
 
@@ -140,14 +141,8 @@ impl Board {
         &self.rules
     }
 
-    /// Whether it is checked as KiCad 7 and later would, which differ from KiCad 6 in some pairs.
-    pub fn has_later_checks(&self) -> bool {
-        self.later_checks
-    }
-
-    /// For a board that is rebuilt from edits. One that is read follows its file's version.
-    pub fn set_later_checks(&mut self, later_checks: bool) {
-        self.later_checks = later_checks;
+    pub(crate) fn shared_rules(&self) -> Arc<Rules> {
+        Arc::clone(&self.rules)
     }
 
     /// Reasons, by violation id.
@@ -208,11 +203,16 @@ impl Board {
 
     /// The closed rings of the outline and its cut-outs, with arcs as short chords.
     pub fn outline(&self) -> Vec<Vec<Point>> {
-        outline::of_board(self, outline::JOIN).rings
+        outline::of_board(self)
     }
 
     /// The box round the outline, if there is one.
     pub fn bounds(&self) -> Option<Rect> {
         Some(Rect::around(self.outline().into_iter().flatten())).filter(|bounds| !bounds.is_empty())
     }
+}
+
+/// For serde, so that a field which most items leave alone is not stored with each.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

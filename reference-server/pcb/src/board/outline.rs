@@ -8,7 +8,7 @@ use crate::geometry::{Nm, Point, Rect, Tree, edges, segments_cross};
 /// Ends this close count as joined when a ring is needed, as in KiCad.
 pub(crate) const JOIN: Nm = 20_000;
 /// How far the chords of a ring may stray from its arcs.
-pub(crate) const CHORD_ERROR: Nm = 2_000;
+const CHORD_ERROR: Nm = 2_000;
 
 /// Rings, and the places where figures failed to make one, each with the figure's tag.
 pub(crate) struct Chained<Tag> {
@@ -19,7 +19,12 @@ pub(crate) struct Chained<Tag> {
 /// An item and, in a footprint, the number of its graphic.
 pub(crate) type EdgeTag = (ItemId, Option<usize>);
 
-pub(crate) fn of_board(board: &Board, join: Nm) -> Chained<EdgeTag> {
+pub(crate) fn of_board(board: &Board) -> Vec<Vec<Point>> {
+    chain(figures(board).iter().map(|(tag, figure)| (*tag, figure)), JOIN).rings
+}
+
+/// All that is drawn on `Edge.Cuts`, placed on the board.
+pub(crate) fn figures(board: &Board) -> Vec<(EdgeTag, Figure)> {
     let mut figures = Vec::new();
     for (id, item) in board.items() {
         match item {
@@ -34,7 +39,7 @@ pub(crate) fn of_board(board: &Board, join: Nm) -> Chained<EdgeTag> {
             _ => {}
         }
     }
-    chain(figures.iter().map(|(tag, figure)| (*tag, figure)), join)
+    figures
 }
 
 pub(crate) fn drawn_on(footprint: &Footprint, surface: Surface) -> impl Iterator<Item = (usize, &Figure)> {
@@ -79,7 +84,10 @@ pub(crate) fn chain<'a, Tag: Copy>(
             let Some((end, (next, mut points))) =
                 nearest.1.and_then(|end| Some((end, pieces[end / 2].take()?)))
             else {
-                chained.loose_ends.push((tag, tip));
+                // A speck is as good as closed.
+                if home > join as f64 {
+                    chained.loose_ends.push((tag, tip));
+                }
                 break;
             };
             if end % 2 == 1 {
@@ -92,20 +100,24 @@ pub(crate) fn chain<'a, Tag: Copy>(
     chained
 }
 
-/// A place where the rings cross themselves or each other.
+/// A place where the rings cross themselves or each other, or have a side twice.
 pub(crate) fn crossing(rings: &[Vec<Point>]) -> Option<Point> {
-    let sides: Vec<[Point; 2]> = rings.iter().flat_map(|ring| edges(ring)).collect();
+    let sides: Vec<[Point; 2]> = rings.iter().flat_map(|ring| edges(ring)).filter(|[a, b]| a != b).collect();
+    let clash = |first: usize, second: usize| {
+        let ([a, b], other) = (sides[first], sides[second]);
+        first < second && (segments_cross([a, b], other) || other == [a, b] || other == [b, a])
+    };
+    // Most courtyards are too small to repay an index.
+    if sides.len() <= 16 {
+        let crossed = (0..sides.len()).find(|&side| (side..sides.len()).any(|other| clash(side, other)));
+        return crossed.map(|side| sides[side][0]);
+    }
     let boxes: Vec<(Rect, u32)> = sides.iter().map(|&[a, b]| (Rect::new(a, b), 1)).collect();
     let tree = Tree::new(&boxes);
-    let is_crossed = |side: [Point; 2]| {
-        let crosses = |other: usize| {
-            if segments_cross(side, sides[other]) {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        };
-        tree.search(Rect::new(side[0], side[1]), 1, crosses).is_break()
+    let is_crossed = |&side: &usize| {
+        let visit =
+            |other| if clash(side, other) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        tree.search(boxes[side].0, 1, visit).is_break()
     };
-    sides.iter().find(|&&side| is_crossed(side)).map(|side| side[0])
+    (0..sides.len()).find(is_crossed).map(|side| sides[side][0])
 }

@@ -60,6 +60,25 @@ pub struct PadOverrides {
     pub mask_margin: Option<Nm>,
 }
 
+/// What only the check, pours and custom rules ask about a pad.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PadDetails {
+    /// The outer layers on which the solder mask is open, if not just those with its copper.
+    pub mask: Option<Layers>,
+    /// A finger of a card edge, which may reach the outline.
+    pub edge_connector: bool,
+    /// As KiCad spells it, such as `pad_prop_heatsink`.
+    pub property: String,
+    /// The pin's name is read only if there are custom rules, and so is any type but `free`.
+    pub pin_name: String,
+    pub pin_type: String,
+    /// The length of the wire inside the package.
+    pub die_length: Nm,
+    /// Of its thermal spokes, in degrees, if not the usual one for its form.
+    pub spoke_angle: Option<f64>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pad {
     pub number: String,
@@ -76,6 +95,8 @@ pub struct Pad {
     /// Plated half holes may touch the board's edge.
     pub castellated: bool,
     pub overrides: PadOverrides,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub details: PadDetails,
 }
 
 impl Pad {
@@ -93,6 +114,7 @@ impl Pad {
             rings: Rings::All,
             castellated: false,
             overrides: PadOverrides::default(),
+            details: PadDetails::default(),
         }
     }
 
@@ -115,8 +137,12 @@ impl Pad {
         Self { net: net.into(), ..self }
     }
 
-    /// False for an unplated hole that drills away all of its pad.
     pub(crate) fn has_copper(&self) -> bool {
+        !self.layers.is_empty() && !self.is_drilled_away()
+    }
+
+    /// Whether it is an unplated hole that leaves nothing of its pad.
+    pub(crate) fn is_drilled_away(&self) -> bool {
         let Land { form, size, offset } = &self.land;
         let drilled_away = |drill: Drill| match form {
             _ if drill.plated || *offset != Point::ZERO => false,
@@ -124,15 +150,21 @@ impl Pad {
             PadForm::Oval => size.x <= drill.size.x && size.y <= drill.size.y,
             _ => false,
         };
-        !self.layers.is_empty() && !self.drill.is_some_and(drilled_away)
+        self.drill.is_some_and(drilled_away)
     }
 
-    /// The narrowest copper round a plated hole, unless the pad's shape is too free to tell.
-    pub(crate) fn annular_width(&self) -> Option<Nm> {
-        let Land { form, size, offset } = &self.land;
-        let drill = self.drill.filter(|drill| drill.plated && !matches!(form, PadForm::Custom { .. }))?;
-        let spare = *size - drill.size - Point::new(offset.x.abs(), offset.y.abs()) * 2;
-        Some(spare.x.min(spare.y) / 2)
+    pub(crate) fn is_plated(&self) -> bool {
+        self.drill.is_some_and(|drill| drill.plated)
+    }
+
+    /// The outer layers on which the solder mask is open over it.
+    pub fn mask(&self) -> Layers {
+        self.details.mask.unwrap_or(self.layers & Layers::OUTER)
+    }
+
+    /// Whether its pin has no connection inside the part, so that any one net may run over it.
+    pub(crate) fn is_free(&self) -> bool {
+        self.details.pin_type == "free" && self.net.is_placeholder()
     }
 
     /// Where the pad itself sits on the board.
@@ -144,6 +176,7 @@ impl Pad {
         self.at = self.at.mirrored();
         self.angle = -self.angle;
         self.layers = self.layers.flipped();
+        self.details.mask = self.details.mask.map(Layers::flipped);
         self.land.flip();
         for (layers, land) in &mut self.other_lands {
             *layers = layers.flipped();
@@ -192,17 +225,6 @@ impl Land {
                 Shape::union(strokes.iter().map(|stroke| stroke.map(place).shape()).chain([anchor]).collect())
             }
         }
-    }
-
-    /// Its middle and four points of its rim, unless its form has no plain sides.
-    pub(crate) fn anchors(&self, frame: Placement) -> Option<impl Iterator<Item = Point> + '_> {
-        let (x, y, turn) = match self.form {
-            PadForm::Custom { .. } | PadForm::Trapezoid { .. } => return None,
-            PadForm::Circle => (self.size.x / 2, self.size.x / 2, 45.0),
-            _ => (self.size.x / 2, self.size.y / 2, 0.0),
-        };
-        let place = move |(x, y)| frame.to_board(self.offset + Point::new(x, y).rotated(turn));
-        Some([(0, 0), (x, 0), (-x, 0), (0, y), (0, -y)].into_iter().map(place))
     }
 
     fn share(&self, ratio: f64) -> Nm {

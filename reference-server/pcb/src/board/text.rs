@@ -1,17 +1,26 @@
-//! Text on copper. Its strokes are not drawn: each character stands in as its box, less the empty
-//! corners.
+//! Text on copper or in the solder mask, laid out as KiCad 9 does it.
 
 use serde::{Deserialize, Serialize};
 
-use super::glyphs::{GLYPHS, Glyph, UNITS};
-use super::{Layer, Placement};
+use super::glyphs::{UNITS, glyph};
+use super::{Layer, Placement, Stroke, Surface};
 use crate::geometry::{Nm, Point, Rect, Shape, Vec2};
 
-/// In units of the font, like the glyphs.
+/// These are in units of the font, like the glyphs.
 const LINE_PITCH: f64 = 33.81;
-/// Stands for any character that was not measured, with room for accents and descenders.
-const UNKNOWN_GLYPH: Glyph = [24, 1, 24, -28, 7, 0, 0, 0, 0];
-const TAB: Glyph = [84, 0, 0, 0, 0, 0, 0, 0, 0];
+const FIRST_LINE_HEIGHT: f64 = 24.57;
+const OVERBAR_HEIGHT: f64 = 26.83;
+const TAB_STOP: f64 = 4.0 * UNITS;
+/// The size of subscripts and superscripts.
+const SMALL: f64 = 0.8;
+const ITALIC_SLANT: f64 = 0.125;
+
+/// One line of text in units of the font, with heights above its baseline.
+#[derive(Default)]
+struct Row {
+    strokes: Vec<Vec<[f64; 2]>>,
+    width: f64,
+}
 
 /// Which end of a text lies at its anchor.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,97 +64,161 @@ pub struct Text {
     pub knockout: bool,
     /// The exact shapes, relative to the anchor, of a text in an outline font.
     pub outlines: Vec<Vec<Point>>,
+    /// It is an opening in the solder mask over its layer, and no copper.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub in_mask: bool,
+    /// The border of a text box or the lines of a dimension, relative to the anchor.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub lines: Vec<Stroke>,
 }
 
 impl Text {
-    /// `parent` is the footprint that it is in, or the default.
-    pub(crate) fn shape(&self, parent: &Placement) -> Shape {
-        if self.outlines.is_empty() || self.knockout {
-            let boxes = if self.knockout { vec![self.block().corners().to_vec()] } else { self.boxes() };
-            return self.placed(boxes.into_iter(), parent, self.thickness / 2);
-        }
-        self.placed(self.outlines.iter().cloned(), parent, 0)
+    pub fn surface(&self) -> Surface {
+        if self.in_mask { Surface::Mask(self.layer.side()) } else { Surface::Copper(self.layer) }
     }
 
-    /// One box round the whole text, with room for the ways in which KiCad's versions differ.
+    /// `parent` is the footprint that it is in, or the default.
+    pub(crate) fn shape(&self, parent: &Placement) -> Shape {
+        let frame = self.frame(parent);
+        let place = |points: &[Point]| points.iter().map(|&point| frame.to_board(point)).collect::<Vec<_>>();
+        let mut shapes = self.line_shapes(&frame);
+        if self.knockout {
+            let margin = (self.pen() / 2).max(self.size.y / 9);
+            shapes.push(Shape::polygon(place(&self.extent().inflated(margin).corners()), 0));
+        } else if self.outlines.is_empty() {
+            for stroke in self.strokes() {
+                let points = place(&stroke);
+                shapes.extend(points.array_windows().map(|&[a, b]| Shape::segment(a, b, self.pen() / 2)));
+            }
+        } else {
+            shapes.extend(self.outlines.iter().map(|ring| Shape::polygon(place(ring), 0)));
+        }
+        Shape::union(shapes)
+    }
+
+    /// One box round the whole text, with room for the ways in which our font differs from KiCad's.
     pub(crate) fn envelope(&self, parent: &Placement) -> Shape {
-        let all = self.block().union(Rect::around(self.outlines.iter().flatten().copied()));
-        self.placed([all.corners().to_vec()].into_iter(), parent, self.thickness / 2)
+        let frame = self.frame(parent);
+        let is_rough = self.knockout || (self.outlines.is_empty() && !self.text.is_ascii());
+        let margin = if is_rough { self.pen().max(self.size.y / 3) } else { self.size.y / 14 };
+        let corners = self.extent().inflated(margin).corners().map(|corner| frame.to_board(corner));
+        let mut shapes = self.line_shapes(&frame);
+        shapes.push(Shape::polygon(corners, 0));
+        Shape::union(shapes)
+    }
+
+    /// Breaks its lines at spaces so that none is wider than `width`, as in a text box.
+    pub(crate) fn wrap(&mut self, width: Nm) {
+        let limit = (width - self.pen()) as f64 * UNITS / self.size.x.max(1) as f64;
+        let mut wrapped = String::new();
+        for line in self.text.lines() {
+            let mut used = 0.0;
+            for word in line.split_inclusive(' ') {
+                if used > 0.0 && used + self.row(word.trim_end()).width > limit {
+                    wrapped.truncate(wrapped.trim_end_matches(' ').len());
+                    wrapped.push('\n');
+                    used = 0.0;
+                }
+                wrapped += word;
+                used += self.row(word).width;
+            }
+            wrapped.push('\n');
+        }
+        wrapped.pop();
+        self.text = wrapped;
     }
 
     pub(super) fn flip(&mut self) {
+        let mirror = |point: Point| Point::new(-point.x, point.y);
         self.at = self.at.mirrored();
         self.angle = 180.0 - self.angle;
         self.layer = self.layer.flipped();
         self.mirrored = !self.mirrored;
-        self.outlines.iter_mut().flatten().for_each(|point| point.x = -point.x);
+        for point in self.outlines.iter_mut().flatten() {
+            *point = mirror(*point);
+        }
+        for line in &mut self.lines {
+            *line = line.map(mirror);
+        }
     }
 
-    fn placed(&self, rings: impl Iterator<Item = Vec<Point>>, parent: &Placement, radius: Nm) -> Shape {
+    /// KiCad draws no pen wider than a quarter of a character.
+    fn pen(&self) -> Nm {
+        self.thickness.min(self.size.x.min(self.size.y) / 4)
+    }
+
+    fn frame(&self, parent: &Placement) -> Placement {
         let mut angle = (parent.angle + self.angle).rem_euclid(360.0);
         if self.upright && self.outlines.is_empty() && angle > 90.0 && angle <= 270.0 {
             angle -= 180.0;
         }
-        let frame = Placement { at: parent.to_board(self.at), angle, ..*parent };
-        let place =
-            |ring: Vec<Point>| ring.into_iter().map(|point| frame.to_board(point)).collect::<Vec<_>>();
-        Shape::union(rings.map(|ring| Shape::polygon(place(ring), radius)).collect())
+        Placement { at: parent.to_board(self.at), angle, ..*parent }
     }
 
-    fn block(&self) -> Rect {
-        let margin = if self.knockout { self.thickness.max(self.size.y / 4) } else { self.size.y / 14 };
-        Rect::around(self.boxes().into_iter().flatten().chain([Point::ZERO])).inflated(margin)
+    fn line_shapes(&self, frame: &Placement) -> Vec<Shape> {
+        self.lines.iter().map(|line| line.map(|point| frame.to_board(point)).shape()).collect()
     }
 
-    /// The box of each character's centre lines, relative to the anchor.
-    fn boxes(&self) -> Vec<Vec<Point>> {
+    /// The box round its characters, relative to the anchor.
+    fn extent(&self) -> Rect {
+        let extent = if self.outlines.is_empty() {
+            Rect::around(self.strokes().into_iter().flatten()).inflated(self.pen() / 2)
+        } else {
+            Rect::around(self.outlines.iter().flatten().copied())
+        };
+        if extent.is_empty() { Rect::new(Point::ZERO, Point::ZERO) } else { extent }
+    }
+
+    /// The centre lines of its characters, relative to the anchor.
+    fn strokes(&self) -> Vec<Vec<Point>> {
         let scale = Vec2::new(self.size.x as f64, self.size.y as f64) * (1.0 / UNITS);
-        let lines: Vec<Vec<[f64; 9]>> = self.text.lines().map(|line| self.glyphs(line)).collect();
+        let rows: Vec<Row> = self.text.lines().map(|line| self.row(line)).collect();
         let pitch = LINE_PITCH * self.line_spacing.clamp(0.0, 10.0);
-        let height = UNITS + pitch * (lines.len() as f64 - 1.0);
-        let indent = 0.65 * self.thickness as f64 * (1.0 - 2.0 * self.horizontal.share());
+        let height = FIRST_LINE_HEIGHT + pitch * (rows.len() as f64 - 1.0);
+        let pen = self.pen() as f64;
+        let shift = Vec2::new(pen / 1.52 * (1.0 - 2.0 * self.horizontal.share()), -0.052 * pen);
         let direction = if self.mirrored { -1.0 } else { 1.0 };
-        let place = |x: f64, y: f64| Vec2::new((x * scale.x + indent) * direction, y * scale.y).round();
-        let mut boxes = Vec::new();
-        for (row, line) in (0..).zip(&lines) {
-            let baseline = UNITS - 1.0 + pitch * f64::from(row) - height * self.vertical.share();
-            let mut pen = -line.iter().map(|glyph| glyph[0]).sum::<f64>() * self.horizontal.share();
-            for &[advance, left, right, top, bottom, a, b, c, d] in line {
-                if left != right || top != bottom {
-                    let xs = [left, left + a, right - b, right, right, right - c, left + d, left];
-                    let ys = [top + a, top, top, top + b, bottom - c, bottom, bottom, bottom - d];
-                    boxes.push(xs.into_iter().zip(ys).map(|(x, y)| place(pen + x, baseline + y)).collect());
-                }
-                pen += advance;
-            }
+        let mut strokes = Vec::new();
+        for (number, row) in (0..).zip(&rows) {
+            let baseline = UNITS + 1.0 + pitch * f64::from(number) - height * self.vertical.share();
+            let left = -row.width * self.horizontal.share();
+            let place = |&[x, y]: &[f64; 2]| {
+                let point = Vec2::new((left + x) * scale.x, (baseline - y) * scale.y) + shift;
+                Vec2::new(point.x * direction, point.y).round()
+            };
+            strokes.extend(row.strokes.iter().map(|stroke| stroke.iter().map(place).collect()));
         }
-        boxes
+        strokes
     }
 
-    fn glyphs(&self, line: &str) -> Vec<[f64; 9]> {
-        let (mut glyphs, mut markup) = (Vec::new(), None);
+    /// Lays out one line, with its markup: `~{overbar}`, `^{superscript}` and `_{subscript}`.
+    fn row(&self, line: &str) -> Row {
+        let slant = if self.italic { ITALIC_SLANT } else { 0.0 };
+        let mut row = Row::default();
+        let mut markup: Option<(char, f64)> = None;
         let mut characters = line.chars().peekable();
         while let Some(character) = characters.next() {
             if matches!(character, '~' | '^' | '_') && characters.next_if_eq(&'{').is_some() {
-                markup = Some(character);
-            } else if character != '}' || markup.take().is_none() {
-                let known = (character as usize).checked_sub(32).and_then(|index| GLYPHS.get(index));
-                let glyph = if character == '\t' { &TAB } else { known.unwrap_or(&UNKNOWN_GLYPH) };
-                let plain @ [advance, left, right, top, bottom, ..] = glyph.map(f64::from);
-                let square = |advance, left, right, top, bottom| {
-                    [advance, left, right, top, bottom, 0.0, 0.0, 0.0, 0.0]
+                markup = Some((character, row.width));
+            } else if let Some((kind, start)) = markup.take_if(|_| character == '}') {
+                if kind == '~' {
+                    row.strokes.push(vec![[start + 2.1, OVERBAR_HEIGHT], [row.width - 2.1, OVERBAR_HEIGHT]]);
+                }
+            } else if character == '\t' {
+                row.width = ((row.width + 5.0) / TAB_STOP + 1.0).floor() * TAB_STOP - 5.0;
+            } else {
+                let (size, rise) = match markup {
+                    Some(('^', _)) => (SMALL, 0.35 * SMALL * UNITS),
+                    Some(('_', _)) => (SMALL, -0.15 * SMALL * UNITS),
+                    _ => (1.0, 0.0),
                 };
-                glyphs.push(match markup {
-                    Some('~') => square(advance, 0.0, advance, -28.0, bottom),
-                    Some('^') => square(advance * 0.8, 0.0, advance, -30.0, 0.0),
-                    Some(_) => square(advance * 0.8, 0.0, advance, -16.0, 12.0),
-                    None if self.italic && top != bottom => {
-                        square(advance, left - 4.0, right + 4.0, top, bottom)
-                    }
-                    None => plain,
-                });
+                let left = row.width;
+                let place = |&[x, y]: &[f64; 2]| [left + (x + (y - 1.0) * slant) * size, rise + y * size];
+                let glyph = glyph(character);
+                row.strokes.extend(glyph.strokes.iter().map(|stroke| stroke.iter().map(place).collect()));
+                row.width += glyph.advance * size;
             }
         }
-        glyphs
+        row
     }
 }

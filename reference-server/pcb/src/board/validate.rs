@@ -43,6 +43,7 @@ fn stroke(stroke: &Stroke) -> Checked {
 fn text(text: &Text) -> Checked {
     points([&text.at])?;
     points(text.outlines.iter().flatten())?;
+    text.lines.iter().try_for_each(stroke)?;
     numbers(&[text.angle, text.line_spacing])?;
     sizes([text.size.x, text.size.y, text.thickness])?;
     match text.text.len() {
@@ -72,12 +73,15 @@ fn pad(pad: &Pad) -> Checked {
     let own = pad.overrides;
     points([&pad.at]).and(numbers(&[pad.angle]))?;
     sizes(pad.drill.iter().flat_map(|drill| [drill.size.x, drill.size.y]))?;
-    sizes([own.clearance, own.thermal_gap, own.spoke_width, own.mask_margin].into_iter().flatten())?;
+    sizes([own.clearance, own.thermal_gap, own.spoke_width].into_iter().flatten())?;
+    coordinate(own.mask_margin.unwrap_or(0)).and(coordinate(pad.details.die_length))?;
+    numbers(pad.details.spoke_angle.as_slice())?;
     pad.other_lands.iter().map(|(_, other)| other).chain([&pad.land]).try_for_each(land)
 }
 
 fn footprint(footprint: &Footprint) -> Checked {
     points([&footprint.placement.at]).and(numbers(&[footprint.placement.angle]))?;
+    points(footprint.details.flaws.iter().map(|flaw| &flaw.at))?;
     footprint.pads.iter().try_for_each(pad)?;
     footprint.graphics.iter().try_for_each(|graphic| stroke(&graphic.stroke))?;
     footprint.texts.iter().try_for_each(text)?;
@@ -120,7 +124,13 @@ pub(crate) fn rules(rules: &Rules) -> Checked {
         rules.hole_to_hole,
         rules.edge_clearance,
     ])?;
-    sizes(rules.pair_gaps.values().copied())?;
+    for table in [&rules.pair_gaps, &rules.pair_widths, &rules.microvia_diameters] {
+        sizes(table.values().copied())?;
+    }
+    let mask = rules.mask;
+    let lengths = [mask.margin, mask.min_web, mask.to_copper];
+    lengths.iter().chain(rules.stackup.depths.values()).try_for_each(|&length| coordinate(length))?;
+    points(rules.exclusions.iter().flat_map(|exclusion| exclusion.anchors.iter().chain([&exclusion.at])))?;
     let mut names = BTreeSet::new();
     for class in rules.all_classes() {
         sizes([class.clearance, class.track_width, class.via_diameter, class.via_drill])?;

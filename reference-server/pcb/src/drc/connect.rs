@@ -1,9 +1,10 @@
 //! What is connected to what, one net at a time.
 
-use super::ViolationType;
-use super::judge::{Contact, END, Finding, START, track_ends};
+use super::finding::Finding;
+use super::judge::{Contact, END, START};
 use super::object::{Object, Role};
 use super::scene::Scene;
+use super::{ViolationType, thermal};
 use crate::board::Layers;
 use crate::geometry::{Point, Rect, hilbert};
 use crate::sets::Sets;
@@ -13,12 +14,12 @@ const NEIGHBOURS: usize = 24;
 
 /// The copper of one net.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Wiring {
+pub(super) struct NetCopper {
     /// Object numbers. `slots` gives each object's place here.
     pub members: Vec<u32>,
     /// Shorts are listed in both nets.
     pub contacts: Vec<Contact>,
-    /// Open connections, and dangling tracks and vias.
+    /// Open connections, starved thermals, and copper that leads nowhere.
     pub findings: Vec<Finding>,
     /// The optional rings that nothing connects to, in order.
     pub absent: Vec<u32>,
@@ -30,10 +31,14 @@ struct Touched {
     ends: u8,
     /// The first layer of each thing that touches a via.
     layers: Layers,
-    by_own_net: bool,
+    /// The layers on which its own net touches it.
+    used: Layers,
+    /// The first thing that touches it, and whether there are others.
+    first: Option<u32>,
+    by_several: bool,
 }
 
-impl Wiring {
+impl NetCopper {
     pub fn analyse(&mut self, net: u32, scene: &Scene, slots: &[u32]) {
         let mut touched = vec![Touched::default(); self.members.len()];
         for contact in &self.contacts {
@@ -43,23 +48,33 @@ impl Wiring {
                 if own.net == net && !own.is_sibling_of(other) {
                     let slot = slots[contact.objects[side] as usize] as usize;
                     touched[slot].ends |= contact.ends[side];
-                    touched[slot].by_own_net |= other.net == net;
+                    if other.net == net {
+                        touched[slot].used = touched[slot].used | other.layers;
+                    }
+                    let first = *touched[slot].first.get_or_insert(contact.objects[1 - side]);
+                    let is_same =
+                        other.role != Role::Fill && scene.objects[first as usize].is_sibling_of(other);
+                    touched[slot].by_several |= first != contact.objects[1 - side] && !is_same;
                     let whole = &mut touched[slot - usize::from(own.rank)].layers;
-                    *whole = *whole | other.layers.iter().take(1).collect();
+                    *whole = *whole | other.layers.first();
                 }
             }
         }
         self.findings.clear();
         self.absent.clear();
-        for (&number, touched) in self.members.iter().zip(touched) {
+        for (slot, &number) in self.members.iter().enumerate() {
             let object = &scene.objects[number as usize];
-            self.findings.extend(dangling(number as usize, object, touched));
-            if object.optional && !touched.by_own_net {
+            self.findings.extend(dangling(number as usize, object, touched[slot]));
+            let at_hole = touched[slot - usize::from(object.rank)].used;
+            if object.optional && !(touched[slot].used | at_hole).meets(object.layers) {
                 self.absent.push(number);
             }
         }
         if net != 0 {
+            let leads_on = |fill: usize| touched[slots[fill] as usize].by_several;
+            self.findings.extend(thermal::starved(&self.contacts, scene, leads_on));
             let mut islands = self.islands(scene, slots);
+            self.findings.extend(islands.iter().flat_map(|island| isolated_fills(island, scene)));
             islands.retain(|island| !is_loose_fill(island, scene));
             self.findings.extend(open_connections(&islands, scene));
         }
@@ -93,17 +108,34 @@ pub(crate) fn is_loose_fill(island: &[usize], scene: &Scene) -> bool {
     matches!(island, &[only] if scene.objects[only].role == Role::Fill)
 }
 
+/// The fills of a piece that has no pad.
+fn isolated_fills(island: &[usize], scene: &Scene) -> Vec<Finding> {
+    let members = || island.iter().map(|&number| (number, &scene.objects[number]));
+    if members().any(|(_, object)| object.role == Role::Pad) {
+        return Vec::new();
+    }
+    let fills = members().filter(|(_, object)| object.zone().is_some_and(|zone| !zone.teardrop));
+    let finding = |(number, fill): (usize, &Object)| {
+        Finding::new(ViolationType::IsolatedCopper, [number; 2], fill.shape.bounds().center())
+    };
+    fills.map(finding).collect()
+}
+
 fn dangling(number: usize, object: &Object, touched: Touched) -> Option<Finding> {
     let (kind, at) = match object.role {
         Role::Track if touched.ends != START | END => {
-            (ViolationType::TrackDangling, track_ends(object)?[usize::from(touched.ends == START)])
+            (ViolationType::TrackDangling, object.track_ends()?[usize::from(touched.ends == START)])
         }
-        Role::Via if object.rank == 0 && touched.layers.len() < 2 => {
+        Role::Via
+            if object.rank == 0
+                && touched.layers.len() < 2
+                && (object.net != 0 || !touched.layers.is_empty()) =>
+        {
             (ViolationType::ViaDangling, object.anchor())
         }
         _ => return None,
     };
-    Some(Finding { kind, objects: [number; 2], at, sizes: None })
+    Some(Finding::new(kind, [number; 2], at))
 }
 
 /// Short links that would join the islands into one.
@@ -133,11 +165,6 @@ fn open_connections(islands: &[Vec<usize>], scene: &Scene) -> Vec<Finding> {
         .into_iter()
         .map(|(_, i, j)| (points[i], points[j]))
         .filter(|(a, b)| joined.join(a.1, b.1))
-        .map(|(a, b)| Finding {
-            kind: ViolationType::UnconnectedItems,
-            objects: [a.2, b.2],
-            at: a.0,
-            sizes: None,
-        })
+        .map(|(a, b)| Finding::new(ViolationType::UnconnectedItems, [a.2, b.2], a.0))
         .collect()
 }

@@ -1,221 +1,323 @@
-//! How far apart two objects have to be. The checker, the filler and the router all ask here.
+//! How far apart two objects have to be.
+//!
+//! Most pairs are far enough apart by any rule. So a pair first gets a quick estimate, which is never
+//! too small, and only a pair that is closer than that has its exceptions and custom rules looked up.
 
-use super::ViolationType;
+use super::custom::{Constraint, ConstraintKind, Question, RuleNumber};
 use super::object::{Object, Origin, Role, SLACK};
-use crate::board::{Bans, Board, Footprint, Layers, Net, Rules};
+use super::rulebook::Rulebook;
+use super::{ViolationType, ties};
+use crate::board::{Bans, Layers, Severity, Surface};
 use crate::geometry::{Core, Nm};
-
-const DEFAULT_PAIR_GAP: Nm = 250_000;
 
 /// A rule that applies to a pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Demand {
     pub kind: ViolationType,
     pub distance: Nm,
+    /// The custom rule that asks for it.
+    pub rule: Option<RuleNumber>,
+    /// The constraint by which custom rules can change it.
+    pub constraint: Option<ConstraintKind>,
 }
 
 impl Demand {
+    pub(super) fn fixed(kind: ViolationType, distance: Nm) -> Self {
+        Self { kind, distance, rule: None, constraint: None }
+    }
+
+    fn open_to(constraint: ConstraintKind, distance: Nm) -> Self {
+        Self { constraint: Some(constraint), ..Self::fixed(constraint.violation(), distance) }
+    }
+
+    /// Whether it holds whatever the nets are.
+    pub fn is_physical(self) -> bool {
+        matches!(
+            self.constraint,
+            Some(ConstraintKind::PhysicalClearance | ConstraintKind::PhysicalHoleClearance)
+        )
+    }
+
     /// The narrowest gap that is legal. Touching never is.
     pub fn least_gap(self) -> Nm {
-        (self.distance - SLACK).max(1)
+        let is_exact = self.is_physical()
+            || matches!(self.kind, ViolationType::SolderMaskBridge | ViolationType::CourtyardsOverlap);
+        (self.distance - if is_exact { 0 } else { SLACK }).max(1)
     }
 }
 
-pub(super) enum Concession {
-    /// Tied nets may meet at their tie.
-    Tie,
-    /// The nets of a differential pair may come this close.
-    Pair(Nm),
+/// Why the rules are asked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// To judge a board as KiCad 9 does, which passes over some pairs.
+    Check,
+    /// To place new copper, which keeps its distance from those too.
+    Place,
 }
 
-/// The board-wide rules between pairs.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Spacing {
-    min_clearance: Nm,
-    hole_clearance: Nm,
-    hole_to_hole: Nm,
-    edge_clearance: Nm,
-    /// What most objects ask for.
-    usual: Nm,
-    /// KiCad 7 and later check some pairs that KiCad 6 leaves alone.
-    pub thorough: bool,
-}
+impl Rulebook {
+    /// The rules between new copper and an object. Each holds on some layer that both are on.
+    pub fn demands<'a>(&'a self, new: &'a Object, other: &'a Object) -> impl Iterator<Item = Demand> {
+        let estimates = self.estimates(new, other, Purpose::Place).into_iter().flatten();
+        estimates.filter_map(|estimate| self.settle(estimate, new, other))
+    }
 
-impl Spacing {
-    pub fn of(board: &Board) -> Self {
-        let rules = board.rules();
-        Self {
-            min_clearance: rules.min_clearance,
-            hole_clearance: rules.hole_clearance,
-            hole_to_hole: rules.hole_to_hole,
-            edge_clearance: rules.edge_clearance,
-            usual: rules.default_class.clearance.max(rules.min_clearance),
-            thorough: board.has_later_checks(),
+    /// The gap that new copper needs to an object, or `None` if they may touch.
+    pub fn distance(&self, new: &Object, other: &Object) -> Option<Nm> {
+        self.demands(new, other).map(|demand| demand.distance).max()
+    }
+
+    /// What may apply to the pair: the rule of its roles, the solder mask's, and a physical clearance.
+    #[inline]
+    pub(super) fn estimates(&self, a: &Object, b: &Object, purpose: Purpose) -> [Option<Demand>; 3] {
+        let (a, b) = copper_first(a, b);
+        if a.is_sibling_of(b) && b.role != Role::Edge {
+            return [None; 3];
         }
+        [self.by_roles(a, b, purpose), self.mask_estimate(a, b), self.physical(a, b)]
     }
 
-    /// The rules of every version together, which new copper has to meet.
-    pub fn strictest(self) -> Self {
-        Self { thorough: true, ..self }
-    }
-
-    /// No demand on a pair is larger than the sum of their margins.
-    pub fn margin(&self, object: &Object) -> Nm {
-        let asks = match object.role {
-            Role::Hole => self.hole_clearance.max(self.hole_to_hole).max(object.clearance),
-            Role::Edge => self.edge_clearance,
-            _ => object.clearance,
-        };
-        asks.max(self.usual) - self.usual / 2 + 1
+    /// No gap of this width or more can break what the estimate stands for.
+    #[inline]
+    pub(super) fn safe_gap(&self, estimate: Demand) -> Nm {
+        let custom = estimate.constraint.map_or(0, |kind| self.custom.largest(kind));
+        estimate.distance.max(custom).max(1)
     }
 
     #[inline]
-    pub fn demand(&self, a: &Object, b: &Object) -> Option<Demand> {
-        let demand = |kind, distance| Some(Demand { kind, distance });
-        let (a, b) = if a.role.is_copper() { (a, b) } else { (b, a) };
+    fn by_roles(&self, a: &Object, b: &Object, purpose: Purpose) -> Option<Demand> {
         match (a.role, b.role) {
-            (_, Role::Keepout(bans)) if is_banned(a, bans, b) => demand(ViolationType::ItemsNotAllowed, 0),
-            (Role::Keepout(bans), _) if is_banned(b, bans, a) => demand(ViolationType::ItemsNotAllowed, 0),
-            (Role::Courtyard, Role::Courtyard) if a.id != b.id => demand(ViolationType::CourtyardsOverlap, 0),
-            (Role::Hole, Role::Hole) if self.is_drilled(a) && self.is_drilled(b) => {
-                demand(ViolationType::HoleNearHole, self.hole_to_hole)
+            (_, role) if role.is_copper() => self.clearance(a, b),
+            (_, Role::Keepout(bans)) => {
+                is_banned(a, bans, b).then(|| Demand::fixed(ViolationType::ItemsNotAllowed, 0))
             }
-            (Role::Fill, Role::BarePad) => demand(ViolationType::Clearance, self.clearance(a, b)?),
-            (Role::BarePad, Role::Edge) | (Role::Edge, Role::BarePad) if !self.thorough => {
-                demand(ViolationType::CopperEdgeClearance, self.edge_clearance)
+            (Role::Keepout(bans), _) => {
+                is_banned(b, bans, a).then(|| Demand::fixed(ViolationType::ItemsNotAllowed, 0))
             }
+            (Role::Courtyard, Role::Courtyard) => {
+                Some(Demand::open_to(ConstraintKind::CourtyardClearance, 0))
+            }
+            (Role::Hole, Role::Courtyard) => self.hole_in_courtyard(a, b),
+            (Role::Courtyard, Role::Hole) => self.hole_in_courtyard(b, a),
+            (Role::Hole, Role::Hole) => can_break_drill(a, b)
+                .then(|| Demand::open_to(ConstraintKind::HoleToHole, self.rules.hole_to_hole)),
             (role, _) if !role.is_copper() => None,
-            (_, Role::Edge) if self.minds_edge(a) => {
-                demand(ViolationType::CopperEdgeClearance, self.edge_clearance)
-            }
-            (_, Role::Hole) => demand(ViolationType::HoleClearance, self.hole_clearance(a, b)?),
-            (_, role) if role.is_copper() => demand(ViolationType::Clearance, self.clearance(a, b)?),
+            (_, Role::Edge) => (purpose == Purpose::Place || minds_edge(a))
+                .then(|| Demand::open_to(ConstraintKind::EdgeClearance, self.rules.edge_clearance)),
+            (_, Role::Hole) => self.hole_clearance(a, b, purpose),
             _ => None,
         }
     }
 
-    fn clearance(&self, a: &Object, b: &Object) -> Option<Nm> {
-        if self.is_exempt(a, b) || self.is_exempt(b, a) {
+    #[inline]
+    fn clearance(&self, a: &Object, b: &Object) -> Option<Demand> {
+        if is_exempt(a, b) || is_exempt(b, a) {
             return None;
         }
-        let distance = overridden(a, b).unwrap_or(a.clearance.max(b.clearance)).max(self.min_clearance);
-        if self.thorough {
-            return Some(distance);
-        }
-        // KiCad 6 takes no account of the pen that KiCad 5 drew its fills with.
-        let pen = |object: &Object| if object.role == Role::Fill { object.shape.radius } else { 0 };
-        match (a.role, b.role) {
-            (Role::Fill, Role::Fill) if priority(a) != priority(b) => Some(0),
-            _ if distance == 0 && a.net == b.net => None,
-            _ => Some((distance - pen(a) - pen(b)).max(0)),
-        }
+        let least = self.rules.min_clearance;
+        Some(match overridden(a, b) {
+            Some(own) => Demand::fixed(ViolationType::Clearance, own.max(least)),
+            None => Demand::open_to(ConstraintKind::Clearance, a.clearance.max(b.clearance).max(least)),
+        })
     }
 
-    /// Whether `a` may touch `b`.
-    fn is_exempt(&self, a: &Object, b: &Object) -> bool {
-        match (a.role, b.role) {
-            _ if a.net == b.net && a.net != 0 => true,
-            _ if a.id == b.id && (a.part == b.part || is_same_pad(a, b)) => true,
-            (Role::Track | Role::Via, Role::Track | Role::Via | Role::Pad) if a.net == b.net => true,
-            (Role::Text, Role::Text | Role::Graphic | Role::Fill) => true,
-            (Role::Graphic, Role::Graphic) if a.net == 0 => true,
-            (Role::Graphic, Role::Graphic | Role::Fill) if !self.thorough => true,
-            _ => self.is_tied(a, b),
+    fn hole_clearance(&self, copper: &Object, hole: &Object, purpose: Purpose) -> Option<Demand> {
+        let is_wiring = matches!(copper.role, Role::Track | Role::Via) || hole.pad().is_none();
+        let is_one_net = copper.net == hole.net
+            && (copper.net != 0 || (is_wiring && copper.role != Role::Fill && copper.role != Role::Text));
+        if is_one_net
+            || copper.is_same_pad_as(hole)
+            || (purpose == Purpose::Check && is_passed_over(copper, hole))
+        {
+            return None;
         }
+        let usual = self.rules.hole_clearance;
+        // A pad's own clearance counts only against what has copper.
+        let has_copper = hole.pad().is_none_or(|pad| pad.has_copper());
+        Some(match if has_copper { overridden(copper, hole) } else { overridden(hole, hole) } {
+            Some(own) => Demand::fixed(ViolationType::HoleClearance, own.max(usual)),
+            None => Demand::open_to(ConstraintKind::HoleClearance, usual),
+        })
     }
 
-    fn hole_clearance(&self, copper: &Object, hole: &Object) -> Option<Nm> {
-        let same_net = copper.net == hole.net
-            && (copper.net != 0 || matches!(copper.role, Role::Track | Role::Via) && !self.thorough);
-        let exempt = same_net || copper.id == hole.id || matches!(copper.role, Role::Graphic | Role::Text);
-        let distance = overridden(copper, hole).unwrap_or(0).max(self.hole_clearance);
-        // With no distance to keep, KiCad still minds a hole that is drilled into these.
-        let must_not_touch = copper.role == Role::Fill || (copper.role == Role::Pad && hole.pad().is_some());
-        (!exempt && (distance > 0 || must_not_touch)).then_some(distance)
-    }
-
-    /// What KiCad settles for where the usual clearance is not met. New copper never relies on it.
-    pub(super) fn concession(&self, a: &Object, b: &Object, rules: &Rules) -> Option<Concession> {
-        let (first, second) = a.net_name().zip(b.net_name())?;
-        let at_tie = |tie: &Object| {
-            tie.footprint().is_some_and(|footprint| ties(footprint, first) && ties(footprint, second))
+    fn hole_in_courtyard(&self, hole: &Object, courtyard: &Object) -> Option<Demand> {
+        let pad = hole
+            .pad()
+            .filter(|pad| hole.id != courtyard.id && pad.details.property != "pad_prop_heatsink")?;
+        let kind = if pad.is_plated() {
+            ViolationType::PthInsideCourtyard
+        } else {
+            ViolationType::NpthInsideCourtyard
         };
-        if at_tie(a) || at_tie(b) {
-            return Some(Concession::Tie);
-        }
-        let is_plain = |object: &Object| !object.overrides && object.role != Role::Fill;
-        let gap = rules.pair_gaps.get(&rules.class_of(first).name).unwrap_or(&DEFAULT_PAIR_GAP);
-        (is_plain(a) && is_plain(b) && are_a_pair(first.name(), second.name()))
-            .then_some(Concession::Pair(self.min_clearance.max(*gap)))
+        self.rules.looks_for(kind).then(|| Demand::fixed(kind, 0))
     }
 
-    /// Whether `tie` belongs to a net tie that `other` may touch.
-    fn is_tied(&self, tie: &Object, other: &Object) -> bool {
-        if !matches!(tie.role, Role::Pad | Role::Graphic) {
-            return false;
+    #[inline]
+    pub(super) fn has_physical_rules(&self) -> bool {
+        self.custom.has(ConstraintKind::PhysicalClearance)
+            || self.custom.has(ConstraintKind::PhysicalHoleClearance)
+    }
+
+    #[inline]
+    fn physical(&self, a: &Object, b: &Object) -> Option<Demand> {
+        if !self.has_physical_rules() {
+            return None;
         }
-        let Some(footprint) = tie.footprint().filter(|footprint| !footprint.net_ties.is_empty()) else {
-            return false;
+        let is_solid = |role: Role| role.is_copper() || role == Role::BarePad;
+        let is_outline = |object: &Object| object.role == Role::Edge && object.pad().is_none();
+        let meets = |a: &Object, b: &Object| match a.role {
+            Role::Hole => is_solid(b.role) || is_outline(b) || (b.role == Role::Courtyard && a.id != b.id),
+            Role::Courtyard => b.role == Role::Courtyard || is_outline(b),
+            role => is_solid(role) && role != Role::Fill && (is_solid(b.role) || is_outline(b)),
         };
-        match tie.role {
-            _ if tie.id == other.id => true,
-            Role::Graphic => !self.thorough || other.net_name().is_some_and(|net| ties(footprint, net)),
+        let has_hole = a.role == Role::Hole || b.role == Role::Hole;
+        let kind =
+            if has_hole { ConstraintKind::PhysicalHoleClearance } else { ConstraintKind::PhysicalClearance };
+        (self.custom.has(kind) && (meets(a, b) || meets(b, a))).then(|| Demand::open_to(kind, 0))
+    }
+
+    /// What an estimate comes to once exceptions and custom rules have had their say.
+    pub(super) fn settle(&self, mut demand: Demand, a: &Object, b: &Object) -> Option<Demand> {
+        let (a, b) = copper_first(a, b);
+        match demand.kind {
+            _ if demand.is_physical() => {}
+            ViolationType::Clearance if ties::admits(a, b) || ties::admits(b, a) => return None,
+            ViolationType::Clearance if demand.constraint.is_some() => {
+                demand.distance = self.for_pair(demand.distance, a, b)
+            }
+            ViolationType::HoleClearance
+                if b.net_name().is_some_and(|net| ties::joins(a, net)) && a.role == Role::Graphic =>
+            {
+                return None;
+            }
+            ViolationType::SolderMaskBridge if self.allows_bridge(a, b) => return None,
+            ViolationType::ItemsNotAllowed
+                if self.custom.is_ignored(self.custom.ban(a).or(self.custom.ban(b))) =>
+            {
+                return None;
+            }
+            ViolationType::PthInsideCourtyard | ViolationType::NpthInsideCourtyard => {
+                let between_parts = Demand::open_to(ConstraintKind::CourtyardClearance, 0);
+                self.with_custom_rules(between_parts, &a.whole(), &b.whole())?;
+            }
+            _ => {}
+        }
+        let demand = self.with_custom_rules(demand, a, b)?;
+        let needs_distance = match demand.kind {
+            _ if demand.is_physical() => true,
+            // KiCad passes a short where the classes ask for no clearance at all. We do not.
+            ViolationType::Clearance => demand.rule.is_some() || a.net == 0 || b.net == 0,
+            ViolationType::HoleClearance => {
+                a.role == Role::Fill || (a.role == Role::Pad && b.pad().is_some())
+            }
             _ => false,
+        };
+        (demand.distance > 0 || !needs_distance).then_some(demand)
+    }
+
+    /// The two nets of a differential pair may come as close as their class's gap.
+    fn for_pair(&self, distance: Nm, a: &Object, b: &Object) -> Nm {
+        let Some((first, second)) = a.net_name().zip(b.net_name()).filter(|(a, b)| a.is_paired_with(b))
+        else {
+            return distance;
+        };
+        let narrower =
+            |net| Some(self.rules.pair_gap(net)).filter(|&gap| gap < self.rules.class_of(net).clearance);
+        let of_zones = [a, b].map(|object| object.zone().map_or(0, |zone| zone.clearance));
+        let gap = narrower(first).or(narrower(second));
+        gap.map_or(distance, |gap| gap.max(of_zones[0]).max(of_zones[1]).max(self.rules.min_clearance))
+    }
+
+    /// The strictest of what the rules ask on each layer that the two share. A negative distance asks nothing.
+    fn with_custom_rules(&self, demand: Demand, a: &Object, b: &Object) -> Option<Demand> {
+        let Some(kind) = demand.constraint.filter(|&kind| self.custom.has(kind)) else { return Some(demand) };
+        let question = Question::new(kind, a).against(b);
+        let ask = |question| {
+            let constraint = self.custom.apply(question, Constraint::at_least(demand.distance));
+            let distance = constraint.min.filter(|&distance| distance >= 0)?;
+            Some(Demand { distance, rule: constraint.rule, ..demand })
+        };
+        if matches!(kind, ConstraintKind::EdgeClearance | ConstraintKind::HoleToHole) {
+            return ask(question);
         }
+        let at_courtyard = demand.is_physical() && (a.role == Role::Courtyard || b.role == Role::Courtyard);
+        let layers = (a.layers & b.layers).iter();
+        let surfaces =
+            layers.map(
+                |layer| if at_courtyard { Surface::Courtyard(layer.side()) } else { Surface::Copper(layer) },
+            );
+        let is_warning = |demand: &Demand| {
+            demand.rule.and_then(|rule| self.custom.severity(rule)) == Some(Severity::Warning)
+        };
+        surfaces
+            .filter_map(|surface| ask(question.on(surface)))
+            .max_by_key(|demand| (demand.distance, !is_warning(demand)))
     }
+}
 
-    fn minds_edge(&self, copper: &Object) -> bool {
-        (self.thorough || copper.role != Role::Fill) && !copper.pad().is_some_and(|pad| pad.castellated)
+#[inline]
+fn copper_first<'a>(a: &'a Object, b: &'a Object) -> (&'a Object, &'a Object) {
+    if a.role.is_copper() { (a, b) } else { (b, a) }
+}
+
+/// Whether the copper `a` may touch the copper `b`.
+#[inline]
+fn is_exempt(a: &Object, b: &Object) -> bool {
+    match (a.role, b.role) {
+        (Role::Text, Role::Text) => true,
+        (Role::Text, _) | (_, Role::Text) => false,
+        _ if a.net == b.net && a.net != 0 => true,
+        (Role::Pad, Role::Pad) => a.is_same_pad_as(b),
+        (Role::Fill, Role::Fill) => a.net == b.net,
+        (Role::Fill, _) | (_, Role::Fill) => false,
+        (Role::Graphic, Role::Graphic) if a.id == b.id => true,
+        _ => a.net == b.net,
     }
+}
 
-    /// Slots are milled and microvias burnt, so neither can break a drill.
-    fn is_drilled(&self, hole: &Object) -> bool {
-        match hole.origin() {
-            Origin::Via(via) => !via.micro && (self.thorough || via.layers() == Layers::ALL),
-            _ => matches!(hole.shape.core, Core::Segment([a, b]) if a == b),
+/// Whether KiCad 9 never measures this copper against this hole. Of two pads, it measures only the
+/// copper of the first in the file against the hole of the second.
+fn is_passed_over(copper: &Object, hole: &Object) -> bool {
+    let Some(pad) = hole.pad() else { return false };
+    match copper.role {
+        Role::Text => true,
+        Role::Fill => !pad.layers.meets(copper.layers),
+        Role::Pad => {
+            copper.plating || (hole.key() < copper.key() && copper.layers.without(pad.layers).is_empty())
         }
+        _ => false,
     }
 }
 
-/// Whether the names differ only in a `+` and `-`, or a `P` and `N`, that nothing but digits follow.
-fn are_a_pair(first: &str, second: &str) -> bool {
-    fn split(name: &str) -> Option<(&str, &str, &str)> {
-        let (stem, suffix) =
-            name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_').len());
-        let (base, sign) = stem.split_at_checked(stem.len().checked_sub(1)?)?;
-        Some((base, sign, suffix))
-    }
-    split(first).zip(split(second)).is_some_and(|(a, b)| {
-        (a.0, a.2) == (b.0, b.2) && matches!((a.1, b.1), ("+", "-") | ("-", "+") | ("P", "N") | ("N", "P"))
-    })
+/// KiCad trusts a pour to have kept off the edge.
+fn minds_edge(copper: &Object) -> bool {
+    copper.role != Role::Fill
+        && !copper.pad().is_some_and(|pad| pad.castellated || pad.details.edge_connector)
 }
 
-fn priority(fill: &Object) -> u32 {
-    if let Origin::Zone(zone) = fill.origin() { zone.priority } else { 0 }
+/// Slots are milled, and two microvias burnt, so neither can break a drill.
+fn can_break_drill(a: &Object, b: &Object) -> bool {
+    let is_round = |hole: &Object| matches!(hole.shape.core, Core::Segment([a, b]) if a == b);
+    let is_micro = |hole: &Object| matches!(hole.origin(), Origin::Via(via) if via.micro);
+    is_round(a) && is_round(b) && !(is_micro(a) && is_micro(b))
 }
 
+#[inline]
 fn overridden(a: &Object, b: &Object) -> Option<Nm> {
     a.overrides.then_some(a.clearance).max(b.overrides.then_some(b.clearance))
 }
 
-/// Pads of one footprint that share a number are one pad.
-pub(super) fn is_same_pad(a: &Object, b: &Object) -> bool {
-    a.id == b.id && a.pad().zip(b.pad()).is_some_and(|(a, b)| a.number == b.number && !a.number.is_empty())
-}
-
-fn ties(footprint: &Footprint, net: &Net) -> bool {
-    footprint.net_ties.iter().flatten().any(|number| footprint.pad(number).is_some_and(|pad| pad.net == *net))
-}
-
 fn is_banned(object: &Object, bans: Bans, keepout: &Object) -> bool {
-    // A footprint's keepout is there for others.
-    object.id != keepout.id
-        && match object.role {
-            Role::Track => bans.tracks,
-            Role::Via => bans.vias,
-            Role::Pad | Role::BarePad => bans.pads,
-            Role::Fill => bans.pours,
-            Role::Courtyard => bans.footprints,
-            _ => false,
+    match object.role {
+        Role::Track => bans.tracks,
+        Role::Via => bans.vias,
+        Role::Pad | Role::BarePad => bans.pads,
+        Role::Fill if object.zone().is_some_and(|zone| zone.teardrop) => bans.tracks,
+        Role::Fill => bans.pours,
+        Role::Courtyard => {
+            let side: Layers = object.placement().side.layer().into();
+            bans.footprints && object.id != keepout.id && keepout.layers.meets(side)
         }
+        _ => false,
+    }
 }

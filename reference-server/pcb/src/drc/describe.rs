@@ -2,92 +2,195 @@
 
 use std::collections::BTreeMap;
 
-use super::judge::Finding;
-use super::object::{Object, Origin, Part, Role};
+use super::finding::{Detail, Finding};
+use super::object::{Object, Origin, Role};
+use super::rulebook::Rulebook;
 use super::{ItemKind, Severity, Status, Subject, Violation, ViolationType};
-use crate::board::{Board, ItemId, Layers};
-use crate::geometry::{Point, to_mm};
+use crate::board::{Board, Exclusion, Flaw, Layers, Rules};
+use crate::geometry::{Nm, Point, Shape, to_mm};
 
-/// One violation for each pair of parts, at its worst place.
+/// One violation for each pair of parts, at its worst place. They still have to be [settled](settle).
 pub(super) fn violations<'a>(
-    board: &Board,
-    findings: impl Iterator<Item = &'a Finding>,
+    findings: &[Finding],
+    rulebook: &Rulebook,
     object: impl Fn(usize) -> &'a Object,
 ) -> Vec<Violation> {
     let mut worst = BTreeMap::new();
     for finding in findings {
         let mut pair = finding.objects.map(&object);
-        pair.sort_by_key(|object| (kind(object), object.role == Role::Edge, object.id, object.part));
+        pair.sort_by_key(|object| {
+            (
+                object.role == Role::Edge && object.pad().is_some(),
+                kind(object),
+                object.role == Role::Edge,
+                object.key(),
+            )
+        });
         if matches!(pair[0].role, Role::Keepout(_)) {
             pair.reverse();
         }
         // The rings and the hole of one via can tie, and the order of findings depends on past edits.
         let pieces = pair.map(|object| (object.rank, object.layers, object.role == Role::Hole));
-        let rank = (finding.sizes, part(pair[1]), finding.at, pieces);
-        let entry = worst.entry(identity(finding.kind, pair)).or_insert((rank, finding, pair));
+        let detail = if let Detail::Rival(_) = finding.detail { Detail::None } else { finding.detail };
+        let rank = (severity(finding, rulebook), detail, pair[1].key(), finding.at, pieces);
+        let entry = worst.entry(identity(finding, pair)).or_insert((rank, finding, pair));
         if rank < entry.0 {
             *entry = (rank, finding, pair);
         }
     }
     // Pads that are too close to each other are not reported again for their holes.
     let is_repeat = |finding: &Finding, pair: [&Object; 2]| {
+        let is_reported = |kind| worst.contains_key(&identity(&Finding { kind, ..*finding }, pair));
         finding.kind == ViolationType::HoleClearance
             && pair.iter().all(|object| object.pad().is_some())
-            && worst.contains_key(&identity(ViolationType::Clearance, pair))
+            && (is_reported(ViolationType::Clearance) || is_reported(ViolationType::ShortingItems))
     };
     let distinct = worst.values().filter(|(_, finding, pair)| !is_repeat(finding, *pair));
-    let mut violations: Vec<Violation> =
-        distinct.map(|&(_, finding, pair)| violation(finding, pair)).collect();
-    settle(board, &mut violations);
-    violations
+    distinct.map(|&(_, finding, pair)| violation(finding, pair, rulebook, &object)).collect()
 }
 
-fn part(object: &Object) -> (ItemId, Part) {
-    (object.id, object.part)
+/// Findings that share this are one violation. As in KiCad, an item is reported against one keepout
+/// only, against one edge unless it is a track, and against a zone once for each layer.
+fn identity(finding: &Finding, [a, b]: [&Object; 2]) -> impl Ord + use<> {
+    let is_banned = finding.kind == ViolationType::ItemsNotAllowed;
+    let is_once = is_banned || (finding.kind == ViolationType::CopperEdgeClearance && a.role != Role::Track);
+    let layer = if is_banned { Layers::NONE } else { poured_layer([a, b]) };
+    let place = matches!(finding.kind, ViolationType::IsolatedCopper).then_some(finding.at);
+    let apart = match finding.detail {
+        Detail::Flaw(place) => Some(place as u32),
+        _ => finding
+            .rule
+            .filter(|_| finding.kind == ViolationType::AssertionFailure || is_about_net(finding.kind)),
+    };
+    (finding.kind, a.key(), (!is_once).then(|| b.key()), layer, place, apart)
 }
 
-/// Findings that share this are one violation. As in KiCad, an item is reported against one edge
-/// or keepout only, and against a zone once for each layer.
-fn identity(kind: ViolationType, [a, b]: [&Object; 2]) -> impl Ord + use<> {
-    let is_once = matches!(kind, ViolationType::CopperEdgeClearance | ViolationType::ItemsNotAllowed);
-    let second = (!is_once).then(|| part(b));
-    (kind, part(a), second, poured_layer([a, b]))
+/// Whether the item that it names stands for all the copper of a net.
+fn is_about_net(kind: ViolationType) -> bool {
+    matches!(
+        kind,
+        ViolationType::LengthOutOfRange
+            | ViolationType::SkewOutOfRange
+            | ViolationType::TooManyVias
+            | ViolationType::DiffPairUncoupledLengthTooLong
+    )
 }
 
 fn poured_layer(pair: [&Object; 2]) -> Layers {
     pair.iter().find(|object| object.role == Role::Fill).map_or(Layers::NONE, |fill| fill.layers)
 }
 
-fn violation(finding: &Finding, pair: [&Object; 2]) -> Violation {
-    let objects = &pair[..if pair[0].is_sibling_of(pair[1]) { 1 } else { 2 }];
+/// A custom rule's own severity counts, unless the project ignores the whole type.
+fn severity(finding: &Finding, rulebook: &Rulebook) -> Severity {
+    let of_type = rulebook.rules.severity(finding.kind);
+    let of_rule = finding.rule.and_then(|rule| rulebook.custom.severity(rule));
+    of_rule.filter(|_| of_type != Severity::Ignore).unwrap_or(of_type)
+}
+
+fn violation<'a>(
+    finding: &Finding,
+    pair: [&'a Object; 2],
+    rulebook: &Rulebook,
+    object: impl Fn(usize) -> &'a Object,
+) -> Violation {
+    let rules = &rulebook.rules;
+    if let (Detail::Flaw(place), Some(footprint)) = (finding.detail, pair[0].footprint()) {
+        let subject = Subject { anchor: finding.at, ..subject(pair[0]) };
+        return flaw(&footprint.details.flaws[place], finding.at, vec![subject], rules);
+    }
+    let mut objects = pair[..if pair[0].is_sibling_of(pair[1]) { 1 } else { 2 }].to_vec();
+    if let Detail::Rival(rival) = finding.detail {
+        objects.push(object(rival));
+    }
     let subjects: Vec<Subject> = objects.iter().map(|object| subject(object)).collect();
     let mut prints: Vec<String> =
         objects.iter().zip(&subjects).map(|(object, subject)| fingerprint(object, subject)).collect();
     prints.sort();
     prints.push(format!("{} {}", poured_layer(pair).0, finding.is_short()));
-    let mut violation = unjudged(finding.kind, finding.at, &prints.join("\n"), subjects);
+    let mut violation = unjudged(finding.kind, finding.at, &prints.join("\n"), subjects, rules);
+    violation.severity = severity(finding, rulebook);
     violation.short = finding.is_short();
-    (violation.actual, violation.required) = finding.sizes.unzip();
-    let figures = match finding.sizes {
-        _ if violation.short => ": a short circuit".to_owned(),
-        Some((actual, required)) => format!(": {:.4} mm, needs {:.4} mm", to_mm(actual), to_mm(required)),
-        None => String::new(),
+    (violation.actual, violation.required) = match finding.detail {
+        Detail::Short(required) => (Some(0), Some(required)),
+        Detail::Length(actual, required) => (Some(actual), Some(required)),
+        _ => (None, None),
     };
-    let labels: Vec<&str> = violation.subjects.iter().map(|subject| subject.label.as_str()).collect();
-    violation.message = format!("{} {}{figures}", heading(finding.kind), labels.join(" and "));
+    violation.message = message(finding, &violation.subjects, rulebook);
     if finding.kind == ViolationType::ItemsNotAllowed {
         // KiCad lists only the intruder.
         violation.subjects.truncate(1);
     }
+    if rules.exclusions.iter().any(|exclusion| excludes(exclusion, &violation, &objects)) {
+        violation.status = Status::Hidden;
+    }
     violation
 }
 
-/// A violation whose message, severity and status are still to be set.
+fn message(finding: &Finding, subjects: &[Subject], rulebook: &Rulebook) -> String {
+    let verb = |actual: i64, limit: i64| if actual < limit { "needs" } else { "may be at most" };
+    let figures = match finding.detail {
+        _ if finding.is_short() => ": a short circuit".to_owned(),
+        Detail::Length(actual, limit) => {
+            format!(": {:.4} mm, {} {:.4} mm", to_mm(actual), verb(actual, limit), to_mm(limit))
+        }
+        Detail::Number(actual, limit) => format!(": {actual}, {} {limit}", verb(actual, limit)),
+        _ => String::new(),
+    };
+    let names = match subjects {
+        [first] if is_about_net(finding.kind) => format!("the net [{}]", first.net),
+        _ => subjects.iter().map(|subject| subject.label.as_str()).collect::<Vec<_>>().join(" and "),
+    };
+    let rule =
+        finding.rule.map(|rule| format!(" (rule {:?})", rulebook.custom.name(rule))).unwrap_or_default();
+    format!("{} {names}{figures}{rule}", heading(finding.kind))
+}
+
+/// Whether the exclusion names the violation's items, and its marker is still at the fault.
+fn excludes(exclusion: &Exclusion, violation: &Violation, objects: &[&Object]) -> bool {
+    /// KiCad and we round the centres of arcs differently.
+    const ROUNDING: f64 = 1_000.0;
+    /// Nor do we mark quite the same place.
+    const NEAR: Nm = 100_000;
+    if exclusion.kind != violation.kind {
+        return false;
+    }
+    let is_named =
+        |anchor: &Point| violation.subjects.iter().any(|it| it.anchor.distance(*anchor) < ROUNDING);
+    let marker = Shape::circle(exclusion.at, 0);
+    let is_marked = |object: &&Object| match object.role {
+        _ if object.anchor() == exclusion.at => true,
+        Role::Fill | Role::Whole => true,
+        Role::Hole if objects.len() == 1 => false,
+        _ => object.shape.gap_below(&marker, violation.required.unwrap_or(0).max(0) + NEAR).is_some(),
+    };
+    let is_at_hole = matches!(
+        violation.kind,
+        ViolationType::HoleNearHole | ViolationType::PthInsideCourtyard | ViolationType::NpthInsideCourtyard
+    );
+    let is_in_place =
+        if is_at_hole { objects.iter().any(is_marked) } else { objects.iter().take(2).all(is_marked) };
+    exclusion.anchors.len() == violation.subjects.len().min(2)
+        && exclusion.anchors.iter().all(is_named)
+        && is_in_place
+}
+
+/// The violation for a flaw that lies at this place on the board.
+pub(super) fn flaw(flaw: &Flaw, at: Point, subjects: Vec<Subject>, rules: &Rules) -> Violation {
+    let is_excluded = rules.exclusions.iter().any(|it| it.kind == flaw.kind && it.at.distance(at) < 10.0);
+    Violation {
+        message: flaw.message.clone(),
+        status: if is_excluded { Status::Hidden } else { Status::Active },
+        ..unjudged(flaw.kind, at, &format!("{} {} {}", at.x, at.y, flaw.message), subjects, rules)
+    }
+}
+
+/// A violation whose message is still to be set.
 pub(super) fn unjudged(
     kind: ViolationType,
     at: Point,
     fingerprint: &str,
     subjects: Vec<Subject>,
+    rules: &Rules,
 ) -> Violation {
     // FNV-1a, because stored waivers need a hash that never changes.
     let hash = fingerprint
@@ -96,7 +199,7 @@ pub(super) fn unjudged(
     Violation {
         id: format!("{kind}-{:012x}", (hash ^ hash >> 48) & 0xffff_ffff_ffff),
         kind,
-        severity: Severity::Error,
+        severity: rules.severity(kind),
         status: Status::Active,
         short: false,
         at,
@@ -116,8 +219,7 @@ pub(super) fn settle(board: &Board, violations: &mut [Violation]) {
         }
     }
     for violation in violations {
-        violation.severity = board.rules().severity(violation.kind);
-        if violation.severity == Severity::Ignore {
+        if violation.severity == Severity::Ignore || violation.status == Status::Hidden {
             violation.status = Status::Hidden;
         } else if !violation.short && board.waivers().contains_key(&violation.id) {
             violation.status = Status::Waived;
@@ -137,12 +239,27 @@ fn heading(kind: ViolationType) -> &'static str {
         ViolationType::ViaDiameter => "diameter of",
         ViolationType::DrillOutOfRange | ViolationType::MicroviaDrillOutOfRange => "drill of",
         ViolationType::AnnularWidth => "annular ring of",
-        ViolationType::ItemsNotAllowed => "banned overlap of",
+        ViolationType::ItemsNotAllowed => "not allowed:",
         ViolationType::TrackDangling => "loose end on",
         ViolationType::ViaDangling => "fewer than two layers connect to",
         ViolationType::CourtyardsOverlap => "overlap of",
-        ViolationType::InvalidOutline => "invalid outline at",
+        ViolationType::TracksCrossing => "crossing of",
+        ViolationType::TrackAngle => "degrees between",
+        ViolationType::TrackSegmentLength | ViolationType::LengthOutOfRange => "length of",
+        ViolationType::SolderMaskBridge => "no solder mask between",
+        ViolationType::StarvedThermal => "spokes between",
+        ViolationType::ZonesIntersect => "one priority for the overlap of",
+        ViolationType::IsolatedCopper => "no pad on an island of",
+        ViolationType::MalformedCourtyard => "open or crossed courtyard on",
+        ViolationType::MissingCourtyard => "no courtyard on",
+        ViolationType::PthInsideCourtyard | ViolationType::NpthInsideCourtyard => "hole under a part:",
+        ViolationType::SkewOutOfRange => "skew of",
+        ViolationType::TooManyVias => "vias of",
+        ViolationType::DiffPairGapOutOfRange => "pair gap between",
+        ViolationType::DiffPairUncoupledLengthTooLong => "uncoupled length of",
+        ViolationType::AssertionFailure => "failed assertion on",
         ViolationType::UnconnectedItems => "no connection between",
+        _ => "fault in",
     }
 }
 
@@ -152,7 +269,7 @@ fn kind(object: &Object) -> ItemKind {
         Origin::Via(_) => ItemKind::Via,
         Origin::Pad(_) => ItemKind::Pad,
         Origin::Zone(_) | Origin::Keepout(_) => ItemKind::Zone,
-        Origin::Graphic(_) | Origin::Courtyard => ItemKind::Graphic,
+        Origin::Graphic(_) | Origin::Footprint(_) => ItemKind::Graphic,
         Origin::Text(_) => ItemKind::Text,
     }
 }
@@ -171,9 +288,10 @@ pub(super) fn subject(object: &Object) -> Subject {
         Origin::Keepout(keepout) => format!("keepout {}", keepout.name).trim_end().to_owned(),
         Origin::Graphic(graphic) => format!("graphic{on_net} on {}", graphic.surface),
         Origin::Text(text) => {
-            format!("text {:?} on {layers}", text.text.chars().take(40).collect::<String>())
+            format!("text {:?} on {}", text.text.chars().take(40).collect::<String>(), text.surface())
         }
-        Origin::Courtyard => format!("courtyard of {reference}"),
+        Origin::Footprint(_) if object.role == Role::Courtyard => format!("courtyard of {reference}"),
+        Origin::Footprint(_) => format!("footprint {reference}"),
     };
     Subject {
         item: object.id,
@@ -196,7 +314,7 @@ fn fingerprint(object: &Object, subject: &Subject) -> String {
         Origin::Keepout(_) => ('k', String::new()),
         Origin::Graphic(graphic) => ('g', graphic.surface.to_string()),
         Origin::Text(text) => ('x', text.layer.to_string()),
-        Origin::Courtyard => ('f', String::new()),
+        Origin::Footprint(_) => ('f', String::new()),
     };
     format!("{tag} {} {} {} {detail}", subject.anchor.x, subject.anchor.y, subject.net)
 }

@@ -1,31 +1,13 @@
-//! Measures objects, alone and in pairs.
+//! Measures pairs of objects.
 
-use super::ViolationType;
-use super::demand::{Concession, Demand, Spacing, is_same_pad};
+use super::custom::{Constraint, ConstraintKind, Question};
+use super::demand::{Demand, Purpose};
+use super::finding::{Detail, Finding, Numbered};
 use super::object::{Object, Origin, Role, SLACK};
-use crate::board::Rules;
-use crate::geometry::{Core, Nm, Point, Shape};
-
-/// What was measured, and what is required.
-type Sizes = Option<(Nm, Nm)>;
-
-/// A violation before it is put into words. With one subject, both numbers are the same.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Finding {
-    pub kind: ViolationType,
-    pub objects: [usize; 2],
-    pub at: Point,
-    pub sizes: Sizes,
-}
-
-impl Finding {
-    pub fn is_short(&self) -> bool {
-        match self.kind {
-            ViolationType::Clearance => matches!(self.sizes, Some((0, _))),
-            kind => kind == ViolationType::ShortingItems,
-        }
-    }
-}
+use super::rulebook::Rulebook;
+use super::{ViolationType, mask, thermal, ties};
+use crate::board::{Layers, Pad};
+use crate::geometry::{Gap, Shape, intersection};
 
 pub(super) const START: u8 = 1;
 pub(super) const END: u8 = 2;
@@ -36,6 +18,8 @@ pub(crate) struct Contact {
     pub objects: [u32; 2],
     /// For each that is a track, which of its ends the other holds.
     pub(super) ends: [u8; 2],
+    /// The thermal spokes between a pad and a fill, counted until they are enough.
+    pub(super) spokes: u8,
 }
 
 #[derive(Default)]
@@ -44,169 +28,167 @@ pub(super) struct Verdicts {
     pub contacts: Vec<Contact>,
 }
 
-pub(super) type Numbered<'a> = (usize, &'a Object);
-
 impl Verdicts {
-    pub fn judge_alone(&mut self, (number, object): Numbered, rules: &Rules) {
-        let mut at_least = |kind, actual: Nm, required: Nm| {
-            if actual < required {
-                self.findings.push(Finding {
-                    kind,
-                    objects: [number; 2],
-                    at: object.anchor(),
-                    sizes: Some((actual, required)),
-                });
-            }
-        };
-        match (object.role, object.origin()) {
-            (_, Origin::Track(track)) => {
-                at_least(ViolationType::TrackWidth, track.width, rules.min_track_width)
-            }
-            (Role::Hole, Origin::Via(via)) => {
-                let diameter =
-                    via.other_diameters.iter().fold(via.diameter, |least, other| least.min(other.1));
-                at_least(ViolationType::AnnularWidth, (diameter - via.drill) / 2, rules.min_annular_width);
-                if via.micro {
-                    at_least(ViolationType::ViaDiameter, diameter, rules.min_microvia_diameter);
-                    at_least(ViolationType::MicroviaDrillOutOfRange, via.drill, rules.min_microvia_drill);
-                } else {
-                    at_least(ViolationType::ViaDiameter, diameter, rules.min_via_diameter);
-                    at_least(ViolationType::DrillOutOfRange, via.drill, rules.min_drill);
-                }
-            }
-            (Role::Hole, Origin::Pad(pad)) => {
-                let narrowest = pad.drill.map_or(0, |drill| drill.size.x.min(drill.size.y));
-                at_least(ViolationType::DrillOutOfRange, narrowest, rules.min_drill);
-                if let Some(ring) = pad.annular_width() {
-                    at_least(ViolationType::AnnularWidth, ring, rules.min_annular_width);
-                }
-            }
-            _ => {}
-        }
-    }
-
     #[inline]
-    pub fn judge_pair(&mut self, first: Numbered, second: Numbered, spacing: &Spacing, rules: &Rules) {
+    pub fn judge_pair(&mut self, first: Numbered, second: Numbered, rulebook: &Rulebook) {
         // A fixed order gives the same figures however the pair was found.
         let key = |(number, object): Numbered| (object.id, number);
         let (first, second) = if key(first) < key(second) { (first, second) } else { (second, first) };
-        let ((i, a), (j, b)) = (first, second);
-        let both_conduct = conducts(a) && conducts(b);
-        if both_conduct && a.net == b.net && a.net != 0 {
-            return self.find_contact(first, second, spacing);
-        }
-        let fault = match spacing.demand(a, b) {
-            Some(demand) => breach(demand, a, b, spacing, rules).map(|(kind, at, sizes)| Finding {
-                kind,
-                objects: [i, j],
-                at,
-                sizes,
-            }),
-            None => (both_conduct && is_pad_on_two_nets(a, b)).then(|| Finding {
-                kind: ViolationType::ShortingItems,
-                objects: [i, j],
-                at: a.anchor(),
-                sizes: None,
-            }),
-        };
-        if both_conduct && (a.net == b.net || fault.is_some_and(|fault| fault.is_short())) {
-            self.find_contact(first, second, spacing);
-        }
-        self.findings.extend(fault);
-    }
-
-    fn find_contact(&mut self, (i, a): Numbered, (j, b): Numbered, spacing: &Spacing) {
-        if a.role == Role::Fill && a.is_sibling_of(b) {
+        let [a, b] = [first.1, second.1];
+        let both_conduct = a.conducts() && b.conducts();
+        if both_conduct && a.net == b.net && a.net != 0 && !rulebook.has_physical_rules() {
+            if a.shape.touches(&b.shape) {
+                self.add_contact(first, second, rulebook);
+            }
             return;
         }
-        let is_anchored = |fill: &Object, other| {
-            spacing.thorough || fill.role != Role::Fill || reaches_anchor(&fill.shape, other)
-        };
-        if a.shape.touches(&b.shape) && is_anchored(a, b) && is_anchored(b, a) {
-            self.contacts
-                .push(Contact { objects: [i as u32, j as u32], ends: [held_ends(a, b), held_ends(b, a)] });
+        if both_conduct && is_pad_on_two_nets(a, b) {
+            self.findings.push(Finding::new(ViolationType::ShortingItems, [first.0, second.0], b.anchor()));
+        }
+        let estimates = rulebook.estimates(a, b, Purpose::Check);
+        let limit = estimates.iter().flatten().map(|&estimate| rulebook.safe_gap(estimate)).max();
+        let Some(limit) = limit.or(both_conduct.then_some(1)) else { return };
+        let Some(gap) = a.shape.gap_below(&b.shape, limit) else { return };
+        if both_conduct && gap.width == 0 {
+            self.add_contact(first, second, rulebook);
+        }
+        for estimate in
+            estimates.into_iter().flatten().filter(|&estimate| gap.width < rulebook.safe_gap(estimate))
+        {
+            if let Some(demand) =
+                rulebook.settle(estimate, a, b).filter(|demand| gap.width < demand.least_gap())
+            {
+                self.findings.extend(breach(demand, gap, first, second));
+            }
         }
     }
+
+    fn add_contact(&mut self, (i, a): Numbered, (j, b): Numbered, rulebook: &Rulebook) {
+        if !can_connect(a, b) {
+            return;
+        }
+        let spokes = match (a.role, b.role) {
+            (Role::Pad, Role::Fill) => thermal::count_spokes(a, b, rulebook),
+            (Role::Fill, Role::Pad) => thermal::count_spokes(b, a, rulebook),
+            _ => 0,
+        };
+        self.contacts.push(Contact {
+            objects: [i as u32, j as u32],
+            ends: [held_ends(a, b), held_ends(b, a)],
+            spokes,
+        });
+        if rulebook.custom.has(ConstraintKind::TrackAngle) && a.net == b.net {
+            self.findings.extend(sharp_corner((i, a), (j, b), rulebook));
+        }
+    }
+}
+
+/// Whether copper that touches counts as joined.
+#[inline]
+fn can_connect(a: &Object, b: &Object) -> bool {
+    if a.is_sibling_of(b) {
+        return a.role != Role::Fill;
+    }
+    // With no plated hole, nothing joins the layers of a pad.
+    let joined_layers = |object: &Object| match object.layers.len() {
+        2.. if object.role == Role::Pad && !object.pad().is_some_and(Pad::is_plated) => object.layers.first(),
+        _ => object.layers,
+    };
+    // A ring that may be left out is there only if a track reaches its hole, or a pour the ring.
+    let is_reached = |ring: &Object, other: &Object| !ring.optional || other.role == Role::Fill;
+    let shared: Layers = joined_layers(a) & joined_layers(b);
+    !shared.is_empty() && is_reached(a, b) && is_reached(b, a)
 }
 
 fn is_pad_on_two_nets(a: &Object, b: &Object) -> bool {
     let is_near = || a.shape.gap_below(&b.shape, a.clearance.max(b.clearance).max(1)).is_some();
-    a.net != 0 && b.net != 0 && is_same_pad(a, b) && is_near()
+    let is_placeholder = |object: &Object| object.net_name().is_some_and(|net| net.is_placeholder());
+    a.net != 0
+        && a.net != b.net
+        && a.is_same_pad_as(b)
+        && !(is_placeholder(a) && is_placeholder(b))
+        && is_near()
 }
 
-/// Whether it takes part in connections.
-pub(crate) fn conducts(object: &Object) -> bool {
-    match object.role {
-        Role::Track | Role::Via | Role::Pad | Role::Fill => true,
-        Role::Graphic => object.net != 0,
-        _ => false,
-    }
-}
-
-/// The type, place and sizes of the violation, if the pair falls short of the demand.
-#[inline]
-fn breach(
-    mut demand: Demand,
-    a: &Object,
-    b: &Object,
-    spacing: &Spacing,
-    rules: &Rules,
-) -> Option<(ViolationType, Point, Sizes)> {
-    let gap = a.shape.gap_below(&b.shape, demand.least_gap())?;
-    if demand.kind == ViolationType::Clearance {
-        match spacing.concession(a, b, rules) {
-            Some(Concession::Tie) => return None,
-            Some(Concession::Pair(distance)) => demand.distance = demand.distance.min(distance),
-            None => {}
-        }
-    }
-    let kind = refined(demand.kind, a, b);
-    let is_measured = kind == demand.kind && (demand.distance > 0 || kind == ViolationType::Clearance);
-    (gap.width < demand.least_gap()).then_some((
-        kind,
-        gap.at,
-        is_measured.then_some((gap.width, demand.distance)),
-    ))
-}
-
-/// KiCad has a name of its own for two holes in one place.
-fn refined(kind: ViolationType, a: &Object, b: &Object) -> ViolationType {
-    match kind {
+/// The finding for a gap that falls short of its demand.
+fn breach(demand: Demand, gap: Gap, first: Numbered, second: Numbered) -> Option<Finding> {
+    let [a, b] = [first.1, second.1];
+    let finding = Finding {
+        detail: if demand.distance > 0 { Detail::Length(gap.width, demand.distance) } else { Detail::None },
+        rule: demand.rule,
+        ..Finding::new(demand.kind, [first.0, second.0], gap.at)
+    };
+    match demand.kind {
+        _ if demand.is_physical() => Some(finding),
+        ViolationType::Clearance => copper_breach(finding, demand, gap, [a, b]),
         ViolationType::HoleNearHole if a.anchor().distance(b.anchor()) < SLACK as f64 => {
-            ViolationType::HolesCoLocated
+            Some(Finding::new(ViolationType::HolesCoLocated, finding.objects, gap.at))
         }
-        _ => kind,
+        ViolationType::SolderMaskBridge if mask::is_aperture(a) => {
+            Some(Finding { detail: Detail::Claim, ..finding })
+        }
+        ViolationType::SolderMaskBridge if mask::is_aperture(b) => {
+            Some(Finding { detail: Detail::Claim, objects: [second.0, first.0], ..finding })
+        }
+        _ => Some(finding),
     }
 }
 
-/// KiCad 6 joins a fill to a pad only at its middle or the middle of a side, and to a track only at
-/// an end.
-fn reaches_anchor(fill: &Shape, object: &Object) -> bool {
-    let reaches = |point, radius| fill.touches(&Shape::circle(point, radius));
-    if let Some(ends) = track_ends(object) {
-        return ends.into_iter().any(|end| reaches(end, object.shape.radius));
+fn copper_breach(finding: Finding, demand: Demand, gap: Gap, [a, b]: [&Object; 2]) -> Option<Finding> {
+    let [i, j] = finding.objects;
+    for (own, other, objects) in [(a, b, [i, j]), (b, a, [j, i])] {
+        if ties::is_in_tie(own) && ties::is_on_own_pad(own, other, gap.at) {
+            return None;
+        }
+        let is_free_pad =
+            own.pad().is_some_and(Pad::is_free) && matches!(other.role, Role::Track | Role::Via);
+        let is_knockout =
+            matches!(own.origin(), Origin::Text(text) if text.knockout) && other.role == Role::Fill;
+        if gap.width == 0 && (is_free_pad || is_knockout) {
+            return Some(Finding {
+                kind: ViolationType::ShortingItems,
+                detail: Detail::Claim,
+                objects,
+                ..finding
+            });
+        }
     }
-    match object.pad().and_then(|pad| pad.land.anchors(pad.frame(&object.placement()))) {
-        Some(mut anchors) => anchors.any(|anchor| reaches(anchor, SLACK)),
-        None => true,
+    if gap.width > 0 {
+        return Some(finding);
     }
+    let crossing = a.straight_track().zip(b.straight_track()).and_then(|(a, b)| intersection(a, b));
+    let kind = match (a.role, b.role) {
+        _ if crossing.is_some() => ViolationType::TracksCrossing,
+        (Role::Fill | Role::Text, _) | (_, Role::Fill | Role::Text) => ViolationType::Clearance,
+        (Role::Pad, Role::Pad) if a.net == 0 || b.net == 0 => ViolationType::Clearance,
+        _ => ViolationType::ShortingItems,
+    };
+    Some(Finding { kind, at: crossing.unwrap_or(gap.at), detail: Detail::Short(demand.distance), ..finding })
 }
 
-pub(crate) fn track_ends(object: &Object) -> Option<[Point; 2]> {
-    match &object.shape.core {
-        _ if object.role != Role::Track => None,
-        Core::Segment(ends) => Some(*ends),
-        Core::Arc(arc) => Some([arc.start, arc.end]),
-        _ => Some([object.anchor(); 2]),
+/// Two straight tracks that meet at an angle which a custom rule forbids.
+fn sharp_corner((i, a): Numbered, (j, b): Numbered, rulebook: &Rulebook) -> Option<Finding> {
+    let tracks = [a.straight_track()?, b.straight_track()?];
+    let shared_end = tracks[0].into_iter().find(|end| tracks[1].contains(end));
+    let at = shared_end.or_else(|| intersection(tracks[0], tracks[1]))?;
+    let [first, second] =
+        tracks.map(|[start, end]| if end == at { start - end } else { end - start }.vec().unit());
+    let mut degrees = first.dot(second).clamp(-1.0, 1.0).acos().to_degrees();
+    if shared_end.is_none() {
+        degrees = degrees.min(180.0 - degrees);
     }
+    let question = Question::new(ConstraintKind::TrackAngle, a).against(b).on(a.surface());
+    let constraint = rulebook.custom.apply(question, Constraint::default());
+    Finding::new(ViolationType::TrackAngle, [i, j], at).if_number_breaks(constraint, degrees.round() as i64)
 }
 
-/// An item that holds both ends of a short track counts for the nearer one only, as in KiCad.
+/// Another track or a graphic that holds both ends of a short track counts for the nearer one only, as in KiCad.
 fn held_ends(track: &Object, holder: &Object) -> u8 {
-    let Some(ends) = track_ends(track) else { return 0 };
+    let Some(ends) = track.track_ends() else { return 0 };
     match ends.map(|end| holder.shape.touches(&Shape::circle(end, track.shape.radius))) {
+        [true, true] if matches!(holder.role, Role::Fill | Role::Pad | Role::Via) => START | END,
         [true, true] => {
-            let marks = track_ends(holder).unwrap_or_else(|| [holder.anchor(); 2]);
+            let marks = holder.track_ends().unwrap_or_else(|| [holder.anchor(); 2]);
             let [start, end] = ends.map(|end| end.distance(marks[0]).min(end.distance(marks[1])).round());
             if start < end { START } else { END }
         }

@@ -1,25 +1,36 @@
 //! The design-rule check, in full or kept up to date through edits.
 
 mod adopt;
+mod alone;
 pub(crate) mod connect;
+mod coupling;
+pub(crate) mod custom;
 pub(crate) mod demand;
 mod describe;
 mod edge;
+mod finding;
 mod judge;
+mod lengths;
+mod mask;
 pub(crate) mod object;
+mod parts;
+mod query;
+pub(crate) mod rulebook;
 pub(crate) mod scene;
 mod state;
+mod thermal;
+mod ties;
 mod violation;
+mod zones;
 
 use std::collections::BTreeSet;
 
-pub(crate) use judge::track_ends;
-pub use violation::{Counts, ItemKind, Report, Severity, Status, Subject, Violation, ViolationType};
+pub use custom::{Constraint, ConstraintKind};
+pub use violation::{Counts, ItemKind, Report, Status, Subject, Unapplied, Violation};
 
-use self::judge::Verdicts;
-use self::object::Object;
 use self::state::{Search, State};
-use crate::board::{Board, Edit, EditError, Item, ItemId};
+use crate::board::{Board, Edit, EditError, ItemId};
+pub use crate::board::{Severity, ViolationType};
 
 /// Checks a whole board.
 pub fn check(board: &Board) -> Report {
@@ -61,49 +72,13 @@ impl Checker {
     pub fn apply(&mut self, edit: Edit) -> Result<Edit, EditError> {
         let undo = self.board.apply(edit)?;
         let mut changed = BTreeSet::new();
-        if collect_items(&undo, &mut changed) && !self.state.is_wasteful() {
-            self.state.update(&self.board, &changed);
-        } else {
+        let is_updated = collect_items(&undo, &mut changed)
+            && !self.state.is_wasteful()
+            && self.state.update(&self.board, &changed);
+        if !is_updated {
             self.state = State::new(&self.board, Search::Indexed);
         }
         Ok(undo)
-    }
-
-    /// The violations that adding these items would cause, with each other or with the board.
-    /// Their subjects have the ids that adding them in order would give. Dangling ends and open
-    /// connections are not looked at.
-    pub fn conflicts(&self, items: &[Item]) -> Result<Vec<Violation>, EditError> {
-        let scene = &self.state.scene;
-        let (mut proposed, mut unknown_nets) = (Vec::<Object>::new(), Vec::new());
-        for (id, item) in (self.board.next_id().0..).zip(items) {
-            self.board.admits(item)?;
-            proposed.extend(scene.propose(&self.board, ItemId(id), item.clone(), &mut unknown_nets));
-        }
-        let mut verdicts = Verdicts::default();
-        let numbered = || (scene.objects.len()..).zip(&proposed);
-        for (number, object) in numbered() {
-            let reach = scene.reach(object);
-            verdicts.judge_alone((number, object), self.board.rules());
-            scene.near(reach, object.layers, |other| {
-                if self.state.is_present(other) {
-                    verdicts.judge_pair(
-                        (number, object),
-                        (other, &scene.objects[other]),
-                        &scene.spacing,
-                        self.board.rules(),
-                    );
-                }
-            });
-            for earlier in numbered().take_while(|earlier| earlier.0 < number) {
-                if earlier.1.layers.meets(object.layers) && scene.reach(earlier.1).intersects(reach) {
-                    verdicts.judge_pair((number, object), earlier, &scene.spacing, self.board.rules());
-                }
-            }
-        }
-        let object = |number: usize| {
-            scene.objects.get(number).unwrap_or_else(|| &proposed[number - scene.objects.len()])
-        };
-        Ok(describe::violations(&self.board, verdicts.findings.iter(), object))
     }
 }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::demand::Spacing;
-use super::object::{Object, Origin, take_apart};
+use super::object::{Object, Origin};
+use super::parts::take_apart;
+use super::rulebook::Rulebook;
 use crate::board::{Board, Item, ItemId, Layers, Net, Rules};
 use crate::geometry::{Nm, Rect, Tree};
 
@@ -16,7 +17,7 @@ const MAX_LOOSE: usize = 256;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Scene {
-    pub spacing: Spacing,
+    pub rulebook: Rulebook,
     /// Removed objects stay, so that numbers keep their meaning.
     pub objects: Vec<Object>,
     /// For each object, its box with its margin, and its layers, which are none once it is removed.
@@ -64,22 +65,21 @@ impl Nets {
     }
 }
 
-fn set_net(object: &mut Object, (net, class): (u32, Nm), spacing: &Spacing) {
-    // Before KiCad 7, a pad with no net is in no class.
-    let class = if net == 0 && !spacing.thorough && object.pad().is_some() { 0 } else { class };
-    let (clearance, overrides) = match object.origin() {
-        Origin::Pad(pad) => pad.overrides.clearance.map_or((class, false), |own| (own, true)),
-        Origin::Zone(zone) => (zone.clearance.max(class), false),
-        Origin::Graphic(_) if net == 0 => (0, false),
-        _ => (class, false),
+fn set_net(object: &mut Object, (net, class): (u32, Nm)) {
+    let own = object.pad().and_then(|pad| pad.overrides.clearance).filter(|&own| own > 0);
+    object.clearance = match object.origin() {
+        Origin::Zone(zone) => zone.clearance.max(class),
+        _ if !object.has_net() => 0,
+        _ => own.unwrap_or(class),
     };
-    (object.net, object.clearance, object.overrides) = (net, clearance, overrides);
+    object.overrides = own.is_some();
+    object.net = net;
 }
 
 impl Scene {
     pub fn new(board: &Board) -> Self {
         let mut scene = Self {
-            spacing: Spacing::of(board),
+            rulebook: Rulebook::new(board),
             objects: Vec::new(),
             boxes: Vec::new(),
             tree: Tree::default(),
@@ -96,7 +96,7 @@ impl Scene {
         let first = self.objects.len();
         let parts = |chunk: &[(ItemId, &Arc<Item>)]| {
             let mut objects = Vec::with_capacity(2 * chunk.len());
-            chunk.iter().for_each(|&(id, item)| take_apart(id, item, board.layers(), &mut objects));
+            chunk.iter().for_each(|&(id, item)| take_apart(id, item, board, &mut objects));
             objects
         };
         let chunks: Vec<Vec<Object>> = match items.len() {
@@ -108,7 +108,7 @@ impl Scene {
         self.by_item.reserve(items.len());
         for mut object in chunks.into_iter().flatten() {
             if let Some(net) = object.net_name().map(|net| self.nets.enrol(net, board.rules())) {
-                set_net(&mut object, net, &self.spacing);
+                set_net(&mut object, net);
             }
             let number = self.objects.len();
             self.by_item.entry(object.id).or_insert(number..number).end += 1;
@@ -131,7 +131,7 @@ impl Scene {
     /// The objects that an item would have, without adding them.
     pub fn propose(&self, board: &Board, id: ItemId, item: Item, unknown_nets: &mut Vec<Net>) -> Vec<Object> {
         let mut objects = Vec::new();
-        take_apart(id, &Arc::new(item), board.layers(), &mut objects);
+        take_apart(id, &Arc::new(item), board, &mut objects);
         for object in &mut objects {
             let Some(net) = object.net_name().cloned() else { continue };
             let number = self.nets.number(&net).unwrap_or_else(|| {
@@ -139,7 +139,7 @@ impl Scene {
                 unknown_nets.push(net.clone());
                 (self.nets.count() + place) as u32
             });
-            set_net(object, (number, board.rules().class_of(&net).clearance), &self.spacing);
+            set_net(object, (number, board.rules().class_of(&net).clearance));
         }
         objects
     }
@@ -158,7 +158,7 @@ impl Scene {
 
     /// Two objects that have a rule to break have reaches that meet.
     pub fn reach(&self, object: &Object) -> Rect {
-        object.shape.bounds().inflated(self.spacing.margin(object))
+        object.shape.bounds().inflated(self.rulebook.margin(object))
     }
 
     /// Visits the objects whose reach meets that of object `number`, itself among them.

@@ -1,107 +1,20 @@
 //! What a check reports.
 
-use std::fmt;
+use serde::Serialize;
 
-use serde::{Deserialize, Serialize};
-
-use crate::board::{Board, Item, ItemId, Layers, Net};
+use crate::board::{Board, Item, ItemId, Layers, Net, Severity, ViolationType};
 use crate::geometry::{Nm, Point};
-use crate::kicad::Version;
-
-macro_rules! violation_types {
-    ($($(#[$doc:meta])* $variant:ident $name:literal,)*) => {
-        /// A class of violations. It prints, parses and serialises as KiCad 6 names it.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        #[non_exhaustive]
-        pub enum ViolationType {
-            $($(#[$doc])* #[serde(rename = $name)] $variant,)*
-        }
-
-        impl ViolationType {
-            pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant),*];
-
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $name,)*
-                }
-            }
-        }
-    };
-}
-
-violation_types! {
-    /// Copper of two nets is too close, or touches.
-    Clearance "clearance",
-    /// Two pads with one number are on different nets.
-    ShortingItems "shorting_items",
-    HoleClearance "hole_clearance",
-    HoleNearHole "hole_near_hole",
-    HolesCoLocated "holes_co_located",
-    CopperEdgeClearance "copper_edge_clearance",
-    TrackWidth "track_width",
-    ViaDiameter "via_diameter",
-    DrillOutOfRange "drill_out_of_range",
-    MicroviaDrillOutOfRange "microvia_drill_out_of_range",
-    AnnularWidth "annular_width",
-    /// Something is in a keepout that bans it.
-    ItemsNotAllowed "items_not_allowed",
-    TrackDangling "track_dangling",
-    ViaDangling "via_dangling",
-    CourtyardsOverlap "courtyards_overlap",
-    InvalidOutline "invalid_outline",
-    /// Listed in [`Report::unconnected`], apart from the others.
-    UnconnectedItems "unconnected_items",
-}
-
-impl ViolationType {
-    pub fn default_severity(self) -> Severity {
-        match self {
-            Self::TrackDangling | Self::ViaDangling | Self::HolesCoLocated => Severity::Warning,
-            _ => Severity::Error,
-        }
-    }
-
-    /// Its name in the projects of this version.
-    pub(crate) fn later_name(self, version: Version) -> &'static str {
-        if self == Self::HoleNearHole && version > Version::KICAD_8 { "hole_to_hole" } else { self.name() }
-    }
-}
-
-impl fmt::Display for ViolationType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl std::str::FromStr for ViolationType {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        Self::ALL
-            .into_iter()
-            .find(|kind| kind.name() == name)
-            .ok_or_else(|| format!("{name:?} is no type of violation"))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Severity {
-    Error,
-    Warning,
-    Ignore,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Active,
     Waived,
-    /// Its class is ignored.
+    /// The project ignores its class, or excludes it.
     Hidden,
 }
 
-/// Keepouts count as zones, and courtyards as graphics.
+/// Keepouts count as zones, and footprints as graphics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ItemKind {
@@ -140,7 +53,7 @@ pub struct Violation {
     pub short: bool,
     /// The place of the fault.
     pub at: Point,
-    /// What was measured and what the rule asks, for the types that measure.
+    /// What was measured and what the rule asks, for the types that measure a length.
     pub actual: Option<Nm>,
     pub required: Option<Nm>,
     pub subjects: Vec<Subject>,
@@ -152,6 +65,18 @@ impl Violation {
     pub(crate) fn involves_pour(&self, board: &Board) -> bool {
         self.subjects.iter().any(|subject| matches!(board.item(subject.item), Some(Item::Zone(_))))
     }
+}
+
+/// A rule that the check cannot apply.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Unapplied {
+    /// What breaking it would be.
+    pub severity: Severity,
+    /// Whether it is a custom rule, and not a type that the project has made an error.
+    pub custom: bool,
+    /// Names the rule and the cause.
+    pub message: String,
 }
 
 /// `raw` is the sum of the others.
@@ -172,6 +97,8 @@ pub struct Report {
     pub unconnected: Vec<Violation>,
     /// What this board has that was not checked or only approximated, and defaults that were used.
     pub notes: Vec<String>,
+    /// The rules that could not be applied. With one that is an error, no board can be said to pass.
+    pub unapplied: Vec<Unapplied>,
 }
 
 impl Report {
@@ -189,6 +116,11 @@ impl Report {
             hidden: count(Status::Hidden),
             raw: self.all().count(),
         }
+    }
+
+    /// Whether it has no error, and no rule went unapplied that could have found one.
+    pub fn passes(&self) -> bool {
+        self.errors().next().is_none() && self.unapplied.iter().all(|rule| rule.severity != Severity::Error)
     }
 
     /// The active violations and open connections whose severity is error.

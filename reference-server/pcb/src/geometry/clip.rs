@@ -114,6 +114,11 @@ impl Area {
         Self(self.0.outline(&OutlineStyle::new(distance as f64).line_join(join)))
     }
 
+    /// The outer rings and the holes.
+    pub fn rings(&self) -> impl Iterator<Item = Vec<Point>> {
+        self.0.iter().flatten().map(|ring| ring.iter().map(|&[x, y]| Vec2::new(x, y).round()).collect())
+    }
+
     /// Each island as one ring, with its holes joined to the outside by slits.
     pub fn islands(&self) -> Vec<Vec<Point>> {
         let points = |ring: &Ring| ring.iter().map(|&[x, y]| Vec2::new(x, y).round()).collect();

@@ -48,6 +48,14 @@ pub(crate) fn segments_cross([a, b]: [Point; 2], [c, d]: [Point; 2]) -> bool {
     crossing(Vec2::ZERO, (b - a).vec(), (c - a).vec(), (d - a).vec()).is_some()
 }
 
+/// Where two segments that are not parallel cross or touch.
+pub(crate) fn intersection([a, b]: [Point; 2], [c, d]: [Point; 2]) -> Option<Point> {
+    let (first, second, apart) = ((b - a).vec(), (d - c).vec(), (c - a).vec());
+    let [along_first, along_second] = [second, first].map(|other| apart.cross(other) / first.cross(second));
+    let is_on_both = (0.0..=1.0).contains(&along_first) && (0.0..=1.0).contains(&along_second);
+    is_on_both.then(|| a + (first * along_first).round())
+}
+
 /// The band along a segment's line. Testing against it needs no division, and rules out most of
 /// what only a slanted segment's box is near.
 #[derive(Clone, Copy)]

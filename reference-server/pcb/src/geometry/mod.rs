@@ -11,11 +11,11 @@ mod shape;
 mod tree;
 
 pub(crate) use arc::Arc;
-pub(crate) use distance::segments_cross;
+pub(crate) use distance::{intersection, segments_cross};
 pub(crate) use point::Vec2;
 pub use point::{Point, Rect};
 pub(crate) use polygon::{Polygon, edges, inset, signed_area};
-pub(crate) use shape::{Core, Shape};
+pub(crate) use shape::{Core, Gap, Shape};
 pub(crate) use tree::{Tree, hilbert};
 
 /// A length in nanometres.

@@ -101,6 +101,24 @@ impl Shape {
         }
     }
 
+    /// A shape that nothing touches.
+    pub fn empty() -> Self {
+        Self::union(Vec::new())
+    }
+
+    /// The edges of closed rings, without their inside.
+    pub fn rim(rings: &[Vec<Point>]) -> Self {
+        Self::union(rings.iter().flat_map(|ring| edges(ring)).map(|[a, b]| Self::segment(a, b, 0)).collect())
+    }
+
+    /// Visits the straight edges of a simple shape's core whose boxes meet `area`.
+    pub fn edges_in(&self, area: Rect, mut visit: impl FnMut([Point; 2]) -> ControlFlow<()>) {
+        let _ = self.core.curves_in(area, |curve| match curve {
+            Curve::Line(edge) => visit(edge),
+            Curve::Arc(_) => ControlFlow::Continue(()),
+        });
+    }
+
     pub fn bounds(&self) -> Rect {
         let core = match &self.core {
             Core::Segment([a, b]) => Rect::new(*a, *b),

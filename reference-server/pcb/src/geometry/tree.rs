@@ -11,7 +11,7 @@ const FANOUT: usize = 8;
 /// Eight boxes, one array for each side, so that a few vector instructions test them all.
 #[derive(Clone, Debug, Default)]
 #[repr(align(32))]
-struct Node {
+struct Branch {
     min_x: [i32; FANOUT],
     min_y: [i32; FANOUT],
     max_x: [i32; FANOUT],
@@ -33,7 +33,7 @@ impl Entry {
     }
 }
 
-impl Node {
+impl Branch {
     /// The node of these entries, and its own entry in the level above.
     fn pack(entries: &[Entry]) -> (Self, Entry) {
         let mut node = Self::default();
@@ -65,7 +65,7 @@ impl Node {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tree {
     /// Leaves first. The children of node `n` are nodes `8n..8n + 8` of the level before.
-    levels: Vec<Vec<Node>>,
+    levels: Vec<Vec<Branch>>,
     /// For each leaf entry, its place in the input.
     order: Vec<u32>,
 }
@@ -92,7 +92,7 @@ impl Tree {
         let mut levels = Vec::new();
         while entries.len() > usize::from(!levels.is_empty()) {
             let nodes;
-            (nodes, entries) = entries.chunks(FANOUT).map(Node::pack).unzip();
+            (nodes, entries) = entries.chunks(FANOUT).map(Branch::pack).unzip();
             levels.push(nodes);
         }
         Self { levels, order }

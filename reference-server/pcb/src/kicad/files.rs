@@ -35,10 +35,15 @@ pub fn load(path: &Path) -> Result<Board, FileError> {
 /// Writes a board, and its rules beside it. Each file is replaced whole or not at all.
 pub fn save(board: &Board, path: &Path) -> Result<(), FileError> {
     let written = write(board);
-    let custom_rules = board.source.as_ref().and_then(|source| source.custom_rules.as_ref());
     replace(path, &written.board)?;
     replace(&path.with_extension("kicad_pro"), &written.project)?;
-    custom_rules.map_or(Ok(()), |text| replace(&path.with_extension("kicad_dru"), text))
+    let custom_rules = path.with_extension("kicad_dru");
+    match board.rules().custom.as_str() {
+        "" if !custom_rules.exists() => Ok(()),
+        // The rules of a board that was here before would apply to this one.
+        "" => replace(&custom_rules, "(version 1)\n"),
+        text => replace(&custom_rules, text),
+    }
 }
 
 fn read_text(path: &Path) -> Result<String, FileError> {

@@ -1,14 +1,13 @@
 //! The rules in a `.kicad_pro` file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use regex_lite::Regex;
 use serde_json::{Value, json};
 
 use super::{ParseError, Version};
-use crate::board::{Net, NetClass, Rules, validate};
-use crate::drc::ViolationType;
-use crate::geometry::{Nm, mm, to_mm};
+use crate::board::{Net, NetClass, Rules, Severity, ViolationType, validate};
+use crate::geometry::{Nm, Point, mm, to_mm};
 use crate::glob;
 
 /// Each limit's key in a project, and in the `setup` of a KiCad 5 board if it has one there.
@@ -37,16 +36,51 @@ pub(super) fn sizes(class: &mut NetClass) -> [(&'static str, &'static str, &mut 
     ]
 }
 
-/// What the KiCad that wrote this version assumes where a project says nothing.
-pub(super) fn default_rules(version: Version) -> Rules {
-    let mut rules = Rules::default();
-    if version > Version::KICAD_6 {
-        (rules.min_track_width, rules.min_via_diameter) = (0, 500_000);
-        (rules.min_annular_width, rules.edge_clearance) = (100_000, 500_000);
-        let class = &mut rules.default_class;
-        (class.track_width, class.via_diameter, class.via_drill) = (200_000, 600_000, 300_000);
+/// What KiCad 9 assumes where a project says nothing.
+pub(super) fn default_rules() -> Rules {
+    Rules {
+        min_track_width: 0,
+        min_via_diameter: 500_000,
+        min_annular_width: 100_000,
+        edge_clearance: 500_000,
+        min_spokes: 2,
+        default_class: NetClass {
+            track_width: 200_000,
+            via_diameter: 600_000,
+            via_drill: 300_000,
+            ..NetClass::default()
+        },
+        ..Rules::default()
     }
-    rules
+}
+
+/// Each table by class, with its key in a project and in the `net_class` of a KiCad 5 board.
+pub(super) fn tables(rules: &mut Rules) -> [(&'static str, &'static str, &mut BTreeMap<String, Nm>); 3] {
+    [
+        ("diff_pair_gap", "diff_pair_gap", &mut rules.pair_gaps),
+        ("diff_pair_width", "diff_pair_width", &mut rules.pair_widths),
+        ("microvia_diameter", "uvia_dia", &mut rules.microvia_diameters),
+    ]
+}
+
+/// KiCad's types that need the silkscreen or the shape of a pour's necks. Each is a warning by default.
+const UNCHECKED: [&str; 9] = [
+    "silk_overlap",
+    "silk_over_copper",
+    "silk_edge_clearance",
+    "text_height",
+    "text_thickness",
+    "mirrored_text_on_front_layer",
+    "nonmirrored_text_on_back_layer",
+    "copper_sliver",
+    "connection_width",
+];
+
+/// An entry of `drc_exclusions`, which names its items by their UUIDs.
+pub(super) struct ExcludedMarker<'a> {
+    pub kind: ViolationType,
+    pub at: Point,
+    pub items: Vec<&'a str>,
 }
 
 pub(super) struct Project(Value);
@@ -80,6 +114,35 @@ fn object_at<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut Value {
     })
 }
 
+fn read_severities(settings: &Value, rules: &mut Rules) {
+    let stated = |name: &str| serde_json::from_value(settings["rule_severities"][name].clone()).ok();
+    for kind in ViolationType::ALL {
+        let severity = stated(kind.kicad_name()).or_else(|| stated(kind.name()));
+        if let Some(severity) = severity.filter(|&severity| severity != kind.default_severity()) {
+            rules.severities.insert(kind, severity);
+        }
+    }
+    for name in UNCHECKED {
+        if let Some(severity @ (Severity::Error | Severity::Ignore)) = stated(name) {
+            rules.unchecked.insert(name.to_owned(), severity);
+        }
+    }
+    let has_least_width = settings["rules"]["min_connection"].as_f64().is_some_and(|width| width > 0.0);
+    if !has_least_width && !rules.custom.contains("connection_width") {
+        rules.unchecked.retain(|name, severity| name != "connection_width" || *severity == Severity::Ignore);
+    }
+}
+
+/// The text is `type|x|y|uuid|uuid`, with a layer among the UUIDs for some types.
+fn marker(text: &str) -> Option<ExcludedMarker<'_>> {
+    let mut fields = text.split('|');
+    let kind = fields.next()?.parse().ok()?;
+    let mut coordinate = || fields.next()?.parse::<i32>().ok().map(Nm::from);
+    let at = Point::new(coordinate()?, coordinate()?);
+    let items = fields.filter(|field| field.len() == 36 && field.contains(|c| c != '0' && c != '-'));
+    Some(ExcludedMarker { kind, at, items: items.collect() })
+}
+
 impl Project {
     pub fn parse(text: Option<&str>) -> Result<Self, ParseError> {
         let text = text.unwrap_or("{}").trim_start_matches('\u{feff}');
@@ -90,25 +153,26 @@ impl Project {
         }
     }
 
-    pub fn rules(&self, version: Version) -> Result<Rules, ParseError> {
-        let mut rules = default_rules(version);
+    /// `custom` is the text of the `.kicad_dru` file.
+    pub fn rules(&self, custom: &str) -> Result<Rules, ParseError> {
+        let mut rules = Rules { custom: custom.to_owned(), ..default_rules() };
         let settings = &self.0["board"]["design_settings"];
         for (key, _, limit) in limits(&mut rules) {
             read_length(&settings["rules"], key, limit)?;
         }
-        for kind in ViolationType::ALL {
-            let stated =
-                [kind.later_name(version), kind.name()].map(|name| &settings["rule_severities"][name]);
-            let severity = stated.into_iter().find_map(|value| serde_json::from_value(value.clone()).ok());
-            rules
-                .severities
-                .extend(severity.filter(|&it| it != kind.default_severity()).map(|it| (kind, it)));
+        if settings["rules"]["min_copper_edge_clearance"].as_f64().is_some_and(|size| size < 0.0) {
+            rules.edge_clearance = 0;
         }
+        read_length(&settings["rules"], "solder_mask_to_copper_clearance", &mut rules.mask.to_copper)?;
+        if let Some(count) = settings["rules"]["min_resolved_spokes"].as_u64() {
+            rules.min_spokes = count.min(99) as u32;
+        }
+        read_severities(settings, &mut rules);
         rules.default_class = self.merged(&["Default"], &rules.default_class)?;
         for name in self.classes().iter().filter_map(|class| class["name"].as_str()) {
-            rules.pair_gaps.extend(
-                self.class(name)["diff_pair_gap"].as_f64().map(|gap| (name.to_owned(), mm(gap).max(0))),
-            );
+            for (key, _, table) in tables(&mut rules) {
+                table.extend(self.class(name)[key].as_f64().map(|size| (name.to_owned(), mm(size).max(0))));
+            }
             if rules.all_classes().all(|known| known.name != name) {
                 rules.classes.push(self.merged(&[name], &rules.default_class)?);
             }
@@ -117,8 +181,18 @@ impl Project {
         Ok(rules)
     }
 
-    pub fn has_exclusions(&self) -> bool {
-        !list(&self.0["board"]["design_settings"]["drc_exclusions"]).is_empty()
+    pub fn counts_via_heights(&self) -> bool {
+        self.0["board"]["design_settings"]["rules"]["use_height_for_length_calcs"] != false
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.0["text_variables"][name].as_str()
+    }
+
+    /// Those of types that are checked.
+    pub fn exclusions(&self) -> Vec<ExcludedMarker<'_>> {
+        let entries = list(&self.0["board"]["design_settings"]["drc_exclusions"]);
+        entries.iter().filter_map(|entry| entry.as_str().or(entry[0].as_str())).filter_map(marker).collect()
     }
 
     fn classes(&self) -> &[Value] {
@@ -165,14 +239,11 @@ impl Project {
     }
 
     fn assign_one(&self, net: &Net, mut names: Vec<&str>, rules: &mut Rules) -> Result<(), ParseError> {
-        let priority = |name: &str| self.class(name)["priority"].as_i64();
-        names.retain(|name| !self.class(name).is_null());
-        names.sort_by_key(|name| priority(name));
+        // Before classes had priorities, their order gave them one.
+        let place = |name: &str| self.classes().iter().position(|class| class["name"] == name);
+        names.retain(|name| place(name).is_some());
+        names.sort_by_key(|name| (self.class(name)["priority"].as_i64(), place(name)));
         names.dedup();
-        // Before classes had priorities, the first match won.
-        if names.first().is_some_and(|name| priority(name).is_none()) {
-            names.truncate(1);
-        }
         names.retain(|&name| name != "Default");
         if !names.is_empty() {
             let class = self.merged(&names, &rules.default_class)?;
@@ -194,8 +265,14 @@ impl Project {
         for (key, _, limit) in limits(&mut rules.clone()) {
             object_at(settings, &["rules"])[key] = to_mm(*limit).into();
         }
+        object_at(settings, &["rules"])["min_resolved_spokes"] = rules.min_spokes.into();
+        object_at(settings, &["rules"])["solder_mask_to_copper_clearance"] =
+            to_mm(rules.mask.to_copper).into();
+        let severities = object_at(settings, &["rule_severities"]);
         for kind in ViolationType::ALL {
-            object_at(settings, &["rule_severities"])[kind.later_name(version)] = json!(rules.severity(kind));
+            let is_renamed = version > Version::KICAD_8 || !severities[kind.kicad_name()].is_null();
+            severities[if is_renamed { kind.kicad_name() } else { kind.name() }] =
+                json!(rules.severity(kind));
         }
         let nets = object_at(&mut self.0, &["net_settings"]);
         nets["classes"] = classes.into();
@@ -217,8 +294,15 @@ impl Project {
         for (key, _, size) in sizes(&mut class.clone()) {
             entry[key] = to_mm(*size).into();
         }
-        if let Some(&gap) = rules.pair_gaps.get(&class.name) {
-            entry["diff_pair_gap"] = to_mm(gap).into();
+        let by_class = [
+            ("diff_pair_gap", &rules.pair_gaps),
+            ("diff_pair_width", &rules.pair_widths),
+            ("microvia_diameter", &rules.microvia_diameters),
+        ];
+        for (key, table) in by_class {
+            if let Some(&size) = table.get(&class.name) {
+                entry[key] = to_mm(size).into();
+            }
         }
         if version <= Version::KICAD_6 && name != "Default" {
             let members = rules.assignments.iter().filter(|(_, assigned)| **assigned == class.name);

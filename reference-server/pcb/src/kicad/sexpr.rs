@@ -60,6 +60,10 @@ impl<'a> Document<'a> {
                         return fail(start, "the file ends inside this string; it is cut short".to_owned());
                     }
                 },
+                // Some builds of KiCad 8 left out the bracket that opens this list.
+                b'f' if bytes[..start].ends_with(b")") && bytes[start..].starts_with(b"filter_ratio ") => {
+                    at += bytes[at..].iter().position(|&byte| byte == b')').map_or(0, |end| end + 1);
+                }
                 _ => {
                     at += bytes[at..]
                         .iter()
@@ -164,6 +168,11 @@ impl<'a> Node<'a> {
     /// The first value of the list with this head as written, or else nothing.
     pub fn word(self, head: &'static str) -> &'a str {
         self.value(head).map_or("", Self::raw)
+    }
+
+    /// The first value of the list with this head without its quotes, or else nothing.
+    pub fn text_of(self, head: &'static str) -> Cow<'a, str> {
+        self.value(head).map(Self::text).unwrap_or_default()
     }
 
     /// True for a bare `name`, `(name)` and `(name yes)`.

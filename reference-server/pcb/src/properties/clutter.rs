@@ -163,7 +163,8 @@ impl<'a> Clutter<'a> {
             0..9 => {
                 let end = if self.rarely() { self.spot(board).0 } else { at + self.offset(4_000_000) };
                 let mid = self.rarely().then(|| self.bulge(at, end));
-                Track { start: at, mid, end, width: self.length(SNAP, 800_000), layer, net }.into()
+                Track { start: at, mid, end, width: self.length(SNAP, 800_000), layer, net, bare: false }
+                    .into()
             }
             9..12 => self.via(at, net, board).into(),
             12..14 => self.footprint().into(),
@@ -173,8 +174,13 @@ impl<'a> Clutter<'a> {
                 let bans = Bans { tracks, vias, pads, pours, footprints };
                 Keepout { bans, ..Keepout::new(layer, self.ring(at, 3_000_000)) }.into()
             }
-            17 => Graphic { stroke: self.stroke(at), surface: Surface::Copper(layer), net: Net::default() }
-                .into(),
+            17 => Graphic {
+                stroke: self.stroke(at),
+                surface: Surface::Copper(layer),
+                net: Net::default(),
+                bare: false,
+            }
+            .into(),
             18 => Graphic::new(Figure::Circle([at, at + self.offset(1_000_000)]), Surface::Edge).into(),
             _ => {
                 let (text, size) = (self.pick(["V1", "jig\n(2)"]).to_owned(), Point::mm(1.0, 1.2));

@@ -1,11 +1,10 @@
 //! Fits a lattice to the board: narrows it at tight pads, and moves nodes to where a track fits.
 
-use super::grid::Node;
+use super::grid::GridNode;
 use super::lattice::{Lattice, Shift};
 use super::obstacles::{NOBODY, Obstacle, Obstacles, Owner};
 use crate::board::Layers;
 use crate::drc::object::{Object, Role};
-use crate::drc::track_ends;
 use crate::geometry::{Nm, Point, Rect, Shape, Vec2};
 
 /// Where a track should end on a pad or a via, and the half of its long axis.
@@ -37,7 +36,7 @@ impl Landing {
 
     /// Both ends of a track, which may be too thin to have a node of the grid on it.
     pub fn on_track(object: &Object, owner: Owner) -> impl Iterator<Item = Self> {
-        let ends = track_ends(object).into_iter().flatten();
+        let ends = object.track_ends().into_iter().flatten();
         ends.map(move |center| Self {
             center,
             axis: Point::ZERO,
@@ -71,7 +70,7 @@ impl Lattice {
         }
     }
 
-    fn pin(&mut self, node: Node, at: Point, settled: &mut [bool]) {
+    fn pin(&mut self, node: GridNode, at: Point, settled: &mut [bool]) {
         let offset = at - self.grid.point(node);
         if offset.vec().length() < self.grid.pitch as f64 {
             self.cell_mut(node).shift = Shift::new(offset);

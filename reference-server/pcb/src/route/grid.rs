@@ -13,13 +13,13 @@ pub(super) const DIAGONAL: u32 = 28;
 
 /// A grid point on the layer with this index. Nodes sort by row.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Node {
+pub(super) struct GridNode {
     pub y: i16,
     pub x: i16,
     pub layer: u8,
 }
 
-impl Node {
+impl GridNode {
     pub fn step(self, direction: usize) -> Self {
         let (dx, dy) = DIRECTIONS[direction];
         Self { x: self.x + dx, y: self.y + dy, ..self }
@@ -45,34 +45,34 @@ impl Node {
 /// A block of grid points, both ends included.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Window {
-    pub min: Node,
-    pub max: Node,
+    pub min: GridNode,
+    pub max: GridNode,
 }
 
 impl Window {
-    pub fn around(nodes: impl Iterator<Item = Node>) -> Self {
-        let empty = Self { min: Node { x: i16::MAX, y: i16::MAX, layer: 0 }, max: Node::default() };
+    pub fn around(nodes: impl Iterator<Item = GridNode>) -> Self {
+        let empty = Self { min: GridNode { x: i16::MAX, y: i16::MAX, layer: 0 }, max: GridNode::default() };
         nodes.fold(empty, |Self { min, max }, node| Self {
-            min: Node { x: min.x.min(node.x), y: min.y.min(node.y), layer: 0 },
-            max: Node { x: max.x.max(node.x), y: max.y.max(node.y), layer: 0 },
+            min: GridNode { x: min.x.min(node.x), y: min.y.min(node.y), layer: 0 },
+            max: GridNode { x: max.x.max(node.x), y: max.y.max(node.y), layer: 0 },
         })
     }
 
-    pub fn nodes(self, layer: u8) -> impl Iterator<Item = Node> {
+    pub fn nodes(self, layer: u8) -> impl Iterator<Item = GridNode> {
         (self.min.y..self.max.y + 1)
-            .flat_map(move |y| (self.min.x..self.max.x + 1).map(move |x| Node { x, y, layer }))
+            .flat_map(move |y| (self.min.x..self.max.x + 1).map(move |x| GridNode { x, y, layer }))
     }
 
     pub fn columns(self) -> usize {
         (self.max.x - self.min.x + 1).max(0) as usize
     }
 
-    pub fn contains(self, node: Node) -> bool {
+    pub fn contains(self, node: GridNode) -> bool {
         (self.min.x..=self.max.x).contains(&node.x) && (self.min.y..=self.max.y).contains(&node.y)
     }
 
-    pub fn distance(self, node: Node) -> u32 {
-        node.distance(Node {
+    pub fn distance(self, node: GridNode) -> u32 {
+        node.distance(GridNode {
             x: node.x.max(self.min.x).min(self.max.x),
             y: node.y.max(self.min.y).min(self.max.y),
             ..node
@@ -116,25 +116,25 @@ impl Grid {
 
     /// The index of a node's place, which all layers share.
     #[inline]
-    pub fn site(&self, node: Node) -> usize {
+    pub fn site(&self, node: GridNode) -> usize {
         node.y as usize * self.columns + node.x as usize
     }
 
     #[inline]
-    pub fn index(&self, node: Node) -> usize {
+    pub fn index(&self, node: GridNode) -> usize {
         usize::from(node.layer) * self.sites() + self.site(node)
     }
 
     #[inline]
-    pub fn point(&self, node: Node) -> Point {
+    pub fn point(&self, node: GridNode) -> Point {
         self.origin + Point::new(node.x.into(), node.y.into()) * self.pitch
     }
 
-    pub fn nearest(&self, point: Point, layer: u8) -> Node {
+    pub fn nearest(&self, point: Point, layer: u8) -> GridNode {
         let along = |offset: Nm, count: usize| {
             ((offset + self.pitch / 2) / self.pitch).clamp(0, count as Nm - 1) as i16
         };
-        Node {
+        GridNode {
             x: along(point.x - self.origin.x, self.columns),
             y: along(point.y - self.origin.y, self.rows),
             layer,
@@ -147,8 +147,8 @@ impl Grid {
 
     pub fn whole(&self) -> Window {
         Window {
-            min: Node::default(),
-            max: Node { x: self.columns as i16 - 1, y: self.rows as i16 - 1, layer: 0 },
+            min: GridNode::default(),
+            max: GridNode { x: self.columns as i16 - 1, y: self.rows as i16 - 1, layer: 0 },
         }
     }
 

@@ -1,6 +1,6 @@
 //! Makes a legal routing shorter and takes vias out of it, one branch at a time.
 
-use super::grid::Node;
+use super::grid::GridNode;
 use super::router::Router;
 use super::search::Costs;
 use super::wiring::Wiring;
@@ -23,7 +23,7 @@ impl Router {
             let pushy = self.costs(VIA_SPACINGS, 0, Some(strict.via / 16));
             run.random.shuffle(&mut order);
             for &net in &order {
-                let middles: Vec<Node> =
+                let middles: Vec<GridNode> =
                     self.tasks[net].wiring.branches.iter().map(|it| it.nodes[it.nodes.len() / 2]).collect();
                 for middle in middles.into_iter().take_while(|_| run.may_improve()) {
                     let branches = &self.tasks[net].wiring.branches;
@@ -43,10 +43,10 @@ impl Router {
 
     fn price(&self, net: usize, costs: &Costs) -> u32 {
         let branches = &self.tasks[net].wiring.branches;
-        let step = |[a, b]: [Node; 2]| {
+        let step = |[a, b]: [GridNode; 2]| {
             a.direction_to(b).map_or(0, |direction| costs.steps[usize::from(a.layer)][direction % 4])
         };
-        let mut vias: Vec<Node> =
+        let mut vias: Vec<GridNode> =
             branches.iter().flat_map(|branch| branch.vias()).map(|via| via.on(0)).collect();
         vias.sort_unstable();
         vias.dedup();

@@ -4,7 +4,7 @@
 //! measured exactly where it then lies. So a coarse grid finds the gaps that a fine one would.
 
 use super::gauge::{Gauge, Piece};
-use super::grid::{DIRECTIONS, Grid, Node};
+use super::grid::{DIRECTIONS, Grid, GridNode};
 use super::obstacles::{ANYONE, NOBODY, Obstacles, Owner};
 use crate::board::{Layers, Rules};
 use crate::geometry::{Nm, Point, Shape};
@@ -97,39 +97,39 @@ impl Lattice {
     }
 
     #[inline]
-    pub fn cell(&self, node: Node) -> &Cell {
+    pub fn cell(&self, node: GridNode) -> &Cell {
         &self.cells[self.grid.index(node)]
     }
 
-    pub fn cell_mut(&mut self, node: Node) -> &mut Cell {
+    pub fn cell_mut(&mut self, node: GridNode) -> &mut Cell {
         &mut self.cells[self.grid.index(node)]
     }
 
-    pub fn site(&self, node: Node) -> &Site {
+    pub fn site(&self, node: GridNode) -> &Site {
         &self.sites[self.grid.site(node)]
     }
 
     #[inline]
-    pub fn position(&self, node: Node) -> Point {
+    pub fn position(&self, node: GridNode) -> Point {
         self.grid.point(node) + self.cell(node).shift.offset()
     }
 
-    pub fn via_position(&self, node: Node) -> Point {
+    pub fn via_position(&self, node: GridNode) -> Point {
         self.grid.point(node) + self.site(node).shift.offset()
     }
 
-    pub fn width(&self, a: Node, b: Node) -> Nm {
+    pub fn width(&self, a: GridNode, b: GridNode) -> Nm {
         self.cell(a).width.min(self.cell(b).width).into()
     }
 
     /// The owner and load of the edge that leaves a node in this direction.
-    pub fn edge(&self, node: Node, direction: usize) -> (Owner, Load) {
+    pub fn edge(&self, node: GridNode, direction: usize) -> (Owner, Load) {
         let cell = self.cell(if direction < 4 { node } else { node.step(direction) });
         (cell.owner[direction % 4], cell.load[direction % 4])
     }
 
     /// Whether a net can leave the node at all.
-    pub fn is_usable(&self, node: Node, owner: Owner) -> bool {
+    pub fn is_usable(&self, node: GridNode, owner: Owner) -> bool {
         let inside = node.x > 0 && node.y > 0 && self.grid.whole().contains(node.step(1));
         inside && (0..8).any(|direction| [ANYONE, owner].contains(&self.edge(node, direction).0))
     }
@@ -159,7 +159,7 @@ impl Lattice {
         let last = self.grid.whole().max;
         let rows = (0..=last.x).flat_map(|x| [(x, 0), (x, last.y)]);
         for (x, y) in rows.chain((0..=last.y).flat_map(|y| [(0, y), (last.x, y)])) {
-            let node = Node { x, y, layer };
+            let node = GridNode { x, y, layer };
             self.cell_mut(node).owner = [NOBODY; 4];
             for edge in 0..4 {
                 let before = node.step(edge + 4);

@@ -39,7 +39,12 @@ impl Obstacles {
         let (board, scene) = (checker.board(), &checker.state.scene);
         let probes = |item: Item| {
             let mut objects = scene.propose(board, board.next_id(), item, &mut Vec::new());
-            objects.iter_mut().for_each(|probe| (probe.net, probe.clearance) = (u32::MAX, gauge.clearance));
+            for probe in &mut objects {
+                // It stands for copper of another net on any layer.
+                probe.net = u32::MAX;
+                probe.clearance = gauge.clearance;
+                probe.layers = board.layers();
+            }
             objects
         };
         let track = probes(Track::new(Point::ZERO, Point::ZERO, 0, Layer::FRONT, Net::default()).into());
@@ -160,10 +165,9 @@ fn tie_shares(object: &Object) -> Vec<(Shape, &Net)> {
     tied.iter().map(|pad| (share(pad), &pad.net)).collect()
 }
 
-/// The gap that the rules of every version of KiCad ask for, and a little more where KiCad is inexact.
+/// The gap that the rules ask for, and a little more where KiCad is inexact.
 fn distance(checker: &Checker, probe: &Object, object: &Object) -> Option<Nm> {
-    let spacing = checker.state.scene.spacing;
-    let demand = spacing.strictest().demand(probe, object);
+    let demand = checker.state.scene.rulebook.demands(probe, object).max_by_key(|demand| demand.distance);
     let distance = match (object.role, demand) {
         // A hole cuts a track even on a board that asks for no distance to it.
         (Role::Graphic | Role::Hole, None) if probe.role != Role::Hole => probe.clearance,
@@ -171,10 +175,6 @@ fn distance(checker: &Checker, probe: &Object, object: &Object) -> Option<Nm> {
         (Role::Keepout(_), _) => 4 * SLACK,
         (Role::Edge | Role::Hole, Some(it)) if it.kind != ViolationType::HoleNearHole => {
             it.distance.max(probe.clearance)
-        }
-        // Later versions report copper that shows in another net's mask opening.
-        (Role::Pad, Some(it)) if spacing.thorough => {
-            it.distance.max(object.pad()?.overrides.mask_margin.unwrap_or(0) + SLACK)
         }
         (_, Some(it)) => it.distance,
     };

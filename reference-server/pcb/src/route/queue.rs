@@ -1,6 +1,6 @@
 //! A priority queue of buckets, for keys that are small and rise.
 
-use super::grid::Node;
+use super::grid::GridNode;
 
 /// Keys that differ only in this many low bits share a bucket.
 const COARSENESS: u32 = 2;
@@ -13,7 +13,7 @@ pub(super) struct Queue {
     /// For each bucket, its latest entry.
     heads: Vec<u32>,
     /// A node, and the entry before it in its bucket.
-    entries: Vec<(Node, u32)>,
+    entries: Vec<(GridNode, u32)>,
     lowest: usize,
     len: usize,
 }
@@ -30,7 +30,7 @@ impl Queue {
     }
 
     #[inline]
-    pub fn push(&mut self, key: u32, node: Node) {
+    pub fn push(&mut self, key: u32, node: GridNode) {
         let bucket = (key.min(MAX_KEY) >> COARSENESS) as usize;
         if bucket >= self.heads.len() {
             self.heads.resize(bucket + 256, NONE);
@@ -53,7 +53,7 @@ impl Queue {
 
     /// The latest of the entries with the lowest key.
     #[inline]
-    pub fn pop(&mut self) -> Option<Node> {
+    pub fn pop(&mut self) -> Option<GridNode> {
         self.lowest_key()?;
         let node;
         (node, self.heads[self.lowest]) = self.entries[self.heads[self.lowest] as usize];

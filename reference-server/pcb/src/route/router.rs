@@ -1,7 +1,7 @@
 //! The routes of all nets on one grid, and the moves that the passes are made of.
 
 use super::gauge::Piece;
-use super::grid::{Grid, Node, STEP, Window};
+use super::grid::{Grid, GridNode, STEP, Window};
 use super::lattice::{Lattice, Load};
 use super::obstacles::{Obstacles, Owner};
 use super::search::{Costs, History, Request, Searcher};
@@ -50,7 +50,7 @@ pub(super) struct Router {
 /// The nodes that a path may start from, and the terminal or branch that each is on.
 #[derive(Default)]
 struct Shore {
-    seeds: Vec<(Node, u32)>,
+    seeds: Vec<(GridNode, u32)>,
     members: Vec<usize>,
 }
 
@@ -94,10 +94,13 @@ impl Router {
         costs: &Costs,
         limit: u32,
     ) -> Option<u32> {
-        let source = self.shore(net, own, Node::default(), None);
+        let source = self.shore(net, own, GridNode::default(), None);
         let extent = Window::around(source.seeds.iter().map(|seed| seed.0));
-        let middle =
-            Node { x: extent.min.x.midpoint(extent.max.x), y: extent.min.y.midpoint(extent.max.y), layer: 0 };
+        let middle = GridNode {
+            x: extent.min.x.midpoint(extent.max.x),
+            y: extent.min.y.midpoint(extent.max.y),
+            layer: 0,
+        };
         let mut radius = 24 + i32::from((extent.max.x - extent.min.x).max(extent.max.y - extent.min.y));
         let target = loop {
             // Twice as far as the nearest copper takes in all that is worth trying first.
@@ -136,7 +139,7 @@ impl Router {
         source: Window,
         costs: &Costs,
         limit: u32,
-    ) -> Option<(Vec<Node>, u32)> {
+    ) -> Option<(Vec<GridNode>, u32)> {
         let there = shores[1].seeds.iter().min_by_key(|(node, cost)| source.distance(*node) + cost)?.0;
         let here = shores[0].seeds.iter().min_by_key(|(node, cost)| node.distance(there) + cost)?.0;
         let task = &self.tasks[net];
@@ -153,9 +156,9 @@ impl Router {
     }
 
     /// The nodes of these members, all or those within a radius of `middle`.
-    fn shore(&self, net: usize, members: &[usize], middle: Node, radius: Option<i32>) -> Shore {
+    fn shore(&self, net: usize, members: &[usize], middle: GridNode, radius: Option<i32>) -> Shore {
         let (task, radius) = (&self.tasks[net], radius.unwrap_or(i32::from(i16::MAX)));
-        let is_near = |(node, _): &(Node, u32)| {
+        let is_near = |(node, _): &(GridNode, u32)| {
             i32::from(node.x.abs_diff(middle.x).max(node.y.abs_diff(middle.y))) <= radius
         };
         let mut shore = Shore::default();
@@ -165,8 +168,9 @@ impl Router {
                     .seeds
                     .extend(task.terminals[member].band(middle.y, radius).iter().copied().filter(is_near)),
                 Some(branch) => {
-                    let attached =
-                        |node: &Node| self.lattices[task.gauge].site(*node).detached >> node.layer & 1 == 0;
+                    let attached = |node: &GridNode| {
+                        self.lattices[task.gauge].site(*node).detached >> node.layer & 1 == 0
+                    };
                     let barrels = branch
                         .vias()
                         .flat_map(|via| (0..self.grid.layers.len() as u8).map(move |layer| via.on(layer)));
@@ -203,7 +207,7 @@ impl Router {
 
     /// The steps of a branch that come too close to another net, or whose hole is too close to one
     /// of its own.
-    pub fn clashes<'a>(&'a self, net: usize, branch: &'a Branch) -> impl Iterator<Item = [Node; 2]> + 'a {
+    pub fn clashes<'a>(&'a self, net: usize, branch: &'a Branch) -> impl Iterator<Item = [GridNode; 2]> + 'a {
         let task = &self.tasks[net];
         let (lattice, tag) = (&self.lattices[task.gauge], Load::tag(task.owner));
         let spacing = lattice.gauge.via().holes_apart(lattice.gauge.via(), &self.rules) as f64;

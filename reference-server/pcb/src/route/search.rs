@@ -3,7 +3,7 @@
 //! Pads are often fenced in by other tracks. A search from one end floods the whole board before it
 //! pays to cross the fence at the other; from both ends, each side pays for its own.
 
-use super::grid::{DIAGONAL, Grid, Node, STEP};
+use super::grid::{DIAGONAL, Grid, GridNode, STEP};
 use super::lattice::{Lattice, Shift};
 use super::obstacles::{ANYONE, Owner};
 use super::queue::Queue;
@@ -52,15 +52,15 @@ pub(super) struct Request<'a> {
     pub owner: Owner,
     pub tag: u32,
     /// For each end, its nodes and what starting there costs.
-    pub seeds: [&'a [(Node, u32)]; 2],
+    pub seeds: [&'a [(GridNode, u32)]; 2],
     /// A node of each end, which the other steers for.
-    pub beacons: [Node; 2],
+    pub beacons: [GridNode; 2],
     /// Paths that cost this much are of no use.
     pub limit: u32,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Mark {
+struct Visit {
     cost: u32,
     /// Valid only in the search with this number.
     search: u16,
@@ -69,10 +69,10 @@ struct Mark {
 }
 
 pub(super) struct Searcher {
-    marks: Vec<[Mark; 2]>,
+    marks: Vec<[Visit; 2]>,
     queues: [Queue; 2],
     search: u16,
-    best: (u32, Option<Node>),
+    best: (u32, Option<GridNode>),
     /// Nodes expanded so far. Unlike time, it is the same in every run.
     pub work: u64,
 }
@@ -80,7 +80,7 @@ pub(super) struct Searcher {
 impl Searcher {
     pub fn new(grid: &Grid) -> Self {
         Self {
-            marks: vec![[Mark::default(); 2]; grid.len()],
+            marks: vec![[Visit::default(); 2]; grid.len()],
             queues: Default::default(),
             search: 0,
             best: (0, None),
@@ -89,7 +89,7 @@ impl Searcher {
     }
 
     /// The path from the first set to the second, and its cost.
-    pub fn find(&mut self, request: &Request) -> Option<(Vec<Node>, u32)> {
+    pub fn find(&mut self, request: &Request) -> Option<(Vec<GridNode>, u32)> {
         self.search = self.search.checked_add(1).unwrap_or_else(|| {
             self.marks.fill(Default::default());
             1
@@ -119,8 +119,8 @@ impl Searcher {
         Some((path, self.best.0))
     }
 
-    fn trace(&self, grid: &Grid, side: usize, start: Node) -> Vec<Node> {
-        let before = |&node: &Node| match self.marks[grid.index(node)][side].from {
+    fn trace(&self, grid: &Grid, side: usize, start: GridNode) -> Vec<GridNode> {
+        let before = |&node: &GridNode| match self.marks[grid.index(node)][side].from {
             SEED => None,
             direction @ ..SEED => Some(node.step(usize::from(direction + 4) % 8)),
             via => Some(node.on(via - VIA)),
@@ -129,13 +129,13 @@ impl Searcher {
     }
 
     #[inline(always)]
-    fn reach(&mut self, request: &Request, side: usize, node: Node, index: usize, cost: u32, from: u8) {
+    fn reach(&mut self, request: &Request, side: usize, node: GridNode, index: usize, cost: u32, from: u8) {
         let marks = &mut self.marks[index];
         let (own, other) = (marks[side], marks[1 - side]);
         if own.search == self.search && (own.done || own.cost <= cost) {
             return;
         }
-        marks[side] = Mark { cost, search: self.search, from, done: false };
+        marks[side] = Visit { cost, search: self.search, from, done: false };
         if other.search == self.search && cost + other.cost < self.best.0 {
             self.best = (cost + other.cost, Some(node));
         }
@@ -144,13 +144,13 @@ impl Searcher {
     }
 
     #[inline]
-    fn expand(&mut self, request: &Request, side: usize, node: Node) {
+    fn expand(&mut self, request: &Request, side: usize, node: GridNode) {
         let index = request.lattice.grid.index(node);
         let mark = &mut self.marks[index][side];
         if std::mem::replace(&mut mark.done, true) {
             return;
         }
-        let Mark { cost, from, .. } = *mark;
+        let Visit { cost, from, .. } = *mark;
         self.work += 1;
         if from < SEED {
             for (turn, price) in TURNS {
@@ -165,7 +165,15 @@ impl Searcher {
     }
 
     #[inline(always)]
-    fn step(&mut self, request: &Request, side: usize, node: Node, index: usize, direction: u8, cost: u32) {
+    fn step(
+        &mut self,
+        request: &Request,
+        side: usize,
+        node: GridNode,
+        index: usize,
+        direction: u8,
+        cost: u32,
+    ) {
         let Request { lattice, costs, .. } = request;
         let (next, axis) = (node.step(direction.into()), usize::from(direction % 4));
         let next_index = index.wrapping_add_signed(
@@ -195,7 +203,7 @@ impl Searcher {
     }
 
     #[inline]
-    fn change_layer(&mut self, request: &Request, side: usize, node: Node, cost: u32) {
+    fn change_layer(&mut self, request: &Request, side: usize, node: GridNode, cost: u32) {
         let (grid, site) = (&request.lattice.grid, request.lattice.site(node));
         if (site.owner != ANYONE && site.owner != request.owner) || site.detached >> node.layer & 1 == 1 {
             return;
@@ -227,7 +235,7 @@ impl Request<'_> {
     /// The two sides' potentials cancel, so the search can stop when their lowest keys add up to
     /// the best path found.
     #[inline(always)]
-    fn potential(&self, side: usize, node: Node) -> i32 {
+    fn potential(&self, side: usize, node: GridNode) -> i32 {
         let [behind, ahead] = [side, 1 - side].map(|end| node.distance(self.beacons[end]) as i32);
         ((ahead - behind) * self.costs.greed) >> 5
     }

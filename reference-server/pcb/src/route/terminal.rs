@@ -1,7 +1,7 @@
 //! The nodes at which a route can join copper that is already there.
 
 use super::fit::Landing;
-use super::grid::{Node, STEP};
+use super::grid::{GridNode, STEP};
 use super::lattice::Lattice;
 use super::obstacles::Owner;
 use crate::drc::object::{Object, Role};
@@ -14,7 +14,7 @@ const PAD_NODES: usize = 24;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Terminal {
     /// Sorted, each with what ending there costs.
-    pub nodes: Vec<(Node, u32)>,
+    pub nodes: Vec<(GridNode, u32)>,
 }
 
 impl Terminal {
@@ -31,17 +31,17 @@ impl Terminal {
     }
 
     /// Those of its nodes that lie within `rows` of this row.
-    pub fn band(&self, row: i16, rows: i32) -> &[(Node, u32)] {
+    pub fn band(&self, row: i16, rows: i32) -> &[(GridNode, u32)] {
         let before = |limit: i32| self.nodes.partition_point(|(node, _)| i32::from(node.y) < limit);
         &self.nodes[before(i32::from(row) - rows)..before(i32::from(row) + rows + 1)]
     }
 }
 
-fn nodes_on(object: &Object, layer: u8, lattice: &Lattice, owner: Owner) -> Vec<(Node, u32)> {
+fn nodes_on(object: &Object, layer: u8, lattice: &Lattice, owner: Owner) -> Vec<(GridNode, u32)> {
     let window = lattice.grid.window(object.shape.bounds());
     let is_pour = object.role == Role::Fill;
     let is_sparse = is_pour && window.columns() > 40;
-    let is_inside = |node: &Node| {
+    let is_inside = |node: &GridNode| {
         let at = lattice.position(*node);
         // The rim of a pour is the first part to go when it is poured again.
         if is_pour {
@@ -54,11 +54,11 @@ fn nodes_on(object: &Object, layer: u8, lattice: &Lattice, owner: Owner) -> Vec<
     let inside = sampled.filter(|&node| lattice.is_usable(node, owner)).filter(is_inside);
     let Some(landing) = Landing::of(object, owner) else { return inside.map(|node| (node, 0)).collect() };
     // Dearer than going on to the centre, so tracks end there if they can.
-    let price = |node: Node| {
+    let price = |node: GridNode| {
         (3.0 * lattice.position(node).distance(landing.center) / lattice.grid.pitch as f64 * f64::from(STEP))
             as u32
     };
-    let mut nodes: Vec<(Node, u32)> = inside.map(|node| (node, price(node))).collect();
+    let mut nodes: Vec<(GridNode, u32)> = inside.map(|node| (node, price(node))).collect();
     nodes.sort_by_key(|&(_, price)| price);
     nodes.truncate(PAD_NODES);
     nodes

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::grid::Node;
+use super::grid::GridNode;
 use crate::sets::Sets;
 
 /// What the end of a branch is attached to.
@@ -10,22 +10,22 @@ use crate::sets::Sets;
 pub(super) enum End {
     Terminal(usize),
     /// Other branches, which all end there too.
-    Joint(Node),
+    Joint(GridNode),
 }
 
 /// A path with no joint on the way. Neighbours on different layers make a via.
 #[derive(Clone, Debug)]
 pub(super) struct Branch {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<GridNode>,
     pub ends: [End; 2],
 }
 
 impl Branch {
-    pub fn steps(&self) -> impl Iterator<Item = [Node; 2]> + '_ {
+    pub fn steps(&self) -> impl Iterator<Item = [GridNode; 2]> + '_ {
         self.nodes.array_windows().copied()
     }
 
-    pub fn vias(&self) -> impl Iterator<Item = Node> + '_ {
+    pub fn vias(&self) -> impl Iterator<Item = GridNode> + '_ {
         self.steps().filter(|[a, b]| a.layer != b.layer).map(|[a, _]| a)
     }
 
@@ -59,7 +59,7 @@ impl Wiring {
     }
 
     /// Makes a joint at a node of a branch, or on another layer of one of its vias.
-    pub fn tap(&mut self, branch: usize, at: Node) -> (End, Node) {
+    pub fn tap(&mut self, branch: usize, at: GridNode) -> (End, GridNode) {
         let Branch { nodes, ends } = &mut self.branches[branch];
         let exact = nodes.iter().position(|&node| node == at);
         let place = exact

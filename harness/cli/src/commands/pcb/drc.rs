@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .kicad_pcb file of KiCad 5 to 10; its rules come from the .kicad_pro beside it
+    /// A .kicad_pcb file of KiCad 5 to 10; its rules come from the .kicad_pro and .kicad_dru beside it
     board: PathBuf,
     /// Also write the result as JSON
     #[arg(long, value_name = "FILE")]
@@ -36,13 +36,24 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let mut report = checker.report();
     let seconds = [loaded - start, loaded.elapsed()].map(|time| time.as_secs_f64());
     report.notes.extend(adopted);
+    report.notes.extend(report.unapplied.iter().map(|rule| rule.message.clone()));
     if let Some(path) = &args.json {
         super::write_file(path, format!("{:#}\n", document(&report, seconds)))?;
     }
     let notes = report.notes.iter().map(|note| format!("note: {note}"));
     super::print(active(report.all()).flat_map(lines).chain(notes).chain([summary(&report)]));
+    let severity = if args.strict { Severity::Warning } else { Severity::Error };
+    require_applied(&report, severity)?;
     let warned = args.strict && report.counts().active > 0;
     Ok(super::status(warned || report.errors().next().is_some()))
+}
+
+/// Fails with the names of the rules that could not be applied, if breaking one would be this severe or worse.
+pub(super) fn require_applied(report: &Report, severity: Severity) -> anyhow::Result<()> {
+    let missed = report.unapplied.iter().filter(|rule| rule.severity <= severity);
+    let causes: Vec<String> = missed.map(|rule| super::visible(&rule.message)).collect();
+    anyhow::ensure!(causes.is_empty(), "the board cannot be judged: {}", causes.join("; "));
+    Ok(())
 }
 
 fn active<'a>(all: impl IntoIterator<Item = &'a Violation>) -> impl Iterator<Item = &'a Violation> {
@@ -93,6 +104,7 @@ fn document(report: &Report, [load, drc]: [f64; 2]) -> Value {
         "open": active(&report.unconnected).map(entry).collect::<Value>(),
         "counts": report.counts(),
         "notes": report.notes,
+        "unapplied": report.unapplied,
         "seconds_load": load,
         "seconds_drc": drc,
     })

@@ -38,12 +38,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 /// Checks the board as KiCad sees it once it is open, and says how many items changed their net.
 fn check_as_opened(board: Board) -> anyhow::Result<(Checker, Option<String>)> {
-    let mut checker = Checker::new(board);
-    let adoption = checker.adoption();
+    let (checker, has_adopted) = Checker::as_opened(board)?;
     let note = "tracks or vias that lead only to pads of another net were given that net, as KiCad does";
-    let note = (!adoption.is_empty()).then(|| note.to_owned());
-    checker.apply(adoption)?;
-    Ok((checker, note))
+    Ok((checker, has_adopted.then(|| note.to_owned())))
 }
 
 /// Refuses an output that is the board or one of its rule files, under any name.
@@ -63,10 +60,21 @@ fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> anyhow::Result<()> {
 fn print(lines: impl IntoIterator<Item = String>) {
     let mut out = std::io::BufWriter::new(std::io::stdout().lock());
     for line in lines {
-        let visible = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
         // A closed pipe must not change the verdict.
-        let _ = writeln!(out, "{}", line.chars().map(visible).collect::<String>());
+        let _ = writeln!(out, "{}", visible(&line));
     }
+}
+
+fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
 }
 
 fn status(failed: bool) -> ExitCode {

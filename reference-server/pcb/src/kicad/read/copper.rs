@@ -1,9 +1,12 @@
 //! Tracks, vias, zones and keepouts.
 
-use super::super::Version;
+use std::collections::BTreeSet;
+
 use super::super::sexpr::{Node, Parsed};
+use super::super::{Names, Version};
 use super::Reader;
 use super::graphic::points;
+use super::header::untented;
 use crate::board::{Bans, Fill, Item, Keepout, Layer, Layers, PadConnection, Rings, Track, Via, Zone};
 use crate::geometry::Point;
 
@@ -20,7 +23,7 @@ pub(super) fn stack_entries(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     node.find("padstack").into_iter().flat_map(|stack| stack.all("layer"))
 }
 
-impl Reader {
+impl Reader<'_> {
     fn copper_span(&self, node: Node) -> Parsed<[Layer; 2]> {
         let layers = self.names.layers_of(node);
         let ends = layers.iter().next().zip(layers.iter().last());
@@ -35,6 +38,7 @@ impl Reader {
             width: node.need("width")?.atom(0)?.length()?,
             layer: self.copper_span(node)?[0],
             net: self.names.net_of(node)?,
+            bare: !Names::masks_of(node).is_empty(),
         })
     }
 
@@ -44,6 +48,7 @@ impl Reader {
         let mut via = Via::new(node.point_of("at")?, node.need("size")?.atom(0)?.length()?, drill, net);
         via.micro = node.flag("micro");
         via.free = node.flag("free");
+        via.bare = untented(node, self.rules.mask.bare_vias);
         via.rings = rings(node);
         if via.micro || node.flag("blind") || node.flag("buried") {
             via.span = self.copper_span(node)?;
@@ -56,7 +61,7 @@ impl Reader {
     }
 
     /// A zone or a keepout, unless it is on no copper.
-    pub(super) fn zone(&mut self, node: Node) -> Parsed<Option<Item>> {
+    pub(super) fn zone(&self, node: Node, notes: &mut BTreeSet<String>) -> Parsed<Option<Item>> {
         let layers = self.names.layers_of(node);
         if layers.is_empty() {
             return Ok(None);
@@ -72,6 +77,7 @@ impl Reader {
         }
         let mut zone = Zone { name, outline, ..Zone::new(self.names.net_of(node)?, layers, Vec::new()) };
         zone.priority = node.number_of("priority")?.unwrap_or(0.0) as u32;
+        zone.teardrop = node.find("attr").is_some_and(|attributes| attributes.find("teardrop").is_some());
         zone.min_width = node.length_of("min_thickness")?.unwrap_or(zone.min_width);
         zone.connection = match node.word("connect_pads") {
             "yes" => PadConnection::Solid,
@@ -86,7 +92,10 @@ impl Reader {
             zone.thermal_gap = fill.length_of("thermal_gap")?.unwrap_or(zone.thermal_gap);
             zone.spoke_width = fill.length_of("thermal_bridge_width")?.unwrap_or(zone.spoke_width);
             if fill.word("mode") == "hatch" {
-                self.note("hatched zones are checked as stored, and poured solid when they are filled again");
+                notes.insert(
+                    "hatched zones are checked as stored, and poured solid when they are filled again"
+                        .to_owned(),
+                );
             }
         }
         zone.fills = self.fills(node, &zone)?;
@@ -94,7 +103,7 @@ impl Reader {
     }
 
     fn fills(&self, node: Node, zone: &Zone) -> Parsed<Vec<Fill>> {
-        let stroked = self.names.version <= Version::KICAD_8 && node.word("filled_areas_thickness") != "no";
+        let stroked = self.names.version <= Version::KICAD_9 && node.word("filled_areas_thickness") != "no";
         let stroke = if stroked { zone.min_width } else { 0 };
         let mut fills = Vec::new();
         for polygon in node.all("filled_polygon") {

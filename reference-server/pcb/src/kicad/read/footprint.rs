@@ -1,12 +1,15 @@
 //! Footprints and pads.
 
+use std::collections::BTreeSet;
+
 use super::super::sexpr::{Node, Parsed};
-use super::super::{CORNERS, Version};
-use super::Reader;
+use super::super::{CORNERS, Names, Version};
 use super::copper::{rings, stack_entries};
 use super::graphic::stroke;
+use super::{Reader, Remarks};
 use crate::board::{
-    Drill, Footprint, Item, Land, Layer, Pad, PadConnection, PadForm, PadOverrides, Placement, Side,
+    Drill, Footprint, FootprintDetails, Item, Land, Layer, Layers, Pad, PadConnection, PadDetails, PadForm,
+    PadOverrides, Placement, Side,
 };
 use crate::geometry::Point;
 
@@ -17,8 +20,8 @@ pub(in crate::kicad) fn field<'a>(footprint: Node<'a>, name: &str) -> Option<Nod
     footprint.all("fp_text").chain(footprint.all("property")).find(is_named)?.atoms().nth(1)
 }
 
-impl Reader {
-    pub(super) fn footprint(&mut self, node: Node) -> Parsed<Footprint> {
+impl Reader<'_> {
+    pub(super) fn footprint(&self, node: Node, notes: &mut BTreeSet<String>) -> Parsed<Footprint> {
         let (at, angle) = node.position()?;
         let side = if self.names.layers_of(node).contains(Layer::BACK) { Side::Back } else { Side::Front };
         let placement = Placement { at, angle, side };
@@ -28,21 +31,21 @@ impl Reader {
             value: text(field(node, "Value")),
             name: text(node.atoms().next()),
             placement,
+            details: self.details(node),
             ..Footprint::default()
         };
-        let board_wide = PadOverrides {
-            mask_margin: self.mask_margin.filter(|&margin| margin > 0),
-            ..PadOverrides::default()
-        };
-        let inherited = self.overrides(node, board_wide)?;
+        let inherited = self.overrides(node, PadOverrides::default())?;
+        let mut remarks = Remarks::default();
         for child in node.lists() {
             let item = match child.head() {
                 "pad" => {
-                    footprint.pads.push(self.pad(child, angle, inherited)?);
+                    let pad = self.pad(child, angle, inherited)?;
+                    self.inspect_pad(child, &pad, &footprint.reference, &mut remarks);
+                    footprint.pads.push(pad);
                     continue;
                 }
-                "zone" => self.zone(child)?,
-                _ => self.drawing(child, &placement)?,
+                "zone" => self.zone(child, notes)?,
+                _ => self.drawing(child, Some(node), &placement, &mut remarks)?,
             };
             match item {
                 Some(Item::Graphic(graphic)) => footprint.graphics.push(graphic),
@@ -54,14 +57,40 @@ impl Reader {
                 _ => {}
             }
         }
-        expand_fields(&mut footprint);
         footprint.net_ties = self.net_ties(node, &footprint);
+        self.inspect_footprint(&footprint, &mut remarks);
+        footprint.details.flaws = remarks.flaws;
+        notes.append(&mut remarks.notes);
         Ok(footprint)
     }
 
+    fn details(&self, node: Node) -> FootprintDetails {
+        let words = node.find("attr").into_iter().flat_map(Node::atoms);
+        let mut details = FootprintDetails {
+            attributes: words.map(|word| word.text().into_owned()).collect(),
+            ..Default::default()
+        };
+        // Early files left this one out.
+        if details.attributes.is_empty() && self.names.version < Version(20200826) {
+            details.attributes.push("through_hole".to_owned());
+        }
+        if self.rules.custom.is_empty() {
+            return details;
+        }
+        for property in node.all("property") {
+            if let (Ok(name), Ok(value)) = (property.atom(0), property.atom(1)) {
+                details.fields.insert(name.text().into_owned(), value.text().into_owned());
+            }
+        }
+        details.sheet =
+            details.fields.get("Sheetname").cloned().unwrap_or_else(|| node.text_of("sheetname").into());
+        let classes = node.find("component_classes").into_iter().flat_map(|list| list.all("class"));
+        details.classes = classes.flat_map(Node::atoms).map(|name| name.text().into_owned()).collect();
+        details
+    }
+
     fn net_ties(&self, node: Node, footprint: &Footprint) -> Vec<Vec<String>> {
-        let tagged = node.value("tags").is_some_and(|tags| tags.text().starts_with("net tie"));
-        if tagged && self.names.version <= Version::KICAD_6 {
+        if self.names.version <= Version(20220815) && node.text_of("tags").starts_with("net tie") {
             return vec![footprint.pads.iter().map(|pad| pad.number.clone()).collect()];
         }
         let groups = node.find("net_tie_pad_groups").into_iter().flat_map(Node::atoms);
@@ -86,7 +115,10 @@ impl Reader {
             spoke_width: length("thermal_bridge_width")?
                 .or(length("thermal_width")?)
                 .or(inherited.spoke_width),
-            mask_margin: length("solder_mask_margin")?.or(inherited.mask_margin),
+            mask_margin: node
+                .length_of("solder_mask_margin")?
+                .filter(|margin| margin.abs() >= least)
+                .or(inherited.mask_margin),
         })
     }
 
@@ -97,39 +129,55 @@ impl Reader {
             let layers = self.names.layer_set(&entry.atom(0)?.text());
             other_lands.push((layers, land(entry, entry.need("shape")?.atom(0)?)?));
         }
+        let layers = self.names.layers_of(node);
         Ok(Pad {
             number: node.atom(0)?.text().into_owned(),
             net: self.names.net_of(node)?,
             at,
             angle: angle - footprint_angle,
-            layers: self.names.layers_of(node),
+            layers,
             land: land(node, node.atom(2)?)?,
             other_lands,
             drill: drill(node)?,
             rings: rings(node),
             castellated: node.word("property") == "pad_prop_castellated",
             overrides: self.overrides(node, inherited)?,
+            details: self.pad_details(node, layers)?,
         })
     }
-}
 
-fn expand_fields(footprint: &mut Footprint) {
-    for text in &mut footprint.texts {
-        match text.text.as_str() {
-            "%R" | "${REFERENCE}" => text.text.clone_from(&footprint.reference),
-            "%V" | "${VALUE}" => text.text.clone_from(&footprint.value),
-            _ => {}
+    fn pad_details(&self, node: Node, layers: Layers) -> Parsed<PadDetails> {
+        let mut details = PadDetails {
+            mask: Some(Names::masks_of(node)).filter(|&mask| mask != layers & Layers::OUTER),
+            edge_connector: node.atom(1)?.raw() == "connect",
+            property: node.word("property").replace("pad_prop_castellated", ""),
+            die_length: node.length_of("die_length")?.unwrap_or(0),
+            spoke_angle: node.number_of("thermal_bridge_angle")?,
+            ..PadDetails::default()
+        };
+        let pin_type = node.text_of("pintype");
+        if pin_type == "free" || !self.rules.custom.is_empty() {
+            details.pin_type = pin_type.into_owned();
         }
+        if !self.rules.custom.is_empty() {
+            details.pin_name = node.text_of("pinfunction").into_owned();
+        }
+        Ok(details)
     }
 }
 
 fn drill(pad: Node) -> Parsed<Option<Drill>> {
     let kind = pad.atom(1)?.raw();
-    let Some(node) = pad.find("drill").filter(|_| kind.ends_with("thru_hole")) else { return Ok(None) };
-    let mut sizes = node.atoms().filter(|atom| atom.raw() != "oval").map(Node::length);
-    let width = sizes.next().transpose()?.unwrap_or(0);
+    if !kind.ends_with("thru_hole") {
+        return Ok(None);
+    }
+    let plated = kind == "thru_hole";
+    let values = pad.find("drill").into_iter().flat_map(Node::atoms);
+    let mut sizes = values.filter(|atom| atom.raw() != "oval").map(Node::length);
+    // KiCad takes a plated hole with no size as one of a nanometre.
+    let width = sizes.next().transpose()?.unwrap_or(plated.into());
     let size = Point::new(width, sizes.next().transpose()?.unwrap_or(width));
-    Ok((width > 0).then_some(Drill { size, plated: kind == "thru_hole" }))
+    Ok((width > 0).then_some(Drill { size, plated }))
 }
 
 fn land(node: Node, form: Node) -> Parsed<Land> {

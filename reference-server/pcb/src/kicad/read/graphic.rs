@@ -1,8 +1,9 @@
-//! Graphics and text, on the board or in a footprint.
+//! Graphics, on the board or in a footprint.
 
+use super::super::Names;
 use super::super::sexpr::{Node, Parsed};
-use super::Reader;
-use crate::board::{Align, Figure, Graphic, Item, Layer, Placement, Side, Stroke, Surface, Text};
+use super::{Reader, Remarks};
+use crate::board::{Figure, Graphic, Item, Placement, Side, Stroke, Surface};
 use crate::geometry::{Nm, Point, Rect};
 
 /// Arcs inside polygons become chords that stray less than KiCad's own slack.
@@ -43,7 +44,7 @@ fn bezier(node: Node) -> Parsed<Figure> {
     Ok(Figure::Path((0..=64).map(point).collect()))
 }
 
-fn rectangle(node: Node) -> Parsed<Figure> {
+pub(super) fn rectangle(node: Node) -> Parsed<Figure> {
     let (a, c) = (node.point_of("start")?, node.point_of("end")?);
     Ok(Figure::Polygon(match node.length_of("radius")? {
         Some(radius @ 1..) => {
@@ -55,7 +56,7 @@ fn rectangle(node: Node) -> Parsed<Figure> {
 }
 
 /// `gr_line` and `fp_line` are both `line`.
-fn drawing_kind(node: Node<'_>) -> &str {
+pub(super) fn drawing_kind(node: Node<'_>) -> &str {
     let head = node.head();
     head.strip_prefix("gr_").or_else(|| head.strip_prefix("fp_")).unwrap_or(head)
 }
@@ -83,87 +84,42 @@ pub(super) fn stroke(node: Node) -> Parsed<Option<Stroke>> {
     Ok(Some(Stroke { filled: filled && figure.is_closed(), figure, width }))
 }
 
-impl Reader {
+impl Reader<'_> {
     /// A graphic or a text, if it is on a layer that matters.
-    pub(super) fn drawing(&mut self, node: Node, parent: &Placement) -> Parsed<Option<Item>> {
+    pub(super) fn drawing(
+        &self,
+        node: Node,
+        footprint: Option<Node>,
+        parent: &Placement,
+        remarks: &mut Remarks,
+    ) -> Parsed<Option<Item>> {
+        if matches!(drawing_kind(node), "text" | "property" | "text_box" | "dimension" | "table") {
+            return Ok(self.lettering(node, footprint, parent, remarks)?.map(Item::from));
+        }
         let Some(surface) = self.surface(node) else { return Ok(None) };
-        if let Some(stroke) = stroke(node)? {
-            return Ok(Some(Graphic { stroke, surface, net: self.names.net_of(node)? }.into()));
-        }
-        let Surface::Copper(layer) = surface else { return Ok(None) };
-        match drawing_kind(node) {
-            "text" | "property" => self.text(node, layer, parent),
-            "text_box" => {
-                self.note("text boxes on copper are taken as solid");
-                let figure = if node.find("pts").is_some() {
-                    Figure::Polygon(points(node)?)
-                } else {
-                    rectangle(node)?
-                };
-                let stroke = Stroke { figure, width: 0, filled: true };
-                Ok(Some(Graphic { stroke, surface, net: Default::default() }.into()))
+        let Some(stroke) = stroke(node)? else {
+            if matches!(surface, Surface::Copper(_)) && node.head() == "barcode" {
+                remarks.notes.insert("barcodes on copper are not checked".to_owned());
             }
-            _ => {
-                self.note("dimensions, tables, targets and barcodes on copper are not checked, except for a dimension's text");
-                node.find("gr_text").map_or(Ok(None), |label| self.text(label, layer, parent))
-            }
-        }
+            return Ok(None);
+        };
+        let bare = matches!(surface, Surface::Copper(_)) && !Names::masks_of(node).is_empty();
+        Ok(Some(Graphic { stroke, surface, net: self.names.net_of(node)?, bare }.into()))
     }
 
-    fn surface(&mut self, node: Node) -> Option<Surface> {
-        let layers =
-            node.find("layer").or_else(|| node.find("layers").filter(|_| node.head() != "layers"))?;
+    pub(super) fn surface(&self, node: Node) -> Option<Surface> {
+        let layers = node.find("layer").or_else(|| node.find("layers"))?;
         Some(match layers.atoms().next()?.text().as_ref() {
+            "F.SilkS" | "B.SilkS" | "F.Fab" | "B.Fab" => return None,
             "Edge.Cuts" => Surface::Edge,
             "Margin" => Surface::Margin,
             "F.CrtYd" => Surface::Courtyard(Side::Front),
             "B.CrtYd" => Surface::Courtyard(Side::Back),
-            "F.SilkS" | "B.SilkS" => {
-                self.note("silkscreen and solder mask are not checked");
-                return None;
-            }
+            "F.Mask" => Surface::Mask(Side::Front),
+            "B.Mask" => Surface::Mask(Side::Back),
             name => {
                 Surface::Copper(self.names.layer(name).filter(|&layer| self.names.stack.contains(layer))?)
             }
         })
-    }
-
-    fn text(&mut self, node: Node, layer: Layer, parent: &Placement) -> Parsed<Option<Item>> {
-        let effects = node.need("effects")?;
-        let font = effects.need("font")?;
-        let in_footprint = node.head() != "gr_text";
-        let hidden = node.atoms().skip(2).any(|atom| atom.raw() == "hide") || node.word("hide") == "yes";
-        if hidden || effects.flag("hide") {
-            return Ok(None);
-        }
-        let (at, angle) = node.position()?;
-        let tall_by_wide = font.find("size").map_or(Ok(Point::mm(1.524, 1.524)), Node::point)?;
-        let usual_thickness = tall_by_wide.y.abs() / if font.flag("bold") { 5 } else { 8 };
-        let justified = |word| effects.find("justify").is_some_and(|justify| justify.flag(word));
-        let align = |start, end| match (justified(start), justified(end)) {
-            (true, _) => Align::Start,
-            (_, true) => Align::End,
-            _ => Align::Center,
-        };
-        let frame = Placement { at: parent.to_board(at), angle, ..*parent };
-        let outline = |polygon| Ok(points(polygon)?.into_iter().map(|point| frame.to_local(point)).collect());
-        let cached = node.find("render_cache").into_iter().flat_map(|cache| cache.all("polygon"));
-        let text = Text {
-            text: node.atom(usize::from(in_footprint))?.text().into_owned(),
-            at,
-            angle: angle - parent.angle,
-            layer,
-            size: Point::new(tall_by_wide.y.abs(), tall_by_wide.x.abs()),
-            thickness: font.length_of("thickness")?.filter(|&width| width > 0).unwrap_or(usual_thickness),
-            line_spacing: font.number_of("line_spacing")?.unwrap_or(1.0),
-            horizontal: align("left", "right"),
-            vertical: align("top", "bottom"),
-            mirrored: justified("mirror"),
-            italic: font.flag("italic"),
-            upright: in_footprint && !node.flag("unlocked") && !node.need("at")?.flag("unlocked"),
-            knockout: node.need("layer")?.flag("knockout"),
-            outlines: cached.map(outline).collect::<Parsed<_>>()?,
-        };
-        Ok(Some(text.into()))
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::super::project::{limits, sizes};
+use super::super::project::{limits, sizes, tables};
 use super::super::sexpr::{Node, Parsed};
 use super::super::{Names, ParseError, Version};
-use crate::board::{Layer, Layers, NetClass, Rules, validate};
+use crate::board::{Layer, Layers, MaskRules, NetClass, Rules, Stackup, validate};
+use crate::geometry::Nm;
 
 /// Refuses a foreign file before any of it is parsed.
 pub(super) fn check_kind(text: &str) -> Parsed<()> {
@@ -39,23 +40,28 @@ fn version(atom: Node) -> Parsed<Version> {
     let version = Version(atom.number()? as u32);
     let relation = match version {
         _ if version > Version::KICAD_10 => format!("newer than that of KiCad 10 ({})", Version::KICAD_10.0),
-        Version(..20170000) => "older than that of KiCad 5; save the board in a later KiCad".to_owned(),
+        Version(..3) => "older than that of KiCad 4; save the board in a later KiCad".to_owned(),
         _ => return Ok(version),
     };
     Err(atom.error(format!("file version {} is {relation}", atom.label())))
 }
 
+fn is_copper(entry: Node) -> bool {
+    entry.atoms().nth(1).is_some_and(|kind| matches!(kind.raw(), "signal" | "power" | "mixed" | "jumper"))
+        || entry.atoms().next().is_some_and(|name| name.text().ends_with(".Cu"))
+}
+
 fn copper_layers(table: Node, version: Version) -> Parsed<(Layers, BTreeMap<String, Layer>)> {
     let mut layers = BTreeMap::new();
-    for entry in table.lists() {
+    let copper: Vec<Node> = table.lists().filter(|entry| is_copper(*entry)).collect();
+    for (place, entry) in copper.iter().enumerate() {
         let name = entry.atom(0)?.text();
-        // Numbers changed meaning in KiCad 9; before KiCad 6, names could be anything.
-        let numbered = entry.head().parse().ok().filter(|_| version < Version::KICAD_6);
-        let layer = match numbered {
-            Some(0) => Some(Layer::FRONT),
-            Some(31) => Some(Layer::BACK),
-            Some(number) => Layer::inner(number),
-            None => name.parse().ok(),
+        // Before KiCad 6, names could be anything, and the order tells the layers apart.
+        let layer = match place {
+            _ if version >= Version::KICAD_6 => name.parse().ok(),
+            0 => Some(Layer::FRONT),
+            _ if place + 1 == copper.len() => Some(Layer::BACK),
+            _ => u8::try_from(place).ok().and_then(Layer::inner),
         };
         layers.extend(layer.map(|layer| (name.into_owned(), layer)));
     }
@@ -73,13 +79,16 @@ pub(super) fn with_board_rules(root: Node, mut rules: Rules) -> Parsed<Rules> {
         for (_, key, limit) in limits(&mut rules) {
             *limit = setup.length_of(key)?.unwrap_or(*limit);
         }
+        rules.mask = mask_rules(setup, rules.mask.to_copper)?;
     }
     for node in root.all("net_class") {
         let mut class = NetClass { name: node.atom(0)?.text().into_owned(), ..NetClass::default() };
         for (_, key, size) in sizes(&mut class) {
             *size = node.length_of(key)?.unwrap_or(*size);
         }
-        rules.pair_gaps.extend(node.length_of("diff_pair_gap")?.map(|gap| (class.name.clone(), gap)));
+        for (_, key, table) in tables(&mut rules) {
+            table.extend(node.length_of(key)?.map(|size| (class.name.clone(), size)));
+        }
         if class.name == "Default" {
             rules.default_class = class;
             continue;
@@ -92,4 +101,64 @@ pub(super) fn with_board_rules(root: Node, mut rules: Rules) -> Parsed<Rules> {
     }
     validate::rules(&rules).map_err(|cause| root.find("setup").unwrap_or(root).error(cause))?;
     Ok(rules)
+}
+
+fn mask_rules(setup: Node, to_copper: Nm) -> Parsed<MaskRules> {
+    let plots_vias =
+        setup.find("pcbplotparams").is_some_and(|plot| matches!(plot.word("viasonmask"), "true" | "yes"));
+    Ok(MaskRules {
+        margin: setup.length_of("pad_to_mask_clearance")?.unwrap_or(0),
+        min_web: setup.length_of("solder_mask_min_width")?.unwrap_or(0),
+        to_copper,
+        allows_bridges_in_footprints: setup.flag("allow_soldermask_bridges_in_footprints"),
+        bare_vias: if plots_vias { Layers::OUTER } else { untented(setup, Layers::NONE).unwrap_or_default() },
+    })
+}
+
+/// The outer layers that a `tenting` list leaves bare. In KiCad 10, `none` keeps what is `inherited`.
+pub(super) fn untented(node: Node, inherited: Layers) -> Option<Layers> {
+    let tenting = node.find("tenting")?;
+    let is_bare = |&(side, layer): &(&'static str, Layer)| match tenting.word(side) {
+        "none" => inherited.contains(layer),
+        _ => !tenting.flag(side),
+    };
+    let sides = [("front", Layer::FRONT), ("back", Layer::BACK)];
+    Some(sides.into_iter().filter(is_bare).map(|(_, layer)| layer).collect())
+}
+
+pub(super) fn stackup(root: Node, names: &Names, counts_via_heights: bool) -> Parsed<Stackup> {
+    let mut stackup = Stackup::default();
+    for entry in root.need("layers")?.lists() {
+        let Some(&layer) = names.layers.get(entry.atom(0)?.text().as_ref()) else { continue };
+        if entry.flag("power") {
+            stackup.power = stackup.power | layer.into();
+        }
+        let name = entry.atoms().nth(2).filter(|atom| atom.raw() != "hide").unwrap_or(entry.atom(0)?).text();
+        if name != layer.to_string() {
+            stackup.names.insert(layer, name.into_owned());
+        }
+    }
+    if counts_via_heights {
+        stackup.depths = depths(root, names)?;
+    }
+    Ok(stackup)
+}
+
+fn depths(root: Node, names: &Names) -> Parsed<BTreeMap<Layer, Nm>> {
+    let Some(stackup) = root.find("setup").and_then(|setup| setup.find("stackup")) else {
+        // KiCad spreads the layers evenly, under two masks of 10 µm and with copper of 35 µm.
+        let thickness = root.find("general").map_or(Ok(None), |general| general.length_of("thickness"))?;
+        let step = (thickness.unwrap_or(1_600_000) - 55_000) / (names.stack.len() as Nm - 1);
+        return Ok((0..).zip(names.stack.iter()).map(|(place, layer)| (layer, place * step)).collect());
+    };
+    let mut depths = BTreeMap::new();
+    let mut depth = 0;
+    for entry in stackup.all("layer") {
+        let thickness: Nm = entry.all("thickness").map(|list| list.atom(0)?.length()).sum::<Parsed<_>>()?;
+        if let Some(layer) = names.layer(&entry.atom(0)?.text()) {
+            depths.insert(layer, depth + thickness / 2);
+        }
+        depth += thickness;
+    }
+    Ok(depths)
 }

@@ -1,17 +1,23 @@
 //! From text to a board.
 
 mod copper;
+mod flaws;
 pub(super) mod footprint;
 mod graphic;
 mod header;
+mod references;
+mod text;
+mod variables;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use self::references::References;
+use self::variables::Variables;
 use super::project::{Project, default_rules};
 use super::sexpr::{Document, Node, Parsed};
 use super::{MAX_FILE_BYTES, Names, ParseError, Source, Version};
-use crate::board::{Board, Item, Layer, Layers, Net, Placement, Rules, validate};
+use crate::board::{Board, Flaw, Item, Layer, Layers, Net, Placement, Rules, validate};
 use crate::geometry::to_mm;
 
 /// Reads the text of a `.kicad_pcb` file, with that of its `.kicad_pro` if there is one.
@@ -36,41 +42,45 @@ pub(super) fn read_source(
     let root = document.root();
     let names = header::names(root)?;
     let settings = Project::parse(project.as_deref())?;
-    let mut reader = Reader {
-        rules: header::with_board_rules(root, settings.rules(names.version)?)?,
-        mask_margin: root.find("setup").map_or(Ok(None), |setup| setup.length_of("pad_to_mask_clearance"))?,
-        names,
-        notes: BTreeSet::new(),
-    };
+    let mut rules = settings.rules(custom_rules.as_deref().unwrap_or_default())?;
+    rules.stackup = header::stackup(root, &names, settings.counts_via_heights())?;
+    let rules = header::with_board_rules(root, rules)?;
+    let variables = Variables::new(root, &settings);
+    let reader = Reader { names: &names, rules: &rules, variables };
+    let mut remarks = Remarks::default();
+    reader.inspect_title_block(root, &mut remarks);
     let mut items = Vec::new();
+    let mut nodes = Vec::new();
     for node in root.lists() {
-        if let Some(item) = reader.item(node)? {
-            validate::item(&item, reader.names.stack).map_err(|cause| node.error(cause))?;
+        if let Some(item) = reader.item(node, &mut remarks)? {
+            validate::item(&item, names.stack).map_err(|cause| node.error(cause))?;
             items.push((node.range(), Arc::new(item)));
+            nodes.push(node);
         }
     }
-    let Reader { names, mut rules, mut notes, .. } = reader;
     let shared: Vec<Arc<Item>> = items.iter().map(|(_, item)| Arc::clone(item)).collect();
+    let Remarks { flaws, mut notes } = remarks;
+    let references = References { root, nodes: &nodes, items: &shared };
+    let exclusions = references.exclusions(&settings.exclusions())?;
+    let groups = if rules.custom.to_lowercase().contains("memberof") {
+        references.groups()
+    } else {
+        Default::default()
+    };
+    let mut rules = Rules { flaws, exclusions, groups, ..rules };
     if root.find("net_class").is_none() {
-        settings.assign(&Board::from_parts(names.stack, Rules::default(), &shared).nets(), &mut rules)?;
+        settings.assign(&names.nets_of(&shared), &mut rules)?;
     }
     if project.is_none() {
         notes.insert(missing_project_note(names.version));
     }
-    if custom_rules.as_ref().is_some_and(|text| text.contains("(rule")) {
-        notes.insert("the custom rules in the .kicad_dru file are not checked".to_owned());
-    }
-    if settings.has_exclusions() {
-        notes.insert("the project's DRC exclusions are not applied".to_owned());
-    }
     let mut board = Board::from_parts(names.stack, rules.clone(), &shared);
-    board.set_later_checks(names.version > Version::KICAD_6);
     board.source = Some(Arc::new(Source { text, project, custom_rules, names, rules, items, notes }));
     Ok(board)
 }
 
 fn missing_project_note(version: Version) -> String {
-    let rules = default_rules(version);
+    let rules = default_rules();
     let limits = format!(
         "hole clearance {} mm, hole to hole {} mm, edge clearance {} mm, annular ring {} mm",
         to_mm(rules.hole_clearance),
@@ -89,32 +99,41 @@ fn missing_project_note(version: Version) -> String {
     )
 }
 
-struct Reader {
-    names: Names,
-    rules: Rules,
-    mask_margin: Option<i64>,
+struct Reader<'a> {
+    names: &'a Names,
+    rules: &'a Rules,
+    variables: Variables<'a>,
+}
+
+/// What reading finds besides items.
+#[derive(Default)]
+struct Remarks {
+    flaws: Vec<Flaw>,
     notes: BTreeSet<String>,
 }
 
-impl Reader {
-    fn item(&mut self, node: Node) -> Parsed<Option<Item>> {
+impl Reader<'_> {
+    fn item(&self, node: Node, remarks: &mut Remarks) -> Parsed<Option<Item>> {
         Ok(match node.head() {
-            "footprint" | "module" => Some(self.footprint(node)?.into()),
+            "footprint" | "module" => Some(self.footprint(node, &mut remarks.notes)?.into()),
             "segment" | "arc" => Some(self.track(node)?.into()),
             "via" => Some(self.via(node)?.into()),
-            "zone" => self.zone(node)?,
-            _ => self.drawing(node, &Placement::default())?,
+            "zone" => self.zone(node, &mut remarks.notes)?,
+            "net" | "layers" | "property" => None,
+            _ => self.drawing(node, None, &Placement::default(), remarks)?,
         })
-    }
-
-    fn note(&mut self, note: &str) {
-        if !self.notes.contains(note) {
-            self.notes.insert(note.to_owned());
-        }
     }
 }
 
 impl Names {
+    /// The nets that the file declares, or without such a list those of its items.
+    fn nets_of(&self, items: &[Arc<Item>]) -> BTreeSet<Net> {
+        if self.version > Version::KICAD_9 || self.nets.is_empty() {
+            return Board::from_parts(self.stack, Rules::default(), items).nets();
+        }
+        self.nets.values().filter(|net| !net.is_none()).cloned().collect()
+    }
+
     pub(super) fn layer(&self, name: &str) -> Option<Layer> {
         self.layers.get(name).copied().or_else(|| name.parse().ok())
     }
@@ -123,6 +142,17 @@ impl Names {
     fn layers_of(&self, node: Node) -> Layers {
         let names = node.find("layers").or_else(|| node.find("layer")).into_iter().flat_map(Node::atoms);
         names.fold(Layers::NONE, |layers, name| layers | self.layer_set(&name.text()))
+    }
+
+    /// The outer layers whose solder mask is among the node's `layers`.
+    fn masks_of(node: Node) -> Layers {
+        let names = node.find("layers").into_iter().flat_map(Node::atoms);
+        names.fold(Layers::NONE, |layers, name| match name.text().as_ref() {
+            "F.Mask" => layers | Layer::FRONT.into(),
+            "B.Mask" => layers | Layer::BACK.into(),
+            "*.Mask" => Layers::OUTER,
+            _ => layers,
+        })
     }
 
     fn layer_set(&self, name: &str) -> Layers {

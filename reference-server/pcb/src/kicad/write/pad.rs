@@ -9,7 +9,7 @@ use crate::geometry::{Point, to_mm};
 impl Writer<'_> {
     pub(super) fn pad(&self, pad: &Pad, footprint: &Placement) -> String {
         let (kind, hole) = match pad.drill {
-            None => ("smd", String::new()),
+            None => (if pad.details.edge_connector { "connect" } else { "smd" }, String::new()),
             Some(drill) => {
                 let round = drill.size.x == drill.size.y;
                 let size = if round {
@@ -42,9 +42,9 @@ impl Writer<'_> {
     fn pad_layers(&self, pad: &Pad) -> String {
         let mut text = if pad.layers == Layers::ALL { "*.Cu".to_owned() } else { self.layers(pad.layers) };
         for (layer, side) in [(Layer::FRONT, 'F'), (Layer::BACK, 'B')] {
-            if pad.layers.contains(layer) {
+            if pad.mask().contains(layer) {
                 text += &format!(" \"{side}.Mask\"");
-                if pad.drill.is_none() {
+                if pad.drill.is_none() && pad.layers.contains(layer) {
                     text += &format!(" \"{side}.Paste\"");
                 }
             }

@@ -1,0 +1,51 @@
+//! Net ties: footprints that join some of their nets on purpose.
+
+use super::object::{Object, Role};
+use crate::board::{Footprint, Net, Pad};
+use crate::geometry::{Point, Shape};
+
+/// Whether the object belongs to a footprint that ties nets.
+#[inline]
+pub(super) fn is_in_tie(object: &Object) -> bool {
+    object.footprint().is_some_and(|footprint| !footprint.net_ties.is_empty())
+}
+
+fn members<'a>(footprint: &'a Footprint, group: &'a [String]) -> impl Iterator<Item = &'a Pad> {
+    footprint.pads.iter().filter(|pad| group.contains(&pad.number))
+}
+
+fn land(pad: &Pad, footprint: &Footprint) -> Shape {
+    pad.land.shape(&pad.frame(&footprint.placement))
+}
+
+/// Whether `tie` is a pad of a group that holds this net, or a graphic that touches such a group.
+pub(super) fn joins(tie: &Object, net: &Net) -> bool {
+    let Some(footprint) = tie.footprint() else { return false };
+    let is_part_of = |group: &[String]| match tie.pad() {
+        Some(pad) => group.contains(&pad.number),
+        None => {
+            tie.role == Role::Graphic
+                && members(footprint, group).any(|pad| land(pad, footprint).touches(&tie.shape))
+        }
+    };
+    let mut groups = footprint.net_ties.iter();
+    groups.any(|group| members(footprint, group).any(|pad| pad.net == *net) && is_part_of(group))
+}
+
+/// Whether `other` may touch `tie` anywhere.
+pub(super) fn admits(tie: &Object, other: &Object) -> bool {
+    let is_joined = || other.net_name().is_some_and(|net| joins(tie, net));
+    match tie.role {
+        Role::Graphic => is_joined(),
+        Role::Pad if tie.id == other.id && other.role == Role::Pad => is_joined(),
+        _ => false,
+    }
+}
+
+/// Whether `other` comes too close to the tie only at a place where it lies on its own pad of the tie.
+pub(super) fn is_on_own_pad(tie: &Object, other: &Object, at: Point) -> bool {
+    let Some((footprint, net)) = tie.footprint().zip(other.net_name()) else { return false };
+    let place = Shape::circle(at, other.shape.radius);
+    let mut tied = footprint.net_ties.iter().flat_map(|group| members(footprint, group));
+    other.role != Role::Fill && tied.any(|pad| pad.net == *net && land(pad, footprint).touches(&place))
+}
