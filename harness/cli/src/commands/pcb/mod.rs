@@ -1,6 +1,7 @@
 //! `mcprove pcb`: the reference server's board core, directly.
 
 mod drc;
+mod files;
 mod render;
 mod route;
 

@@ -7,15 +7,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use mcprove_pcb::kicad;
+use mcprove_pcb::drc::Severity;
 use mcprove_pcb::route::{Ending, Options, Progress, Routed, autoroute};
 use serde_json::{Value, json};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .kicad_pcb file of KiCad 5 to 10; it is never changed
+    /// A .kicad_pcb file of KiCad 5 to 10, or a Specctra .dsn file; it is never changed
     board: PathBuf,
-    /// The routed board to write; its rules are written beside it
+    /// The routed board to write, with its rules beside it; or for a .dsn file, a .ses file
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// Route only nets with such a name, in which * and ? are wildcards; can be repeated
@@ -39,7 +39,9 @@ fn seconds(text: &str) -> anyhow::Result<Duration> {
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let start = Instant::now();
     check_outputs(args)?;
-    let mut board = kicad::load(&args.board)?;
+    let input = super::files::Input::load(&args.board)?;
+    input.check_output(&args.output)?;
+    let mut board = input.board().clone();
     let bar = ProgressBar::new(0)
         .with_style(ProgressStyle::with_template("{msg:10} {wide_bar} {pos}/{len} {elapsed}")?);
     bar.enable_steady_tick(Duration::from_millis(250));
@@ -62,8 +64,10 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     bar.finish_and_clear();
     anyhow::ensure!(args.nets.is_empty() || routed.nets > 0, "no net of the board matches {:?}", args.nets);
     board.apply(routed.edit.clone())?;
-    kicad::save(&board, &args.output)?;
-    let notes = mcprove_pcb::drc::check(&board).notes;
+    let report = mcprove_pcb::drc::check(&board);
+    super::drc::require_applied(&report, Severity::Error)?;
+    input.save(&board, &args.output)?;
+    let notes = report.notes;
     let seconds = start.elapsed().as_secs_f64();
     if let Some(path) = &args.json {
         super::write_file(path, format!("{:#}\n", document(&routed, args.seed, &notes, seconds)))?;
