@@ -1,33 +1,8 @@
-//! KiCad 6 as the judge of boards, and boards to measure with.
-
-pub mod agreement;
-pub mod oracle;
-
-use std::path::{Path, PathBuf};
-
-use anyhow::Context;
+//! Boards and edits to measure with.
 use mcprove_pcb::board::{Board, Edit, Item, ItemId, Placement, Track, Via};
 use mcprove_pcb::generate::{self, Recipe};
 use mcprove_pcb::geometry::Point;
 use mcprove_pcb::route::{Options, autoroute};
-
-/// The `.kicad_pcb` files at or below a path, in order.
-pub fn boards_in(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    if path.is_file() {
-        let is_board = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("kicad_pcb"));
-        return Ok(is_board.then(|| path.to_owned()).into_iter().collect());
-    }
-    let mut boards = Vec::new();
-    for entry in path.read_dir().with_context(|| format!("cannot read {}", path.display()))? {
-        boards.extend(boards_in(&entry?.path())?);
-    }
-    boards.sort();
-    Ok(boards)
-}
-
-pub fn name(board: &Path) -> String {
-    board.file_stem().unwrap_or_default().to_string_lossy().escape_debug().to_string()
-}
 
 /// A routed and poured board of about a thousand items, to make panels from.
 pub fn routed_tile() -> anyhow::Result<Board> {

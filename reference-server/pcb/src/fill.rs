@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 
 use crate::board::source::Version;
-use crate::board::{Board, Edit, EditError, Fill, ItemId, Layer, PadConnection, PadForm, Zone};
+use crate::board::{Board, Edit, EditError, Fill, Hatch, ItemId, Layer, PadConnection, PadForm, Zone};
 use crate::drc::object::{Object, Origin, Role, SLACK};
 use crate::drc::rulebook::Relief;
 use crate::drc::{Checker, ItemKind, ViolationType};
@@ -122,6 +122,9 @@ impl<'a> Pour<'a> {
             near.sort_unstable_by_key(|&number| (scene.objects[number].id, number));
             for number in near {
                 let object = &scene.objects[number];
+                if object.role == Role::Silk {
+                    continue;
+                }
                 if object.net == probe.net && object.net != 0 && object.role.is_copper() {
                     pour.add_own(object, scene.rulebook.relief(object, probe));
                     continue;
@@ -180,7 +183,12 @@ impl<'a> Pour<'a> {
         // Shrinking and growing again removes whatever is narrower than the minimum.
         let half = (self.zone.min_width / 2 - SLACK).max(0);
         let body = allowed.minus(&self.reliefs).offset(-half).offset(half);
-        let core = body.plus(&self.spokes(&body)).within(&allowed).offset(-half);
+        let spokes = self.spokes(&body);
+        let body = match self.zone.hatch {
+            Some(hatch) => body.minus(&self.hatch_holes(hatch, &body)),
+            None => body,
+        };
+        let core = body.plus(&spokes).within(&allowed).offset(-half);
         let (area, stroke) = if self.board.version() <= Version::KICAD_5 {
             (core.offset(-SLACK), self.zone.min_width)
         } else {
@@ -205,6 +213,28 @@ impl<'a> Pour<'a> {
                 .collect();
         }
         attached
+    }
+
+    /// The holes of a hatched pour. A rim of copper stays round its edge and round its own pads and vias.
+    fn hatch_holes(&self, hatch: Hatch, body: &Area) -> Area {
+        // The rim is a little wider than the minimum, so that it is not taken for too narrow.
+        let rim = hatch.line_width.max(self.zone.min_width + 2 * CURVE_ERROR);
+        let bounds = Rect::around(body.rings().flatten().map(|point| point.rotated(-hatch.angle)));
+        let pitch = (rim + hatch.gap).max(1) as usize;
+        let mut holes = Area::default();
+        for x in (bounds.min.x + rim..bounds.max.x).step_by(pitch) {
+            for y in (bounds.min.y + rim..bounds.max.y).step_by(pitch) {
+                let square = Rect::new(Point::new(x, y), Point::new(x + hatch.gap, y + hatch.gap));
+                holes
+                    .cover(&Shape::polygon(square.corners().map(|corner| corner.rotated(hatch.angle)), 0), 0);
+            }
+        }
+        let mut aprons = Area::default();
+        for object in self.own.iter().filter(|object| matches!(object.role, Role::Pad | Role::Via)) {
+            aprons.cover(&object.shape, hatch.gap / 2);
+        }
+        let least = hatch.gap / 8;
+        holes.within(&body.offset(-rim)).minus(&aprons).offset(-least).offset(least)
     }
 
     /// The spokes whose outer ends reach the body of the pour.

@@ -5,6 +5,7 @@
 //! | Build or inspect a board | [`board::Board`], whose items have stable ids |
 //! | Change it, and undo that | [`board::Edit`], which serialises; applying one returns its inverse |
 //! | Read and write KiCad's files | [`kicad::read`] and [`kicad::write`]; [`kicad::load`] and [`kicad::save`] on disk |
+//! | Read a Specctra design and write its session | [`specctra::Design`] |
 //! | Check it once | [`drc::check`] |
 //! | Keep the check current through edits | [`drc::Checker`] |
 //! | Ask whether new copper is legal | [`drc::Checker::conflicts`] |
@@ -62,3 +63,4 @@ mod random;
 pub mod render;
 pub mod route;
 mod sets;
+pub mod specctra;

@@ -78,11 +78,14 @@ pub struct Track {
     /// The solder mask is open over it.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub bare: bool,
+    /// The first half of its UUID if the board has a net tie, where KiCad's verdict depends on it; else 0.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub uuid: u64,
 }
 
 impl Track {
     pub fn new(start: Point, end: Point, width: Nm, layer: Layer, net: impl Into<Net>) -> Self {
-        Self { start, mid: None, end, width, layer, net: net.into(), bare: false }
+        Self { start, mid: None, end, width, layer, net: net.into(), bare: false, uuid: 0 }
     }
 
     /// Where KiCad says that it is: at its start, or the centre of its arc.
@@ -173,6 +176,15 @@ pub enum PadConnection {
     None,
 }
 
+/// A grid of copper in place of a solid pour.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hatch {
+    pub line_width: Nm,
+    /// The side of the square holes between the lines.
+    pub gap: Nm,
+    pub angle: f64,
+}
+
 /// A copper pour.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Zone {
@@ -192,6 +204,8 @@ pub struct Zone {
     /// It only widens a track where that meets a pad, and rules take it for a track.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub teardrop: bool,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub hatch: Option<Hatch>,
     /// The poured copper. It is checked as stored, and changes only when the zone is filled again.
     pub fills: Vec<Fill>,
 }
@@ -211,6 +225,7 @@ impl Zone {
             thermal_gap: 500_000,
             spoke_width: 500_000,
             teardrop: false,
+            hatch: None,
             fills: Vec::new(),
         }
     }

@@ -199,6 +199,8 @@ pub enum Surface {
     Courtyard(Side),
     /// An opening in the solder mask.
     Mask(Side),
+    /// The silkscreen, which is read only if the board's rules ask about it.
+    Silk(Side),
 }
 
 impl Surface {
@@ -207,6 +209,7 @@ impl Surface {
             Self::Copper(layer) => Self::Copper(layer.flipped()),
             Self::Courtyard(side) => Self::Courtyard(side.opposite()),
             Self::Mask(side) => Self::Mask(side.opposite()),
+            Self::Silk(side) => Self::Silk(side.opposite()),
             other => other,
         }
     }
@@ -222,6 +225,8 @@ impl fmt::Display for Surface {
             Self::Courtyard(Side::Back) => f.write_str("B.CrtYd"),
             Self::Mask(Side::Front) => f.write_str("F.Mask"),
             Self::Mask(Side::Back) => f.write_str("B.Mask"),
+            Self::Silk(Side::Front) => f.write_str("F.SilkS"),
+            Self::Silk(Side::Back) => f.write_str("B.SilkS"),
         }
     }
 }

@@ -20,13 +20,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use copper::{Bans, Fill, Keepout, Net, PadConnection, Rings, Track, Via, Zone};
+pub use copper::{Bans, Fill, Hatch, Keepout, Net, PadConnection, Rings, Track, Via, Zone};
 pub use edit::{Edit, EditError};
 pub use footprint::{Flaw, Footprint, FootprintDetails, Placement};
 pub use graphic::{Figure, Graphic, Stroke};
 pub use layer::{Layer, Layers, Side, Surface};
 pub use pad::{Drill, Land, Pad, PadDetails, PadForm, PadOverrides};
-pub use rules::{Exclusion, MaskRules, NetClass, Rules, Stackup};
+pub use rules::{Exclusion, MaskRules, NetClass, Rules, SilkRules, Stackup};
 pub use severity::{Severity, ViolationType};
 pub use text::{Align, Text};
 

@@ -77,6 +77,8 @@ pub struct PadDetails {
     pub die_length: Nm,
     /// Of its thermal spokes, in degrees, if not the usual one for its form.
     pub spoke_angle: Option<f64>,
+    /// As for a [track](super::Track::uuid).
+    pub uuid: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -44,6 +44,15 @@ pub struct MaskRules {
     pub bare_vias: Layers,
 }
 
+/// The limits on the silkscreen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SilkRules {
+    /// Between its items, and from them to the edge.
+    pub clearance: Nm,
+    pub min_text_height: Nm,
+    pub min_text_thickness: Nm,
+}
+
 /// What the copper layers are for, and where they lie.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -95,13 +104,15 @@ pub struct Rules {
     /// The fewest spokes that may join a pad to a pour.
     pub min_spokes: u32,
     pub mask: MaskRules,
+    /// With none, a file's silkscreen is not read.
+    pub silk: Option<SilkRules>,
     pub stackup: Stackup,
     /// The text of the `.kicad_dru` file.
     pub custom: String,
     /// The members of each named group, if custom rules ask about groups.
     pub groups: BTreeMap<String, BTreeSet<ItemId>>,
     pub exclusions: Vec<Exclusion>,
-    /// What is wrong with parts of the file that are no items, such as a text on the silkscreen.
+    /// What is wrong with parts of the file that are no items, such as the title block.
     pub flaws: Vec<Flaw>,
     /// The project's severities for those of KiCad's types that are not checked.
     pub unchecked: BTreeMap<String, Severity>,
@@ -130,6 +141,7 @@ impl Default for Rules {
             microvia_diameters: BTreeMap::new(),
             min_spokes: 0,
             mask: MaskRules::default(),
+            silk: None,
             stackup: Stackup::default(),
             custom: String::new(),
             groups: BTreeMap::new(),

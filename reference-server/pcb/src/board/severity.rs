@@ -85,6 +85,15 @@ violation_types! {
     /// A net tie names a pad that its footprint lacks.
     Footprint "footprint" Error,
     FootprintTypeMismatch "footprint_type_mismatch" Ignore,
+    ItemOnDisabledLayer "item_on_disabled_layer" Error,
+    SilkOverlap "silk_overlap" Warning,
+    /// The silkscreen reaches into an opening of the solder mask.
+    SilkOverCopper "silk_over_copper" Warning,
+    SilkEdgeClearance "silk_edge_clearance" Warning,
+    TextHeight "text_height" Warning,
+    TextThickness "text_thickness" Warning,
+    MirroredTextOnFrontLayer "mirrored_text_on_front_layer" Warning,
+    NonmirroredTextOnBackLayer "nonmirrored_text_on_back_layer" Warning,
     TextOnEdgeCuts "text_on_edge_cuts" Error,
     UnresolvedVariable "unresolved_variable" Error,
     /// A text starts with `${DRC_ERROR`.

@@ -1,4 +1,4 @@
-//! Text on copper or in the solder mask, laid out as KiCad 9 does it.
+//! Text on copper, in the solder mask or on the silkscreen, laid out as KiCad 9 does it.
 
 use serde::{Deserialize, Serialize};
 
@@ -67,6 +67,9 @@ pub struct Text {
     /// It is an opening in the solder mask over its layer, and no copper.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub in_mask: bool,
+    /// It is printed on the silkscreen over its layer, and no copper.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub on_silk: bool,
     /// The border of a text box or the lines of a dimension, relative to the anchor.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub lines: Vec<Stroke>,
@@ -74,7 +77,13 @@ pub struct Text {
 
 impl Text {
     pub fn surface(&self) -> Surface {
-        if self.in_mask { Surface::Mask(self.layer.side()) } else { Surface::Copper(self.layer) }
+        if self.in_mask {
+            Surface::Mask(self.layer.side())
+        } else if self.on_silk {
+            Surface::Silk(self.layer.side())
+        } else {
+            Surface::Copper(self.layer)
+        }
     }
 
     /// `parent` is the footprint that it is in, or the default.
@@ -143,7 +152,7 @@ impl Text {
     }
 
     /// KiCad draws no pen wider than a quarter of a character.
-    fn pen(&self) -> Nm {
+    pub(crate) fn pen(&self) -> Nm {
         self.thickness.min(self.size.x.min(self.size.y) / 4)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Footprint, Item, Land, Layer, Layers, Pad, PadForm, Rules, Stroke, Surface, Text, Zone};
-use crate::geometry::{MAX_COORDINATE, Nm, Point, to_mm};
+use crate::geometry::{MAX_COORDINATE, Nm, Point, Rect, to_mm};
 
 type Checked = Result<(), String>;
 
@@ -48,13 +48,20 @@ fn text(text: &Text) -> Checked {
     sizes([text.size.x, text.size.y, text.thickness])?;
     match text.text.len() {
         0..=10_000 => Ok(()),
-        _ => Err("a text on copper is longer than the limit of 10,000 bytes".to_owned()),
+        _ => Err("a text is longer than the limit of 10,000 bytes".to_owned()),
     }
 }
 
 fn zone(zone: &Zone) -> Checked {
     points(zone.outline.iter().flatten())?;
     zone.fills.iter().try_for_each(|fill| points(fill.points.iter()).and(sizes([fill.stroke])))?;
+    if let Some(hatch) = zone.hatch {
+        numbers(&[hatch.angle]).and(sizes([hatch.line_width, hatch.gap]))?;
+        let size = Rect::around(zone.outline.iter().flatten().copied()).size().vec();
+        if size.x.max(0.0) * size.y.max(0.0) > 1e6 * ((hatch.line_width + hatch.gap) as f64).powi(2) {
+            return Err("a hatched zone has more holes than the limit of 1,000,000".to_owned());
+        }
+    }
     sizes([zone.clearance, zone.min_width, zone.thermal_gap, zone.spoke_width])
 }
 
@@ -127,6 +134,9 @@ pub(crate) fn rules(rules: &Rules) -> Checked {
     for table in [&rules.pair_gaps, &rules.pair_widths, &rules.microvia_diameters] {
         sizes(table.values().copied())?;
     }
+    sizes(
+        rules.silk.iter().flat_map(|silk| [silk.clearance, silk.min_text_height, silk.min_text_thickness]),
+    )?;
     let mask = rules.mask;
     let lengths = [mask.margin, mask.min_web, mask.to_copper];
     lengths.iter().chain(rules.stackup.depths.values()).try_for_each(|&length| coordinate(length))?;

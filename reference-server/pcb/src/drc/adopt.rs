@@ -45,11 +45,17 @@ impl Checker {
                 sets.join(contact.objects[0] as usize, contact.objects[1] as usize);
             }
         }
-        // The nets of each piece's pads, or with no pads those of the rest.
+        // The nets of each piece's pads, or with no pads that of its first item.
         let mut nets: BTreeMap<(usize, bool), BTreeSet<u32>> = BTreeMap::new();
-        for (number, object) in scene.live().filter(|(_, object)| object.conducts() && object.net != 0) {
+        let mut conductors: Vec<_> =
+            scene.live().filter(|(_, object)| object.conducts() && object.net != 0).collect();
+        conductors.sort_by_key(|(_, object)| (object.role == Role::Graphic, object.id));
+        for (number, object) in conductors {
             if !object.pad().is_some_and(Pad::is_free) {
-                nets.entry((sets.find(number), object.role == Role::Pad)).or_default().insert(object.net);
+                let known = nets.entry((sets.find(number), object.role == Role::Pad)).or_default();
+                if known.is_empty() || object.role == Role::Pad {
+                    known.insert(object.net);
+                }
             }
         }
         let wiring = scene.live().filter(|(_, object)| can_adopt(object) && object.rank == 0);

@@ -58,6 +58,12 @@ pub(super) fn judge(subject: Numbered, rulebook: &Rulebook, findings: &mut Vec<F
                 }
             }
         }
+        (_, Origin::Text(text)) if text.size.y > 0 => {
+            within(ViolationType::TextHeight, limits(ConstraintKind::TextHeight), [text.size.y; 2]);
+            if text.outlines.is_empty() {
+                within(ViolationType::TextThickness, limits(ConstraintKind::TextThickness), [text.pen(); 2]);
+            }
+        }
         (Role::Whole, Origin::Footprint(footprint)) => {
             judge_footprint(subject, footprint, rulebook, findings)
         }

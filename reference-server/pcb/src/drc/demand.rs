@@ -7,7 +7,7 @@ use super::custom::{Constraint, ConstraintKind, Question, RuleNumber};
 use super::object::{Object, Origin, Role, SLACK};
 use super::rulebook::Rulebook;
 use super::{ViolationType, ties};
-use crate::board::{Bans, Layers, Severity, Surface};
+use crate::board::{Bans, Layer, Layers, Severity, Surface};
 use crate::geometry::{Core, Nm};
 
 /// A rule that applies to a pair.
@@ -41,7 +41,13 @@ impl Demand {
     /// The narrowest gap that is legal. Touching never is.
     pub fn least_gap(self) -> Nm {
         let is_exact = self.is_physical()
-            || matches!(self.kind, ViolationType::SolderMaskBridge | ViolationType::CourtyardsOverlap);
+            || matches!(
+                self.kind,
+                ViolationType::SolderMaskBridge
+                    | ViolationType::CourtyardsOverlap
+                    | ViolationType::SilkOverlap
+                    | ViolationType::SilkOverCopper
+            );
         (self.distance - if is_exact { 0 } else { SLACK }).max(1)
     }
 }
@@ -70,9 +76,13 @@ impl Rulebook {
     /// What may apply to the pair: the rule of its roles, the solder mask's, and a physical clearance.
     #[inline]
     pub(super) fn estimates(&self, a: &Object, b: &Object, purpose: Purpose) -> [Option<Demand>; 3] {
-        let (a, b) = copper_first(a, b);
+        let (a, b) = in_order(a, b);
         if a.is_sibling_of(b) && b.role != Role::Edge {
             return [None; 3];
+        }
+        if a.role == Role::Silk {
+            let [overlap, other] = self.silk_estimates(a, b);
+            return [overlap, other, self.physical(a, b)];
         }
         [self.by_roles(a, b, purpose), self.mask_estimate(a, b), self.physical(a, b)]
     }
@@ -166,8 +176,13 @@ impl Rulebook {
         let is_solid = |role: Role| role.is_copper() || role == Role::BarePad;
         let is_outline = |object: &Object| object.role == Role::Edge && object.pad().is_none();
         let meets = |a: &Object, b: &Object| match a.role {
-            Role::Hole => is_solid(b.role) || is_outline(b) || (b.role == Role::Courtyard && a.id != b.id),
-            Role::Courtyard => b.role == Role::Courtyard || is_outline(b),
+            Role::Hole => {
+                is_solid(b.role)
+                    || is_outline(b)
+                    || matches!(b.role, Role::Courtyard | Role::Aperture | Role::Silk)
+            }
+            Role::Courtyard | Role::Silk => b.role == a.role || is_outline(b),
+            Role::Aperture => b.mask.meets(a.layers) || is_outline(b),
             role => is_solid(role) && role != Role::Fill && (is_solid(b.role) || is_outline(b)),
         };
         let has_hole = a.role == Role::Hole || b.role == Role::Hole;
@@ -178,9 +193,10 @@ impl Rulebook {
 
     /// What an estimate comes to once exceptions and custom rules have had their say.
     pub(super) fn settle(&self, mut demand: Demand, a: &Object, b: &Object) -> Option<Demand> {
-        let (a, b) = copper_first(a, b);
+        let (a, b) = in_order(a, b);
         match demand.kind {
             _ if demand.is_physical() => {}
+            kind if a.role == Role::Silk => return self.settle_silk(kind, a, b),
             ViolationType::Clearance if ties::admits(a, b) || ties::admits(b, a) => return None,
             ViolationType::Clearance if demand.constraint.is_some() => {
                 demand.distance = self.for_pair(demand.distance, a, b)
@@ -240,12 +256,14 @@ impl Rulebook {
         if matches!(kind, ConstraintKind::EdgeClearance | ConstraintKind::HoleToHole) {
             return ask(question);
         }
-        let at_courtyard = demand.is_physical() && (a.role == Role::Courtyard || b.role == Role::Courtyard);
-        let layers = (a.layers & b.layers).iter();
-        let surfaces =
-            layers.map(
-                |layer| if at_courtyard { Surface::Courtyard(layer.side()) } else { Surface::Copper(layer) },
-            );
+        let surface = |layer: Layer| match [a.role, b.role] {
+            _ if !demand.is_physical() => Surface::Copper(layer),
+            roles if roles.contains(&Role::Courtyard) => Surface::Courtyard(layer.side()),
+            roles if roles.contains(&Role::Aperture) => Surface::Mask(layer.side()),
+            roles if roles.contains(&Role::Silk) => Surface::Silk(layer.side()),
+            _ => Surface::Copper(layer),
+        };
+        let surfaces = (a.layers & b.layers).iter().map(surface);
         let is_warning = |demand: &Demand| {
             demand.rule.and_then(|rule| self.custom.severity(rule)) == Some(Severity::Warning)
         };
@@ -255,9 +273,10 @@ impl Rulebook {
     }
 }
 
+/// The silkscreen comes first, and then copper.
 #[inline]
-fn copper_first<'a>(a: &'a Object, b: &'a Object) -> (&'a Object, &'a Object) {
-    if a.role.is_copper() { (a, b) } else { (b, a) }
+fn in_order<'a>(a: &'a Object, b: &'a Object) -> (&'a Object, &'a Object) {
+    if a.role == Role::Silk || (a.role.is_copper() && b.role != Role::Silk) { (a, b) } else { (b, a) }
 }
 
 /// Whether the copper `a` may touch the copper `b`.
@@ -271,6 +290,8 @@ fn is_exempt(a: &Object, b: &Object) -> bool {
         (Role::Fill, Role::Fill) => a.net == b.net,
         (Role::Fill, _) | (_, Role::Fill) => false,
         (Role::Graphic, Role::Graphic) if a.id == b.id => true,
+        // KiCad takes a graphic and a pad that have no net for two nets.
+        (Role::Graphic, Role::Pad) | (Role::Pad, Role::Graphic) => false,
         _ => a.net == b.net,
     }
 }

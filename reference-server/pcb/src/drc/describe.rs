@@ -19,20 +19,14 @@ pub(super) fn violations<'a>(
     for finding in findings {
         let mut pair = finding.objects.map(&object);
         pair.sort_by_key(|object| {
-            (
-                object.role == Role::Edge && object.pad().is_some(),
-                kind(object),
-                object.role == Role::Edge,
-                object.key(),
-            )
+            (object.role != Role::Silk, object.role == Role::Edge, kind(object), object.key())
         });
         if matches!(pair[0].role, Role::Keepout(_)) {
             pair.reverse();
         }
         // The rings and the hole of one via can tie, and the order of findings depends on past edits.
         let pieces = pair.map(|object| (object.rank, object.layers, object.role == Role::Hole));
-        let detail = if let Detail::Rival(_) = finding.detail { Detail::None } else { finding.detail };
-        let rank = (severity(finding, rulebook), detail, pair[1].key(), finding.at, pieces);
+        let rank = (severity(finding, rulebook), finding.detail, pair[1].key(), finding.at, pieces);
         let entry = worst.entry(identity(finding, pair)).or_insert((rank, finding, pair));
         if rank < entry.0 {
             *entry = (rank, finding, pair);
@@ -53,11 +47,13 @@ pub(super) fn violations<'a>(
 /// only, against one edge unless it is a track, and against a zone once for each layer.
 fn identity(finding: &Finding, [a, b]: [&Object; 2]) -> impl Ord + use<> {
     let is_banned = finding.kind == ViolationType::ItemsNotAllowed;
-    let is_once = is_banned || (finding.kind == ViolationType::CopperEdgeClearance && a.role != Role::Track);
+    let is_once = is_banned
+        || matches!(finding.kind, ViolationType::SilkOverCopper | ViolationType::SilkEdgeClearance)
+        || (finding.kind == ViolationType::CopperEdgeClearance && a.role != Role::Track);
     let layer = if is_banned { Layers::NONE } else { poured_layer([a, b]) };
     let place = matches!(finding.kind, ViolationType::IsolatedCopper).then_some(finding.at);
     let apart = match finding.detail {
-        Detail::Flaw(place) => Some(place as u32),
+        Detail::Flaw(place) | Detail::Rival(place) => Some(place as u32),
         _ => finding
             .rule
             .filter(|_| finding.kind == ViolationType::AssertionFailure || is_about_net(finding.kind)),
@@ -100,7 +96,7 @@ fn violation<'a>(
     }
     let mut objects = pair[..if pair[0].is_sibling_of(pair[1]) { 1 } else { 2 }].to_vec();
     if let Detail::Rival(rival) = finding.detail {
-        objects.push(object(rival));
+        objects = vec![object(finding.objects[0]), object(rival), object(finding.objects[1])];
     }
     let subjects: Vec<Subject> = objects.iter().map(|object| subject(object)).collect();
     let mut prints: Vec<String> =
@@ -116,7 +112,7 @@ fn violation<'a>(
         _ => (None, None),
     };
     violation.message = message(finding, &violation.subjects, rulebook);
-    if finding.kind == ViolationType::ItemsNotAllowed {
+    if matches!(finding.kind, ViolationType::ItemsNotAllowed | ViolationType::SilkOverCopper) {
         // KiCad lists only the intruder.
         violation.subjects.truncate(1);
     }
@@ -138,6 +134,9 @@ fn message(finding: &Finding, subjects: &[Subject], rulebook: &Rulebook) -> Stri
     };
     let names = match subjects {
         [first] if is_about_net(finding.kind) => format!("the net [{}]", first.net),
+        [opening, first, second] => {
+            format!("{} and {}, both at {}", first.label, second.label, opening.label)
+        }
         _ => subjects.iter().map(|subject| subject.label.as_str()).collect::<Vec<_>>().join(" and "),
     };
     let rule =
@@ -258,6 +257,10 @@ fn heading(kind: ViolationType) -> &'static str {
         ViolationType::DiffPairGapOutOfRange => "pair gap between",
         ViolationType::DiffPairUncoupledLengthTooLong => "uncoupled length of",
         ViolationType::AssertionFailure => "failed assertion on",
+        ViolationType::SilkOverlap | ViolationType::SilkEdgeClearance => "silkscreen clearance between",
+        ViolationType::SilkOverCopper => "silkscreen on bare copper:",
+        ViolationType::TextHeight => "height of",
+        ViolationType::TextThickness => "thickness of",
         ViolationType::UnconnectedItems => "no connection between",
         _ => "fault in",
     }

@@ -65,7 +65,7 @@ impl Finding {
 }
 
 /// Replaces the claims among the findings: the first net to claim an aperture or a free pad has it,
-/// and any other is at fault.
+/// and any other is at fault. As in KiCad, each piece of the first net that comes before a rival is named.
 pub(super) fn settle_claims<'a>(findings: &mut Vec<Finding>, object: impl Fn(usize) -> &'a Object) {
     let mut claims: BTreeMap<_, Vec<Finding>> = BTreeMap::new();
     for claim in findings.extract_if(.., |finding| finding.detail == Detail::Claim) {
@@ -75,14 +75,24 @@ pub(super) fn settle_claims<'a>(findings: &mut Vec<Finding>, object: impl Fn(usi
     }
     for mut rivals in claims.into_values() {
         rivals.sort_by_cached_key(|claim| mask::order(object(claim.objects[1])));
-        let winner = rivals[0].objects[1];
-        let first = object(winner);
+        rivals.dedup_by_key(|claim| object(claim.objects[1]).key());
+        let first = object(rivals[0].objects[1]);
         let is_at_peace = |other: &Object| {
             other.is_sibling_of(first)
                 || other.is_same_pad_as(first)
                 || (first.has_net() && other.has_net() && first.net == other.net)
         };
-        let losers = rivals.into_iter().filter(|claim| !is_at_peace(object(claim.objects[1])));
-        findings.extend(losers.map(|claim| Finding { detail: Detail::Rival(winner), ..claim }));
+        let mut unnamed = Vec::new();
+        for &claim in &rivals {
+            if is_at_peace(object(claim.objects[1])) {
+                unnamed.push(claim.objects[1]);
+                continue;
+            }
+            if unnamed.is_empty() {
+                unnamed.push(rivals[0].objects[1]);
+            }
+            findings
+                .extend(unnamed.drain(..).map(|winner| Finding { detail: Detail::Rival(winner), ..claim }));
+        }
     }
 }

@@ -5,7 +5,7 @@ use super::demand::{Demand, Purpose};
 use super::finding::{Detail, Finding, Numbered};
 use super::object::{Object, Origin, Role, SLACK};
 use super::rulebook::Rulebook;
-use super::{ViolationType, mask, thermal, ties};
+use super::{ViolationType, mask, thermal, ties, zones};
 use crate::board::{Layers, Pad};
 use crate::geometry::{Gap, Shape, intersection};
 
@@ -154,7 +154,9 @@ fn copper_breach(finding: Finding, demand: Demand, gap: Gap, [a, b]: [&Object; 2
         }
     }
     if gap.width > 0 {
-        return Some(finding);
+        let is_unseen =
+            a.role == Role::Fill && b.role == Role::Fill && !zones::are_compared(a, b, demand.least_gap());
+        return (!is_unseen).then_some(finding);
     }
     let crossing = a.straight_track().zip(b.straight_track()).and_then(|(a, b)| intersection(a, b));
     let kind = match (a.role, b.role) {

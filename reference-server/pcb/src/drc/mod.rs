@@ -17,6 +17,7 @@ mod parts;
 mod query;
 pub(crate) mod rulebook;
 pub(crate) mod scene;
+mod silk;
 mod state;
 mod thermal;
 mod ties;

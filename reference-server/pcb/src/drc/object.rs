@@ -24,6 +24,8 @@ pub(crate) enum Role {
     BarePad,
     /// An opening in the solder mask that has no copper of its own.
     Aperture,
+    /// A text or a graphic on the silkscreen.
+    Silk,
     /// A piece of the outline, or a milled slot.
     Edge,
     Courtyard,

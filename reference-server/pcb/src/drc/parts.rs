@@ -175,7 +175,11 @@ impl Parts<'_> {
     }
 
     fn text(&mut self, text: &Text, placement: &Placement) {
-        let role = if text.in_mask { Role::Aperture } else { Role::Text };
+        let role = match text.surface() {
+            Surface::Mask(_) => Role::Aperture,
+            Surface::Silk(_) => Role::Silk,
+            _ => Role::Text,
+        };
         self.copper(role, text.layer.into(), text.shape(placement), text.in_mask);
     }
 
@@ -188,6 +192,7 @@ impl Parts<'_> {
             Surface::Mask(side) => self.copper(Role::Aperture, side.layer().into(), placed().shape(), true),
             Surface::Edge => self.push(Role::Edge, Layers::ALL, placed().figure.shape(0, false)),
             Surface::Margin => self.push(Role::Edge, Layers::ALL, placed().shape()),
+            Surface::Silk(side) => self.push(Role::Silk, side.layer().into(), placed().shape()),
             Surface::Courtyard(_) => {}
         }
     }

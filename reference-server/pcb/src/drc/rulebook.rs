@@ -44,6 +44,7 @@ impl Rulebook {
                 .max(custom.largest(ConstraintKind::HoleToHole))
                 .max(custom.largest(ConstraintKind::PhysicalHoleClearance)),
             Role::Edge => rules.edge_clearance.max(custom.largest(ConstraintKind::EdgeClearance)),
+            Role::Silk => self.largest_silk_clearance() + rules.mask.margin.max(0) + usual,
             Role::Courtyard => custom.largest(ConstraintKind::CourtyardClearance),
             _ if object.mask.is_empty() && object.mask_margin == 0 => object.clearance,
             _ => object
@@ -57,7 +58,11 @@ impl Rulebook {
     pub fn size(&self, kind: ConstraintKind, object: &Object) -> Constraint {
         let question = Question::new(kind, object);
         // KiCad sizes a hole and its rings once, whatever the layer.
-        let question = if object.role == Role::Track { question.on(object.surface()) } else { question };
+        let question = if matches!(object.origin(), Origin::Via(_) | Origin::Pad(_)) {
+            question
+        } else {
+            question.on(object.surface())
+        };
         self.custom.apply(question, Constraint { min: self.least(kind, object), ..Constraint::default() })
     }
 
@@ -89,6 +94,8 @@ impl Rulebook {
             (ConstraintKind::HoleSize, _) => rules.min_drill,
             (ConstraintKind::AnnularWidth, _) => rules.min_annular_width,
             (ConstraintKind::PairGap, _) => rules.min_clearance,
+            (ConstraintKind::TextHeight, _) if object.role == Role::Silk => rules.silk?.min_text_height,
+            (ConstraintKind::TextThickness, _) if object.role == Role::Silk => rules.silk?.min_text_thickness,
             _ => return None,
         })
     }

@@ -14,6 +14,8 @@ use crate::geometry::{Nm, Rect, Tree};
 
 /// Objects added since the tree was packed are searched one by one, up to this many.
 const MAX_LOOSE: usize = 256;
+/// Up to this many items are taken apart faster than other threads could start and hand them back.
+const FEW_ITEMS: usize = 16_384;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Scene {
@@ -99,21 +101,24 @@ impl Scene {
             chunk.iter().for_each(|&(id, item)| take_apart(id, item, board, &mut objects));
             objects
         };
-        let chunks: Vec<Vec<Object>> = match items.len() {
-            0..=64 => vec![parts(items)],
-            _ => items.par_chunks(64).map(parts).collect(),
-        };
-        self.objects.reserve(chunks.iter().map(Vec::len).sum());
-        self.boxes.reserve(self.objects.capacity() - first);
-        self.by_item.reserve(items.len());
-        for mut object in chunks.into_iter().flatten() {
-            if let Some(net) = object.net_name().map(|net| self.nets.enrol(net, board.rules())) {
-                set_net(&mut object, net);
+        if items.len() <= FEW_ITEMS {
+            self.objects.reserve(2 * items.len());
+            for &(id, item) in items {
+                take_apart(id, item, board, &mut self.objects);
             }
-            let number = self.objects.len();
+        } else {
+            let chunks: Vec<Vec<Object>> = items.par_chunks(64).map(parts).collect();
+            self.objects.reserve(chunks.iter().map(Vec::len).sum());
+            self.objects.extend(chunks.into_iter().flatten());
+        }
+        self.boxes.reserve(self.objects.len() - first);
+        self.by_item.reserve(items.len());
+        for (number, object) in self.objects.iter_mut().enumerate().skip(first) {
+            if let Some(net) = object.net_name().map(|net| self.nets.enrol(net, board.rules())) {
+                set_net(object, net);
+            }
             self.by_item.entry(object.id).or_insert(number..number).end += 1;
-            self.boxes.push((self.reach(&object), object.layers.0));
-            self.objects.push(object);
+            self.boxes.push((object.shape.bounds().inflated(self.rulebook.margin(object)), object.layers.0));
         }
         if self.objects.len() - self.packed > MAX_LOOSE || first == 0 {
             (self.tree, self.packed) = (Tree::new(&self.boxes), self.boxes.len());

@@ -14,8 +14,10 @@ use super::{Report, Unapplied, Violation, ViolationType, alone, coupling, descri
 use crate::board::{Board, Item, ItemId, Layers, Severity};
 use crate::geometry::{Point, Rect, Shape};
 
-/// Less work than this many objects is not worth handing to other threads.
+/// How many objects a thread judges at a time.
 const BATCH: usize = 256;
+/// Fewer objects than this are not worth starting other threads for.
+const FEW_OBJECTS: usize = 4_096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Search {
@@ -55,10 +57,14 @@ impl State {
         state.admit(0..state.scene.objects.len(), search, &mut Vec::new());
         state.zone_findings = zones::intersections(&state.zones, &state.scene.objects);
         let Self { scene, nets, slots, .. } = &mut state;
-        nets.par_iter_mut()
-            .enumerate()
-            .with_min_len(16)
-            .for_each(|(net, copper)| copper.analyse(net as u32, scene, slots));
+        let analyse = |(net, copper): (usize, &mut NetCopper)| copper.analyse(net as u32, scene, slots);
+        if scene.objects.len() <= 8 * FEW_OBJECTS {
+            for net in nets.iter_mut().enumerate() {
+                analyse(net);
+            }
+        } else {
+            nets.par_iter_mut().enumerate().with_min_len(16).for_each(analyse);
+        }
         state
     }
 
@@ -150,7 +156,7 @@ impl State {
         }
         let batch = |start: usize| self.judge(start..added.end.min(start + BATCH), search);
         let verdicts: Vec<Verdicts> = match added.len() {
-            0..=BATCH => vec![batch(added.start)],
+            0..=FEW_OBJECTS => vec![self.judge(added.clone(), search)],
             _ => added.clone().into_par_iter().step_by(BATCH).map(batch).collect(),
         };
         for Verdicts { findings, contacts } in verdicts {

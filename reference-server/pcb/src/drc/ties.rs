@@ -1,8 +1,8 @@
 //! Net ties: footprints that join some of their nets on purpose.
 
-use super::object::{Object, Role};
+use super::object::{Object, Origin, Role, SLACK};
 use crate::board::{Footprint, Net, Pad};
-use crate::geometry::{Point, Shape};
+use crate::geometry::{Core, Point, Shape};
 
 /// Whether the object belongs to a footprint that ties nets.
 #[inline]
@@ -45,7 +45,17 @@ pub(super) fn admits(tie: &Object, other: &Object) -> bool {
 /// Whether `other` comes too close to the tie only at a place where it lies on its own pad of the tie.
 pub(super) fn is_on_own_pad(tie: &Object, other: &Object, at: Point) -> bool {
     let Some((footprint, net)) = tie.footprint().zip(other.net_name()) else { return false };
-    let place = Shape::circle(at, other.shape.radius);
+    // KiCad asks this of a pair one way round only, in the order of their UUIDs or else of the file.
+    let is_asked = match (tie.pad(), other.origin()) {
+        (_, Origin::Zone(_)) => false,
+        (Some(pad), Origin::Track(track)) => {
+            pad.details.uuid == 0 || (1..pad.details.uuid).contains(&track.uuid)
+        }
+        (Some(_), Origin::Pad(_)) => other.key() < tie.key(),
+        _ => true,
+    };
+    let is_round = matches!(tie.shape.core, Core::Segment(_));
+    let place = Shape::circle(if is_round { other } else { tie }.shape.nearest_on_core(at), SLACK);
     let mut tied = footprint.net_ties.iter().flat_map(|group| members(footprint, group));
-    other.role != Role::Fill && tied.any(|pad| pad.net == *net && land(pad, footprint).touches(&place))
+    is_asked && tied.any(|pad| pad.net == *net && land(pad, footprint).touches(&place))
 }

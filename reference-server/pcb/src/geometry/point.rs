@@ -173,7 +173,9 @@ impl Vec2 {
     }
 
     pub fn round(self) -> Point {
-        Point::new(self.x.round() as Nm, self.y.round() as Nm)
+        // `f64::round` is a call into the C library on plain x86-64.
+        let nearest = |value: f64| (value + 0.5_f64.copysign(value)) as Nm;
+        Point::new(nearest(self.x), nearest(self.y))
     }
 }
 

@@ -162,6 +162,12 @@ impl Shape {
         squared.is_finite().then(|| (squared.sqrt() - self.radius as f64, away))
     }
 
+    /// The point of a simple shape's core that is nearest to `point`.
+    pub fn nearest_on_core(&self, point: Point) -> Point {
+        let Approach { squared, at } = Self::circle(point, 0).approach_core(self, super::MAX_COORDINATE, 0.0);
+        if squared.is_finite() { (at * 2.0 - point.vec()).round() } else { point }
+    }
+
     /// Whether a point lies inside the core, at least `depth` from the surface.
     pub fn holds(&self, point: Point, depth: Nm) -> bool {
         let rim = Rect::new(point, point).inflated((depth - self.radius).max(0));

@@ -6,7 +6,7 @@ use regex_lite::Regex;
 use serde_json::{Value, json};
 
 use super::{ParseError, Version};
-use crate::board::{Net, NetClass, Rules, Severity, ViolationType, validate};
+use crate::board::{Net, NetClass, Rules, Severity, SilkRules, ViolationType, validate};
 use crate::geometry::{Nm, Point, mm, to_mm};
 use crate::glob;
 
@@ -63,18 +63,8 @@ pub(super) fn tables(rules: &mut Rules) -> [(&'static str, &'static str, &mut BT
     ]
 }
 
-/// KiCad's types that need the silkscreen or the shape of a pour's necks. Each is a warning by default.
-const UNCHECKED: [&str; 9] = [
-    "silk_overlap",
-    "silk_over_copper",
-    "silk_edge_clearance",
-    "text_height",
-    "text_thickness",
-    "mirrored_text_on_front_layer",
-    "nonmirrored_text_on_back_layer",
-    "copper_sliver",
-    "connection_width",
-];
+/// KiCad's types that are not checked. Two are warnings by default, and `creepage` needs a custom rule.
+const UNCHECKED: [&str; 3] = ["copper_sliver", "connection_width", "creepage"];
 
 /// An entry of `drc_exclusions`, which names its items by their UUIDs.
 pub(super) struct ExcludedMarker<'a> {
@@ -127,10 +117,29 @@ fn read_severities(settings: &Value, rules: &mut Rules) {
             rules.unchecked.insert(name.to_owned(), severity);
         }
     }
+    // An error that no limit and no custom rule can cause is of no account.
     let has_least_width = settings["rules"]["min_connection"].as_f64().is_some_and(|width| width > 0.0);
-    if !has_least_width && !rules.custom.contains("connection_width") {
-        rules.unchecked.retain(|name, severity| name != "connection_width" || *severity == Severity::Ignore);
+    rules.unchecked.retain(|name, severity| match name.as_str() {
+        _ if *severity == Severity::Ignore => true,
+        "connection_width" => has_least_width || rules.custom.contains(name),
+        other => other != "creepage",
+    });
+}
+
+/// The limits on the silkscreen, if breaking one is an error or a custom rule may be about it.
+fn silk_rules(limits: &Value, rules: &Rules) -> Result<Option<SilkRules>, ParseError> {
+    use ViolationType::{SilkEdgeClearance, SilkOverCopper, SilkOverlap, TextHeight, TextThickness};
+    let types = [SilkOverlap, SilkOverCopper, SilkEdgeClearance, TextHeight, TextThickness];
+    let is_error = types.into_iter().any(|kind| rules.severity(kind) == Severity::Error);
+    let words = ["silk_", ".Silk", "text_height", "text_thickness", "physical_", "mechanical_"];
+    if !is_error && !words.iter().any(|word| rules.custom.contains(word)) {
+        return Ok(None);
     }
+    let mut silk = SilkRules { clearance: 0, min_text_height: 800_000, min_text_thickness: 80_000 };
+    read_length(limits, "min_silk_clearance", &mut silk.clearance)?;
+    read_length(limits, "min_text_height", &mut silk.min_text_height)?;
+    read_length(limits, "min_text_thickness", &mut silk.min_text_thickness)?;
+    Ok(Some(silk))
 }
 
 /// The text is `type|x|y|uuid|uuid`, with a layer among the UUIDs for some types.
@@ -141,6 +150,14 @@ fn marker(text: &str) -> Option<ExcludedMarker<'_>> {
     let at = Point::new(coordinate()?, coordinate()?);
     let items = fields.filter(|field| field.len() == 36 && field.contains(|c| c != '0' && c != '-'));
     Some(ExcludedMarker { kind, at, items: items.collect() })
+}
+
+/// A pattern for net names is tried both with wildcards and as a regular expression. Most are plain names.
+fn as_regex(pattern: &str) -> Option<Regex> {
+    if !pattern.contains(['\\', '.', '+', '*', '?', '(', ')', '|', '[', '{', '^', '$']) {
+        return None;
+    }
+    Regex::new(&format!("^(?:{pattern})$")).ok()
 }
 
 impl Project {
@@ -168,6 +185,7 @@ impl Project {
             rules.min_spokes = count.min(99) as u32;
         }
         read_severities(settings, &mut rules);
+        rules.silk = silk_rules(&settings["rules"], &rules)?;
         rules.default_class = self.merged(&["Default"], &rules.default_class)?;
         for name in self.classes().iter().filter_map(|class| class["name"].as_str()) {
             for (key, _, table) in tables(&mut rules) {
@@ -179,6 +197,11 @@ impl Project {
         }
         validate::rules(&rules).map_err(|cause| fault(1, cause))?;
         Ok(rules)
+    }
+
+    /// Drops its limits, severities and exclusions, as KiCad does for a board that has limits of its own.
+    pub fn forget_design_settings(&mut self) {
+        *object_at(&mut self.0, &["board", "design_settings"]) = json!({});
     }
 
     pub fn counts_via_heights(&self) -> bool {
@@ -224,10 +247,11 @@ impl Project {
         let patterns: Vec<(&str, Option<Regex>, &str)> = list(&self.0["net_settings"]["netclass_patterns"])
             .iter()
             .filter_map(|entry| entry["pattern"].as_str().zip(entry["netclass"].as_str()))
-            .map(|(pattern, class)| (pattern, Regex::new(&format!("^(?:{pattern})$")).ok(), class))
+            .map(|(pattern, class)| (pattern, as_regex(pattern), class))
             .collect();
+        let labels = &self.0["net_settings"]["netclass_assignments"];
         for net in nets {
-            let labelled = &self.0["net_settings"]["netclass_assignments"][net.name()];
+            let labelled = &labels[net.name()];
             let matching = patterns.iter().filter(|(pattern, regex, _)| {
                 glob::matches(pattern, net.name())
                     || regex.as_ref().is_some_and(|regex| regex.is_match(net.name()))

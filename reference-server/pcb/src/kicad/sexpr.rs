@@ -1,17 +1,27 @@
-//! S-expressions, parsed into one flat list of spans so that any part of the text can be kept.
+//! S-expressions. One pass notes where each list starts and ends, so that any part of the text can
+//! be kept or skipped; atoms are found only when they are asked for.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
+use wide::u8x16;
+
 use super::{MAX_DEPTH, ParseError};
 use crate::geometry::{MAX_COORDINATE, Nm, Point, mm};
+
+/// The text is searched for brackets and quotes this many bytes at a time.
+const BLOCK: usize = 64;
+/// The index of a node that is no list.
+const ATOM: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 struct Span {
     start: u32,
     end: u32,
-    /// The span after this one and all that it contains.
+    /// The list after this one and all that it contains.
     next: u32,
+    /// The first two bytes of its head, which rule out most lists without a look at the text.
+    initials: u16,
 }
 
 pub(super) struct Document<'a> {
@@ -23,6 +33,8 @@ pub(super) struct Document<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Node<'a> {
     document: &'a Document<'a>,
+    start: u32,
+    end: u32,
     index: u32,
 }
 
@@ -32,68 +44,177 @@ impl<'a> Document<'a> {
     /// Parses text that starts with a list and is shorter than 4 GiB.
     pub fn parse(text: &'a str) -> Parsed<Self> {
         let bytes = text.as_bytes();
-        let fail = |at: usize, cause: String| Err(ParseError::at(text, at, cause));
-        let (mut spans, mut open) = (Vec::<Span>::new(), Vec::<usize>::new());
-        let mut at = text.find('(').unwrap_or(text.len());
-        while let Some(&byte) = bytes.get(at) {
-            let start = at;
-            at += 1;
-            match byte {
-                0..=b' ' => continue,
-                _ if open.is_empty() && !spans.is_empty() => {
-                    return fail(start, "there is more text after the end of the board".to_owned());
-                }
-                b')' => {
-                    let next = spans.len() as u32;
-                    if let Some(list) = open.pop().and_then(|list| spans.get_mut(list)) {
-                        (list.end, list.next) = (at as u32, next);
+        let fail = |at: usize, cause: &str| Err(ParseError::at(text, at, cause.to_owned()));
+        let mut spans: Vec<Span> = Vec::with_capacity(text.len() / 16);
+        let mut open: Vec<usize> = Vec::with_capacity(MAX_DEPTH);
+        let begin = |start: usize| Span {
+            start: start as u32,
+            end: 0,
+            next: 0,
+            initials: initials(&bytes[start + 1..]),
+        };
+        // The quote that opened the string which is being passed over.
+        let mut string = None;
+        let first = text.find('(').unwrap_or(text.len());
+        for (offset, block) in (first..).step_by(BLOCK).zip(bytes[first..].chunks(BLOCK)) {
+            let mut marks = marks(block);
+            while marks != 0 {
+                let at = offset + marks.trailing_zeros() as usize;
+                marks &= marks - 1;
+                match bytes[at] {
+                    b'"' if string.is_some() && !is_escaped(bytes, at) => string = None,
+                    _ if string.is_some() => {}
+                    b'"' if ends_word(bytes[at - 1]) || bytes[at - 1] == b'"' => string = Some(at),
+                    b'"' => {}
+                    b'(' if open.len() == MAX_DEPTH => {
+                        return fail(at, &format!("lists are nested deeper than the limit of {MAX_DEPTH}"));
                     }
-                    continue;
-                }
-                b'(' if open.len() == MAX_DEPTH => {
-                    return fail(start, format!("lists are nested deeper than the limit of {MAX_DEPTH}"));
-                }
-                b'(' => open.push(spans.len()),
-                b'"' => match string_end(bytes, at) {
-                    Some(end) => at = end,
-                    None => {
-                        return fail(start, "the file ends inside this string; it is cut short".to_owned());
+                    b'(' => {
+                        open.push(spans.len());
+                        spans.push(begin(at));
                     }
-                },
-                // Some builds of KiCad 8 left out the bracket that opens this list.
-                b'f' if bytes[..start].ends_with(b")") && bytes[start..].starts_with(b"filter_ratio ") => {
-                    at += bytes[at..].iter().position(|&byte| byte == b')').map_or(0, |end| end + 1);
-                }
-                _ => {
-                    at += bytes[at..]
-                        .iter()
-                        .take_while(|&&byte| byte > b' ' && byte != b'(' && byte != b')')
-                        .count()
+                    _ => {
+                        let next = spans.len() as u32;
+                        if let Some(list) = open.pop().and_then(|list| spans.get_mut(list)) {
+                            list.end = at as u32 + 1;
+                            list.next = next;
+                        }
+                        if open.is_empty() {
+                            return match bytes[at + 1..].iter().position(|&byte| byte > b' ') {
+                                Some(more) => {
+                                    fail(at + 1 + more, "there is more text after the end of the board")
+                                }
+                                None => Ok(Self { text, spans }),
+                            };
+                        }
+                        // Some builds of KiCad 8 left out the bracket that opens this list.
+                        if bytes[at + 1..].starts_with(b"filter_ratio ") {
+                            open.push(spans.len());
+                            spans.push(begin(at + 1));
+                        }
+                    }
                 }
             }
-            spans.push(Span { start: start as u32, end: at as u32, next: spans.len() as u32 + 1 });
         }
-        if spans.is_empty() || !open.is_empty() {
-            return fail(
-                text.trim_end().len(),
-                "the file ends before its lists are closed; it is cut short".to_owned(),
-            );
+        match string {
+            Some(start) => fail(start, "the file ends inside this string; it is cut short"),
+            None => fail(text.trim_end().len(), "the file ends before its lists are closed; it is cut short"),
         }
-        Ok(Self { text, spans })
     }
 
     pub fn root(&'a self) -> Node<'a> {
-        Node { document: self, index: 0 }
+        self.list(0)
+    }
+
+    #[inline]
+    fn list(&'a self, index: u32) -> Node<'a> {
+        let Span { start, end, .. } = self.spans[index as usize];
+        Node { document: self, start, end, index }
     }
 }
 
-fn string_end(bytes: &[u8], mut at: usize) -> Option<usize> {
-    loop {
-        match bytes.get(at)? {
-            b'"' => return Some(at + 1),
-            b'\\' => at += 2,
-            _ => at += 1,
+/// One bit for each bracket or quote in a block.
+#[inline]
+fn marks(block: &[u8]) -> u64 {
+    let mut padded = [0; BLOCK];
+    let whole = <&[u8; BLOCK]>::try_from(block).unwrap_or_else(|_| {
+        padded[..block.len()].copy_from_slice(block);
+        &padded
+    });
+    let mut marks = 0;
+    for (place, &lanes) in whole.as_chunks::<16>().0.iter().enumerate() {
+        let lanes = u8x16::from_array(lanes);
+        // The two brackets differ only in their lowest bit.
+        let found = (lanes | u8x16::splat(1)).simd_eq(u8x16::splat(b')')) | lanes.simd_eq(u8x16::splat(b'"'));
+        marks |= u64::from(found.to_bitmask() as u16) << (16 * place);
+    }
+    marks
+}
+
+#[inline]
+fn ends_word(byte: u8) -> bool {
+    byte <= b' ' || byte == b'(' || byte == b')'
+}
+
+fn is_escaped(bytes: &[u8], at: usize) -> bool {
+    bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+}
+
+#[inline]
+fn initials(text: &[u8]) -> u16 {
+    match *text.trim_ascii_start() {
+        [first, second, ..] if !ends_word(second) => u16::from_le_bytes([first, second]),
+        [first, ..] => first.into(),
+        [] => 0,
+    }
+}
+
+/// A plain decimal number of millimetres with at most six places, which is how KiCad writes lengths.
+#[inline]
+fn plain_length(text: &[u8]) -> Option<Nm> {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    if digits.len() > 12 || !digits.first()?.is_ascii_digit() {
+        return None;
+    }
+    let mut value: Nm = 0;
+    let mut places = 0;
+    for (place, &byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => value = value * 10 + Nm::from(byte - b'0'),
+            b'.' if places == 0 && place + 1 < digits.len() => places = digits.len() - place - 1,
+            _ => return None,
         }
+    }
+    value *= [1_000_000, 100_000, 10_000, 1_000, 100, 10, 1].get(places)?;
+    Some(if digits.len() < text.len() { -value } else { value })
+}
+
+/// The lists and atoms directly inside a list.
+struct Children<'a> {
+    document: &'a Document<'a>,
+    at: usize,
+    /// The place of the closing bracket.
+    end: usize,
+    next_list: u32,
+}
+
+impl<'a> Iterator for Children<'a> {
+    type Item = Node<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Node<'a>> {
+        let bytes = &self.document.text.as_bytes()[..self.end];
+        while *bytes.get(self.at)? <= b' ' {
+            self.at += 1;
+        }
+        let start = self.at;
+        if let Some(span) =
+            self.document.spans.get(self.next_list as usize).filter(|span| span.start as usize == start)
+        {
+            let list = self.document.list(self.next_list);
+            self.at = span.end as usize;
+            self.next_list = span.next;
+            return Some(list);
+        }
+        self.at += 1;
+        if bytes[start] == b'"' {
+            while let Some(&byte) = bytes.get(self.at) {
+                self.at += if byte == b'\\' { 2 } else { 1 };
+                if byte == b'"' {
+                    break;
+                }
+            }
+        } else {
+            while bytes.get(self.at).is_some_and(|&byte| !ends_word(byte)) {
+                self.at += 1;
+            }
+        }
+        Some(Node {
+            document: self.document,
+            start: start as u32,
+            end: self.at.min(self.end) as u32,
+            index: ATOM,
+        })
     }
 }
 
@@ -106,47 +227,75 @@ pub(super) fn quote(text: &str) -> String {
 }
 
 impl<'a> Node<'a> {
-    fn span(self) -> Span {
-        self.document.spans[self.index as usize]
-    }
-
     pub fn range(self) -> Range<usize> {
-        self.span().start as usize..self.span().end as usize
+        self.start as usize..self.end as usize
     }
 
     /// Exactly as written.
+    #[inline]
     pub fn raw(self) -> &'a str {
-        &self.document.text[self.range()]
+        self.document.text.get(self.range()).unwrap_or_default()
     }
 
+    #[inline]
     pub fn is_list(self) -> bool {
-        self.document.text.as_bytes()[self.span().start as usize] == b'('
+        self.index != ATOM
     }
 
+    #[inline]
     pub fn children(self) -> impl Iterator<Item = Self> {
-        let end = self.span().next;
-        let within = move |index: u32| (index < end).then_some(Self { index, ..self });
-        std::iter::successors(within(self.index + 1), move |child| within(child.span().next))
+        let end = if self.is_list() { self.end as usize - 1 } else { 0 };
+        Children {
+            document: self.document,
+            at: self.start as usize + 1,
+            end,
+            next_list: self.index.wrapping_add(1),
+        }
     }
 
     /// The first word of a list.
+    #[inline]
     pub fn head(self) -> &'a str {
         self.children().next().map_or("", Self::raw)
     }
 
     /// The atoms after the head.
+    #[inline]
     pub fn atoms(self) -> impl Iterator<Item = Self> {
-        self.children().skip(1).filter(|child| !child.is_list())
+        let mut children = self.children();
+        children.next();
+        children.filter(|child| !child.is_list())
     }
 
+    /// The indexes of the lists directly inside it.
+    #[inline]
+    fn list_indexes(self) -> impl Iterator<Item = u32> {
+        let spans = &self.document.spans;
+        let end = spans.get(self.index as usize).map_or(0, |span| span.next);
+        let mut next = self.index.wrapping_add(1);
+        std::iter::from_fn(move || {
+            let index = next;
+            (index < end).then(|| {
+                next = spans[index as usize].next;
+                index
+            })
+        })
+    }
+
+    #[inline]
     pub fn lists(self) -> impl Iterator<Item = Self> {
-        self.children().filter(|child| child.is_list())
+        self.list_indexes().map(move |index| self.document.list(index))
     }
 
+    #[inline]
     pub fn all(self, head: &'static str) -> impl Iterator<Item = Self> {
-        self.children().filter(move |child| child.head() == head)
+        let wanted = initials(head.as_bytes());
+        let likely =
+            self.list_indexes().filter(move |&index| self.document.spans[index as usize].initials == wanted);
+        likely.map(move |index| self.document.list(index)).filter(move |list| list.head() == head)
     }
 
+    #[inline]
     pub fn find(self, head: &'static str) -> Option<Self> {
         self.all(head).next()
     }
@@ -157,7 +306,12 @@ impl<'a> Node<'a> {
 
     /// The atom at this place after the head.
     pub fn atom(self, place: usize) -> Parsed<Self> {
-        self.atoms().nth(place).ok_or_else(|| self.error(format!("`{}` has too few values", self.label())))
+        self.atoms().nth(place).ok_or_else(|| self.too_short())
+    }
+
+    #[cold]
+    fn too_short(self) -> ParseError {
+        self.error(format!("`{}` has too few values", self.label()))
     }
 
     /// The first value of the list with this head.
@@ -177,7 +331,10 @@ impl<'a> Node<'a> {
 
     /// True for a bare `name`, `(name)` and `(name yes)`.
     pub fn flag(self, name: &'static str) -> bool {
-        self.atoms().any(|atom| atom.raw() == name) || (self.find(name).is_some() && self.word(name) != "no")
+        match self.find(name) {
+            Some(list) => list.atoms().next().is_none_or(|value| value.raw() != "no"),
+            None => self.atoms().any(|atom| atom.raw() == name),
+        }
     }
 
     /// An atom without its quotes and escapes.
@@ -211,7 +368,16 @@ impl<'a> Node<'a> {
         self.as_number().ok_or_else(|| self.error(format!("expected a number, found `{}`", self.label())))
     }
 
+    #[inline]
     pub fn length(self) -> Parsed<Nm> {
+        match plain_length(self.raw().as_bytes()) {
+            Some(length) if length.abs() <= MAX_COORDINATE => Ok(length),
+            _ => self.unusual_length(),
+        }
+    }
+
+    #[cold]
+    fn unusual_length(self) -> Parsed<Nm> {
         match mm(self.number()?) {
             length if length.unsigned_abs() <= MAX_COORDINATE as u64 => Ok(length),
             _ => Err(self.error(format!(
@@ -224,7 +390,9 @@ impl<'a> Node<'a> {
 
     /// A list whose first two values are lengths.
     pub fn point(self) -> Parsed<Point> {
-        Ok(Point::new(self.atom(0)?.length()?, self.atom(1)?.length()?))
+        let mut values = self.atoms();
+        let mut length = || values.next().ok_or_else(|| self.too_short())?.length();
+        Ok(Point::new(length()?, length()?))
     }
 
     pub fn point_of(self, head: &'static str) -> Parsed<Point> {

@@ -163,8 +163,17 @@ impl<'a> Clutter<'a> {
             0..9 => {
                 let end = if self.rarely() { self.spot(board).0 } else { at + self.offset(4_000_000) };
                 let mid = self.rarely().then(|| self.bulge(at, end));
-                Track { start: at, mid, end, width: self.length(SNAP, 800_000), layer, net, bare: false }
-                    .into()
+                Track {
+                    start: at,
+                    mid,
+                    end,
+                    width: self.length(SNAP, 800_000),
+                    layer,
+                    net,
+                    bare: false,
+                    uuid: 0,
+                }
+                .into()
             }
             9..12 => self.via(at, net, board).into(),
             12..14 => self.footprint().into(),

@@ -131,7 +131,7 @@ impl<'a> Picture<'a> {
             Role::Track | Role::Graphic => copper(layer, 215),
             Role::Via | Role::Pad => copper(layer, 255),
             Role::Hole | Role::BarePad => BACKGROUND,
-            Role::Aperture | Role::Whole => return,
+            Role::Aperture | Role::Silk | Role::Whole => return,
             Role::Edge => EDGE,
             Role::Courtyard => COURTYARD,
             Role::Keepout(_) => KEEPOUT,

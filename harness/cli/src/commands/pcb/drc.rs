@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use mcprove_pcb::drc::{Report, Severity, Status, Violation};
 use mcprove_pcb::geometry::{Point, to_mm};
-use mcprove_pcb::kicad;
+
 use serde_json::{Value, json};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .kicad_pcb file of KiCad 5 to 10; its rules come from the .kicad_pro and .kicad_dru beside it
+    /// A .kicad_pcb file of KiCad 5 to 10, with its .kicad_pro and .kicad_dru beside it; or a Specctra .dsn file
     board: PathBuf,
     /// Also write the result as JSON
     #[arg(long, value_name = "FILE")]
@@ -27,7 +27,7 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     args.json.iter().try_for_each(|path| super::protect(&args.board, path))?;
     let start = Instant::now();
-    let board = kicad::load(&args.board)?;
+    let board = super::files::Input::load(&args.board)?.into_judged()?;
     let loaded = Instant::now();
     let (mut checker, adopted) = super::check_as_opened(board)?;
     if args.refill {
@@ -42,10 +42,14 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     let notes = report.notes.iter().map(|note| format!("note: {note}"));
     super::print(active(report.all()).flat_map(lines).chain(notes).chain([summary(&report)]));
-    let severity = if args.strict { Severity::Warning } else { Severity::Error };
-    require_applied(&report, severity)?;
-    let warned = args.strict && report.counts().active > 0;
-    Ok(super::status(warned || report.errors().next().is_some()))
+    // Freeing a large board piece by piece takes a while, and the process is about to end.
+    std::mem::forget(checker);
+    let has_failed = report.errors().next().is_some() || (args.strict && report.counts().active > 0);
+    // A type that is not checked cannot turn a failure into a pass, but a custom rule can.
+    if !has_failed || report.unapplied.iter().any(|rule| rule.custom) {
+        require_applied(&report, Severity::Warning)?;
+    }
+    Ok(super::status(has_failed))
 }
 
 /// Fails with the names of the rules that could not be applied, if breaking one would be this severe or worse.
@@ -80,7 +84,7 @@ fn summary(report: &Report) -> String {
 }
 
 pub(super) fn entry(violation: &Violation) -> Value {
-    let items = violation.subjects.iter().map(|subject| {
+    let items = violation.subjects.iter().take(2).map(|subject| {
         let Point { x, y } = subject.anchor;
         json!({ "kind": subject.kind, "x_mm": to_mm(x), "y_mm": to_mm(y), "net": subject.net, "label": subject.label })
     });

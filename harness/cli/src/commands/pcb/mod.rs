@@ -1,5 +1,6 @@
 //! `mcprove pcb`: the reference server's board core, directly.
 
+mod bench;
 mod drc;
 mod files;
 mod render;
@@ -12,6 +13,9 @@ use std::process::ExitCode;
 use anyhow::Context;
 use mcprove_pcb::board::Board;
 use mcprove_pcb::drc::Checker;
+
+/// The extensions of the files beside a board that hold its rules.
+const RULE_FILES: [&str; 2] = ["kicad_pro", "kicad_dru"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,6 +31,8 @@ enum Command {
     Route(route::Args),
     /// Draw a board as SVG or PNG, with its violations marked
     Render(render::Args),
+    /// Strip, route and grade a folder of boards, beside other routers or an earlier release
+    Bench(bench::Args),
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -34,6 +40,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Command::Drc(args) => drc::run(&args),
         Command::Route(args) => route::run(&args),
         Command::Render(args) => render::run(&args),
+        Command::Bench(args) => bench::run(&args),
     }
 }
 
@@ -47,7 +54,10 @@ fn check_as_opened(board: Board) -> anyhow::Result<(Checker, Option<String>)> {
 /// Refuses an output that is the board or one of its rule files, under any name.
 fn protect(board: &Path, output: &Path) -> anyhow::Result<()> {
     let Ok(output) = output.canonicalize() else { return Ok(()) };
-    let inputs = [board.to_owned(), board.with_extension("kicad_pro"), board.with_extension("kicad_dru")];
+    let mut inputs = vec![board.to_owned()];
+    if !files::has_extension(board, "dsn") {
+        inputs.extend(RULE_FILES.map(|extension| board.with_extension(extension)));
+    }
     let is_input = inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == output));
     anyhow::ensure!(!is_input, "{} is an input, and is never changed; name another output", output.display());
     Ok(())

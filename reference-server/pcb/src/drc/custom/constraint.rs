@@ -60,6 +60,9 @@ constraint_kinds! {
     PairGap "diff_pair_gap" DiffPairGapOutOfRange,
     PairUncoupled "diff_pair_uncoupled" DiffPairUncoupledLengthTooLong,
     Assertion "assertion" AssertionFailure,
+    SilkClearance "silk_clearance" SilkOverlap,
+    TextHeight "text_height" TextHeight,
+    TextThickness "text_thickness" TextThickness,
 }
 
 impl ConstraintKind {

@@ -10,14 +10,9 @@ use crate::geometry::{MAX_COORDINATE, Nm};
 /// A rule nests three deep.
 const MAX_DEPTH: usize = 8;
 
-/// The constraints that are not applied, with the types that KiCad reports for each.
-const UNSUPPORTED: [(&str, &[&str]); 5] = [
-    ("silk_clearance", &["silk_overlap", "silk_over_copper", "silk_edge_clearance"]),
-    ("text_height", &["text_height"]),
-    ("text_thickness", &["text_thickness"]),
-    ("connection_width", &["connection_width"]),
-    ("creepage", &[]),
-];
+/// The constraints that are not applied, with KiCad's default severity for each.
+const UNSUPPORTED: [(&str, Severity); 2] =
+    [("connection_width", Severity::Warning), ("creepage", Severity::Error)];
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct CustomRule {
@@ -144,12 +139,11 @@ impl RuleFile {
                 None => fault = fault.or(self.clause(clause, &mut rule, rules).err()),
             }
         }
-        for &&(name, types) in &unsupported {
-            let of_type = |name: &&str| match rules.unchecked.get(*name) {
+        for &&(name, usual) in &unsupported {
+            let severity = match rules.unchecked.get(name) {
                 Some(Severity::Ignore) => Severity::Ignore,
-                stated => rule.severity.or(stated.copied()).unwrap_or(Severity::Warning),
+                stated => rule.severity.or(stated.copied()).unwrap_or(usual),
             };
-            let severity = types.iter().map(of_type).min().or(rule.severity).unwrap_or(Severity::Error);
             self.refuse(severity, format!("{title} asks for {name}, which is not checked"));
         }
         let is_moot = !unsupported.is_empty() && rule.constraints.is_empty();
@@ -265,13 +259,14 @@ impl CustomRule {
         }
         let is_in_area = calls(|it| matches!(it, Function::Intersects(_) | Function::EnclosedBy(_)));
         let bans_drawings = self.bans & (banned::TEXT | banned::GRAPHIC) != 0;
+        let measures_drawings = has(|kind| {
+            use ConstraintKind::{PhysicalClearance, SilkClearance, TextHeight, TextThickness};
+            matches!(kind, PhysicalClearance | SilkClearance | TextHeight | TextThickness)
+        });
         let reaches_unread = match self.surfaces {
-            Some(surfaces) => {
-                surfaces.unread && (bans_drawings || has(|kind| kind == ConstraintKind::PhysicalClearance))
-            }
+            Some(surfaces) => surfaces.unread && (bans_drawings || measures_drawings),
             None => bans_drawings && !is_in_area,
         };
-        reaches_unread
-            .then(|| "it is about drawings on layers that are not read, such as the silkscreen".to_owned())
+        reaches_unread.then(|| "it is about drawings on layers that are not read, such as F.Fab".to_owned())
     }
 }

@@ -4,17 +4,19 @@ use crate::board::{Layer, Layers, Side, Stackup, Surface};
 use crate::glob;
 
 /// With the other name that KiCad has for each.
-const OTHERS: [(Surface, &str); 6] = [
+const OTHERS: [(Surface, &str); 8] = [
     (Surface::Edge, "Edge.Cuts"),
     (Surface::Margin, "Margin"),
     (Surface::Courtyard(Side::Front), "F.Courtyard"),
     (Surface::Courtyard(Side::Back), "B.Courtyard"),
     (Surface::Mask(Side::Front), "F.Mask"),
     (Surface::Mask(Side::Back), "B.Mask"),
+    (Surface::Silk(Side::Front), "F.Silkscreen"),
+    (Surface::Silk(Side::Back), "B.Silkscreen"),
 ];
 
 /// KiCad's layers of which the board holds nothing.
-const UNREAD: &str = "F.SilkS B.SilkS F.Silkscreen B.Silkscreen F.Paste B.Paste F.Adhes B.Adhes F.Adhesive \
+const UNREAD: &str = "F.Paste B.Paste F.Adhes B.Adhes F.Adhesive \
     B.Adhesive F.Fab B.Fab Dwgs.User Cmts.User Eco1.User Eco2.User User.Drawings User.Comments User.Eco1 User.Eco2";
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,13 +1,11 @@
 //! Tracks, vias, zones and keepouts.
 
-use std::collections::BTreeSet;
-
 use super::super::sexpr::{Node, Parsed};
 use super::super::{Names, Version};
 use super::Reader;
 use super::graphic::points;
 use super::header::untented;
-use crate::board::{Bans, Fill, Item, Keepout, Layer, Layers, PadConnection, Rings, Track, Via, Zone};
+use crate::board::{Bans, Fill, Hatch, Item, Keepout, Layer, Layers, PadConnection, Rings, Track, Via, Zone};
 use crate::geometry::Point;
 
 pub(super) fn rings(node: Node) -> Rings {
@@ -39,6 +37,7 @@ impl Reader<'_> {
             layer: self.copper_span(node)?[0],
             net: self.names.net_of(node)?,
             bare: !Names::masks_of(node).is_empty(),
+            uuid: self.uuid(node),
         })
     }
 
@@ -61,7 +60,7 @@ impl Reader<'_> {
     }
 
     /// A zone or a keepout, unless it is on no copper.
-    pub(super) fn zone(&self, node: Node, notes: &mut BTreeSet<String>) -> Parsed<Option<Item>> {
+    pub(super) fn zone(&self, node: Node) -> Parsed<Option<Item>> {
         let layers = self.names.layers_of(node);
         if layers.is_empty() {
             return Ok(None);
@@ -92,10 +91,11 @@ impl Reader<'_> {
             zone.thermal_gap = fill.length_of("thermal_gap")?.unwrap_or(zone.thermal_gap);
             zone.spoke_width = fill.length_of("thermal_bridge_width")?.unwrap_or(zone.spoke_width);
             if fill.word("mode") == "hatch" {
-                notes.insert(
-                    "hatched zones are checked as stored, and poured solid when they are filled again"
-                        .to_owned(),
-                );
+                zone.hatch = Some(Hatch {
+                    line_width: fill.length_of("hatch_thickness")?.unwrap_or(1_000_000).max(zone.min_width),
+                    gap: fill.length_of("hatch_gap")?.unwrap_or(1_500_000),
+                    angle: fill.number_of("hatch_orientation")?.unwrap_or(0.0),
+                });
             }
         }
         zone.fills = self.fills(node, &zone)?;

@@ -1,9 +1,12 @@
 //! Violations that show in the file and not in the board that is read from it.
 
 use super::super::sexpr::{Node, Parsed};
-use super::text::words;
+use super::references::anchor;
+use super::text::{is_hidden, words};
 use super::{Reader, Remarks};
-use crate::board::{Flaw, Footprint, Layer, Layers, Pad, PadForm, Placement, Surface, ViolationType};
+use crate::board::{
+    Flaw, Footprint, Layer, Layers, Pad, PadForm, Placement, Severity, Surface, ViolationType,
+};
 use crate::geometry::{Point, Shape};
 use crate::sets::Sets;
 
@@ -12,6 +15,39 @@ impl Reader<'_> {
         if self.rules.looks_for(kind) {
             remarks.flaws.push(Flaw { kind, at, message });
         }
+    }
+
+    /// Whether the board has these layers. An item on another one is a flaw, and is left out.
+    pub(super) fn is_in_stack(&self, node: Node, layers: &[Layer], remarks: &mut Remarks) -> Parsed<bool> {
+        let Some(missing) = layers.iter().find(|&&layer| !self.names.stack.contains(layer)) else {
+            return Ok(true);
+        };
+        let message = format!("a `{}` is on {missing}, which the board does not have", node.label());
+        self.flaw(ViolationType::ItemOnDisabledLayer, anchor(node, &Placement::default())?, message, remarks);
+        Ok(false)
+    }
+
+    /// Text that would read backwards is looked for only if the project makes that an error.
+    pub(super) fn inspect_mirroring(&self, node: Node, remarks: &mut Remarks) -> Parsed<()> {
+        let faults = [
+            (ViolationType::MirroredTextOnFrontLayer, "F.", true, "is mirrored on the front"),
+            (ViolationType::NonmirroredTextOnBackLayer, "B.", false, "is not mirrored on the back"),
+        ];
+        for (kind, side, mirrored, cause) in faults {
+            if self.rules.severity(kind) != Severity::Error || is_hidden(node) {
+                continue;
+            }
+            let is_seen =
+                matches!(node.text_of("layer").strip_prefix(side), Some("Cu" | "SilkS" | "Mask" | "Fab"));
+            let is_mirrored =
+                node.find("effects").map(|it| it.find("justify").is_some_and(|it| it.flag("mirror")));
+            if is_seen && is_mirrored == Some(mirrored) {
+                let message =
+                    format!("the text {} {cause}", words(node).map(Node::label).unwrap_or_default());
+                self.flaw(kind, anchor(node, &Placement::default())?, message, remarks);
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn inspect_title_block(&self, root: Node, remarks: &mut Remarks) {
@@ -72,6 +108,9 @@ impl Reader<'_> {
         }
         if let Some(cause) = impossible_shape(pad) {
             flaw(ViolationType::PadstackInvalid, cause);
+        }
+        if pad.drill.is_none() && !pad.layers.is_empty() && !pad.layers.meets(self.names.stack) {
+            flaw(ViolationType::ItemOnDisabledLayer, "is on a layer that the board does not have");
         }
         if let Some(cause) = odd_layers(node, pad).or_else(|| odd_hole(pad)) {
             flaw(ViolationType::Padstack, cause);

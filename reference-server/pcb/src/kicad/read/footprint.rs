@@ -1,7 +1,5 @@
 //! Footprints and pads.
 
-use std::collections::BTreeSet;
-
 use super::super::sexpr::{Node, Parsed};
 use super::super::{CORNERS, Names, Version};
 use super::copper::{rings, stack_entries};
@@ -20,8 +18,12 @@ pub(in crate::kicad) fn field<'a>(footprint: Node<'a>, name: &str) -> Option<Nod
     footprint.all("fp_text").chain(footprint.all("property")).find(is_named)?.atoms().nth(1)
 }
 
+pub(super) fn may_tie_nets(footprint: Node) -> bool {
+    footprint.find("net_tie_pad_groups").is_some() || footprint.text_of("tags").starts_with("net tie")
+}
+
 impl Reader<'_> {
-    pub(super) fn footprint(&self, node: Node, notes: &mut BTreeSet<String>) -> Parsed<Footprint> {
+    pub(super) fn footprint(&self, node: Node) -> Parsed<Footprint> {
         let (at, angle) = node.position()?;
         let side = if self.names.layers_of(node).contains(Layer::BACK) { Side::Back } else { Side::Front };
         let placement = Placement { at, angle, side };
@@ -44,7 +46,7 @@ impl Reader<'_> {
                     footprint.pads.push(pad);
                     continue;
                 }
-                "zone" => self.zone(child, notes)?,
+                "zone" => self.zone(child)?,
                 _ => self.drawing(child, Some(node), &placement, &mut remarks)?,
             };
             match item {
@@ -60,7 +62,7 @@ impl Reader<'_> {
         footprint.net_ties = self.net_ties(node, &footprint);
         self.inspect_footprint(&footprint, &mut remarks);
         footprint.details.flaws = remarks.flaws;
-        notes.append(&mut remarks.notes);
+
         Ok(footprint)
     }
 
@@ -150,9 +152,13 @@ impl Reader<'_> {
         let mut details = PadDetails {
             mask: Some(Names::masks_of(node)).filter(|&mask| mask != layers & Layers::OUTER),
             edge_connector: node.atom(1)?.raw() == "connect",
-            property: node.word("property").replace("pad_prop_castellated", ""),
+            property: Some(node.word("property"))
+                .filter(|&it| it != "pad_prop_castellated")
+                .unwrap_or_default()
+                .to_owned(),
             die_length: node.length_of("die_length")?.unwrap_or(0),
             spoke_angle: node.number_of("thermal_bridge_angle")?,
+            uuid: self.uuid(node),
             ..PadDetails::default()
         };
         let pin_type = node.text_of("pintype");

@@ -11,8 +11,9 @@ const CHORD_ERROR: Nm = 400;
 
 /// The `pts` of a polygon or a curve.
 pub(super) fn points(node: Node) -> Parsed<Vec<Point>> {
-    let mut points = Vec::new();
-    for entry in node.need("pts")?.lists() {
+    let entries = node.need("pts")?;
+    let mut points = Vec::with_capacity(entries.lists().count());
+    for entry in entries.lists() {
         match entry.head() {
             "arc" => points.extend(arc(entry)?.flattened(CHORD_ERROR)),
             _ => points.push(entry.point()?),
@@ -45,7 +46,7 @@ fn bezier(node: Node) -> Parsed<Figure> {
 }
 
 pub(super) fn rectangle(node: Node) -> Parsed<Figure> {
-    let (a, c) = (node.point_of("start")?, node.point_of("end")?);
+    let Rect { min: a, max: c } = Rect::new(node.point_of("start")?, node.point_of("end")?);
     Ok(Figure::Polygon(match node.length_of("radius")? {
         Some(radius @ 1..) => {
             let sides = Figure::rounded_rect(Rect::new(a, c), radius);
@@ -53,6 +54,14 @@ pub(super) fn rectangle(node: Node) -> Parsed<Figure> {
         }
         _ => vec![a, Point::new(c.x, a.y), c, Point::new(a.x, c.y)],
     }))
+}
+
+/// The solid box that a barcode takes up.
+fn barcode(node: Node) -> Parsed<Stroke> {
+    let (at, angle) = node.position()?;
+    let half = (node.point_of("size")?.vec() * 0.5).round();
+    let corners = Rect::new(-half, half).corners().map(|corner| at + corner.rotated(angle));
+    Ok(Stroke { figure: Figure::Polygon(corners.into()), width: 0, filled: true })
 }
 
 /// `gr_line` and `fp_line` are both `line`.
@@ -74,6 +83,7 @@ pub(super) fn stroke(node: Node) -> Parsed<Option<Stroke>> {
         "rect" => rectangle(node)?,
         "poly" => Figure::Polygon(points(node)?),
         "curve" => bezier(node)?,
+        "barcode" => return barcode(node).map(Some),
         _ => return Ok(None),
     };
     let width = node.find("stroke").unwrap_or(node).length_of("width")?.unwrap_or(0).max(0);
@@ -97,12 +107,12 @@ impl Reader<'_> {
             return Ok(self.lettering(node, footprint, parent, remarks)?.map(Item::from));
         }
         let Some(surface) = self.surface(node) else { return Ok(None) };
-        let Some(stroke) = stroke(node)? else {
-            if matches!(surface, Surface::Copper(_)) && node.head() == "barcode" {
-                remarks.notes.insert("barcodes on copper are not checked".to_owned());
-            }
+        let Some(stroke) = stroke(node)? else { return Ok(None) };
+        if let Surface::Copper(layer) = surface
+            && !self.is_in_stack(node, &[layer], remarks)?
+        {
             return Ok(None);
-        };
+        }
         let bare = matches!(surface, Surface::Copper(_)) && !Names::masks_of(node).is_empty();
         Ok(Some(Graphic { stroke, surface, net: self.names.net_of(node)?, bare }.into()))
     }
@@ -110,6 +120,8 @@ impl Reader<'_> {
     pub(super) fn surface(&self, node: Node) -> Option<Surface> {
         let layers = node.find("layer").or_else(|| node.find("layers"))?;
         Some(match layers.atoms().next()?.text().as_ref() {
+            "F.SilkS" if self.rules.silk.is_some() => Surface::Silk(Side::Front),
+            "B.SilkS" if self.rules.silk.is_some() => Surface::Silk(Side::Back),
             "F.SilkS" | "B.SilkS" | "F.Fab" | "B.Fab" => return None,
             "Edge.Cuts" => Surface::Edge,
             "Margin" => Surface::Margin,
@@ -117,9 +129,7 @@ impl Reader<'_> {
             "B.CrtYd" => Surface::Courtyard(Side::Back),
             "F.Mask" => Surface::Mask(Side::Front),
             "B.Mask" => Surface::Mask(Side::Back),
-            name => {
-                Surface::Copper(self.names.layer(name).filter(|&layer| self.names.stack.contains(layer))?)
-            }
+            name => Surface::Copper(self.names.layer(name)?),
         })
     }
 }

@@ -41,12 +41,16 @@ pub(super) fn read_source(
     let document = Document::parse(&text)?;
     let root = document.root();
     let names = header::names(root)?;
-    let settings = Project::parse(project.as_deref())?;
+    let mut settings = Project::parse(project.as_deref())?;
+    if root.find("setup").is_some_and(|setup| setup.find("trace_min").is_some()) {
+        settings.forget_design_settings();
+    }
     let mut rules = settings.rules(custom_rules.as_deref().unwrap_or_default())?;
     rules.stackup = header::stackup(root, &names, settings.counts_via_heights())?;
     let rules = header::with_board_rules(root, rules)?;
     let variables = Variables::new(root, &settings);
-    let reader = Reader { names: &names, rules: &rules, variables };
+    let has_ties = root.all("footprint").chain(root.all("module")).any(footprint::may_tie_nets);
+    let reader = Reader { names: &names, rules: &rules, variables, has_ties };
     let mut remarks = Remarks::default();
     reader.inspect_title_block(root, &mut remarks);
     let mut items = Vec::new();
@@ -59,7 +63,8 @@ pub(super) fn read_source(
         }
     }
     let shared: Vec<Arc<Item>> = items.iter().map(|(_, item)| Arc::clone(item)).collect();
-    let Remarks { flaws, mut notes } = remarks;
+    let Remarks { flaws } = remarks;
+    let mut notes = BTreeSet::new();
     let references = References { root, nodes: &nodes, items: &shared };
     let exclusions = references.exclusions(&settings.exclusions())?;
     let groups = if rules.custom.to_lowercase().contains("memberof") {
@@ -103,25 +108,41 @@ struct Reader<'a> {
     names: &'a Names,
     rules: &'a Rules,
     variables: Variables<'a>,
+    has_ties: bool,
 }
 
 /// What reading finds besides items.
 #[derive(Default)]
 struct Remarks {
     flaws: Vec<Flaw>,
-    notes: BTreeSet<String>,
 }
 
 impl Reader<'_> {
     fn item(&self, node: Node, remarks: &mut Remarks) -> Parsed<Option<Item>> {
         Ok(match node.head() {
-            "footprint" | "module" => Some(self.footprint(node, &mut remarks.notes)?.into()),
-            "segment" | "arc" => Some(self.track(node)?.into()),
-            "via" => Some(self.via(node)?.into()),
-            "zone" => self.zone(node, &mut remarks.notes)?,
+            "footprint" | "module" => Some(self.footprint(node)?.into()),
+            "segment" | "arc" => {
+                let track = self.track(node)?;
+                self.is_in_stack(node, &[track.layer], remarks)?.then(|| track.into())
+            }
+            "via" => {
+                let via = self.via(node)?;
+                self.is_in_stack(node, &via.span, remarks)?.then(|| via.into())
+            }
+            "zone" => self.zone(node)?,
             "net" | "layers" | "property" => None,
             _ => self.drawing(node, None, &Placement::default(), remarks)?,
         })
+    }
+
+    /// The first half of the node's UUID, or all of an old time stamp. It is 0 if the board has no net tie.
+    fn uuid(&self, node: Node) -> u64 {
+        if !self.has_ties {
+            return 0;
+        }
+        let digits = references::uuid(node).unwrap_or_default().replace('-', "");
+        let uuid = u128::from_str_radix(&digits, 16).unwrap_or(0);
+        u64::try_from(uuid).unwrap_or((uuid >> 64) as u64)
     }
 }
 
@@ -135,7 +156,8 @@ impl Names {
     }
 
     pub(super) fn layer(&self, name: &str) -> Option<Layer> {
-        self.layers.get(name).copied().or_else(|| name.parse().ok())
+        // Parsing words its error, which is slow for the many layers that are no copper.
+        self.layers.get(name).copied().or_else(|| name.strip_suffix(".Cu").and_then(|_| name.parse().ok()))
     }
 
     /// The copper among the node's `layer` or `layers`.

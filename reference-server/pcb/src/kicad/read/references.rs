@@ -19,13 +19,13 @@ pub(super) struct References<'a> {
     pub items: &'a [Arc<Item>],
 }
 
-fn uuid(node: Node<'_>) -> Option<Cow<'_, str>> {
+pub(super) fn uuid(node: Node<'_>) -> Option<Cow<'_, str>> {
     let mut lists = node.lists();
     Some(lists.find(|list| matches!(list.head(), "uuid" | "tstamp" | "id"))?.atoms().next()?.text())
 }
 
 /// Where KiCad says that the node's item is.
-fn anchor(node: Node, parent: &Placement) -> Parsed<Point> {
+pub(super) fn anchor(node: Node, parent: &Placement) -> Parsed<Point> {
     if node.head() == "zone" {
         return Ok(points(node.need("polygon")?)?.first().copied().unwrap_or_default());
     }

@@ -13,8 +13,14 @@ pub(super) fn words(node: Node<'_>) -> Option<Node<'_>> {
         .nth(usize::from(matches!(node.head(), "fp_text" | "property")))
 }
 
+pub(super) fn is_hidden(node: Node) -> bool {
+    node.word("hide") == "yes"
+        || node.atoms().skip(2).any(|atom| atom.raw() == "hide")
+        || node.find("effects").is_some_and(|effects| effects.flag("hide"))
+}
+
 impl Reader<'_> {
-    /// The text that the node puts on copper or into the solder mask.
+    /// The text that the node puts on copper, into the solder mask or on the silkscreen.
     pub(super) fn lettering(
         &self,
         node: Node,
@@ -24,28 +30,30 @@ impl Reader<'_> {
     ) -> Parsed<Option<Text>> {
         let surface = self.surface(node).or_else(|| self.surface(node.find("gr_text")?));
         self.inspect_text(node, footprint, surface, remarks)?;
-        let (layer, in_mask) = match surface {
-            Some(Surface::Copper(layer)) => (layer, false),
-            Some(Surface::Mask(side)) => (side.layer(), true),
+        self.inspect_mirroring(node, remarks)?;
+        let layer = match surface {
+            Some(Surface::Copper(layer)) if self.is_in_stack(node, &[layer], remarks)? => layer,
+            Some(Surface::Mask(side) | Surface::Silk(side)) => side.layer(),
             _ => return Ok(None),
         };
+        let in_mask = matches!(surface, Some(Surface::Mask(_)));
+        let on_silk = matches!(surface, Some(Surface::Silk(_)));
         let text = match drawing_kind(node) {
             "text_box" => self.text_box(node, footprint, parent)?,
             "dimension" => self.dimension(node, footprint, parent)?,
             "table" => self.table(node, footprint, parent)?,
             _ => self.text(node, footprint, parent)?,
         };
-        Ok(text.map(|text| Text { layer, in_mask, ..text }))
+        Ok(text.map(|text| Text { layer, in_mask, on_silk, ..text }))
     }
 
     /// `None` if it is hidden.
     fn text(&self, node: Node, footprint: Option<Node>, parent: &Placement) -> Parsed<Option<Text>> {
-        let effects = node.need("effects")?;
-        let font = effects.need("font")?;
-        let hidden = node.atoms().skip(2).any(|atom| atom.raw() == "hide") || node.word("hide") == "yes";
-        if hidden || effects.flag("hide") {
+        if is_hidden(node) {
             return Ok(None);
         }
+        let effects = node.need("effects")?;
+        let font = effects.need("font")?;
         let (at, angle) = node.position()?;
         let tall_by_wide = font.find("size").map_or(Ok(Point::mm(1.524, 1.524)), Node::point)?;
         let usual_thickness = tall_by_wide.y.abs() / if font.flag("bold") { 5 } else { 8 };

@@ -251,7 +251,11 @@ impl Writer<'_> {
             "({head} {} {} (layer {}{}) (effects (font (size {} {}) (thickness {}){}) (justify{justify})))",
             quote(&text.text),
             position(text.at, parent.angle + text.angle),
-            if text.in_mask { quote(&text.surface().to_string()) } else { self.layer(text.layer) },
+            if text.in_mask || text.on_silk {
+                quote(&text.surface().to_string())
+            } else {
+                self.layer(text.layer)
+            },
             if text.knockout && self.names.version > Version::KICAD_6 { " knockout" } else { "" },
             to_mm(text.size.y),
             to_mm(text.size.x),
