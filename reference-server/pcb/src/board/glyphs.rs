@@ -1,7 +1,7 @@
 //! A stroke font with the advances and extents that were measured for KiCad's. Its curves are drawn
-//! as a few straight lines.
+//! as a few straight lines, which stray from KiCad's by about 2% of a capital's height.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 /// A capital letter is this many units tall.
 pub(super) const UNITS: f64 = 21.0;
@@ -14,8 +14,13 @@ pub(super) struct Glyph {
 
 /// A character that the font lacks is a box.
 pub(super) fn glyph(character: char) -> &'static Glyph {
-    static GLYPHS: LazyLock<Vec<Glyph>> = LazyLock::new(|| DRAWINGS.iter().map(parse).collect());
-    &GLYPHS[(character as usize).wrapping_sub(32).min(DRAWINGS.len() - 1)]
+    static GLYPHS: [OnceLock<Glyph>; DRAWINGS.len()] = [const { OnceLock::new() }; DRAWINGS.len()];
+    let place = match character {
+        ' '..='~' => character as usize - 32,
+        'μ' => 95,
+        _ => 95 + SYMBOLS.chars().take_while(|&symbol| symbol != character).count(),
+    };
+    GLYPHS[place].get_or_init(|| parse(&DRAWINGS[place]))
 }
 
 fn parse(&(advance, drawing): &(u8, &str)) -> Glyph {
@@ -27,8 +32,10 @@ fn parse(&(advance, drawing): &(u8, &str)) -> Glyph {
     Glyph { advance: advance.into(), strokes: strokes.collect() }
 }
 
-/// The advance and the strokes of each ASCII character from the space on, and then of the box.
-const DRAWINGS: [(u8, &str); 96] = [
+const SYMBOLS: &str = "µΩ°±×";
+
+/// The advance and the strokes of each ASCII character from the space on, of the symbols, and of the box.
+const DRAWINGS: [(u8, &str); 101] = [
     (16, ""),
     (10, "5,21 5,8;4,1 6,1;5,0 5,2"),
     (16, "4,21 4,17;12,21 12,17"),
@@ -124,5 +131,10 @@ const DRAWINGS: [(u8, &str); 96] = [
     (20, "10,23 10,-7"),
     (14, "3,24 7,21 7,10 10,8 7,6 7,-5 3,-8"),
     (15, "2,8 5,10 9,8 12,10"),
+    (22, "5,14 5,-7;5,3 8,0 12,0 15,3;15,14 15,3 18,0"),
+    (24, "4,0 9,0 9,4 5,8 5,16 10,21 14,21 19,16 19,8 15,4 15,0 20,0"),
+    (16, "8,21 11,18 8,15 5,18 8,21"),
+    (26, "5,0 21,0;5,12 21,12;13,4 13,20"),
+    (26, "7,2 19,14;7,14 19,2"),
     (21, "5,0 5,14 16,14 16,0 5,0"),
 ];

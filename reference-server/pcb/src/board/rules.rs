@@ -95,6 +95,8 @@ pub struct Rules {
     pub classes: Vec<NetClass>,
     /// Class names by net. Other nets are in the default class.
     pub assignments: BTreeMap<Net, String>,
+    /// For a class that leaves some size to the default class, the names of both, as custom rules see them.
+    pub inheriting_classes: BTreeMap<String, String>,
     /// By class name, how close the two nets of a differential pair may come, if not 0.25 mm.
     pub pair_gaps: BTreeMap<String, Nm>,
     /// By class name, the width of a differential pair's tracks.
@@ -136,6 +138,7 @@ impl Default for Rules {
             default_class: NetClass::default(),
             classes: Vec::new(),
             assignments: BTreeMap::new(),
+            inheriting_classes: BTreeMap::new(),
             pair_gaps: BTreeMap::new(),
             pair_widths: BTreeMap::new(),
             microvia_diameters: BTreeMap::new(),
@@ -157,6 +160,12 @@ impl Rules {
     pub fn class_of(&self, net: &Net) -> &NetClass {
         let named = |name: &String| self.classes.iter().find(|class| class.name == *name);
         self.assignments.get(net).and_then(named).unwrap_or(&self.default_class)
+    }
+
+    /// The names of all the classes that a net is in, with commas between them.
+    pub(crate) fn class_names(&self, net: &Net) -> &str {
+        let name = &self.class_of(net).name;
+        self.inheriting_classes.get(name).unwrap_or(name)
     }
 
     pub fn severity(&self, kind: ViolationType) -> Severity {

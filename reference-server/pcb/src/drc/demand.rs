@@ -175,14 +175,20 @@ impl Rulebook {
         }
         let is_solid = |role: Role| role.is_copper() || role == Role::BarePad;
         let is_outline = |object: &Object| object.role == Role::Edge && object.pad().is_none();
+        // The outline, and what has a hole, are on every layer.
+        let pierces = |object: &Object| match object.role {
+            Role::Via | Role::BarePad => true,
+            Role::Pad => object.pad().is_some_and(|pad| pad.drill.is_some()),
+            _ => is_outline(object),
+        };
         let meets = |a: &Object, b: &Object| match a.role {
             Role::Hole => {
                 is_solid(b.role)
                     || is_outline(b)
                     || matches!(b.role, Role::Courtyard | Role::Aperture | Role::Silk)
             }
-            Role::Courtyard | Role::Silk => b.role == a.role || is_outline(b),
-            Role::Aperture => b.mask.meets(a.layers) || is_outline(b),
+            Role::Courtyard | Role::Silk => b.role == a.role || pierces(b),
+            Role::Aperture => b.mask.meets(a.layers) || pierces(b),
             role => is_solid(role) && role != Role::Fill && (is_solid(b.role) || is_outline(b)),
         };
         let has_hole = a.role == Role::Hole || b.role == Role::Hole;

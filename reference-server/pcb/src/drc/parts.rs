@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::object::{Object, Part, Role, SLACK};
 use crate::board::outline::{JOIN, chain, drawn_on};
 use crate::board::{
-    Board, Footprint, Graphic, Item, ItemId, Keepout, Layers, MaskRules, Pad, Placement, Rings, Side,
-    Surface, Text, Via, Zone,
+    Board, Figure, Footprint, Graphic, Item, ItemId, Keepout, Layers, MaskRules, Pad, Placement, Rings, Side,
+    Stroke, Surface, Text, Via, Zone,
 };
 use crate::geometry::clip::Area;
 use crate::geometry::{Nm, Point, Shape, inset};
@@ -192,6 +192,10 @@ impl Parts<'_> {
             Surface::Mask(side) => self.copper(Role::Aperture, side.layer().into(), placed().shape(), true),
             Surface::Edge => self.push(Role::Edge, Layers::ALL, placed().figure.shape(0, false)),
             Surface::Margin => self.push(Role::Edge, Layers::ALL, placed().shape()),
+            // A circle's pen is left to the rules, since KiCad 9 does not always count it.
+            Surface::Silk(side) if matches!(graphic.stroke.figure, Figure::Circle(_)) => {
+                self.push(Role::Silk, side.layer().into(), Stroke { width: 0, ..placed() }.shape());
+            }
             Surface::Silk(side) => self.push(Role::Silk, side.layer().into(), placed().shape()),
             Surface::Courtyard(_) => {}
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::custom::{Constraint, ConstraintKind, CustomRules, Question};
 use super::object::{Object, Origin, Role};
+use super::silk::circle_pen;
 use crate::board::{Board, Net, PadConnection, Rules, Surface};
 use crate::geometry::Nm;
 
@@ -44,7 +45,9 @@ impl Rulebook {
                 .max(custom.largest(ConstraintKind::HoleToHole))
                 .max(custom.largest(ConstraintKind::PhysicalHoleClearance)),
             Role::Edge => rules.edge_clearance.max(custom.largest(ConstraintKind::EdgeClearance)),
-            Role::Silk => self.largest_silk_clearance() + rules.mask.margin.max(0) + usual,
+            Role::Silk => {
+                self.largest_silk_clearance() + circle_pen(object) + rules.mask.margin.max(0) + usual
+            }
             Role::Courtyard => custom.largest(ConstraintKind::CourtyardClearance),
             _ if object.mask.is_empty() && object.mask_margin == 0 => object.clearance,
             _ => object

@@ -5,13 +5,23 @@ use super::custom::{Constraint, ConstraintKind, Question};
 use super::demand::Demand;
 use super::object::{Object, Origin, Role};
 use super::rulebook::Rulebook;
-use crate::board::Surface;
+use crate::board::{Figure, Surface};
 use crate::geometry::Nm;
 
 /// Graphics of one footprint, or of the board itself, make up one drawing.
 fn is_one_drawing(a: &Object, b: &Object) -> bool {
     let are_graphics = matches!((a.origin(), b.origin()), (Origin::Graphic(_), Origin::Graphic(_)));
     are_graphics && (a.id == b.id || (a.footprint().is_none() && b.footprint().is_none()))
+}
+
+/// How far a circle reaches past its shape. KiCad 9 counts that only against openings and edges.
+pub(super) fn circle_pen(silk: &Object) -> Nm {
+    match silk.origin() {
+        Origin::Graphic(graphic) if matches!(graphic.stroke.figure, Figure::Circle(_)) => {
+            graphic.stroke.width / 2
+        }
+        _ => 0,
+    }
 }
 
 impl Rulebook {
@@ -36,7 +46,7 @@ impl Rulebook {
 
     /// What may apply between the silkscreen and another object: the rule on overlaps, and that on edges or openings.
     pub(super) fn silk_estimates(&self, silk: &Object, other: &Object) -> [Option<Demand>; 2] {
-        let largest = self.largest_silk_clearance();
+        let largest = self.largest_silk_clearance() + circle_pen(silk);
         let is_drawn =
             other.role.is_copper() || matches!(other.role, Role::Aperture | Role::BarePad | Role::Edge);
         let may_overlap =
@@ -62,10 +72,16 @@ impl Rulebook {
         let layer = silk.layers.iter().next()?;
         let mask = Surface::Mask(layer.side());
         match (kind, other.role) {
-            (ViolationType::SilkEdgeClearance, _) => ask(pair, Some(self.silk_clearance())),
+            (ViolationType::SilkEdgeClearance, _) => {
+                let demand = ask(pair, Some(self.silk_clearance()))?;
+                Some(Demand { distance: demand.distance.max(circle_pen(silk)), ..demand })
+            }
             (ViolationType::SilkOverCopper, _) => {
                 let demand = ask(alone.on(mask), Some(0))?;
-                Some(Demand { distance: (demand.distance + self.opening(silk, other)?).max(0), ..demand })
+                Some(Demand {
+                    distance: (demand.distance + circle_pen(silk) + self.opening(silk, other)?).max(0),
+                    ..demand
+                })
             }
             (_, Role::Silk) => ask(pair.on(silk.surface()), Some(self.silk_clearance())),
             (_, Role::Edge | Role::Aperture) => ask(pair.on(other.surface()), None),

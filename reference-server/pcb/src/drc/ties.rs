@@ -52,10 +52,15 @@ pub(super) fn is_on_own_pad(tie: &Object, other: &Object, at: Point) -> bool {
             pad.details.uuid == 0 || (1..pad.details.uuid).contains(&track.uuid)
         }
         (Some(_), Origin::Pad(_)) => other.key() < tie.key(),
+
         _ => true,
     };
     let is_round = matches!(tie.shape.core, Core::Segment(_));
-    let place = Shape::circle(if is_round { other } else { tie }.shape.nearest_on_core(at), SLACK);
+    let on_core = |object: &Object| Shape::circle(object.shape.nearest_on_core(at), SLACK);
+    let is_in_place = |land: Shape| match other.role {
+        Role::Pad => land.touches(&on_core(other)) || land.touches(&on_core(tie)),
+        _ => land.touches(&on_core(if is_round { other } else { tie })),
+    };
     let mut tied = footprint.net_ties.iter().flat_map(|group| members(footprint, group));
-    is_asked && tied.any(|pad| pad.net == *net && land(pad, footprint).touches(&place))
+    is_asked && tied.any(|pad| pad.net == *net && is_in_place(land(pad, footprint)))
 }

@@ -66,6 +66,20 @@ pub(super) fn tables(rules: &mut Rules) -> [(&'static str, &'static str, &mut BT
 /// KiCad's types that are not checked. Two are warnings by default, and `creepage` needs a custom rule.
 const UNCHECKED: [&str; 3] = ["copper_sliver", "connection_width", "creepage"];
 
+/// All that a net class can state.
+const CLASS_SIZES: [&str; 10] = [
+    "clearance",
+    "track_width",
+    "via_diameter",
+    "via_drill",
+    "microvia_diameter",
+    "microvia_drill",
+    "diff_pair_width",
+    "diff_pair_gap",
+    "wire_width",
+    "bus_width",
+];
+
 /// An entry of `drc_exclusions`, which names its items by their UUIDs.
 pub(super) struct ExcludedMarker<'a> {
     pub kind: ViolationType,
@@ -272,6 +286,10 @@ impl Project {
         if !names.is_empty() {
             let class = self.merged(&names, &rules.default_class)?;
             rules.assignments.insert(net.clone(), class.name.clone());
+            let is_stated = |key: &str| names.iter().any(|name| self.class(name)[key].is_number());
+            if !rules.custom.is_empty() && !CLASS_SIZES.into_iter().all(is_stated) {
+                rules.inheriting_classes.insert(class.name.clone(), format!("{},Default", class.name));
+            }
             if !rules.classes.iter().any(|known| known.name == class.name) {
                 rules.classes.push(class);
             }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::super::object::{Object, Origin, Part, Role};
 use super::constraint::ConstraintKind;
 use super::expression::{Expression, Function, Operator};
-use super::property::{Value, via_type};
+use super::property::{Value, net, via_type};
 use super::regions::{Region, is_selected};
 use super::surfaces::Surfaces;
 use crate::board::{ItemId, Net, Pad, Rules, Surface};
@@ -120,8 +120,7 @@ impl<'a> Evaluation<'a> {
     fn call(&self, function: &Function, item: &Object) -> bool {
         let Question { kind, surface, routes, .. } = self.question;
         let regions = |selector: &usize| self.surroundings.regions[*selector].iter();
-        let net = || item.net_name().filter(|_| item.has_net());
-        let class = || net().map(|net| self.rules.class_of(net).name.as_str());
+        let class = || net(item).map(|net| self.rules.class_names(net));
         let is_via = |name| matches!(item.origin(), Origin::Via(via) if via_type(via) == name);
         match function {
             Function::ExistsOnLayer(surfaces) => exists_on(item, *surfaces),
@@ -150,7 +149,7 @@ impl<'a> Evaluation<'a> {
                 item.footprint().is_some_and(|part| is_on_sheet(&part.details.sheet, name, *or_children))
             }
             Function::InDiffPair(pattern) => {
-                let paired = net().filter(|net| self.surroundings.paired.contains(net));
+                let paired = net(item).filter(|net| self.surroundings.paired.contains(net));
                 paired.and_then(Net::pair_parts).is_some_and(|(base, ..)| {
                     glob::matches(pattern, base)
                         || base.strip_suffix('_').is_some_and(|base| glob::matches(pattern, base))

@@ -55,8 +55,9 @@ fn footprint(object: &Object) -> Option<&Footprint> {
     if let Origin::Footprint(footprint) = object.origin() { Some(footprint) } else { None }
 }
 
-fn net(object: &Object) -> Option<&Net> {
-    object.net_name().filter(|_| object.has_net())
+/// Every graphic has a net, if only the empty one.
+pub(super) fn net(object: &Object) -> Option<&Net> {
+    if let Origin::Graphic(graphic) = object.origin() { Some(&graphic.net) } else { object.net_name() }
 }
 
 fn attribute<'a>(object: &Object, name: &str) -> Option<Value<'a>> {
@@ -76,10 +77,13 @@ impl Property {
     fn of_any(name: &str) -> Option<Self> {
         Some(Self(match name {
             "type" => |it, _| Some(type_name(it).into()),
-            "layer" => |it, _| Some(Value::Layer(it.surface())),
+            "layer" => |it, _| match it.origin() {
+                Origin::Pad(_) | Origin::Via(_) => None,
+                _ => Some(Value::Layer(it.surface())),
+            },
             "net" => |it, _| Some(Value::Number(net(it).map(|_| it.net)?.into())),
             "netname" => |it, _| Some(Value::Net(net(it)?)),
-            "netclass" | "net_class" => |it, rules| Some(Value::Class(&rules.class_of(net(it)?).name)),
+            "netclass" | "net_class" => |it, rules| Some(Value::Class(rules.class_names(net(it)?))),
             "position_x" => |it, _| Some(it.anchor().x.into()),
             "position_y" => |it, _| Some(it.anchor().y.into()),
             "parent" => |it, _| {
@@ -92,7 +96,7 @@ impl Property {
             },
             "width" => |it, _| match it.origin() {
                 Origin::Track(track) => Some(track.width.into()),
-                _ => Some(via(it)?.diameter.into()),
+                _ => None,
             },
             "line_width" => |it, _| match it.origin() {
                 Origin::Graphic(graphic) => Some(graphic.stroke.width.into()),

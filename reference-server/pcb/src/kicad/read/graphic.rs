@@ -46,10 +46,13 @@ fn bezier(node: Node) -> Parsed<Figure> {
 }
 
 pub(super) fn rectangle(node: Node) -> Parsed<Figure> {
-    let Rect { min: a, max: c } = Rect::new(node.point_of("start")?, node.point_of("end")?);
+    let ends = [node.point_of("start")?, node.point_of("end")?];
+    let upright = Rect::new(ends[0], ends[1]);
+    // Outside a footprint, KiCad takes the top left corner for the start.
+    let [a, c] = if node.head() == "gr_rect" { [upright.min, upright.max] } else { ends };
     Ok(Figure::Polygon(match node.length_of("radius")? {
         Some(radius @ 1..) => {
-            let sides = Figure::rounded_rect(Rect::new(a, c), radius);
+            let sides = Figure::rounded_rect(upright, radius);
             sides.iter().flat_map(|side| side.flattened(CHORD_ERROR).into_iter().skip(1)).collect()
         }
         _ => vec![a, Point::new(c.x, a.y), c, Point::new(a.x, c.y)],
