@@ -1,6 +1,9 @@
 //! `mcprove pcb`, as a user runs it.
 #![allow(clippy::unwrap_used)]
 
+mod bench;
+mod kicad;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -40,8 +43,13 @@ impl Desk {
     /// All that `mcprove pcb` prints, once it has ended with this status.
     #[track_caller]
     fn run(&self, status: i32, arguments: &str) -> String {
+        self.run_with(status, &arguments.split(' ').collect::<Vec<_>>())
+    }
+
+    #[track_caller]
+    fn run_with(&self, status: i32, arguments: &[&str]) -> String {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mcprove"));
-        let output = command.current_dir(&self.0).arg("pcb").args(arguments.split(' ')).output().unwrap();
+        let output = command.current_dir(&self.0).arg("pcb").args(arguments).output().unwrap();
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert_eq!(output.status.code(), Some(status), "{text}");
         text
@@ -86,6 +94,42 @@ fn warnings_fail_only_a_strict_check() {
     let summary = "errors: 0, warnings: 2, open connections: 0, hidden by the project: 1\n";
     assert!(desk.run(0, "drc in.kicad_pcb").ends_with(summary));
     desk.run(1, "drc in.kicad_pcb --strict");
+}
+
+#[test]
+fn a_custom_rule_applies_or_else_is_named_with_status_2() {
+    let desk = Desk::new(9);
+    let rule = |constraint| {
+        let text = format!("(version 1) (rule mine (constraint {constraint}))");
+        std::fs::write(desk.path("in.kicad_dru"), text).unwrap();
+    };
+    rule("clearance (min 0.1mm)");
+    assert!(desk.run(1, "drc in.kicad_pcb").contains("errors: 0, warnings: 0, open connections: 1"));
+    for constraint in ["creepage (min 6mm)", "connection_width (min 1mm)"] {
+        rule(constraint);
+        assert!(
+            desk.run(2, "drc in.kicad_pcb").contains(r#"cannot be judged: the custom rule "mine" on line 1"#)
+        );
+    }
+}
+
+#[test]
+fn a_design_is_routed_into_a_session() {
+    let desk = Desk::new(9);
+    std::fs::write(desk.path("in.dsn"), include_str!("../../../../fixtures/boards/sampler.dsn")).unwrap();
+    let project = desk.read("in.kicad_pro");
+    assert!(
+        desk.run(1, "drc in.dsn")
+            .ends_with("errors: 0, warnings: 0, open connections: 2, hidden by the project: 0\n")
+    );
+    assert!(desk.run(0, "route in.dsn -o in.ses").contains("routed 2 of 2 connections"));
+    assert!(desk.read("in.ses").starts_with("(session ") && desk.read("in.kicad_pro") == project);
+    desk.run(0, "route in.dsn -o out.kicad_pcb");
+    desk.run(0, "drc out.kicad_pcb");
+    assert!(desk.run(2, "route in.dsn -o in.kicad_pcb").contains("is an input"));
+    assert!(desk.run(2, "route in.kicad_pcb -o in.ses").contains("only for a .dsn file"));
+    desk.replace("in.dsn", "(unit um)", "(unit ell)");
+    assert!(desk.run(2, "route in.dsn -o in.ses").contains(r#"in.dsn:8: "ell" is no unit"#));
 }
 
 #[test]

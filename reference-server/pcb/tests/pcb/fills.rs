@@ -1,6 +1,6 @@
 //! Pouring zones.
 
-use mcprove_pcb::board::{Board, Item, Keepout, Layer, PadConnection, Track, Zone};
+use mcprove_pcb::board::{Board, Hatch, Item, Keepout, Layer, PadConnection, Track, Zone};
 use mcprove_pcb::drc::Checker;
 use mcprove_pcb::geometry::mm;
 
@@ -88,4 +88,14 @@ fn new_copper_makes_a_zone_stale_until_it_is_poured_again() {
         assert_eq!(faults(&saved), faults(&sampler(version)), "version {version}");
         assert_eq!(Checker::new(saved).report().unconnected.len(), 1, "version {version}");
     }
+}
+
+#[test]
+fn a_hatched_zone_is_poured_as_a_grid() {
+    let hatch = Some(Hatch { line_width: mm(1.0), gap: mm(2.0), angle: 0.0 });
+    let zone = Zone { hatch, ..Zone::new("GND", Layer::FRONT, square((5.0, 5.0), (25.0, 25.0))) };
+    let checker = poured(board_with([via((10.0, 10.0), "GND").into(), zone.into()]));
+    let covered = [(5.5, 7.0), (7.0, 7.0), (8.5, 7.0), (13.0, 13.0), (10.6, 10.0)]
+        .map(|point| pour_at(&checker, point).is_some());
+    assert_eq!(covered, [true, false, true, false, true]);
 }

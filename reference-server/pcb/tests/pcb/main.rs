@@ -1,9 +1,11 @@
-//! The board core through its public API. The comparison with KiCad is in `benches/boards/tests`.
+//! The board core through its public API. The comparison with KiCad is in `harness/cli/tests/pcb`.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod autoroute;
 mod bad_input;
+mod cases;
 mod connections;
+mod custom_rules;
 mod edits;
 mod fills;
 mod pictures;
@@ -11,6 +13,8 @@ mod properties;
 mod reading;
 mod rules;
 mod shapes;
+mod silkscreen;
+mod specctra;
 mod support;
 mod waypoints;
 mod writing;

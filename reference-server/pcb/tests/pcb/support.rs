@@ -109,3 +109,59 @@ pub fn reread(board: &Board) -> Board {
     let written = kicad::write(board);
     kicad::read(&written.board, Some(&written.project)).unwrap()
 }
+
+/// The texts of a board, its project and its custom rules, as on disk.
+#[derive(Clone)]
+pub struct Files([String; 3]);
+
+const EXTENSIONS: [&str; 3] = ["kicad_pcb", "kicad_pro", "kicad_dru"];
+
+impl Files {
+    /// One of the small KiCad 9 boards in `fixtures/boards/cases`.
+    pub fn case(name: &str) -> Self {
+        let path = sampler_path(9).with_file_name("cases").join(name);
+        Self(
+            EXTENSIONS
+                .map(|extension| std::fs::read_to_string(path.with_extension(extension)).unwrap_or_default()),
+        )
+    }
+
+    /// A KiCad 9 board of 30 by 20 with these items. Its nets 1 to 3 are A, B and GND.
+    pub fn with_items(items: &str) -> Self {
+        let mut files = Self::case("holes_near");
+        files.0[0] = format!("{}{items})", files.0[0].split_once("(via").unwrap().0);
+        files
+    }
+
+    #[track_caller]
+    pub fn replace(mut self, old: &str, new: &str) -> Self {
+        let text = self.0.iter_mut().find(|text| text.contains(old)).expect(old);
+        *text = text.replacen(old, new, 1);
+        self
+    }
+
+    pub fn with_error(self, kind: &str) -> Self {
+        self.replace(r#""rule_severities": {"#, &format!(r#""rule_severities": {{"{kind}": "error","#))
+    }
+
+    pub fn with_custom_rules(mut self, rules: &str) -> Self {
+        self.0[2] = format!("(version 1)\n{rules}");
+        self
+    }
+
+    pub fn load(&self) -> Board {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("board.kicad_pcb");
+        for (extension, text) in EXTENSIONS.iter().zip(&self.0) {
+            std::fs::write(path.with_extension(extension), text).unwrap();
+        }
+        kicad::load(&path).unwrap()
+    }
+
+    /// The types of its errors once it is open.
+    pub fn errors(&self) -> Vec<&'static str> {
+        let report = drc::Checker::as_opened(self.load()).unwrap().0.report();
+        assert_eq!(report.unapplied, []);
+        report.errors().map(|it| it.kind.name()).collect()
+    }
+}
