@@ -132,7 +132,7 @@ impl<'a> Pour<'a> {
                 // An opening that is drawn in the solder mask is there to bare the pour.
                 let is_drawn_opening =
                     object.role == Role::Aperture && object.pad().is_none_or(|pad| pad.layers.is_empty());
-                let distance = scene.rulebook.distance(probe, object).filter(|_| !is_drawn_opening);
+                let distance = if is_drawn_opening { None } else { scene.rulebook.distance(probe, object) };
                 // A hole cuts the pour even on a board that asks for no distance to it.
                 let distance = distance.or((object.role == Role::Hole && object.net == 0).then_some(0));
                 match (distance, object.origin()) {

@@ -127,7 +127,7 @@ fn a_design_is_routed_into_a_session() {
     desk.run(0, "route in.dsn -o out.kicad_pcb");
     desk.run(0, "drc out.kicad_pcb");
     assert!(desk.run(2, "route in.dsn -o in.kicad_pcb").contains("is an input"));
-    assert!(desk.run(2, "route in.kicad_pcb -o in.ses").contains("only for a .dsn file"));
+    assert!(desk.run(2, "route in.kicad_pcb -o out.ses").contains("only for a .dsn file"));
     desk.replace("in.dsn", "(unit um)", "(unit ell)");
     assert!(desk.run(2, "route in.dsn -o in.ses").contains(r#"in.dsn:8: "ell" is no unit"#));
 }

@@ -109,15 +109,21 @@ impl Footprint {
         for flaw in &mut self.details.flaws {
             flaw.at = flaw.at.mirrored();
         }
-        self.pads.iter_mut().for_each(Pad::flip);
-        self.texts.iter_mut().for_each(Text::flip);
+        for pad in &mut self.pads {
+            pad.flip();
+        }
+        for text in &mut self.texts {
+            text.flip();
+        }
         for graphic in &mut self.graphics {
             graphic.stroke = graphic.stroke.map(Point::mirrored);
             graphic.surface = graphic.surface.flipped();
         }
         for zone in &mut self.zones {
             *zone = Zone { layers: zone.layers.flipped(), ..zone.map(Point::mirrored) };
-            zone.fills.iter_mut().for_each(|fill| fill.layer = fill.layer.flipped());
+            for fill in &mut zone.fills {
+                fill.layer = fill.layer.flipped();
+            }
         }
         for keepout in &mut self.keepouts {
             *keepout = Keepout { layers: keepout.layers.flipped(), ..keepout.map(Point::mirrored) };

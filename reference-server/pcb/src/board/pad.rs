@@ -239,7 +239,9 @@ impl Land {
             PadForm::Chamfered { corners, .. } => corners.reverse(),
             PadForm::Trapezoid { delta } => *delta = delta.mirrored(),
             PadForm::Custom { strokes, .. } => {
-                strokes.iter_mut().for_each(|stroke| *stroke = stroke.map(Point::mirrored))
+                for stroke in strokes {
+                    *stroke = stroke.map(Point::mirrored);
+                }
             }
             _ => {}
         }

@@ -141,7 +141,9 @@ fn annular_width(hole: &Object, pad: &Pad, land: &Land, least: Nm) -> Nm {
             holes.cover(&other.drill.map_or_else(Shape::empty, |drill| drill.shape(&frame)), 0);
         }
     }
-    if let Some(ring) = simple.filter(|_| copper.is_empty()) {
+    if let Some(ring) = simple
+        && copper.is_empty()
+    {
         return ring;
     }
     copper.cover(&own, 0);

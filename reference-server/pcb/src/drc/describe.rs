@@ -54,9 +54,8 @@ fn identity(finding: &Finding, [a, b]: [&Object; 2]) -> impl Ord + use<> {
     let place = matches!(finding.kind, ViolationType::IsolatedCopper).then_some(finding.at);
     let apart = match finding.detail {
         Detail::Flaw(place) | Detail::Rival(place) => Some(place as u32),
-        _ => finding
-            .rule
-            .filter(|_| finding.kind == ViolationType::AssertionFailure || is_about_net(finding.kind)),
+        _ if finding.kind == ViolationType::AssertionFailure || is_about_net(finding.kind) => finding.rule,
+        _ => None,
     };
     (finding.kind, a.key(), (!is_once).then(|| b.key()), layer, place, apart)
 }
@@ -80,7 +79,7 @@ fn poured_layer(pair: [&Object; 2]) -> Layers {
 fn severity(finding: &Finding, rulebook: &Rulebook) -> Severity {
     let of_type = rulebook.rules.severity(finding.kind);
     let of_rule = finding.rule.and_then(|rule| rulebook.custom.severity(rule));
-    of_rule.filter(|_| of_type != Severity::Ignore).unwrap_or(of_type)
+    if of_type == Severity::Ignore { of_type } else { of_rule.unwrap_or(of_type) }
 }
 
 fn violation<'a>(

@@ -98,7 +98,9 @@ impl Scene {
         let first = self.objects.len();
         let parts = |chunk: &[(ItemId, &Arc<Item>)]| {
             let mut objects = Vec::with_capacity(2 * chunk.len());
-            chunk.iter().for_each(|&(id, item)| take_apart(id, item, board, &mut objects));
+            for &(id, item) in chunk {
+                take_apart(id, item, board, &mut objects);
+            }
             objects
         };
         if items.len() <= FEW_ITEMS {
@@ -129,7 +131,9 @@ impl Scene {
     /// Returns the numbers of the objects that are gone.
     pub fn remove(&mut self, id: ItemId) -> Range<usize> {
         let gone = self.by_item.remove(&id).unwrap_or_default();
-        self.boxes[gone.clone()].iter_mut().for_each(|entry| entry.1 = 0);
+        for entry in &mut self.boxes[gone.clone()] {
+            entry.1 = 0;
+        }
         gone
     }
 

@@ -133,7 +133,9 @@ impl State {
                 );
             }
             copper.members.retain(|&number| is_live(number));
-            (0..).zip(&copper.members).for_each(|(slot, &number)| slots[number as usize] = slot);
+            for (slot, &number) in (0..).zip(&copper.members) {
+                slots[number as usize] = slot;
+            }
             dirty.push(net);
         }
         dirty
@@ -187,9 +189,13 @@ impl State {
                         against(other);
                     }
                 }),
-                Search::Exhaustive => (0..number)
-                    .filter(|&other| scene.objects[other].layers.meets(object.layers))
-                    .for_each(against),
+                Search::Exhaustive => {
+                    for other in 0..number {
+                        if scene.objects[other].layers.meets(object.layers) {
+                            against(other);
+                        }
+                    }
+                }
             }
         }
         verdicts

@@ -133,7 +133,11 @@ impl Shape {
     /// Visits the members of a union, or else the shape itself.
     pub fn each_member(&self, visit: &mut impl FnMut(&Self)) {
         match &self.core {
-            Core::Union(members) => members.iter().for_each(|(_, member)| member.each_member(visit)),
+            Core::Union(members) => {
+                for (_, member) in members.iter() {
+                    member.each_member(visit);
+                }
+            }
             _ => visit(self),
         }
     }

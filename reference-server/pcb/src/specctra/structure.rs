@@ -31,6 +31,7 @@ pub(super) struct Structure {
 /// The ring round a figure that stands for an area.
 fn ring(stroke: &Stroke) -> Vec<Point> {
     let mut ring = stroke.figure.flattened(CHORD_ERROR);
+    ring.dedup();
     if ring.len() > 1 && ring.first() == ring.last() {
         ring.pop();
     }
@@ -63,7 +64,9 @@ impl Structure {
             if entry.word_of("type").is_some_and(|kind| kind.eq_ignore_ascii_case("power")) {
                 structure.power = structure.power | layer.into();
             }
-            if let Some(net) = entry.word_of("use_net").filter(|_| structure.power.contains(layer)) {
+            if let Some(net) = entry.word_of("use_net")
+                && structure.power.contains(layer)
+            {
                 structure.planes.push(structure.zone(net.into(), layer.into(), vec![structure.extent()]));
             }
         }
@@ -135,9 +138,11 @@ impl Structure {
 
     pub fn assumed(&self) -> Vec<ViolationType> {
         use ViolationType::{
-            AnnularWidth, CopperEdgeClearance, DrillOutOfRange, HoleClearance, StarvedThermal, ViaDiameter,
+            AnnularWidth, CopperEdgeClearance, DrillOutOfRange, HoleClearance, SolderMaskBridge,
+            StarvedThermal, ViaDiameter,
         };
-        let mut assumed = vec![AnnularWidth, DrillOutOfRange, HoleClearance, StarvedThermal, ViaDiameter];
+        let mut assumed =
+            vec![AnnularWidth, DrillOutOfRange, HoleClearance, SolderMaskBridge, StarvedThermal, ViaDiameter];
         if self.limits.to_boundary.is_none() {
             assumed.push(CopperEdgeClearance);
         }

@@ -24,7 +24,7 @@ fn a_fault_gets_its_line_and_cause() {
     let text = sampler_text(6);
     for (old, new, cause) in [
         ("20211014", "20990101", "file version 20990101 is newer than that of KiCad 10 (20260206)"),
-        ("20211014", "4", "file version 4 is older than that of KiCad 5; save the board in a later KiCad"),
+        ("20211014", "2", "file version 2 is older than that of KiCad 4; save the board in a later KiCad"),
         ("(start 8 9)", "(start 8,5 9)", "expected a number, found `8,5`"),
         ("(start 8 9)", "(start NaN 9)", "expected a number, found `NaN`"),
         ("(start 8 9)", "(start 8)", "`start` has too few values"),

@@ -50,8 +50,8 @@ fn boards_that_kicad_fails_pass_after_one_change() {
         (
             "short_with_clearance_as_warning",
             &["tracks_crossing"],
-            r#""lib_footprint_issues""#,
-            r#""tracks_crossing""#,
+            r#"crossing": "error"#,
+            r#"crossing": "warning"#,
         ),
         (
             "smd_pad_as_via",

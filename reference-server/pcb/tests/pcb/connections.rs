@@ -88,7 +88,7 @@ fn a_track_that_leads_only_to_another_net_can_adopt_it() {
 }
 
 #[test]
-fn adoption_reaches_through_fills_and_spares_free_vias() {
+fn adoption_stops_at_fills_and_spares_free_vias() {
     let adopted = |items: &str| {
         let mut checker = Checker::new(reread(&sampler_with(6, items)));
         checker.apply(checker.adoption()).unwrap();
@@ -97,19 +97,20 @@ fn adoption_reaches_through_fills_and_spares_free_vias() {
     let stray = |flag| format!("(via (at 16 14) (size 0.8) (drill 0.4) {flag} (net 4))");
     let pad =
         r#"(footprint "" (layer "F.Cu") (at 16 14) (pad "1" smd rect (size 1 1) (layers "F.Cu") (net 2)))"#;
-    assert_eq!(adopted(&stray("")), "GND");
-    assert_eq!(adopted(&stray("(free)")), "OUT");
-    assert_eq!(adopted(&(stray("") + pad)), "OUT");
+    assert_eq!(adopted(&stray("")), "OUT");
+    assert_eq!(adopted(&(stray("") + pad)), "SIG");
+    assert_eq!(adopted(&(stray("(free)") + pad)), "OUT");
 }
 
 #[test]
-fn kicad_6_joins_a_fill_only_at_anchors() {
+fn a_fill_joins_whatever_it_touches_in_every_version() {
     let on_back = |place| part("TP1", place, Pad { layers: Layer::BACK.into(), ..land("GND") });
     for (item, open) in [
         (on_back((22.4, 14.0)), [1, 1]),
-        (on_back((22.4, 15.8)), [2, 1]),
+        (on_back((22.4, 15.8)), [1, 1]),
+        (on_back((22.6, 14.0)), [2, 2]),
         (track_on(Layer::BACK, (16.0, 12.5), (16.0, 14.0), "GND"), [1, 1]),
-        (track_on(Layer::BACK, (16.0, 12.5), (16.0, 16.0), "GND"), [2, 1]),
+        (track_on(Layer::BACK, (16.0, 12.5), (16.0, 16.0), "GND"), [1, 1]),
     ] {
         let open_in = |version| {
             let mut board = sampler(version);

@@ -76,8 +76,11 @@ fn counts_tell_active_waived_and_hidden_apart() {
 #[test]
 fn a_waiver_never_covers_a_short() {
     let mut board = board_with([smd("R1", (5.0, 5.0), "A"), smd("R2", (5.9, 5.0), "B")]);
-    board.apply(waive(&ids(&board)[0], Some("on purpose"))).unwrap();
-    assert_eq!(drc::check(&board).counts(), Counts { active: 1, waived: 0, hidden: 0, raw: 1 });
+    for id in ids(&board) {
+        board.apply(waive(&id, Some("on purpose"))).unwrap();
+    }
+    let left: Vec<_> = drc::check(&board).errors().map(|it| it.kind.name()).collect();
+    assert_eq!(left, ["shorting_items"]);
 }
 
 #[test]

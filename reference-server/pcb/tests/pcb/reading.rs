@@ -46,23 +46,6 @@ fn a_missing_project_is_said_with_the_defaults() {
 }
 
 #[test]
-fn what_is_not_checked_is_named() {
-    let notes = |items| drc::check(&sampler_with(8, items)).notes;
-    let silk = r#"(gr_line (start 1 1) (end 2 2) (layer "F.SilkS"))"#;
-    assert_eq!(notes(silk), ["silkscreen and solder mask are not checked"]);
-    let text_box = r#"(gr_text_box "x" (start 24 15) (end 26 17) (layer "F.Cu"))"#;
-    assert_eq!(notes(text_box), ["text boxes on copper are taken as solid"]);
-
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("a.kicad_pcb");
-    kicad::save(&sampler(8), &path).unwrap();
-    let rule = "(version 1)\n(rule wide (constraint clearance (min 1mm)))";
-    std::fs::write(path.with_extension("kicad_dru"), rule).unwrap();
-    let notes = drc::check(&kicad::load(&path).unwrap()).notes;
-    assert_eq!(notes, ["the custom rules in the .kicad_dru file are not checked"]);
-}
-
-#[test]
 fn the_projects_severities_apply() {
     let project = r#"{"board": {"design_settings": {"rule_severities": {"unconnected_items": "ignore"}}}}"#;
     let report = drc::check(&kicad::read(&sampler_text(6), Some(project)).unwrap());

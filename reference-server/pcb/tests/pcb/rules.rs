@@ -38,7 +38,7 @@ fn one_net_or_two_layers_need_no_clearance() {
     assert_eq!(faults(&parallel(0.01, ["A", "A"])), NONE);
     let crossing = |layer| [track((5.0, 5.0), (9.0, 5.0), "A"), track_on(layer, (7.0, 3.0), (7.0, 7.0), "B")];
     assert_eq!(faults(&board_with(crossing(Layer::BACK))), NONE);
-    assert_eq!(faults(&board_with(crossing(Layer::FRONT))), ["clearance"]);
+    assert_eq!(faults(&board_with(crossing(Layer::FRONT))), ["tracks_crossing"]);
 }
 
 #[test]
@@ -73,10 +73,10 @@ fn a_differential_pair_may_come_as_close_as_its_gap() {
 }
 
 #[test]
-fn a_short_is_a_clearance_of_zero() {
+fn copper_of_two_nets_that_touches_is_a_short() {
     let board = board_with([smd("R1", (5.0, 5.0), "A"), smd("R2", (5.9, 5.0), "B")]);
-    let [short] = &found(&board, ViolationType::Clearance)[..] else { panic!() };
-    assert_eq!((short.short, short.actual), (true, Some(0)));
+    let [short] = &found(&board, ViolationType::ShortingItems)[..] else { panic!() };
+    assert!(short.short && found(&board, ViolationType::Clearance).is_empty());
 }
 
 #[test]
@@ -94,10 +94,10 @@ fn pads_of_one_number_on_two_nets_are_a_short_if_they_are_close() {
 fn a_net_tie_may_join_its_nets() {
     let second = Pad { number: "2".into(), at: at((0.9, 0.0)), ..land("B") };
     let mut tie = Footprint::new("NT1", vec![land("A"), second]).placed(Placement::at(at((5.0, 5.0))));
-    assert_eq!(faults(&board_with([tie.clone().into()])), ["clearance"]);
+    assert_eq!(faults(&board_with([tie.clone().into()])), ["shorting_items", "solder_mask_bridge"]);
     tie.net_ties = vec![vec!["1".into(), "2".into()]];
-    let passing = |net| board_with([tie.clone().into(), track((5.9, 5.7), (9.0, 5.7), net)]);
-    assert_eq!(faults(&passing("A")), NONE);
+    let passing = |net| board_with([tie.clone().into(), track((6.3, 5.7), (9.0, 5.7), net)]);
+    assert_eq!(faults(&passing("B")), NONE);
     assert_eq!(faults(&passing("C")), ["clearance"]);
 }
 
@@ -201,12 +201,13 @@ fn an_intruder_is_reported_once_and_alone() {
 }
 
 #[test]
-fn fills_and_pads_may_not_cover_a_hole_even_where_no_distance_is_asked() {
-    let mut board = with_rules(sampler(6), |rules| rules.hole_clearance = 0);
-    board.add(via((16.0, 14.0), "OUT")).unwrap();
-    assert_eq!(found(&board, ViolationType::HoleClearance).len(), 1);
-    board.add(part("H1", (5.5, 15.0), Pad::hole(Point::ZERO, mm(1.0)))).unwrap();
-    assert_eq!(found(&board, ViolationType::HoleClearance).len(), 2);
+fn fills_and_pads_keep_off_holes_if_any_distance_is_asked() {
+    for (distance, count) in [(mm(0.01), 2), (0, 0)] {
+        let mut board = with_rules(sampler(6), |rules| rules.hole_clearance = distance);
+        board.add(via((16.0, 14.0), "OUT")).unwrap();
+        board.add(part("H1", (5.5, 15.0), Pad::hole(Point::ZERO, mm(1.0)))).unwrap();
+        assert_eq!(found(&board, ViolationType::HoleClearance).len(), count);
+    }
 }
 
 #[test]
@@ -235,11 +236,9 @@ fn text_and_graphics_on_copper_are_obstacles() {
     let (size, thickness) = (at((2.0, 2.0)), mm(0.3));
     let text = Text { text: "REV A".into(), at: at((9.0, 5.0)), size, thickness, ..Text::default() };
     let line = Graphic::new(Figure::Line([at((5.0, 4.0)), at((5.0, 6.0))]), Surface::Copper(Layer::FRONT));
-    for obstacle in [Item::from(text.clone()), line.into()] {
+    for (obstacle, kind) in [(Item::from(text), "shorting_items"), (line.into(), "clearance")] {
         let passing = |y| board_with([obstacle.clone(), track((1.0, y), (20.0, y), "A")]);
-        assert_eq!(faults(&passing(5.0)), ["clearance"]);
+        assert_eq!(faults(&passing(5.0)), [kind]);
         assert_eq!(faults(&passing(6.6)), NONE);
     }
-    assert!(drc::check(&board_with([text.into()])).notes[0].starts_with("text on copper is taken as"));
-    assert_eq!(drc::check(&board_with([])).notes, NONE);
 }

@@ -81,10 +81,11 @@ fn arcs_are_measured_as_arcs() {
         (track((0.5, 17.0), (30.0, 17.0), "B"), 1.9),
         (arc([(7.0, 10.0), (10.0, 13.0), (13.0, 10.0)], "B"), 2.0),
         (arc([(13.0, 18.0), (16.0, 15.0), (19.0, 18.0)], "B"), 2.0),
-        (arc([(10.0, 14.0), (12.0, 16.0), (10.0, 18.0)], "B"), 0.0),
     ] {
         assert_near(gap(ViolationType::Clearance, [lower_half(), other]), expected);
     }
+    let crossing = arc([(10.0, 14.0), (12.0, 16.0), (10.0, 18.0)], "B");
+    assert_eq!(found(&board_with([lower_half(), crossing]), ViolationType::ShortingItems).len(), 1);
 }
 
 #[test]

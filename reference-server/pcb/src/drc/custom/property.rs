@@ -87,8 +87,8 @@ impl Property {
             "position_x" => |it, _| Some(it.anchor().x.into()),
             "position_y" => |it, _| Some(it.anchor().y.into()),
             "parent" => |it, _| {
-                let parent = it.footprint().filter(|_| footprint(it).is_none());
-                Some(Value::Number(parent.map_or(-1.0, |_| it.id.0.into())))
+                let has_parent = it.footprint().is_some() && footprint(it).is_none();
+                Some(Value::Number(if has_parent { it.id.0.into() } else { -1.0 }))
             },
             "orientation" => |it, _| {
                 let own = it.pad().map(|pad| pad.angle).or(footprint(it).map(|_| 0.0))?;

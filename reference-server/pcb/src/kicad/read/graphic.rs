@@ -24,7 +24,7 @@ pub(super) fn points(node: Node) -> Parsed<Vec<Point>> {
 
 fn arc(node: Node) -> Parsed<Figure> {
     let (start, end) = (node.point_of("start")?, node.point_of("end")?);
-    let Some(degrees) = node.number_of("angle")?.filter(|_| node.find("mid").is_none()) else {
+    let (Some(degrees), None) = (node.number_of("angle")?, node.find("mid")) else {
         return Ok(Figure::Arc([start, node.point_of("mid")?, end]));
     };
     // KiCad 5 gives the centre, the first point and a clockwise angle.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::super::Version;
-use super::super::project::{limits, sizes};
+use super::super::project::sizes;
 use super::super::sexpr::{Node, quote};
 use super::Writer;
 use crate::board::{Layer, Net, Rules};
@@ -80,11 +80,9 @@ impl Writer<'_> {
     }
 
     /// Rewrites the rules that KiCad 5 keeps in the board.
-    pub(super) fn declare_rules(&mut self, root: Node, rules: &Rules) {
-        for (_, key, limit) in limits(&mut rules.clone()) {
-            if let Some(old) = root.find("setup").and_then(|setup| setup.find(key)) {
-                self.replace(old, format!("({key} {})", to_mm(*limit)));
-            }
+    pub(super) fn declare_rules(&mut self, root: Node, before: &Rules, rules: &Rules) {
+        if let Some(setup) = root.find("setup") {
+            self.declare_limits(setup, before, rules);
         }
         let mut classes = Vec::new();
         for class in rules.all_classes() {

@@ -2,6 +2,7 @@
 
 mod header;
 mod items;
+mod limits;
 mod pad;
 mod patch;
 
@@ -62,7 +63,7 @@ fn board_text(board: &Board, source: &Source, root: Node) -> String {
     writer.declare_layers(root);
     writer.declare_nets(root, edited_nets(board, source));
     if source.rules != *board.rules() {
-        writer.declare_rules(root, board.rules());
+        writer.declare_rules(root, &source.rules, board.rules());
     }
     let mut nodes = root.lists();
     for (id, (range, old)) in (0..).map(ItemId).zip(&source.items) {
