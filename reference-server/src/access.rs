@@ -1,4 +1,6 @@
-//! What a request says about its sender, and which web origins may reach the server.
+//! What a request says about its sender, and from where the server can be reached.
+
+use std::net::Ipv4Addr;
 
 use axum::extract::{Request, State};
 use axum::http::uri::{Authority, Uri};
@@ -8,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
+use tokio::net::{TcpListener, TcpSocket};
 
 use crate::defects::{Defect, Defects};
 
@@ -66,6 +69,17 @@ impl<'a> Claim<'a> {
 /// A header that is not UTF-8 reads as empty, which no check accepts, rather than as absent.
 pub(crate) fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name).map(|value| std::str::from_utf8(value.as_bytes()).unwrap_or_default())
+}
+
+/// Listens on loopback, and returns the base URL of the address that it really got.
+pub(crate) fn bind(port: u16) -> std::io::Result<(TcpListener, String)> {
+    let socket = TcpSocket::new_v4()?;
+    #[cfg(unix)]
+    socket.set_reuseaddr(true)?;
+    socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
+    let listener = socket.listen(1_024)?;
+    let base = format!("http://{}", listener.local_addr()?);
+    Ok((listener, base))
 }
 
 /// Keeps web pages out: `Host` stops DNS rebinding, and `Origin` stops requests from other sites.

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde_json::{Value, json};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -13,13 +12,14 @@ use tokio_util::task::TaskTracker;
 use crate::access::{Claim, Secret};
 use crate::config::{Config, Error, Profile, cannot};
 use crate::defects::{Defect, Defects};
-use crate::mcp::{self, Fixtures};
+use crate::files;
+use crate::model::Actor;
 use crate::outcome::{Code, Result};
+use crate::store::audit_log::AuditLog;
 use crate::store::{Location, Store};
-use crate::studio::{Actor, Grants, MINTED_PREFIX, Notes, Studio};
+use crate::studio::{Grants, MINTED_PREFIX, Notes, Studio};
 use crate::supplier::Supplier;
-use crate::text::{new_id, sha256};
-use crate::{files, sample};
+use crate::text::new_id;
 
 /// The most calls that one actor runs at once.
 const CALL_LIMIT: usize = 256;
@@ -31,7 +31,7 @@ const STREAM_LIMIT: usize = 1_024;
 pub(crate) struct App {
     pub studio: Studio,
     pub supplier: Option<Supplier>,
-    pub fixtures: Option<Fixtures>,
+    pub profile: Profile,
     pub defects: Defects,
     pub plain_json: bool,
     /// Shutdown waits for these.
@@ -43,7 +43,8 @@ pub(crate) struct App {
     /// The places for the operator's event streams, which actors must not be able to use up.
     pub operator_streams: Arc<Semaphore>,
     call_places: Semaphore,
-    generation: String,
+    /// Differs from one start to the next.
+    pub generation: String,
     /// Without one, HTTP clients need no token.
     token: Option<Secret>,
     calls: Mutex<HashMap<Actor, usize>>,
@@ -65,18 +66,16 @@ impl App {
             .as_deref()
             .map(|url| Supplier::new(url, config.supplier_key_file.clone(), defects));
         let supplier = supplier.transpose()?;
-        let studio = Studio::new(open_store(config, defects)?, Grants::new(grants), notes, boards, defects)?;
+        let (store, audit_log) = open_store(config, defects)?;
+        let studio = Studio::new(store, audit_log, Grants::new(grants), notes, boards, defects)?;
         if config.library_delay.is_zero() {
             studio.load_library()?;
-            if config.data.is_none() && studio.is_fresh()? {
-                sample::build(&studio)?;
-            }
         }
         studio.set_writes(config.writes.unwrap_or(config.data.is_none()));
         Ok(Self {
             studio,
             supplier,
-            fixtures: (config.profile == Profile::Conformance).then(Fixtures::new),
+            profile: config.profile,
             defects,
             plain_json: config.plain_json,
             in_flight: TaskTracker::new(),
@@ -103,20 +102,6 @@ impl App {
     pub fn identify(&self, claim: Claim<'_>) -> Result<Actor> {
         let instance = self.defects.unless(Defect::InstancesMerged, claim.instance, None);
         self.authenticate(claim.token)?.map_or_else(|| Actor::new(None, claim.client, instance), Ok)
-    }
-
-    /// The state probe, by which a bridge notices restarts and changed tools.
-    pub fn state(&self) -> Value {
-        let contracts = mcp::contracts(self);
-        let names = contracts.iter().map(|contract| contract["name"].clone()).collect();
-        let hashed = Value::Array(self.defects.unless(Defect::NamesOnlyHash, contracts, names));
-        json!({
-            "format": 1,
-            "generation": self.generation,
-            "contracts": sha256(&hashed.to_string()),
-            "writes": self.studio.writes(),
-            "budget": self.studio.budget(),
-        })
     }
 
     /// Runs work off the async threads. It finishes, and shutdown waits, even if the caller leaves.
@@ -161,12 +146,13 @@ impl Drop for Permit<'_> {
     }
 }
 
-fn open_store(config: &Config, defects: Defects) -> Result<Store, Error> {
+fn open_store(config: &Config, defects: Defects) -> Result<(Store, AuditLog), Error> {
     let Some(folder) = config.data.as_deref().or(config.scratch.as_deref()) else {
-        return Ok(Store::open(&Location::Memory, defects)?);
+        return Ok((Store::open(&Location::Memory, defects)?, AuditLog::default()));
     };
     files::create_private_folder(folder).map_err(cannot("create", folder))?;
     let path: &Path = &folder.join("mcprove.db");
     let location = if config.data.is_some() { Location::Synced(path) } else { Location::Unsynced(path) };
-    Store::open(&location, defects).map_err(cannot("open", path))
+    let store = Store::open(&location, defects).map_err(cannot("open", path))?;
+    Ok((store, AuditLog::open(folder).map_err(cannot("open the audit log in", folder))?))
 }

@@ -8,8 +8,18 @@ use std::path::Path;
 pub(crate) fn write_private(path: &Path, text: &str) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder_of(path))?;
     file.write_all(text.as_bytes())?;
+    // Without this, a power cut could leave the name with an empty file.
+    file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())
+}
+
+/// Opens a file that only its owner can read, to read it and to add to its end.
+pub(crate) fn append_private(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).read(true).append(true).open(path)
 }
 
 pub(crate) fn folder_of(path: &Path) -> &Path {

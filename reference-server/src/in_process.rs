@@ -6,6 +6,8 @@ use crate::access::Claim;
 use crate::app::App;
 use crate::config::{Config, Error};
 use crate::outcome::{Code, Outcome, Result};
+use crate::sample;
+use crate::studio::CallRecord;
 use crate::tools::{self, Watch};
 
 /// A server with no transport and no runtime, for models, fuzzers and benchmarks.
@@ -15,7 +17,9 @@ pub struct InProcess(App);
 impl InProcess {
     /// Uses the config's `data`, `boards`, `notes`, `writes` and `defects`.
     pub fn open(config: &Config) -> Result<Self, Error> {
-        App::open(config, None, std::env::temp_dir()).map(Self)
+        let app = App::open(config, None, std::env::temp_dir())?;
+        sample::add_if_wanted(&app.studio, config)?;
+        Ok(Self(app))
     }
 
     /// Calls any tool that does not wait for the operator or the supplier.
@@ -24,18 +28,21 @@ impl InProcess {
         envelope(self.0.identify(claim).and_then(|actor| {
             let tool = tools::find(tool).ok_or_else(|| Code::NotFound.because("There is no such tool."))?;
             tool.admit(&self.0, &actor, &arguments)?;
-            tool.run(&self.0.studio, &actor, arguments, &Watch::default())
+            let record = CallRecord::new(actor, tool.name, &arguments);
+            tool.run(&self.0.studio, &record, arguments, &Watch::default())
         }))
     }
 
     /// Approves a proposal as the operator.
     pub fn approve(&self, proposal: &str) -> Value {
-        envelope(self.0.studio.approve(proposal, false))
+        let record = CallRecord::by_operator("approve", &json!({ "proposalId": proposal }));
+        envelope(self.0.studio.approve(&record, proposal, false))
     }
 
     /// Rejects a proposal as the operator.
     pub fn reject(&self, proposal: &str) -> Value {
-        envelope(self.0.studio.reject(proposal, None))
+        let record = CallRecord::by_operator("reject", &json!({ "proposalId": proposal }));
+        envelope(self.0.studio.reject(&record, proposal, None))
     }
 }
 

@@ -12,6 +12,7 @@ mod files;
 mod in_process;
 mod lines;
 mod mcp;
+mod model;
 mod operator;
 mod outcome;
 mod port_file;

@@ -228,7 +228,9 @@ impl From<Refusal> for Outcome {
             Code::Rejected => Status::Rejected,
             _ => Status::Failed,
         };
-        let summary = cut(&refusal.message, 1_000).to_owned();
+        // A rejection carries the operator's words, which must arrive whole.
+        let limit = if status == Status::Rejected { usize::MAX } else { 1_000 };
+        let summary = cut(&refusal.message, limit).to_owned();
         Self { ok: false, status, error: Some(refusal), ..Self::new(summary, Value::Null) }
     }
 }

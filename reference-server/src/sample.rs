@@ -2,15 +2,20 @@
 
 use serde_json::{Value, json};
 
+use crate::config::Config;
+use crate::model::{Actor, Approval, Delta, Effect, Plan};
 use crate::outcome::Result;
-use crate::studio::{Actor, Approval, Delta, Effect, Plan, SAMPLE, Studio, Write};
+use crate::studio::{CallRecord, SAMPLE, Studio, Write};
 use crate::tools;
 
-pub(crate) fn build(studio: &Studio) -> Result<()> {
+/// Gives a new server that stores nothing for good its sample design.
+pub(crate) fn add_if_wanted(studio: &Studio, config: &Config) -> Result<()> {
+    if config.data.is_some() || !config.library_delay.is_zero() || !studio.is_fresh()? {
+        return Ok(());
+    }
     let actor = &Actor::operator(None);
     let write = Write {
-        actor,
-        tool: "designer_create_design",
+        call: &CallRecord::by_operator("designer_create_design", &json!({})),
         arguments: &json!({}),
         design: None,
         action_id: None,

@@ -1,7 +1,6 @@
 //! Starting a server, and shutting it down in order.
 
 use std::io::IsTerminal;
-use std::net::Ipv4Addr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +8,6 @@ use std::time::Duration;
 use axum::Router;
 use axum::serve::ListenerExt;
 use serde_json::{Value, json};
-use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 
 use crate::app::App;
@@ -18,7 +16,7 @@ use crate::defects::{self, Defect};
 use crate::mcp::http::Sessions;
 use crate::port_file::PortFile;
 use crate::text::new_secret;
-use crate::{access, files, mcp, operator, scratch};
+use crate::{access, files, mcp, operator, sample, scratch};
 
 /// How long shutdown waits for calls in flight, and then for their replies to leave.
 const DRAIN: Duration = Duration::from_secs(10);
@@ -32,7 +30,7 @@ pub async fn serve(mut config: Config) -> Result<(), Error> {
     let open_port_file = if is_one_of_many { PortFile::share } else { PortFile::claim };
     let port_file = config.port_file.as_deref().map(open_port_file).transpose()?;
     let _own_folder =
-        config.scratch.as_mut().filter(|_| is_one_of_many).map(scratch::move_aside).transpose()?;
+        config.scratch.as_mut().filter(|_| is_one_of_many).map(scratch::claim_free_folder).transpose()?;
     let mut facts = scratch::prepare(&mut config)?;
     let token = config.token_file.as_deref().filter(|_| config.port.is_some());
     let token =
@@ -42,6 +40,7 @@ pub async fn serve(mut config: Config) -> Result<(), Error> {
     let temporary = std::env::temp_dir().join(new_secret("mcprove-"));
     let grants = home.map_or(Ok(temporary.clone()), |home| std::path::absolute(home.join("actors")));
     let app = Arc::new(App::open(&config, token.as_deref(), grants.map_err(Error::new)?)?);
+    sample::add_if_wanted(&app.studio, &config)?;
 
     let sessions = Arc::<Sessions>::default();
     let mut servers = JoinSet::new();
@@ -49,7 +48,7 @@ pub async fn serve(mut config: Config) -> Result<(), Error> {
     facts["token"] = token.into();
     facts["defects"] = defects::names(&config.defects, ",").into();
     port_file.as_ref().map_or(Ok(()), |file| file.publish(facts))?;
-    tokio::spawn(keep_house(app.clone(), config.library_delay));
+    tokio::spawn(background_tasks(app.clone(), config.library_delay));
     if app.defects.has(Defect::StdoutNoise) {
         println!("mcprove is ready");
     }
@@ -82,8 +81,8 @@ fn listen(
     facts: &mut Value,
 ) -> Result<(), Error> {
     let mut start = |port: u16, router: Router| {
-        let (listener, base) =
-            bind(port).map_err(|cause| Error::new(format!("cannot listen on port {port}: {cause}")))?;
+        let (listener, base) = access::bind(port)
+            .map_err(|cause| Error::new(format!("cannot listen on port {port}: {cause}")))?;
         let router = router.layer(axum::middleware::from_fn_with_state(app.defects, access::only_local));
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let server =
@@ -96,9 +95,10 @@ fn listen(
     if let Some(port) = config.port {
         let endpoint = mcp::http::router(app.clone(), sessions.clone());
         let base = start(port, if operator_base.is_some() { endpoint } else { endpoint.merge(operator()) })?;
-        let url = app.studio.grants.endpoint.get_or_init(|| format!("{base}/mcp"));
+        let url = format!("{base}/mcp");
+        app.studio.set_endpoint(&url)?;
         eprintln!("MCP endpoint: {url}");
-        facts["url"] = url.as_str().into();
+        facts["url"] = url.into();
         operator_base.get_or_insert(base);
     }
     if let Some(base) = operator_base {
@@ -112,42 +112,32 @@ fn listen(
     Ok(())
 }
 
-/// Listens on loopback, and returns the base URL of the address that it really got.
-pub(crate) fn bind(port: u16) -> std::io::Result<(TcpListener, String)> {
-    let socket = TcpSocket::new_v4()?;
-    #[cfg(unix)]
-    socket.set_reuseaddr(true)?;
-    socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
-    let listener = socket.listen(1_024)?;
-    let base = format!("http://{}", listener.local_addr()?);
-    Ok((listener, base))
-}
-
 /// A stored server keeps its operator's token, so that an open page survives a restart.
 fn operator_token(home: Option<&Path>) -> Result<String, Error> {
     let fresh = new_secret("mcprove_operator_");
     let Some(path) = home.map(|home| home.join("operator.token")) else { return Ok(fresh) };
-    if !path.exists() {
+    // An empty one is what a power cut leaves of a file that was not synced.
+    if !path.metadata().is_ok_and(|file| file.len() > 0) {
         files::write_private(&path, &fresh).map_err(cannot("write", &path))?;
     }
     files::read_secret(&path).map_err(cannot("use the token in", &path))
 }
 
-async fn keep_house(app: Arc<App>, library_delay: Duration) {
+async fn background_tasks(app: Arc<App>, library_delay: Duration) {
     let load_library = async {
         if !library_delay.is_zero() {
             tokio::time::sleep(library_delay).await;
             let _ = app.blocking(|studio| studio.load_library()).await;
         }
     };
-    let write_audit = async {
+    let flush_audit = async {
         while app.closing.run_until_cancelled(tokio::time::sleep(AUDIT_INTERVAL)).await.is_some() {
-            if let Err(refusal) = app.blocking(|studio| studio.write_audit()).await {
-                eprintln!("audit entries were lost: {refusal}");
+            if let Err(refusal) = app.blocking(|studio| studio.flush_audit()).await {
+                eprintln!("the audit trail is waiting to be stored: {refusal}");
             }
         }
     };
-    tokio::join!(load_library, write_audit);
+    tokio::join!(load_library, flush_audit);
 }
 
 #[cfg(unix)]

@@ -10,12 +10,17 @@ pub(crate) fn cut(text: &str, limit: usize) -> &str {
     text.get(..end.map_or(text.len(), |(at, _)| at)).unwrap_or(text)
 }
 
-/// A user's text inside a sentence of ours: quoted, escaped and cut short.
+/// A name inside a sentence of ours: quoted, escaped, and cut short if it is longer than any name may be.
 pub(crate) fn quoted(text: &str) -> String {
-    const LIMIT: usize = 120;
+    const LIMIT: usize = 200;
     let start = cut(text, LIMIT);
     let ellipsis = if start.len() < text.len() { "…" } else { "" };
-    serde_json::Value::from(format!("{start}{ellipsis}")).to_string()
+    quoted_whole(&format!("{start}{ellipsis}"))
+}
+
+/// Someone's own words inside a sentence of ours: quoted and escaped.
+pub(crate) fn quoted_whole(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
 }
 
 /// "1 track", "2 tracks".
@@ -48,6 +53,6 @@ mod tests {
     #[test]
     fn quoted_text_cannot_leave_its_quotes_or_run_on() {
         assert_eq!(quoted("a\"\n\u{1b}b"), r#""a\"\n\u001bb""#);
-        assert_eq!(quoted(&"é".repeat(500)), format!("\"{}…\"", "é".repeat(120)));
+        assert_eq!(quoted(&"é".repeat(500)), format!("\"{}…\"", "é".repeat(200)));
     }
 }

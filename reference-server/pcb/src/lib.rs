@@ -12,7 +12,7 @@
 //! | Pour zones | [`drc::Checker::refill`], [`drc::Checker::stale_zones`] |
 //! | Route along waypoints | [`route::Path`] |
 //! | Route automatically | [`route::autoroute`] |
-//! | Draw it | [`render::svg`], [`render::png`] |
+//! | Draw it | [`render::svg`], [`render::png`]; [`render::html`] for a page to review it in |
 //! | Make a board for a test or a benchmark | [`generate::board`], [`generate::panel`] |
 //!
 //! ```
@@ -45,7 +45,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A design can be stored as its source text and a log of edits, since replaying them gives the
+//! A design can be stored as its [`kicad::Original`] and a log of edits, since replaying them gives the
 //! same ids. Waivers are part of the board but not of KiCad's files. An edit is refused only if it
 //! cannot be represented; whether it makes sense is for the check to say.
 

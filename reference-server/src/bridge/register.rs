@@ -55,11 +55,9 @@ fn edit(
     let mut root: Map<String, Value> =
         serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text }).map_err(not_json)?;
     // VS Code's files have a key of their own.
-    let key = if root.contains_key("servers") && !root.contains_key("mcpServers") {
-        "servers"
-    } else {
-        "mcpServers"
-    };
+    let in_vscode = std::path::absolute(file).is_ok_and(|file| files::folder_of(&file).ends_with(".vscode"));
+    let has_only_servers = root.contains_key("servers") && !root.contains_key("mcpServers");
+    let key = if in_vscode || has_only_servers { "servers" } else { "mcpServers" };
     let servers =
         root.entry(key).or_insert(json!({})).as_object_mut().ok_or("its list of servers is not an object");
     let changed = servers.and_then(change).map_err(cannot("edit", file))?;
@@ -74,6 +72,7 @@ fn edit(
 /// Replaces a file in one step, through any link, and keeps its permissions.
 fn replace(file: &Path, text: &str) -> std::io::Result<()> {
     let target = if file.exists() { file.canonicalize()? } else { file.to_owned() };
+    std::fs::create_dir_all(files::folder_of(&target))?;
     let mut new = tempfile::NamedTempFile::new_in(files::folder_of(&target))?;
     new.write_all(text.as_bytes())?;
     if let Ok(old) = target.metadata() {

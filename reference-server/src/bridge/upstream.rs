@@ -17,8 +17,8 @@ use crate::config::Error;
 use crate::defects::{Defect, Defects};
 use crate::mcp::revision::Revision;
 use crate::mcp::screen::{CAPABILITIES_KEY, VERSION_KEY};
+use crate::model::Actor;
 use crate::sse::{ReplyReader, Unreadable};
-use crate::studio::Actor;
 use crate::text::{cut, new_id, sha256};
 use crate::{files, port_file, tools};
 

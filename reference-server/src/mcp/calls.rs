@@ -8,22 +8,38 @@ use rmcp::model::{CallToolRequestParams, LoggingLevel};
 use serde_json::{Value, json};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
+use super::conformance::Fixtures;
 use super::exchange::Exchange;
 use super::{Answer, invalid_params, paging, text_block};
 use crate::app::App;
 use crate::defects::{Defect, Defects};
 use crate::outcome::{Code, Outcome};
-use crate::text::{cut, quoted};
+use crate::studio::CallRecord;
+use crate::text::{cut, quoted, sha256};
 use crate::tools::{self, Tier, Tool, Watch};
 
 const NAME_LIMIT: usize = 200;
 const FIRST_HEARTBEAT: Duration = Duration::from_millis(100);
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
+/// The state probe, by which a bridge notices restarts and changed tools.
+pub(crate) fn state(app: &App) -> Value {
+    let contracts = contracts(app);
+    let names = contracts.iter().map(|contract| contract["name"].clone()).collect();
+    let hashed = Value::Array(app.defects.unless(Defect::NamesOnlyHash, contracts, names));
+    json!({
+        "format": 1,
+        "generation": app.generation,
+        "contracts": sha256(&hashed.to_string()),
+        "writes": app.studio.writes(),
+        "budget": app.studio.budget(),
+    })
+}
+
 /// The whole contract of every tool that is on offer now.
-pub(crate) fn contracts(app: &App) -> Vec<Value> {
+fn contracts(app: &App) -> Vec<Value> {
     let offered = tools::all().iter().filter(|tool| tool.is_offered(app));
-    let fixtures = app.fixtures.iter().flat_map(|fixtures| fixtures.tools());
+    let fixtures = Fixtures::of(app).into_iter().flat_map(|fixtures| fixtures.tools());
     offered.map(|tool| contract(app, tool)).chain(fixtures).collect()
 }
 
@@ -63,8 +79,9 @@ pub(super) async fn call(exchange: Exchange, request: CallToolRequestParams) -> 
 
 /// A call of a fixture, or of a tool that does not exist.
 async fn call_other(exchange: &Exchange, request: CallToolRequestParams) -> Answer {
-    let (name, arguments) = (cut(&request.name, NAME_LIMIT).to_owned(), json!(request.arguments).to_string());
-    let answer = match &exchange.app.fixtures {
+    let name = cut(&request.name, NAME_LIMIT).to_owned();
+    let record = CallRecord::new(exchange.actor.clone(), &name, &json!(request.arguments));
+    let answer = match Fixtures::of(&exchange.app) {
         Some(fixtures) if fixtures.tool(&name).is_some() => fixtures.call(exchange, request).await,
         _ => Err(invalid_params(format!("no tool is called {}", quoted(&name)))),
     };
@@ -72,7 +89,7 @@ async fn call_other(exchange: &Exchange, request: CallToolRequestParams) -> Answ
         Ok(result) => Outcome::new("A fixture answered.", result.clone()),
         Err(error) => Code::InvalidInput.because(error.message.clone()).into(),
     };
-    exchange.app.studio.audit(&exchange.actor, &name, arguments, &outcome);
+    exchange.app.studio.audit(&record, &outcome);
     answer
 }
 

@@ -2,10 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::conformance::Fixtures;
 use super::exchange::Exchange;
 use super::{Answer, invalid_params, prompts, resources};
+use crate::model::Actor;
 use crate::outcome;
-use crate::studio::{Actor, Studio};
+use crate::studio::Studio;
 use crate::text::quoted;
 
 const VALUE_LIMIT: usize = 100;
@@ -27,7 +29,7 @@ fn has_argument(exchange: &Exchange, target: &Value, name: &str) -> Result<bool,
         return Ok(prompt.arguments.iter().any(|argument| argument.name == name));
     };
     let fixture =
-        exchange.app.fixtures.as_ref().is_some_and(|fixtures| fixtures.template()["uriTemplate"] == uri);
+        Fixtures::of(&exchange.app).is_some_and(|fixtures| fixtures.template()["uriTemplate"] == uri);
     Ok((fixture || resources::is_design_template(uri)) && uri.contains(&format!("{{{name}}}")))
 }
 

@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 use super::revision::Revision;
 use crate::access::Claim;
 use crate::app::App;
+use crate::model::Actor;
 use crate::outcome;
-use crate::studio::{Actor, Studio};
+use crate::studio::Studio;
 
 pub(super) struct Exchange {
     pub app: Arc<App>,

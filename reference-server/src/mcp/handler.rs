@@ -20,6 +20,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::broadcast;
 
+use super::conformance::Fixtures;
 use super::exchange::{Exchange, actor_of};
 use super::notify::{self, SessionWatch};
 use super::revision::Revision;
@@ -96,7 +97,7 @@ impl Handler {
             "protocolVersion": revision.date(),
             "capabilities": {
                 "tools": { "listChanged": announces },
-                "prompts": { "listChanged": announces && self.app.fixtures.is_some() },
+                "prompts": { "listChanged": announces && Fixtures::of(&self.app).is_some() },
                 "resources": { "listChanged": announces, "subscribe": announces },
                 "completions": {},
                 "logging": {},
@@ -140,7 +141,7 @@ impl ServerHandler for Handler {
         // rmcp asks for this with every modern request.
         let made = || typed(self.description(Revision::V2025_11_25, true)).unwrap_or_default();
         static BY_PROFILE: [OnceLock<ServerConfig>; 2] = [const { OnceLock::new() }; 2];
-        BY_PROFILE[usize::from(self.app.fixtures.is_some())].get_or_init(made).clone()
+        BY_PROFILE[usize::from(Fixtures::of(&self.app).is_some())].get_or_init(made).clone()
     }
 
     async fn initialize(
@@ -167,7 +168,7 @@ impl ServerHandler for Handler {
 
     fn get_tool(&self, name: &str) -> Option<Tool> {
         // rmcp asks only to find parameters that travel in headers, which only a fixture has.
-        typed(self.app.fixtures.as_ref()?.tool(name)?).ok()
+        typed(Fixtures::of(&self.app)?.tool(name)?).ok()
     }
 
     async fn list_tools(&self, page: Page, context: Context) -> Result<ListToolsResult, ErrorData> {

@@ -19,8 +19,7 @@ pub(crate) mod stdio;
 
 use rmcp::model::{JsonRpcMessage, RequestId, ServerJsonRpcMessage};
 
-pub(crate) use calls::{contracts, tool_result};
-pub(crate) use conformance::Fixtures;
+pub(crate) use calls::{state, tool_result};
 pub(crate) use handler::{FEATURE_METHODS, INSTRUCTIONS};
 
 /// A result as JSON in the newest revision's shape, or a JSON-RPC error.

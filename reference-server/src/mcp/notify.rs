@@ -12,7 +12,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{invalid_params, resources};
 use crate::app::App;
-use crate::studio::{Actor, Event};
+use crate::model::Actor;
+use crate::studio::Event;
 
 /// The most resources that one session or subscription watches.
 pub(super) const SUBSCRIPTION_LIMIT: usize = 256;

@@ -3,6 +3,7 @@
 use rmcp::model::GetPromptRequestParams;
 use serde_json::{Value, json};
 
+use super::conformance::Fixtures;
 use super::exchange::Exchange;
 use super::{Answer, invalid_params, paging, text_block};
 use crate::text::quoted;
@@ -73,7 +74,7 @@ impl Prompt {
 }
 
 fn offered(exchange: &Exchange) -> impl Iterator<Item = &'static Prompt> {
-    PROMPTS.iter().chain(exchange.app.fixtures.iter().flat_map(|fixtures| fixtures.prompts()))
+    PROMPTS.iter().chain(Fixtures::of(&exchange.app).into_iter().flat_map(|fixtures| fixtures.prompts()))
 }
 
 pub(super) fn find(exchange: &Exchange, name: &str) -> Result<&'static Prompt, rmcp::ErrorData> {
@@ -93,7 +94,7 @@ pub(super) async fn get(exchange: Exchange, request: GetPromptRequestParams) -> 
     let prompt = find(&exchange, &request.name)?;
     let given = json!(request.arguments);
     let values = prompt.values(&given)?;
-    if let Some(fixtures) = &exchange.app.fixtures
+    if let Some(fixtures) = Fixtures::of(&exchange.app)
         && prompt.name.starts_with("test_")
     {
         return fixtures.prompt(&exchange, prompt, &request).await;

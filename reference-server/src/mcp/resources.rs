@@ -3,10 +3,12 @@
 use rmcp::ErrorData;
 use serde_json::{Value, json};
 
+use super::conformance::Fixtures;
 use super::exchange::Exchange;
 use super::{Answer, paging};
+use crate::model::Actor;
 use crate::outcome::{self, Code};
-use crate::studio::{Actor, Design, Studio};
+use crate::studio::{Design, Studio};
 use crate::text::cut;
 use crate::tools::views;
 
@@ -71,7 +73,7 @@ pub(super) async fn list(exchange: Exchange, cursor: Option<String>) -> Answer {
             "mimeType": "text/markdown",
         })
     });
-    let fixtures = exchange.app.fixtures.iter().flat_map(|fixtures| fixtures.resources());
+    let fixtures = Fixtures::of(&exchange.app).into_iter().flat_map(|fixtures| fixtures.resources());
     paging::page("resources", "uri", views.chain(notes).chain(fixtures).collect(), cursor)
 }
 
@@ -84,12 +86,12 @@ pub(super) async fn templates(exchange: Exchange, cursor: Option<String>) -> Ans
             "mimeType": view.media_type,
         })
     });
-    let fixtures = exchange.app.fixtures.iter().map(|fixtures| fixtures.template());
+    let fixtures = Fixtures::of(&exchange.app).into_iter().map(|fixtures| fixtures.template());
     paging::page("resourceTemplates", "uriTemplate", views.chain(fixtures).collect(), cursor)
 }
 
 pub(super) async fn read(exchange: Exchange, uri: String) -> Answer {
-    if let Some(contents) = exchange.app.fixtures.as_ref().and_then(|fixtures| fixtures.read(&uri)) {
+    if let Some(contents) = Fixtures::of(&exchange.app).and_then(|fixtures| fixtures.read(&uri)) {
         return Ok(json!({ "contents": [contents] }));
     }
     let wanted = uri.clone();

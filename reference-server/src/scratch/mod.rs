@@ -22,7 +22,7 @@ const FILES: [(&str, &str); 4] = [
 
 /// Changes the folder to the first that no live server uses: itself, or `2`, `3` and so on inside it.
 /// It stays ours as long as the returned lock lives.
-pub(crate) fn move_aside(folder: &mut PathBuf) -> Result<File, Error> {
+pub(crate) fn claim_free_folder(folder: &mut PathBuf) -> Result<File, Error> {
     let (first, mut number) = (folder.clone(), 1);
     loop {
         if let Some(lock) = files::lock(&folder.join("scratch.lock")).map_err(cannot("use", folder))? {

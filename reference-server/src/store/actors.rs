@@ -1,11 +1,11 @@
 //! Actors' bindings, budgets, tokens and allowances.
 
 use rusqlite::{Row, params};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Db;
+use super::db::Db;
+use crate::model::Actor;
 use crate::outcome::{Code, Result};
-use crate::studio::Actor;
 
 const ACTOR_LIMIT: usize = 10_000;
 const SELECT: &str =
@@ -100,4 +100,25 @@ pub(crate) fn allowed(db: Db<'_>, workspace: &str, tool: &str) -> Result<Vec<Str
     db.all("SELECT actor FROM allowances WHERE workspace = ?1 AND tool = ?2", [workspace, tool], |row| {
         row.get(0)
     })
+}
+
+/// A tool that an actor may use without asking.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Allowance {
+    pub workspace: String,
+    pub actor: String,
+    pub tool: String,
+}
+
+pub(crate) fn allowances(db: Db<'_>) -> Result<Vec<Allowance>> {
+    db.all("SELECT workspace, actor, tool FROM allowances ORDER BY rowid", [], |row| {
+        Ok(Allowance { workspace: row.get(0)?, actor: row.get(1)?, tool: row.get(2)? })
+    })
+}
+
+/// False if there was no such allowance.
+pub(crate) fn withdraw(db: Db<'_>, allowance: &Allowance) -> Result<bool> {
+    let sql = "DELETE FROM allowances WHERE workspace = ?1 AND actor = ?2 AND tool = ?3";
+    Ok(db.run(sql, [&allowance.workspace, &allowance.actor, &allowance.tool])? > 0)
 }

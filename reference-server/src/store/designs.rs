@@ -3,7 +3,7 @@
 use rusqlite::{Row, params};
 use serde::Serialize;
 
-use super::Db;
+use super::db::Db;
 use crate::outcome::Result;
 
 /// How many changes of a design can be undone.
@@ -74,9 +74,10 @@ pub(crate) fn remove(db: Db<'_>, id: &str) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn deltas(db: Db<'_>, id: &str) -> Result<Vec<String>> {
-    let sql = "SELECT delta FROM changes WHERE design = ?1 AND delta IS NOT NULL ORDER BY revision";
-    db.all(sql, [id], |row| row.get(0))
+/// The deltas up to a revision, oldest first.
+pub(crate) fn deltas(db: Db<'_>, id: &str, through: u64) -> Result<Vec<String>> {
+    let sql = "SELECT delta FROM changes WHERE design = ?1 AND revision <= ?2 AND delta IS NOT NULL ORDER BY revision";
+    db.all(sql, params![id, through], |row| row.get(0))
 }
 
 /// The changes up to a revision, newest first.

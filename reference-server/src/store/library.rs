@@ -3,9 +3,9 @@
 use rusqlite::{Row, params};
 use serde::Serialize;
 
-use super::{Db, decode, encode};
+use super::db::{Db, decode, encode};
+use crate::model::Component;
 use crate::outcome::Result;
-use crate::studio::Component;
 
 /// A part of a design, and the component that it is.
 #[derive(Serialize)]

@@ -2,6 +2,8 @@
 
 pub(crate) mod actors;
 pub(crate) mod audit;
+pub(crate) mod audit_log;
+mod db;
 pub(crate) mod designs;
 pub(crate) mod library;
 pub(crate) mod proposals;
@@ -11,15 +13,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use rusqlite::Connection;
 
 use crate::defects::{Defect, Defects};
-use crate::outcome::{Code, Refusal, Result};
+use crate::outcome::{Code, Result};
+pub(crate) use db::{Db, damaged, decode, encode};
 
 /// Applied in order; `user_version` counts those done. A released one never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 /// "MCPR", which tells our files from other programs'.
 const APPLICATION_ID: i32 = 0x4d43_5052;
 /// 1 GiB, in pages of 4 KiB.
@@ -94,6 +95,8 @@ fn on_disk(path: &Path, synchronous: &str) -> Result<Connection> {
     }
     check_origin(&connection)?;
     connection.pragma_update(None, "synchronous", synchronous)?;
+    // On macOS a plain sync leaves the data in the drive's cache.
+    connection.pragma_update(None, "fullfsync", true)?;
     connection.pragma_update(None, "journal_mode", "WAL")?;
     Ok(connection)
 }
@@ -129,60 +132,15 @@ fn migrate(connection: &mut Connection) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn damaged(cause: impl std::fmt::Display) -> Refusal {
-    Code::Storage.because(format!("The database is damaged ({cause}). Restore it from a backup."))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl From<rusqlite::Error> for Refusal {
-    fn from(error: rusqlite::Error) -> Self {
-        let message = match error.sqlite_error_code() {
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => return damaged(error),
-            Some(ErrorCode::DiskFull) => "The disk or the database is full. Nothing was changed.".to_owned(),
-            Some(ErrorCode::SystemIoFailure) => {
-                format!("The disk is full or failing ({error}). Nothing was changed.")
-            }
-            Some(ErrorCode::DatabaseBusy) => "Another server is using the database.".to_owned(),
-            _ => format!("The database failed ({error}). Nothing was changed."),
-        };
-        Code::Storage.because(message)
+    #[test]
+    fn a_stored_database_syncs_through_the_drives_cache() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&Location::Synced(&folder.path().join("db")), Defects::default()).unwrap();
+        let setting = |name: &str| store.read(|db| db.number(&format!("PRAGMA {name}"), [])).unwrap();
+        assert_eq!((setting("synchronous"), setting("fullfsync")), (2, 1));
     }
-}
-
-/// The connection, inside a read or a write.
-#[derive(Clone, Copy)]
-pub(crate) struct Db<'a>(&'a Connection);
-
-type Read<T> = fn(&Row<'_>) -> rusqlite::Result<T>;
-
-impl Db<'_> {
-    /// Returns how many rows changed.
-    fn run(self, sql: &str, params: impl Params) -> Result<usize> {
-        Ok(self.0.prepare_cached(sql)?.execute(params)?)
-    }
-
-    fn first<T>(self, sql: &str, params: impl Params, read: Read<T>) -> Result<Option<T>> {
-        Ok(self.0.prepare_cached(sql)?.query_row(params, read).optional()?)
-    }
-
-    fn all<T>(self, sql: &str, params: impl Params, read: Read<T>) -> Result<Vec<T>> {
-        Ok(self.0.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
-    }
-
-    fn number(self, sql: &str, params: impl Params) -> Result<usize> {
-        Ok(self.first(sql, params, |row| row.get(0))?.unwrap_or(0))
-    }
-
-    /// Rows whose only column is JSON.
-    fn documents<T: DeserializeOwned>(self, sql: &str, params: impl Params) -> Result<Vec<T>> {
-        let texts: Vec<String> = self.all(sql, params, |row| row.get(0))?;
-        texts.iter().map(|text| decode(text)).collect()
-    }
-}
-
-pub(crate) fn encode(value: &impl Serialize) -> Result<String> {
-    serde_json::to_string(value).map_err(|error| Code::Internal.because(error.to_string()))
-}
-
-pub(crate) fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(damaged)
 }

@@ -2,9 +2,9 @@
 
 use rusqlite::params;
 
-use super::{Db, encode};
+use super::db::{Db, encode};
+use crate::model::{Actor, Proposal};
 use crate::outcome::{Result, Status};
-use crate::studio::{Actor, Proposal};
 
 pub(crate) fn insert(db: Db<'_>, proposal: &Proposal, action_key: Option<&str>) -> Result<()> {
     let Proposal { id, actor, .. } = proposal;

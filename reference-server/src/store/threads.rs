@@ -4,7 +4,7 @@ use mcprove_pcb::geometry::Point;
 use rusqlite::{Row, params};
 use serde::Serialize;
 
-use super::Db;
+use super::db::Db;
 use crate::outcome::Result;
 use crate::text::unix_millis;
 

@@ -1,52 +1,13 @@
-//! Who is acting, and what they may still spend.
+//! What actors are allowed, and what they may still spend.
 
-use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::{Event, Studio};
+use super::{CallRecord, Event, Studio};
 use crate::defects::Defect;
-use crate::outcome::{Code, Result};
-use crate::store::actors::{self, Binding};
+use crate::model::Actor;
+use crate::outcome::{Code, Outcome, Result};
+use crate::store::actors::{self, Allowance, Binding};
 use crate::store::{Db, proposals};
-use crate::text::quoted;
-
-const DEFAULT: &str = "default";
-/// No actor can claim it, since theirs all hold a slash.
-const OPERATOR: &str = "operator";
-const NAME_LIMIT: usize = 200;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Actor {
-    pub workspace: String,
-    /// `client/instance`.
-    #[serde(rename = "actor")]
-    pub name: String,
-}
-
-impl Actor {
-    pub fn new(workspace: Option<&str>, client: Option<&str>, instance: Option<&str>) -> Result<Self> {
-        let name = format!("{}/{}", checked(client)?, checked(instance)?);
-        Ok(Self { workspace: checked(workspace)?.to_owned(), name })
-    }
-
-    pub fn operator(workspace: Option<&str>) -> Self {
-        Self { workspace: workspace.unwrap_or(DEFAULT).to_owned(), name: OPERATOR.to_owned() }
-    }
-
-    pub fn is_operator(&self) -> bool {
-        self.name == OPERATOR
-    }
-
-    pub fn client(&self) -> &str {
-        self.name.split('/').next().unwrap_or_default()
-    }
-}
-
-fn checked(name: Option<&str>) -> Result<&str> {
-    let name = name.unwrap_or(DEFAULT);
-    let fits = (1..=NAME_LIMIT).contains(&name.len()) && !name.contains(|c: char| c == '/' || c.is_control());
-    let rule = "1 to 200 bytes without a slash or a control character";
-    fits.then_some(name).ok_or_else(|| Code::InvalidInput.because(format!("{} is not {rule}.", quoted(name))))
-}
 
 /// The two things of which an actor has a budget.
 #[derive(Clone, Copy)]
@@ -65,23 +26,41 @@ impl Studio {
     }
 
     /// Revokes the actor's token, removes its file and allowances, and rejects what it left pending.
-    pub fn end_actor(&self, actor: &Actor) -> Result<()> {
-        let binding = self.store.write(|db| {
-            let binding =
+    pub fn end_actor(&self, call: &CallRecord, actor: &Actor) -> Result<Outcome> {
+        let mut binding = Binding::default();
+        let outcome = self.write(call, |db| {
+            binding =
                 actors::find(db, actor)?.ok_or_else(|| Code::NotFound.because("There is no such actor."))?;
-            actors::remove(db, actor).map(|()| binding)
+            actors::remove(db, actor)?;
+            Ok(Outcome::new("Ended the actor.", Value::Null))
         })?;
         self.revoke(&binding);
         self.announce(Event::ActorEnded(actor.clone()));
         for proposal in self.store.read(|db| proposals::pending(db, &actor.workspace, Some(&actor.name)))? {
+            let rejection = CallRecord::by_operator("reject", &json!({ "proposalId": proposal.id }));
             // It fails only if the operator has just decided it.
-            let _ = self.reject(&proposal.id, Some("the actor was ended"));
+            let _ = self.reject(&rejection, &proposal.id, Some("the actor was ended"));
         }
-        Ok(())
+        Ok(outcome)
+    }
+
+    pub fn allowances(&self) -> Result<Vec<Allowance>> {
+        self.store.read(actors::allowances)
+    }
+
+    /// Makes an actor ask again before it uses a tool.
+    pub fn withdraw(&self, call: &CallRecord, allowance: &Allowance) -> Result<Outcome> {
+        self.write(call, |db| {
+            if !actors::withdraw(db, allowance)? {
+                return Err(Code::NotFound.because("There is no such allowance."));
+            }
+            let summary = format!("{} needs approval for {} again.", allowance.actor, allowance.tool);
+            Ok(Outcome::new(summary, Value::Null))
+        })
     }
 
     /// Refuses an actor that may not fork or delegate any more.
-    pub fn afford(&self, actor: &Actor, spending: Spending) -> Result<()> {
+    pub fn ensure_budget(&self, actor: &Actor, spending: Spending) -> Result<()> {
         let mut binding = self.binding(actor)?;
         let delegated = Code::Forbidden.because("A delegated actor can neither fork nor delegate.");
         self.defects.guard(

@@ -2,11 +2,12 @@
 
 use serde_json::json;
 
-use super::{Actor, Approval, Effect, Event, Plan, Proposal, Studio};
+use super::{CallRecord, Studio};
 use crate::defects::Defect;
+use crate::model::{Actor, Approval, Effect, Plan, Proposal};
 use crate::outcome::{Code, Outcome, Refusal, Result, Status};
 use crate::store::{actors, proposals};
-use crate::text::quoted;
+use crate::text::quoted_whole;
 
 fn no_such_proposal() -> Refusal {
     Code::NotFound.because("There is no such proposal.")
@@ -38,13 +39,13 @@ impl Studio {
     }
 
     /// Applies the plan that the card described. With `allow`, its actor need not ask for that tool again.
-    pub fn approve(&self, id: &str, allow: bool) -> Result<Outcome> {
-        self.decide(id, |proposal, plan| {
+    pub fn approve(&self, call: &CallRecord, id: &str, allow: bool) -> Result<Outcome> {
+        self.decide(id, |mut proposal, plan| {
             if allow && proposal.approval == Approval::Always {
                 return Err(Code::Forbidden.because(format!("{} needs approval every time.", proposal.tool)));
             }
-            let applied = self.still_fresh(proposal, &plan).and_then(|()| {
-                self.commit(proposal, plan, |db, proposal| {
+            let applied = self.ensure_current(&proposal, &plan).and_then(|()| {
+                self.commit(call, &mut proposal, plan, |db, proposal| {
                     if allow {
                         actors::allow(db, &proposal.actor, &proposal.tool)?;
                     }
@@ -52,51 +53,58 @@ impl Studio {
                 })
             });
             match applied {
-                Err(refusal) if !refusal.code.is_transient() => self.turn_down(proposal, refusal),
-                other => other,
+                Ok(()) => Ok(proposal.to_outcome()),
+                Err(refusal) if refusal.code.is_transient() => Err(refusal),
+                Err(refusal) => {
+                    proposal.outcome = refusal.into();
+                    self.write(call, |db| proposals::settle(db, &proposal).map(|()| proposal.to_outcome()))
+                }
             }
         })
     }
 
-    pub fn reject(&self, id: &str, reason: Option<&str>) -> Result<Outcome> {
-        let reason = reason.map(|reason| format!(": {}", quoted(reason))).unwrap_or_default();
-        let refusal =
-            Code::Rejected.because(format!("The operator rejected this{reason}. Nothing was changed."));
-        let told = self.decide(id, |proposal, _| self.turn_down(proposal, refusal))?;
-        Ok(Outcome { ok: true, error: None, ..told })
+    pub fn reject(&self, call: &CallRecord, id: &str, reason: Option<&str>) -> Result<Outcome> {
+        let because = reason.map(|reason| format!(": {}", quoted_whole(reason))).unwrap_or_default();
+        let mut refusal =
+            Code::Rejected.because(format!("The operator rejected this{because}. Nothing was changed."));
+        if let Some(reason) = reason {
+            refusal.details = json!({ "reason": reason });
+        }
+        self.decide(id, |mut proposal, _| {
+            proposal.outcome = refusal.into();
+            self.write(call, |db| {
+                proposals::settle(db, &proposal)?;
+                Ok(Outcome { ok: true, error: None, ..proposal.to_outcome() })
+            })
+        })
     }
 
-    fn decide(&self, id: &str, decision: impl FnOnce(&mut Proposal, Plan) -> Result<()>) -> Result<Outcome> {
+    /// Runs a decision on a proposal that is still pending, while nothing else can change its design.
+    fn decide(&self, id: &str, decision: impl FnOnce(Proposal, Plan) -> Result<Outcome>) -> Result<Outcome> {
         let Proposal { design, actor, .. } = self.any_proposal(id)?;
-        let desk = self.desks.of(design.as_deref(), &actor);
-        let _turn = desk.take_turn()?;
+        let lock = self.locks.of(design.as_deref(), &actor);
+        let _guard = lock.lock_writes()?;
         let mut proposal = self.any_proposal(id)?;
         let Some(plan) = proposal.plan.take().filter(|_| proposal.outcome.status == Status::Pending) else {
             let applied = || Code::Conflict.because("This proposal has already been applied.");
             return Err(proposal.outcome.error.unwrap_or_else(applied));
         };
-        decision(&mut proposal, plan)?;
-        self.announce(Event::OperatorPageChanged);
-        Ok(proposal.told())
+        decision(proposal, plan)
     }
 
-    fn turn_down(&self, proposal: &mut Proposal, refusal: Refusal) -> Result<()> {
-        proposal.outcome = refusal.into();
-        self.store.write(|db| proposals::settle(db, proposal))
+    /// The revision of what a proposal is about, as it is now. `None` if that has been deleted.
+    pub fn current_revision(&self, proposal: &Proposal, plan: &Plan) -> Result<Option<u64>> {
+        if let Effect::DeleteComponent { id, .. } = &plan.effect {
+            return Ok(self.components(&proposal.actor)?.get(id).map(|component| component.source_rev));
+        }
+        let heading = self.heading(proposal.design.as_deref().unwrap_or_default())?;
+        Ok(heading.map(|heading| heading.revision))
     }
 
-    fn still_fresh(&self, proposal: &Proposal, plan: &Plan) -> Result<()> {
-        let actor = &proposal.actor;
-        let (subject, found) = match &plan.effect {
-            Effect::DeleteComponent { id, .. } => {
-                ("component", self.component(actor, id).map(|one| one.source_rev))
-            }
-            _ => ("design", self.design(actor, proposal.design.as_deref()).map(|one| one.heading.revision)),
-        };
-        let current = match found {
-            Err(refusal) if refusal.code != Code::NotFound => return Err(refusal),
-            found => found.ok(),
-        };
+    fn ensure_current(&self, proposal: &Proposal, plan: &Plan) -> Result<()> {
+        let subject =
+            if matches!(plan.effect, Effect::DeleteComponent { .. }) { "component" } else { "design" };
+        let current = self.current_revision(proposal, plan)?;
         let verdict =
             if current == proposal.base_revision { Ok(()) } else { Err(stale(subject, proposal, current)) };
         let deletes = matches!(plan.effect, Effect::Delete);

@@ -1,49 +1,93 @@
-//! Every call is audited. Entries are written in batches, so that a read never waits for the disk.
+//! Every call is audited. A write's entry commits with the write.
+
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use super::{Actor, Event, Studio};
+use super::{Event, Studio};
+use crate::model::Actor;
 use crate::outcome::{Outcome, Result};
-use crate::store::{audit, encode};
+use crate::store::{Db, audit, encode};
 use crate::text::{cut, sha256, unix_millis};
 
 /// Arguments or a result with more characters than this are stored in brief.
 const VERBATIM_LIMIT: usize = 8_000;
 const PREVIEW: usize = 500;
 
-impl Studio {
-    pub fn audit(&self, actor: &Actor, tool: &str, arguments: String, outcome: &Outcome) {
-        let result = encode(outcome).unwrap_or_else(|_| Value::Null.to_string());
-        // Both are JSON text already, and this is on the path of every call.
-        let entry = format!(
-            r#"{{"at":{},"workspace":{},"actor":{},"tool":{},"ok":{},"arguments":{},"result":{}}}"#,
-            unix_millis(),
-            json!(actor.workspace),
-            json!(actor.name),
-            json!(tool),
-            outcome.ok,
-            abridged(arguments),
-            abridged(result),
-        );
-        self.unwritten_audit.lock().push(entry);
+/// Who called what: the part of an audit entry that is known before the outcome.
+pub(crate) struct CallRecord {
+    pub actor: Actor,
+    pub tool: String,
+    arguments: String,
+    is_audited: AtomicBool,
+}
+
+impl CallRecord {
+    pub fn new(actor: Actor, tool: &str, arguments: &Value) -> Self {
+        let arguments = abridged(arguments.to_string());
+        Self { actor, tool: tool.to_owned(), arguments, is_audited: AtomicBool::new(false) }
     }
 
-    pub fn write_audit(&self) -> Result<()> {
-        if self.unwritten_audit.lock().is_empty() {
-            return Ok(());
-        }
-        self.store.write(|db| {
-            let entries = std::mem::take(&mut *self.unwritten_audit.lock());
-            audit::append(db, &entries)
+    pub fn by_operator(action: &str, arguments: &Value) -> Self {
+        Self::new(Actor::operator(None), action, arguments)
+    }
+
+    fn entry(&self, outcome: &Outcome) -> String {
+        let result = encode(outcome).unwrap_or_else(|_| Value::Null.to_string());
+        // Both are JSON text already, and this is on the path of every call.
+        format!(
+            r#"{{"at":{},"workspace":{},"actor":{},"tool":{},"ok":{},"arguments":{},"result":{}}}"#,
+            unix_millis(),
+            json!(self.actor.workspace),
+            json!(self.actor.name),
+            json!(self.tool),
+            outcome.ok,
+            self.arguments,
+            abridged(result),
+        )
+    }
+}
+
+impl Studio {
+    /// The one way to change the database: the change and the call's audit entry commit together.
+    pub(super) fn write(
+        &self,
+        call: &CallRecord,
+        change: impl FnOnce(Db<'_>) -> Result<Outcome>,
+    ) -> Result<Outcome> {
+        let outcome = self.store.write(|db| {
+            let outcome = change(db)?;
+            audit::insert_permanent(db, &self.audit_log.number(call.entry(&outcome)))?;
+            Ok(outcome)
         })?;
+        call.is_audited.store(true, Ordering::SeqCst);
         self.announce(Event::OperatorPageChanged);
+        Ok(outcome)
+    }
+
+    /// Audits, for good, a call that had its effect outside the database.
+    pub fn audit_effect(&self, call: &CallRecord, outcome: Outcome) -> Result<Outcome> {
+        self.write(call, |_| Ok(outcome))
+    }
+
+    /// Audits a finished call, unless a write of its own has done so.
+    pub fn audit(&self, call: &CallRecord, outcome: &Outcome) {
+        if !call.is_audited.load(Ordering::SeqCst) {
+            self.audit_log.push(call.entry(outcome));
+        }
+    }
+
+    pub fn flush_audit(&self) -> Result<()> {
+        if self.audit_log.flush(|entries| self.store.write(|db| audit::insert_temporary(db, entries)))? {
+            self.announce(Event::OperatorPageChanged);
+        }
         Ok(())
     }
 
-    /// The newest entries first.
-    pub fn audit_trail(&self, limit: usize) -> Result<Vec<Value>> {
-        self.write_audit()?;
-        self.store.read(|db| audit::newest(db, limit))
+    /// The entries below a number, newest first.
+    pub fn audit_trail(&self, before: i64, limit: usize) -> Result<Vec<Value>> {
+        self.flush_audit()?;
+        self.store.read(|db| audit::page(db, before, limit))
     }
 }
 

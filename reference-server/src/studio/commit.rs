@@ -1,11 +1,12 @@
-//! Carries out a plan. The change and its proposal go into one transaction, and memory follows only
-//! once that has committed.
+//! Carries out a plan. The change, its proposal and its audit entry go into one transaction, and
+//! memory follows only once that has committed.
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Actor, Delta, Design, Document, Effect, Event, Plan, Proposal, Spending, Studio};
+use super::{CallRecord, Design, Document, Event, Spending, Studio};
+use crate::model::{Actor, Delta, Effect, Plan, Proposal};
 use crate::outcome::{Outcome, Result, Status};
 use crate::store::designs::{self, Change, Heading};
 use crate::store::{Db, actors, encode, library};
@@ -14,6 +15,7 @@ use crate::text::{new_id, unix_millis};
 /// A plan on its way into the store. `record` stores the proposal.
 struct Commit<'a, Record> {
     studio: &'a Studio,
+    call: &'a CallRecord,
     proposal: &'a mut Proposal,
     summary: String,
     outcome: Outcome,
@@ -23,6 +25,7 @@ struct Commit<'a, Record> {
 impl Studio {
     pub(super) fn commit(
         &self,
+        call: &CallRecord,
         proposal: &mut Proposal,
         plan: Plan,
         record: impl Fn(Db<'_>, &Proposal) -> Result<()>,
@@ -30,7 +33,7 @@ impl Studio {
         let outcome = Outcome::new(format!("Applied: {}.", plan.summary), plan.data);
         let outcome = outcome.with_status(Status::Applied).warn(plan.warnings);
         let actor = &proposal.actor.clone();
-        let mut commit = Commit { studio: self, proposal, summary: plan.summary, outcome, record };
+        let mut commit = Commit { studio: self, call, proposal, summary: plan.summary, outcome, record };
         match plan.effect {
             Effect::Edit(delta) => commit.edit(delta, designs::push_step),
             Effect::Toggle { revision, delta } => {
@@ -57,11 +60,11 @@ impl Studio {
 impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
     fn store(&mut self, change: impl FnOnce(Db<'_>) -> Result<()>) -> Result<()> {
         self.proposal.outcome = self.outcome.clone();
-        self.studio.store.write(|db| {
+        self.studio.write(self.call, |db| {
             change(db)?;
-            (self.record)(db, self.proposal)
+            (self.record)(db, self.proposal)?;
+            Ok(self.proposal.to_outcome())
         })?;
-        self.studio.announce(Event::OperatorPageChanged);
         Ok(())
     }
 
@@ -90,7 +93,7 @@ impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
         };
         let circuit = delta.and_then(|delta| delta.circuit.as_ref());
         let (studio, encoded) = (self.studio, delta.map(encode).transpose()?);
-        studio.desks.replace(&heading.id, Some(design), || {
+        studio.locks.replace(&heading.id, Some(design), || {
             self.store(|db| {
                 designs::advance(db, &heading, &change, encoded.as_deref())?;
                 circuit.map_or(Ok(()), |circuit| studio.store_uses(db, &heading, circuit))?;
@@ -136,7 +139,7 @@ impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
     fn delete(&mut self) -> Result<()> {
         let Heading { id, workspace, .. } = self.design()?.heading.clone();
         let studio = self.studio;
-        studio.desks.replace(&id, None, || self.store(|db| designs::remove(db, &id)))?;
+        studio.locks.replace(&id, None, || self.store(|db| designs::remove(db, &id)))?;
         studio.announce(Event::DesignChanged { workspace, design: id });
         self.announce_list();
         Ok(())
@@ -154,7 +157,7 @@ impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
             grant.store(db, &child, Some(&parent))?;
             actors::pin(db, &child, &design.heading.id)
         });
-        studio.grants.honour(&grant, &child, stored)
+        studio.grants.activate(&grant, &child, stored)
     }
 
     fn add_data(&mut self, more: Value) {

@@ -2,8 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Actor, Delta, Document, Studio};
+use serde_json::json;
+
+use super::{CallRecord, Document, Studio};
 use crate::defects::Defect;
+use crate::model::{Actor, Delta};
 use crate::outcome::{Code, Outcome, Refusal, Result};
 use crate::store::designs::{self, Change, Heading};
 use crate::store::{actors, decode};
@@ -48,30 +51,45 @@ impl Studio {
     }
 
     /// The same design, if finding it takes no waiting and no loading, so that an async thread may.
-    pub fn design_at_hand(&self, actor: &Actor, named: Option<&str>) -> Option<Arc<Design>> {
-        let desk = match named {
-            Some(id) => self.desks.of_design(id),
+    pub fn cached_design(&self, actor: &Actor, named: Option<&str>) -> Option<Arc<Design>> {
+        let lock = match named {
+            Some(id) => self.locks.of_design(id),
             None => {
                 let binding = self.store.read_if_free(|db| actors::find(db, actor))?.ok()?;
-                self.desks.of_design(binding.and_then(|binding| binding.pinned).as_deref().unwrap_or(SAMPLE))
+                self.locks.of_design(binding.and_then(|binding| binding.pinned).as_deref().unwrap_or(SAMPLE))
             }
         };
-        let design = desk.design.try_lock()?.clone()?;
+        let design = lock.design.try_lock()?.clone()?;
         (design.heading.workspace == actor.workspace).then_some(design)
     }
 
     pub fn any_design(&self, id: &str) -> Result<Arc<Design>> {
-        let desk = self.desks.of_design(id);
-        let mut kept = desk.design.lock();
+        let lock = self.locks.of_design(id);
+        let mut kept = lock.design.lock();
         if let Some(design) = &*kept {
             return Ok(design.clone());
         }
-        let (heading, texts) =
-            self.store.read(|db| Ok((designs::find(db, id)?, designs::deltas(db, id)?)))?;
-        let heading = heading.ok_or_else(no_such_design)?;
-        let deltas = texts.iter().map(|text| decode(text)).collect::<Result<Vec<Delta>>>()?;
-        let document = Document::replay(deltas, self.defects)?;
+        let heading = self.heading(id)?.ok_or_else(no_such_design)?;
+        let document = self.replay(id, heading.revision)?;
         Ok(kept.insert(Arc::new(Design::new(heading, document))).clone())
+    }
+
+    pub fn heading(&self, id: &str) -> Result<Option<Heading>> {
+        self.store.read(|db| designs::find(db, id))
+    }
+
+    /// What a design held at one of its revisions.
+    pub fn document_at(&self, design: &Design, revision: u64) -> Result<Document> {
+        if revision == design.heading.revision {
+            return Ok(design.document.clone());
+        }
+        self.replay(&design.heading.id, revision)
+    }
+
+    fn replay(&self, id: &str, revision: u64) -> Result<Document> {
+        let texts = self.store.read(|db| designs::deltas(db, id, revision))?;
+        let deltas = texts.iter().map(|text| decode(text)).collect::<Result<Vec<Delta>>>()?;
+        Document::replay(deltas, self.defects)
     }
 
     pub fn list_designs(&self, actor: &Actor) -> Result<Vec<Heading>> {
@@ -94,8 +112,12 @@ impl Studio {
         Err(Code::LimitReached.because("The workspace holds 1,000 designs. Have some deleted first."))
     }
 
-    pub fn pin(&self, actor: &Actor, design: &Design) -> Result<()> {
-        self.store.write(|db| actors::pin(db, actor, &design.heading.id))
+    pub fn pin(&self, call: &CallRecord, design: &Design) -> Result<Outcome> {
+        let Heading { id, name, .. } = &design.heading;
+        self.write(call, |db| {
+            actors::pin(db, &call.actor, id)?;
+            Ok(Outcome::new(format!("Pinned {}.", quoted(name)), json!({ "designId": id })))
+        })
     }
 
     pub fn history(&self, design: &Design, through: u64, limit: usize) -> Result<Vec<Change>> {

@@ -1,56 +1,15 @@
-//! What a design holds, and the deltas that change it.
+//! What a design holds, and how deltas change it.
 
 use std::sync::Arc;
 
 use mcprove_pcb::board::{Board, Edit, EditError, Item, ItemId};
 use mcprove_pcb::drc::{Checker, Report};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Circuit;
 use crate::defects::{Defect, Defects};
+use crate::model::{Circuit, Delta};
 use crate::outcome::{Code, Refusal, Result};
-
-/// A change to a document. Deltas are what the database stores.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Delta {
-    pub board: Edit,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub circuit: Option<Circuit>,
-    /// What an imported file had that the check cannot see. Only a design's first delta has any.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub caveats: Vec<String>,
-    /// The imported file was of KiCad 7 or later. Only a design's first delta says so.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub later_checks: bool,
-}
-
-impl From<Edit> for Delta {
-    fn from(board: Edit) -> Self {
-        Self { board, circuit: None, caveats: Vec::new(), later_checks: false }
-    }
-}
-
-impl Default for Delta {
-    fn default() -> Self {
-        Edit::Batch(Vec::new()).into()
-    }
-}
-
-impl From<&Board> for Delta {
-    /// The delta that turns an empty board into this one, with the same ids.
-    fn from(board: &Board) -> Self {
-        let layers = u8::try_from(board.layers().len()).unwrap_or(u8::MAX);
-        let frame = [Edit::SetLayerCount(layers), Edit::SetRules(Box::new(board.rules().clone()))];
-        let items = board.items().map(|(id, item)| Edit::Put(id, item.clone()));
-        let waive = |(id, reason): (&String, &String)| Edit::Waive {
-            violation: id.clone(),
-            reason: Some(reason.clone()),
-        };
-        let edit: Edit = frame.into_iter().chain(items).chain(board.waivers().iter().map(waive)).collect();
-        Self { later_checks: board.has_later_checks(), ..edit.into() }
-    }
-}
+use crate::store::damaged;
 
 impl From<EditError> for Refusal {
     fn from(error: EditError) -> Self {
@@ -72,6 +31,9 @@ impl Document {
     pub fn replay(deltas: impl IntoIterator<Item = Delta>, defects: Defects) -> Result<Self> {
         let (mut board, mut circuit, mut caveats) = (Board::default(), Circuit::default(), Vec::new());
         for delta in deltas {
+            if let Some(original) = delta.original {
+                board = original.into_board().map_err(damaged)?;
+            }
             board.apply(delta.board)?;
             board.set_later_checks(board.has_later_checks() || delta.later_checks);
             circuit = delta.circuit.unwrap_or(circuit);

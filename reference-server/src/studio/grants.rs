@@ -1,16 +1,17 @@
 //! The tokens that stand for actors, and the config files that hold them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
-use super::{Actor, Studio};
+use super::{CallRecord, Studio};
 use crate::defects::Defect;
 use crate::files;
-use crate::outcome::{Code, Result};
+use crate::model::Actor;
+use crate::outcome::{Code, Outcome, Result};
 use crate::store::Db;
 use crate::store::actors::{self, Binding};
 use crate::text::{new_id, new_secret, sha256};
@@ -20,7 +21,7 @@ pub(crate) const MINTED_PREFIX: &str = "mcprove_actor_";
 /// Minted tokens, and where their config files go.
 pub(crate) struct Grants {
     /// The URL that the files name. Without one, as on stdio, none are written.
-    pub endpoint: OnceLock<String>,
+    endpoint: OnceLock<String>,
     folder: PathBuf,
     digests: Mutex<Vec<(String, Actor)>>,
 }
@@ -42,7 +43,7 @@ impl Grants {
         matching.fold(None, |_, (_, actor)| Some(actor.clone()))
     }
 
-    /// Makes a token and its file. It counts once it is stored and then passed to `honour`.
+    /// Makes a token and its file. It counts once it is stored and then passed to `activate`.
     pub(super) fn prepare(&self) -> Result<Grant> {
         let token = new_secret(MINTED_PREFIX);
         let Some(url) = self.endpoint.get() else { return Ok(Grant { token, config_file: None }) };
@@ -63,7 +64,7 @@ impl Grants {
     }
 
     /// Lets a grant count if it was stored, and otherwise takes its file away again.
-    pub(super) fn honour<T>(&self, grant: &Grant, actor: &Actor, stored: Result<T>) -> Result<T> {
+    pub(super) fn activate<T>(&self, grant: &Grant, actor: &Actor, stored: Result<T>) -> Result<T> {
         match &stored {
             Ok(_) => self.digests.lock().push((sha256(&grant.token), actor.clone())),
             Err(_) => remove_file(grant.config_file.as_deref()),
@@ -87,6 +88,15 @@ impl Grant {
     }
 }
 
+fn update_url(path: &Path, url: &str) -> std::io::Result<()> {
+    let mut config: Value = serde_json::from_str(&files::read_text(path)?)?;
+    match config.pointer_mut("/mcpServers/mcprove/url") {
+        Some(old) if old != url => *old = url.into(),
+        _ => return Ok(()),
+    }
+    files::write_private(path, &format!("{config:#}\n"))
+}
+
 fn remove_file(path: Option<&str>) {
     if let Some(Err(error)) = path.map(std::fs::remove_file) {
         eprintln!("an actor's config file could not be removed: {error}");
@@ -101,10 +111,27 @@ impl Studio {
         Ok(())
     }
 
-    pub fn mint(&self, actor: &Actor) -> Result<Grant> {
+    /// Sets the URL for actors' config files, and corrects those that an earlier run wrote for another port.
+    pub fn set_endpoint(&self, url: &str) -> Result<()> {
+        self.grants.endpoint.get_or_init(|| url.to_owned());
+        for path in self.actors()?.into_iter().filter_map(|binding| binding.config_file) {
+            if let Err(error) = update_url(Path::new(&path), url) {
+                eprintln!("cannot update {path}: {error}");
+            }
+        }
+        Ok(())
+    }
+
+    pub fn mint(&self, call: &CallRecord, actor: &Actor) -> Result<Outcome> {
         let grant = self.grants.prepare()?;
-        self.grants.honour(&grant, actor, self.store.write(|db| grant.store(db, actor, None)))?;
-        Ok(grant)
+        let stored = self.write(call, |db| {
+            grant.store(db, actor, None)?;
+            Ok(Outcome::new("Minted a token.", json!({ "configFile": grant.config_file })))
+        });
+        let mut outcome = self.grants.activate(&grant, actor, stored)?;
+        // Only now, so that the audit trail never holds it.
+        outcome.data["token"] = grant.token.into();
+        Ok(outcome)
     }
 
     pub(super) fn revoke(&self, binding: &Binding) {

@@ -3,16 +3,13 @@
 mod actors;
 mod approval;
 mod audit;
-mod circuit;
 mod commit;
 mod designs;
-mod desks;
 mod document;
 mod grants;
 mod library;
+mod locks;
 mod notes;
-mod packages;
-mod proposal;
 mod reviews;
 mod submit;
 
@@ -23,19 +20,19 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
-pub(crate) use actors::{Actor, Spending};
-pub(crate) use circuit::{Circuit, Part, Wire};
+pub(crate) use actors::Spending;
+pub(crate) use audit::CallRecord;
 pub(crate) use designs::{Design, SAMPLE};
-pub(crate) use document::{Delta, Document};
+pub(crate) use document::Document;
 pub(crate) use grants::{Grants, MINTED_PREFIX};
-pub(crate) use library::{Alternate, Component, PinKind};
 pub(crate) use notes::Notes;
-pub(crate) use proposal::{Approval, Effect, Plan, Proposal};
 pub(crate) use submit::Write;
 
 use crate::defects::{Defect, Defects};
+use crate::model::{Actor, Component};
 use crate::outcome::Result;
 use crate::store::Store;
+use crate::store::audit_log::AuditLog;
 
 /// How many designs an actor may fork, and how many actors it may start, until the operator says otherwise.
 const BUDGET: u32 = 4;
@@ -64,9 +61,9 @@ pub(crate) struct Studio {
     pub boards: Option<PathBuf>,
     pub grants: Grants,
     store: Store,
-    desks: desks::Desks,
+    locks: locks::DesignLocks,
     library: OnceLock<Vec<Component>>,
-    unwritten_audit: Mutex<Vec<String>>,
+    audit_log: AuditLog,
     events: broadcast::Sender<Event>,
     writes: AtomicBool,
     budget: AtomicU32,
@@ -77,20 +74,22 @@ impl Studio {
     /// Starts with writes off and the library not yet loaded.
     pub fn new(
         store: Store,
+        audit_log: AuditLog,
         grants: Grants,
         notes: Notes,
         boards: Option<PathBuf>,
         defects: Defects,
     ) -> Result<Self> {
+        audit_log.continue_after(store.read(crate::store::audit::last_number)?);
         let studio = Self {
             defects,
             notes,
             boards,
             grants,
             store,
-            desks: desks::Desks::default(),
+            locks: locks::DesignLocks::default(),
             library: OnceLock::new(),
-            unwritten_audit: Mutex::default(),
+            audit_log,
             events: broadcast::Sender::new(1_024),
             writes: AtomicBool::new(false),
             budget: AtomicU32::new(BUDGET),
@@ -101,7 +100,7 @@ impl Studio {
     }
 
     pub fn close(&self) -> Result<()> {
-        self.write_audit()?;
+        self.flush_audit()?;
         self.store.close()
     }
 

@@ -1,10 +1,12 @@
-//! Review threads. The operator opens and resolves them; actors reply.
+//! Review threads. The operator opens and resolves them; everyone replies.
 
 use mcprove_pcb::geometry::Point;
+use serde_json::{Value, json};
 
-use super::{Actor, Design, Event, Studio};
+use super::{CallRecord, Design, Studio};
 use crate::defects::Defect;
-use crate::outcome::{Code, Refusal, Result};
+use crate::model::Actor;
+use crate::outcome::{Code, Outcome, Refusal, Result};
 use crate::store::Db;
 use crate::store::threads::{self, ADDRESSED, Message, OPEN, RESOLVED, Thread};
 use crate::text::new_id;
@@ -27,25 +29,32 @@ impl Studio {
         found.filter(|thread| thread.design == design.heading.id).ok_or_else(no_such_thread)
     }
 
-    /// Returns the new thread's id.
-    pub fn open_thread(&self, design: &Design, at: Point, text: &str) -> Result<String> {
+    pub fn open_thread(&self, call: &CallRecord, design: &Design, at: Point, text: &str) -> Result<Outcome> {
         let thread =
             Thread { id: new_id("t"), design: design.heading.id.clone(), at, status: OPEN.to_owned() };
-        self.store.write(|db| {
+        self.write(call, |db| {
             threads::insert(db, &thread)?;
-            threads::add_message(db, &thread.id, &Actor::operator(None).name, text)
-        })?;
-        self.announce(Event::OperatorPageChanged);
-        Ok(thread.id)
+            threads::add_message(db, &thread.id, &call.actor.name, text)?;
+            Ok(Outcome::new("Opened a thread.", json!({ "threadId": thread.id })))
+        })
     }
 
-    pub fn resolve_thread(&self, id: &str) -> Result<()> {
-        self.store.write(|db| {
+    /// The operator's reply. It opens the thread again, since actors look only at unresolved ones.
+    pub fn reply_in_thread(&self, call: &CallRecord, id: &str, text: &str) -> Result<Outcome> {
+        self.write(call, |db| {
             threads::find(db, id)?.ok_or_else(no_such_thread)?;
-            threads::set_status(db, id, RESOLVED)
-        })?;
-        self.announce(Event::OperatorPageChanged);
-        Ok(())
+            threads::set_status(db, id, OPEN)?;
+            threads::add_message(db, id, &call.actor.name, text)?;
+            Ok(Outcome::new("Replied in the thread.", Value::Null))
+        })
+    }
+
+    pub fn resolve_thread(&self, call: &CallRecord, id: &str) -> Result<Outcome> {
+        self.write(call, |db| {
+            threads::find(db, id)?.ok_or_else(no_such_thread)?;
+            threads::set_status(db, id, RESOLVED)?;
+            Ok(Outcome::new("Resolved the thread.", Value::Null))
+        })
     }
 
     /// The status is read here, inside the transaction, since the operator may just have resolved it.

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Actor, Approval, Effect, Event, Plan, Proposal, Studio};
+use super::{CallRecord, Studio};
 use crate::defects::Defect;
+use crate::model::{Approval, Effect, Plan, Proposal};
 use crate::outcome::{Code, Outcome, Refusal, Result, Status};
 use crate::store::{Db, actors, proposals};
 use crate::text::{new_id, unix_millis};
@@ -11,8 +12,7 @@ use crate::text::{new_id, unix_millis};
 const PENDING_LIMIT: usize = 1_000;
 
 pub(crate) struct Write<'a> {
-    pub actor: &'a Actor,
-    pub tool: &'a str,
+    pub call: &'a CallRecord,
     /// The payload: all arguments but the three below.
     pub arguments: &'a Value,
     pub design: Option<&'a str>,
@@ -24,43 +24,43 @@ pub(crate) struct Write<'a> {
 impl Studio {
     /// `planner` runs while no other write can change the design.
     pub fn submit(&self, write: &Write<'_>, planner: impl FnOnce() -> Result<Plan>) -> Result<Outcome> {
-        let desk = self.desks.of(write.design, write.actor);
-        let mut turn = desk.take_turn()?;
+        let lock = self.locks.of(write.design, &write.call.actor);
+        let mut guard = lock.lock_writes()?;
         let key = self.action_key(write);
         if let Some(first) = self.first_use(key.as_deref(), write)? {
             return repeat(&first, write);
         }
-        self.defects.hold(Defect::ParallelRepeatsLandTwice, &mut turn);
+        self.defects.hold(Defect::ParallelRepeatsLandTwice, &mut guard);
         let planned = planner().and_then(|plan| Ok((self.approval_of(write, &plan)?, plan)));
         if self.defects.unless(Defect::DryRunWrites, write.dry_run, false) {
-            return planned.map(|(approval, plan)| rehearsal(plan, approval));
+            return planned.map(|(approval, plan)| dry_run_outcome(plan, approval));
         }
         let mut proposal = self.draft(write);
         let record = |db: Db<'_>, proposal: &Proposal| self.record(db, proposal, key.as_deref());
         let done = planned.and_then(|(approval, plan)| {
             if matches!(plan.effect, Effect::Delegate | Effect::Create { is_fork: true, .. }) {
-                self.defects.hold(Defect::BudgetRace, &mut turn);
+                self.defects.hold(Defect::BudgetRace, &mut guard);
             }
             (proposal.approval, proposal.card) = (approval, plan.card());
             match approval {
-                Approval::Never => self.commit(&mut proposal, plan, record),
-                _ => self.ask(&mut proposal, plan, record),
+                Approval::Never => self.commit(write.call, &mut proposal, plan, record),
+                _ => self.ask(write.call, &mut proposal, plan, record),
             }
         });
         match done {
             Err(refusal) if key.is_none() || refusal.code.is_transient() => return Err(refusal),
             Err(refusal) => {
                 proposal.outcome = refusal.into();
-                self.store.write(|db| record(db, &proposal))?;
+                self.write(write.call, |db| record(db, &proposal).map(|()| proposal.to_outcome()))?;
             }
             Ok(()) => {}
         }
-        Ok(proposal.told())
+        Ok(proposal.to_outcome())
     }
 
     fn action_key(&self, write: &Write<'_>) -> Option<String> {
-        let owner = self.defects.unless(Defect::ActionIdsShared, write.actor.name.as_str(), "");
-        write.action_id.map(|id| json!([write.actor.workspace, write.design, owner, id]).to_string())
+        let owner = self.defects.unless(Defect::ActionIdsShared, write.call.actor.name.as_str(), "");
+        write.action_id.map(|id| json!([write.call.actor.workspace, write.design, owner, id]).to_string())
     }
 
     fn first_use(&self, key: Option<&str>, write: &Write<'_>) -> Result<Option<Proposal>> {
@@ -78,11 +78,11 @@ impl Studio {
     }
 
     fn approval_of(&self, write: &Write<'_>, plan: &Plan) -> Result<Approval> {
-        let actor = write.actor;
+        let actor = &write.call.actor;
         if plan.harmless || actor.is_operator() || write.approval == Approval::Never {
             return Ok(Approval::Never);
         }
-        let holders = self.store.read(|db| actors::allowed(db, &actor.workspace, write.tool))?;
+        let holders = self.store.read(|db| actors::allowed(db, &actor.workspace, &write.call.tool))?;
         if self.defects.unless(Defect::AllowanceShared, holders.contains(&actor.name), !holders.is_empty()) {
             return Ok(Approval::Never);
         }
@@ -93,17 +93,17 @@ impl Studio {
     }
 
     fn draft(&self, write: &Write<'_>) -> Proposal {
-        let design = write.design.and_then(|id| self.design(write.actor, Some(id)).ok());
+        let design = write.design.and_then(|id| self.design(&write.call.actor, Some(id)).ok());
         Proposal {
             id: new_id("p"),
-            actor: write.actor.clone(),
-            tool: write.tool.to_owned(),
+            actor: write.call.actor.clone(),
+            tool: write.call.tool.clone(),
             arguments: write.arguments.clone(),
             action_id: write.action_id.map(str::to_owned),
             design: write.design.map(str::to_owned),
             base_revision: design.map(|design| design.heading.revision),
             approval: Approval::Never,
-            card: format!("Call {}.", write.tool),
+            card: format!("Call {}.", write.call.tool),
             at: unix_millis(),
             plan: None,
             outcome: Outcome::new("", Value::Null),
@@ -112,6 +112,7 @@ impl Studio {
 
     fn ask(
         &self,
+        call: &CallRecord,
         proposal: &mut Proposal,
         plan: Plan,
         record: impl Fn(Db<'_>, &Proposal) -> Result<()>,
@@ -124,19 +125,18 @@ impl Studio {
         proposal.outcome =
             Outcome::new(summary, plan.data.clone()).with_status(Status::Pending).warn(plan.warnings.clone());
         proposal.plan = Some(plan);
-        self.store.write(|db| record(db, proposal))?;
-        self.announce(Event::OperatorPageChanged);
+        self.write(call, |db| record(db, proposal).map(|()| proposal.to_outcome()))?;
         Ok(())
     }
 }
 
 fn is_same(first: &Proposal, write: &Write<'_>) -> bool {
-    first.tool == write.tool && first.arguments == *write.arguments
+    first.tool == write.call.tool && first.arguments == *write.arguments
 }
 
 fn repeat(first: &Proposal, write: &Write<'_>) -> Result<Outcome, Refusal> {
     if is_same(first, write) {
-        return Ok(first.told());
+        return Ok(first.to_outcome());
     }
     let message =
         "This action_id was already used for another payload, so nothing was done. Choose a new id.";
@@ -152,7 +152,7 @@ fn defect_that_forgets(first: &Proposal, write: &Write<'_>) -> Defect {
     }
 }
 
-fn rehearsal(plan: Plan, approval: Approval) -> Outcome {
+fn dry_run_outcome(plan: Plan, approval: Approval) -> Outcome {
     let summary = format!("Dry run, nothing stored: {}", plan.card());
     let mut data = plan.data;
     data["needsApproval"] = (approval != Approval::Never).into();

@@ -55,7 +55,7 @@ type Shared = State<Arc<Mutex<Shop>>>;
 
 /// Returns its base URL. It runs as long as the runtime does.
 pub(crate) fn start() -> std::io::Result<String> {
-    let (listener, base) = crate::server::bind(0)?;
+    let (listener, base) = access::bind(0)?;
     let shop = Arc::<Mutex<Shop>>::default();
     let router = Router::new()
         .route("/catalogue", get(catalogue))

@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::arguments::{Name, Reason};
 use super::geometry::{self, Mm, Polygon};
-use super::{Call, Tier, Tool};
+use super::tool::{Call, Tier, Tool};
+use crate::model::Plan;
 use crate::outcome::{Code, Problems, Refusal, Result};
-use crate::studio::Plan;
 use crate::text::quoted;
 
 pub(super) fn tools() -> Vec<Tool> {

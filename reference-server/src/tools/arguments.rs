@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Call;
+use super::tool::Call;
 use crate::defects::Defect;
 use crate::outcome::Problems;
 

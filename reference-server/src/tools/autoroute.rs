@@ -8,10 +8,11 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
+use super::tool::{Call, Tier, Tool};
 use super::watch::stopped;
-use super::{Call, Tier, Tool, geometry, views};
+use super::{geometry, views};
+use crate::model::Plan;
 use crate::outcome::{Code, Problems, Result};
-use crate::studio::Plan;
 use crate::text::count;
 
 const DEFAULT_SECONDS: u64 = 30;

@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 
 use super::arguments::NoArguments;
 use super::geometry::is_inside;
-use super::{Call, Tier, Tool};
+use super::tool::{Call, Tier, Tool};
+use crate::model::{Circuit, Component, Delta, Part, Plan, Wire};
 use crate::outcome::{Code, Outcome, Problems, Result};
-use crate::studio::{Circuit, Component, Delta, Document, Part, Plan, Wire};
+use crate::studio::Document;
 use crate::text::{count, quoted};
 
 /// New parts wait beside the board, on a grid that the largest package fits.

@@ -8,9 +8,10 @@ use serde_json::json;
 use super::arguments::{Name, NoArguments, Reason};
 use super::geometry::Mm;
 use super::placement::rectangle;
-use super::{Call, Tier, Tool};
+use super::tool::{Call, Tier, Tool};
+use crate::model::{Delta, Effect, Plan};
 use crate::outcome::{Code, Outcome, Problems, Result};
-use crate::studio::{Delta, Effect, Plan, Spending};
+use crate::studio::Spending;
 use crate::text::{count, new_id, quoted};
 
 pub(super) fn tools() -> Vec<Tool> {
@@ -47,12 +48,7 @@ fn list(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
 }
 
 fn pin(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
-    let design = call.design()?;
-    call.studio.pin(call.actor, &design)?;
-    Ok(Outcome::new(
-        format!("Pinned {}.", quoted(&design.heading.name)),
-        json!({ "designId": design.heading.id }),
-    ))
+    call.studio.pin(call.record, &*call.design()?)
 }
 
 fn focus(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
@@ -143,7 +139,7 @@ fn rename(call: &Call<'_>, input: Named) -> Result<Plan> {
 
 fn fork(call: &Call<'_>, input: Named) -> Result<Plan> {
     let (design, name) = (call.design()?, input.checked(call)?);
-    call.studio.afford(call.actor, Spending::Fork)?;
+    call.studio.ensure_budget(call.actor, Spending::Fork)?;
     let summary =
         format!("Fork revision {} of {} as {}", design.heading.revision, design.heading.id, quoted(&name));
     creation(call, summary, name, design.document.as_delta(), true)
@@ -157,7 +153,7 @@ struct Reasoned {
 
 fn delegate(call: &Call<'_>, input: Reasoned) -> Result<Plan> {
     call.design()?;
-    call.studio.afford(call.actor, Spending::Delegation)?;
+    call.studio.ensure_budget(call.actor, Spending::Delegation)?;
     Ok(Plan::new("Start a delegated actor", Effect::Delegate).because(input.reason))
 }
 

@@ -9,9 +9,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::arguments::Reason;
-use super::{Call, Tier, Tool, geometry, views};
+use super::tool::{Call, Tier, Tool};
+use super::{geometry, views};
+use crate::model::Plan;
 use crate::outcome::{Outcome, Problems, Result};
-use crate::studio::Plan;
 use crate::text::{count, quoted};
 
 const PAGE: usize = 50;

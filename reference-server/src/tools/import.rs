@@ -8,10 +8,10 @@ use serde::Deserialize;
 
 use super::arguments::Name;
 use super::designs::creation;
-use super::{Call, Tier, Tool};
+use super::tool::{Call, Tier, Tool};
 use crate::defects::Defect;
+use crate::model::{Delta, Plan};
 use crate::outcome::{Code, Problems, Refusal, Result};
-use crate::studio::{Delta, Plan};
 use crate::text::{count, cut, quoted};
 
 pub(super) fn tools() -> Vec<Tool> {
@@ -53,8 +53,7 @@ fn import(call: &Call<'_>, input: Import) -> Result<Plan> {
         quoted(&name),
         count(board.footprints().count(), "part")
     );
-    let plan =
-        creation(call, summary, name, Delta { caveats: caveats.clone(), ..Delta::from(&board) }, false)?;
+    let plan = creation(call, summary, name, Delta::from(&board), false)?;
     Ok(Plan { warnings: caveats, ..plan })
 }
 

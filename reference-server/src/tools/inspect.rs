@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 use super::arguments::NoArguments;
 use super::geometry::{self, Mm, layer_names};
-use super::{Call, Tool, views};
+use super::tool::{Call, Tool};
+use super::views;
 use crate::outcome::{Code, Outcome, Problems, Result};
 use crate::studio::Design;
 use crate::text::{count, quoted};

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::arguments::Search;
-use super::{Call, Tool};
+use super::tool::{Call, Tool};
 use crate::outcome::{Outcome, Result};
 use crate::text::{count, cut, quoted};
 

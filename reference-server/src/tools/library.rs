@@ -6,10 +6,10 @@ use serde_json::{Map, Value, json};
 
 use super::arguments::{Reason, Search};
 use super::tool::parse;
-use super::{Call, Tier, Tool};
+use super::tool::{Call, Tier, Tool};
 use crate::defects::Defect;
+use crate::model::{Alternate, Component, Effect, Plan};
 use crate::outcome::{Code, Outcome, Problems, Result};
-use crate::studio::{Alternate, Component, Effect, Plan};
 use crate::text::{count, quoted};
 
 pub(super) fn tools() -> Vec<Tool> {

@@ -27,8 +27,9 @@ use std::sync::{Arc, LazyLock};
 use serde_json::Value;
 
 use crate::app::App;
+use crate::model::Actor;
 use crate::outcome::{Code, Outcome, Result};
-use crate::studio::{Actor, Design, Studio};
+use crate::studio::{CallRecord, Studio};
 pub(crate) use tool::{Tier, Tool};
 pub(crate) use watch::Watch;
 
@@ -69,34 +70,20 @@ pub(crate) async fn call(
     arguments: Value,
     watch: Watch,
 ) -> Outcome {
-    let sent = arguments.to_string();
+    let record = Arc::new(CallRecord::new(actor, tool.name, &arguments));
     let done = async {
-        let _permit = app.admit(&actor)?;
-        tool.admit(app, &actor, &arguments)?;
-        tool.run_async(app, &actor, arguments, watch).await
+        let _permit = app.admit(&record.actor)?;
+        tool.admit(app, &record.actor, &arguments)?;
+        tool.run_async(app, &record, arguments, watch).await
     };
     let outcome = done.await.unwrap_or_else(Outcome::from);
-    app.studio.audit(&actor, tool.name, sent, &outcome);
+    app.studio.audit(&record, &outcome);
     outcome
 }
 
 /// Runs a call that the server itself has written.
 pub(crate) fn run_trusted(studio: &Studio, actor: &Actor, name: &str, arguments: Value) -> Result<()> {
     let tool = find(name).ok_or_else(|| Code::Internal.because(format!("There is no tool {name}.")))?;
-    tool.run(studio, actor, arguments, &Watch::default()).map(drop)
-}
-
-/// What a tool's code gets beside its arguments.
-struct Call<'a> {
-    studio: &'a Studio,
-    actor: &'a Actor,
-    /// The design that the call named or, for a write, that it has the turn on.
-    design_id: Option<&'a str>,
-    watch: &'a Watch,
-}
-
-impl Call<'_> {
-    fn design(&self) -> Result<Arc<Design>> {
-        self.studio.design(self.actor, self.design_id)
-    }
+    let record = CallRecord::new(actor.clone(), name, &arguments);
+    tool.run(studio, &record, arguments, &Watch::default()).map(drop)
 }

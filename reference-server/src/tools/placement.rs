@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::geometry::{Mm, Polygon, Spot};
-use super::{Call, Tier, Tool};
+use super::tool::{Call, Tier, Tool};
+use crate::model::Plan;
 use crate::outcome::{Problems, Result};
-use crate::studio::Plan;
 use crate::text::{count, quoted};
 
 pub(super) fn tools() -> Vec<Tool> {

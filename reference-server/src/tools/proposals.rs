@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::arguments::NoArguments;
-use super::tool::{Waiting, parse};
-use super::{Call, Tier, Tool, Watch, views};
+use super::tool::{Call, Tier, Tool, Waiting, parse};
+use super::views;
+use super::watch::Watch;
 use crate::app::App;
+use crate::model::{Actor, Proposal};
 use crate::outcome::{Outcome, Result, Status};
-use crate::studio::{Actor, Proposal};
 use crate::text::count;
 
 const POLL: Duration = Duration::from_millis(50);

@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Call, Tier, Tool, views};
+use super::tool::{Call, Tier, Tool};
+use super::views;
+use crate::model::{Effect, Plan};
 use crate::outcome::{Outcome, Result};
 use crate::store::threads::RESOLVED;
-use crate::studio::{Effect, Plan};
 use crate::text::quoted;
 
 pub(super) fn tools() -> Vec<Tool> {

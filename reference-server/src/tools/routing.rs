@@ -12,10 +12,11 @@ use serde_json::json;
 
 use super::arguments::Reason;
 use super::geometry::{self, Mm};
-use super::{Call, Tier, Tool, views};
+use super::tool::{Call, Tier, Tool};
+use super::views;
 use crate::defects::Defect;
+use crate::model::Plan;
 use crate::outcome::{Code, Problems, Refusal, Result};
-use crate::studio::Plan;
 use crate::text::{count, quoted};
 
 pub(super) fn tools() -> Vec<Tool> {

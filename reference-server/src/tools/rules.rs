@@ -9,9 +9,9 @@ use serde::Deserialize;
 
 use super::arguments::Reason;
 use super::geometry::{self, Mm};
-use super::{Call, Tier, Tool};
+use super::tool::{Call, Tier, Tool};
+use crate::model::Plan;
 use crate::outcome::{Problems, Result};
-use crate::studio::Plan;
 use crate::text::{count, quoted};
 
 pub(super) fn tools() -> Vec<Tool> {

@@ -6,11 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::tool::{Waiting, parse};
-use super::{Tier, Tool, Watch};
+use super::tool::{Tier, Tool, Waiting, parse};
+use super::watch::Watch;
 use crate::app::App;
+use crate::model::Actor;
 use crate::outcome::{Code, Outcome, Problems, Result};
-use crate::studio::Actor;
 use crate::supplier::Supplier;
 use crate::text::quoted;
 

@@ -9,10 +9,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::arguments::NoArguments;
-use super::{Call, Watch, schema};
+use super::schema;
+use super::watch::Watch;
 use crate::app::App;
+use crate::model::{Actor, Approval, Plan};
 use crate::outcome::{Code, Outcome, Result};
-use crate::studio::{Actor, Approval, Design, Plan, Studio, Write};
+use crate::studio::{CallRecord, Design, Studio, Write};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Tier {
@@ -49,6 +51,22 @@ impl Tier {
             Self::AlwaysNeedsApproval => Approval::Always,
             _ => Approval::Never,
         }
+    }
+}
+
+/// What a tool's code gets beside its arguments.
+pub(super) struct Call<'a> {
+    pub studio: &'a Studio,
+    pub actor: &'a Actor,
+    pub record: &'a CallRecord,
+    /// The design that the call named or, for a write, whose lock it holds.
+    design_id: Option<&'a str>,
+    pub watch: &'a Watch,
+}
+
+impl Call<'_> {
+    pub fn design(&self) -> Result<Arc<Design>> {
+        self.studio.design(self.actor, self.design_id)
     }
 }
 
@@ -173,34 +191,45 @@ impl Tool {
     pub(super) async fn run_async(
         &'static self,
         app: &Arc<App>,
-        actor: &Actor,
+        record: &Arc<CallRecord>,
         arguments: Value,
         watch: Watch,
     ) -> Result<Outcome> {
+        let actor = &record.actor;
         if let Body::Waits(wait) = self.body {
-            return wait(app, actor, arguments, watch).await;
+            let outcome = wait(app, actor, arguments, watch).await.unwrap_or_else(Outcome::from);
+            if self.tier.writes() {
+                let (record, outcome) = (record.clone(), outcome.clone());
+                // The order has left, so its sender must hear of it even if the disk is full.
+                let _ = app.blocking(move |studio| studio.audit_effect(&record, outcome)).await;
+            }
+            return Ok(outcome);
         } else if let Body::Summarises(_) = self.body
-            && let Some(design) = app.studio.design_at_hand(actor, arguments["designId"].as_str())
+            && let Some(design) = app.studio.cached_design(actor, arguments["designId"].as_str())
             && let Some(known) = design.summary.get()
         {
             return Ok(known.clone());
         }
-        let (actor, for_work) = (actor.clone(), watch.clone());
-        watch.over(app.blocking(move |studio| self.run(studio, &actor, arguments, &for_work))).await
+        let record = record.clone();
+        let for_work = watch.clone();
+        watch.over(app.blocking(move |studio| self.run(studio, &record, arguments, &for_work))).await
     }
 
     pub fn run(
         &self,
         studio: &Studio,
-        actor: &Actor,
+        record: &CallRecord,
         mut arguments: Value,
         watch: &Watch,
     ) -> Result<Outcome> {
+        let actor = &record.actor;
         let mut take =
             |key: &str| arguments.as_object_mut().and_then(|all| all.shift_remove(key)).unwrap_or_default();
         let (named, action_id, dry_run) = (take("designId"), take("action_id"), take("dry_run"));
         match &self.body {
-            Body::Reads(read) => read(&Call { studio, actor, design_id: named.as_str(), watch }, arguments),
+            Body::Reads(read) => {
+                read(&Call { studio, actor, record, design_id: named.as_str(), watch }, arguments)
+            }
             Body::Summarises(summary) => {
                 let design = studio.design(actor, named.as_str())?;
                 Ok(design.summary.get_or_init(|| summary(&design)).clone())
@@ -209,8 +238,7 @@ impl Tool {
                 let design =
                     self.takes_design.then(|| studio.design_id(actor, named.as_str())).transpose()?;
                 let write = Write {
-                    actor,
-                    tool: self.name,
+                    call: record,
                     arguments: &arguments,
                     design: design.as_deref(),
                     action_id: action_id.as_str(),
@@ -219,7 +247,7 @@ impl Tool {
                 };
                 studio.submit(&write, || {
                     watch.still_wanted()?;
-                    plan(&Call { studio, actor, design_id: write.design, watch }, arguments.clone())
+                    plan(&Call { studio, actor, record, design_id: write.design, watch }, arguments.clone())
                 })
             }
             Body::Waits(_) => Err(Code::InvalidInput.because("This tool needs a running server.")),

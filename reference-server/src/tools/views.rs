@@ -9,9 +9,10 @@ use mcprove_pcb::render::{self, View};
 use serde_json::{Value, json};
 
 use super::geometry::{layer_names, spot};
+use crate::model::Proposal;
 use crate::outcome::{Outcome, Result};
 use crate::store::threads::RESOLVED;
-use crate::studio::{Approval, Design, Proposal, Studio};
+use crate::studio::{Design, Studio};
 use crate::text::count;
 
 /// How far from a comment something still counts as being there.
@@ -149,19 +150,9 @@ pub(super) fn bounds(rect: Rect) -> Value {
 
 /// A proposal that was looked up. The look-up has succeeded, whatever became of the proposal.
 pub(crate) fn proposal(proposal: &Proposal) -> Outcome {
-    let told = proposal.told();
-    let data = json!({ "outcome": told.data, "error": told.error });
-    Outcome { ok: true, error: None, data, ..told }
-}
-
-/// A proposal on the operator's page.
-pub(crate) fn card(proposal: &Proposal) -> Value {
-    let mut card = proposal.view();
-    card["workspace"] = json!(proposal.actor.workspace);
-    card["canAllow"] = json!(proposal.approval == Approval::UnlessAllowed);
-    card["warnings"] = json!(proposal.outcome.warnings);
-    card["error"] = json!(proposal.outcome.error);
-    card
+    let outcome = proposal.to_outcome();
+    let data = json!({ "outcome": outcome.data, "error": outcome.error });
+    Outcome { ok: true, error: None, data, ..outcome }
 }
 
 pub(crate) fn threads(studio: &Studio, design: &Design, with_resolved: bool) -> Result<Outcome> {

@@ -1,6 +1,6 @@
 //! Stored data, through crashes, a full disk and a damaged file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use tokio::process::Command;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use crate::support::{Api, MCPROVE, Server, refusal, text};
+use crate::support::{Api, MCPROVE, Server, refusal, repository, text};
 
 const STORED: [&str; 4] = ["--data", "data", "--writes", "on"];
 const ROUNDS: usize = 100;
@@ -100,6 +100,14 @@ async fn a_hundred_kills_during_concurrent_writes_lose_none_and_double_none() {
     }
     assert!(expected.len() > ROUNDS * WRITERS);
     assert_eq!(landed(&server.api, &designs).await, expected);
+    let trail = server.api.operator_read("audit?limit=10000").await["data"]["entries"].take();
+    let audited: BTreeSet<_> = trail
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(|entry| entry["arguments"]["action_id"].as_str())
+        .collect();
+    assert!(audited.into_iter().eq(expected.keys()), "a write has no audit entry");
 }
 
 #[tokio::test]
@@ -180,4 +188,51 @@ async fn a_second_server_cannot_share_the_database() {
     let server = Server::start(folder.path(), &STORED).await;
     assert!(refusal(folder.path(), &STORED).await.contains("Another server is using the database"));
     create(&server.api).await;
+}
+
+/// `format-1.db` was written by the first release.
+#[tokio::test]
+async fn a_database_of_format_1_opens_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("data")).unwrap();
+    let path = folder.path().join("data/mcprove.db");
+    std::fs::copy(repository().join("fixtures/server/format-1.db"), &path).unwrap();
+    let mut server = Server::start(folder.path(), &STORED).await;
+    let api = &server.api;
+    assert_eq!(api.operator_read("audit").await["summary"], "The last 7 calls.");
+    let summary = api.call("ana", "designer_get_design_summary", json!({})).await["data"].take();
+    let facts = ["name", "revision", "parts", "traces", "vias", "zones"].map(|key| summary[key].clone());
+    assert_eq!(json!(facts), json!(["Sampler", 3, 3, 6, 2, 1]));
+    let threads = api.call("ana", "review_comments", json!({})).await;
+    assert_eq!(threads["data"]["threads"][0]["messages"][1]["text"], "It is shorter.");
+    let repeat = json!({ "moves": [{ "ref": "R1", "xMm": 24, "yMm": 8 }], "action_id": "move" });
+    assert_eq!(api.call("ana", "pcb_place_footprints", repeat).await["data"]["revision"], 2);
+    assert_eq!(
+        api.operator_read("allowances").await["data"]["allowances"][0]["tool"],
+        "pcb_set_design_rules"
+    );
+    let card = api.operator_read("proposals").await["data"]["pending"][0].take();
+    assert_eq!(card["reason"], "long ".repeat(40) + "end");
+    let approved = api.operator_post(&format!("proposals/{}/approve", text(&card["id"])), json!({})).await;
+    assert_eq!(approved["status"], "applied");
+    for _ in 0..3 {
+        api.call("ana", "designer_undo", json!({})).await;
+    }
+    let export = api.operator_get(&format!("designs/{}/board.kicad_pcb", text(&summary["designId"])));
+    assert_eq!(export.send().await.unwrap().text().await.unwrap().matches("(segment").count(), 6);
+    assert!(server.terminate().await.success());
+    assert_eq!(std::fs::read(path).unwrap()[60..64], 2_u32.to_be_bytes());
+}
+
+#[tokio::test]
+async fn an_empty_token_file_is_replaced_and_config_files_follow_the_port() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut server = Server::start(folder.path(), &STORED).await;
+    let grant = server.api.operator_post("actors", json!({ "client": "ana" })).await["data"].take();
+    server.terminate().await;
+    std::fs::write(folder.path().join("data/operator.token"), "").unwrap();
+    let Server { api, process: _process } = Server::start(folder.path(), &STORED).await;
+    assert_eq!(api.operator_read("state").await["ok"], true);
+    let config: Value = serde_json::from_slice(&std::fs::read(text(&grant["configFile"])).unwrap()).unwrap();
+    assert_eq!(config["mcpServers"]["mcprove"]["url"], api.fact("url"));
 }

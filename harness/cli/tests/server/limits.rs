@@ -1,6 +1,7 @@
 //! The limits that the manual states: each refuses clearly, and leaves the server working.
 
 use std::process::Stdio;
+use std::time::Duration;
 
 use reqwest::{Response, StatusCode};
 use serde_json::{Value, json};
@@ -106,7 +107,23 @@ async fn a_ninth_stream_in_a_session_ends_the_oldest() {
     for _ in 0..9 {
         streams.push(open_stream(&api, &session).await);
     }
-    streams.remove(0).bytes().await.unwrap();
+    let oldest = tokio::time::timeout(Duration::from_secs(60), streams.remove(0).bytes()).await;
+    assert!(oldest.is_ok_and(|body| body.is_ok()), "the oldest stream did not end");
+    // A notification goes to one stream, which shows that the others are still there.
+    let initialized = json!({ "jsonrpc": "2.0", "method": "notifications/initialized" });
+    api.post(&initialized).header("mcp-session-id", &session).send().await.unwrap();
+    api.operator_post("settings", json!({ "writes": false })).await;
+    let heard = streams.into_iter().map(|mut stream| {
+        Box::pin(async move {
+            while let Some(chunk) = stream.chunk().await.unwrap() {
+                if String::from_utf8_lossy(&chunk).contains("tools/list_changed") {
+                    return true;
+                }
+            }
+            false
+        })
+    });
+    assert!(futures_util::future::select_all(heard).await.0, "another stream ended too");
 }
 
 #[tokio::test]

@@ -2,16 +2,20 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod audit;
 mod browser;
 mod correct;
 mod defects;
 mod durability;
+mod export;
 mod judging;
 mod limits;
 mod outside;
 mod page;
+mod page_races;
 mod process;
 mod steps;
 mod strangers;
 mod support;
+mod viewer;
 mod wire;

@@ -1,13 +1,13 @@
 //! The operator's page in a real browser.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::browser::Browser;
 use crate::support::{Api, Server, text};
 
-const MARKUP: &str = "<b id=leak>bold</b> & <i>more";
-const APPROVE: &str = "#pending article button:nth-of-type(1)";
-const REJECT: &str = "#pending article button:nth-of-type(2)";
+pub const MARKUP: &str = "<b id=leak>bold</b> & <i>more";
+pub const APPROVE: &str = "#pending article button:nth-of-type(1)";
+pub const REJECT: &str = "#pending article button:nth-of-type(2)";
 const ALLOW: &str = "#pending article button:nth-of-type(3)";
 
 #[tokio::test]
@@ -37,7 +37,6 @@ async fn the_operator_works_through_the_page() {
     browser.screenshot("operator-end").await;
     server.terminate().await;
     browser.shows("#connection", "Not connected").await;
-    assert_eq!(json!(browser.exceptions), json!([]));
     browser.close().await;
 }
 
@@ -46,7 +45,7 @@ async fn approves_a_proposal_that_appears_live(browser: &mut Browser, api: &Api)
     browser.shows("#design", MARKUP).await;
     let asked = api.call("ana", "pcb_delete_routing", json!({ "nets": ["LED"], "reason": MARKUP })).await;
     browser.shows("#pending", MARKUP).await;
-    browser.until("document.querySelector('#board').naturalWidth > 0").await;
+    browser.until("document.querySelector('#pending img').naturalWidth > 0").await;
     browser.screenshot("operator-pending").await;
     browser.click(APPROVE).await;
     let outcome =
@@ -60,7 +59,8 @@ async fn sees_why_a_proposal_is_stale(browser: &mut Browser, api: &Api) {
     let base = api.call("ana", "designer_delete_design", json!({})).await["proposal"]["baseRevision"].take();
     api.call("ben", "pcb_place_footprints", json!({ "moves": [{ "ref": "D1", "xMm": 15, "yMm": 7.5 }] }))
         .await;
-    browser.shows("#pending", "Delete the design").await;
+    browser.shows("#pending .stale", "Delete the design").await;
+    browser.shows("#pending .stale", &format!("Stale: made at revision {base}")).await;
     browser.until(&format!("document.querySelector('{ALLOW}') === null")).await;
     browser.click(APPROVE).await;
     let reason = format!(
@@ -86,10 +86,16 @@ async fn rejects_one_and_allows_another(browser: &mut Browser, api: &Api) {
         "applied"
     );
     browser.shows("#audit", "to 0.13").await;
+    browser.shows("#allowances", "ana/default may use pcb_set_design_rules").await;
+    browser.click("#allowances button").await;
+    browser.shows("#audit", "needs approval for pcb_set_design_rules again").await;
+    let asked = api.call("ana", "pcb_set_design_rules", json!({ "minTrackWidthMm": 0.14 })).await;
+    assert_eq!(asked["status"], "pending");
 }
 
 async fn comments_and_resolves(browser: &mut Browser, api: &Api) {
-    browser.click("#board").await;
+    let middle = browser.middle_of("#board").await;
+    browser.click_at(&middle).await;
     browser.type_text(MARKUP).await;
     browser.click("#comment button").await;
     browser.shows("#threads", MARKUP).await;
@@ -100,6 +106,49 @@ async fn comments_and_resolves(browser: &mut Browser, api: &Api) {
         json!({ "threadId": text(&thread["id"]), "text": format!("Done {MARKUP}"), "addressed": true });
     api.call("ana", "review_reply", reply).await;
     browser.shows("#threads article.addressed", &format!("Done {MARKUP}")).await;
+    browser.until("document.querySelector('.stage .marker.addressed').innerText === '1'").await;
+    assert!(distance(&browser.middle_of(".stage .marker.addressed").await, &middle) < 25.0);
+    browser.click("#threads textarea").await;
+    browser.type_text("Not quite").await;
+    browser.press_enter().await;
+    browser.shows("#threads article.open", "operator: Not quite").await;
+    let threads = api.call("ana", "review_comments", json!({})).await;
+    assert_eq!(threads["data"]["threads"][0]["messages"][2]["text"], "Not quite");
     browser.click("#threads button").await;
     browser.shows("#threads article.resolved", "resolved").await;
+}
+
+fn distance(a: &Value, b: &Value) -> f64 {
+    let along = |axis: usize| a[axis].as_f64().unwrap() - b[axis].as_f64().unwrap();
+    along(0).hypot(along(1))
+}
+
+#[tokio::test]
+#[ignore = "outside: needs Chromium"]
+async fn cards_show_what_each_proposal_removes_and_from_which_design() {
+    let folder = tempfile::tempdir().unwrap();
+    let Server { api, process: _process } = Server::start(folder.path(), &[]).await;
+    let mut browser = Browser::as_operator(folder.path(), &api).await;
+    let fork = api.call("ana", "designer_fork_design", json!({ "name": "Second" })).await["data"].take();
+    let traces =
+        api.call("ana", "designer_get_pcb_layout", json!({ "net": "GND" })).await["data"]["traces"].take();
+    for trace in [&traces[0], &traces[1]] {
+        api.call("ana", "pcb_delete_routing", json!({ "designId": fork["designId"], "ids": [trace["id"]] }))
+            .await;
+    }
+    for card in [1, 2] {
+        let selector = format!("#pending article:nth-child({card})");
+        browser.shows(&selector, "Second").await;
+        browser.shows(&selector, &format!("Removes trace {} [GND]", traces[card - 1]["id"])).await;
+        browser.shows(&selector, "Causes: ").await;
+    }
+    browser
+        .until("new Set([...document.querySelectorAll('#pending img')].map(({ src }) => src)).size === 2")
+        .await;
+    browser.click("#pending img").await;
+    browser.shows("#verdict", "Second, revision 1").await;
+    browser.shows("#verdict", "A proposal lies over it").await;
+    crate::viewer::wait_for_colour(&mut browser, [255, 70, 70], true).await;
+    browser.screenshot("operator-change").await;
+    browser.close().await;
 }

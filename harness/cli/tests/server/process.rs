@@ -109,3 +109,31 @@ async fn stdio_servers_on_one_scratch_folder_each_get_a_database() {
     assert!(running[1].wait().await.unwrap().success());
     assert!(folder.path().join("port.json").exists(), "the first server is still running");
 }
+
+#[tokio::test]
+async fn malformed_params_get_status_400_only_in_the_modern_era() {
+    let folder = tempfile::tempdir().unwrap();
+    let Server { api, process: _process } = Server::start(folder.path(), &["--plain-json"]).await;
+    let message = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": { "_meta": 7 } });
+    for (revision, status) in [(crate::support::MODERN, 400), (crate::support::LEGACY, 200)] {
+        let post =
+            api.post(&message).header("mcp-protocol-version", revision).header("mcp-method", "tools/list");
+        let response = post.send().await.unwrap();
+        assert_eq!(response.status(), status);
+        assert_eq!(last_message(&response.text().await.unwrap())["error"]["code"], -32602);
+    }
+}
+
+#[test]
+fn a_new_host_config_gets_the_key_that_its_host_reads() {
+    let folder = tempfile::tempdir().unwrap();
+    for (file, key) in [(".vscode/mcp.json", "servers"), (".mcp.json", "mcpServers")] {
+        let mut bridge = std::process::Command::new(crate::support::MCPROVE);
+        bridge.current_dir(folder.path()).args(["bridge", "--port-file", "port.json", "--register", file]);
+        assert!(bridge.output().unwrap().status.success());
+        let config: Value =
+            serde_json::from_slice(&std::fs::read(folder.path().join(file)).unwrap()).unwrap();
+        assert_eq!(config.as_object().unwrap().keys().collect::<Vec<_>>(), [key]);
+        assert_eq!(config[key]["mcprove"]["args"][0], "bridge");
+    }
+}

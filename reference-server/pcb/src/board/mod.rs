@@ -132,6 +132,13 @@ impl Board {
         }
     }
 
+    /// Takes other rules and items, numbered from 0.
+    pub(crate) fn replace_parts(&mut self, rules: Rules, items: &[Arc<Item>]) {
+        self.rules = Arc::new(rules);
+        self.items = (0..).map(ItemId).zip(items.iter().cloned()).collect();
+        self.next_id = ItemId(items.len() as u32);
+    }
+
     pub fn layers(&self) -> Layers {
         self.layers
     }

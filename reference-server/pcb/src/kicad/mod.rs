@@ -4,6 +4,7 @@
 //! file's version. A board that was built in code is written as KiCad 6 would.
 
 mod files;
+mod original;
 mod project;
 mod read;
 mod sexpr;
@@ -14,6 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use files::{FileError, load, save};
+pub use original::Original;
 pub use read::read;
 pub use write::{Written, write};
 

@@ -1,5 +1,8 @@
 //! Pictures of a board, seen from the front, with its violations marked.
 
+mod change;
+mod drawing;
+mod html;
 mod png;
 mod svg;
 
@@ -8,6 +11,10 @@ use crate::drc::object::{Object, Role};
 use crate::drc::scene::Scene;
 use crate::drc::{Report, Severity, Status, Violation};
 use crate::geometry::{Core, Nm, Point, Rect, Shape};
+
+pub use change::Change;
+pub use drawing::Drawing;
+pub use html::{VIEWER_SCRIPT, VIEWER_STYLE, html};
 
 /// The longest side that a PNG may have.
 pub const MAX_PIXELS: u32 = 8192;

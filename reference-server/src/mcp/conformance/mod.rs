@@ -4,6 +4,7 @@ mod asking;
 mod forms;
 mod media;
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use rmcp::model::{CallToolRequestParams, GetPromptRequestParams, LoggingLevel};
@@ -12,6 +13,8 @@ use serde_json::{Value, json};
 use super::exchange::Exchange;
 use super::prompts::{Argument, Prompt, user_says};
 use super::{Answer, text_block};
+use crate::app::App;
+use crate::config::Profile;
 use crate::studio::Event;
 use asking::{Asker, Retry};
 
@@ -85,13 +88,15 @@ const PROMPTS: [Prompt; 5] = [
     },
 ];
 
-pub(crate) struct Fixtures {
+pub(super) struct Fixtures {
     asker: Asker,
 }
 
 impl Fixtures {
-    pub fn new() -> Self {
-        Self { asker: Asker::new() }
+    /// The fixtures, if this server offers them.
+    pub(super) fn of(app: &App) -> Option<&'static Self> {
+        static FIXTURES: LazyLock<Fixtures> = LazyLock::new(|| Fixtures { asker: Asker::new() });
+        (app.profile == Profile::Conformance).then(|| &*FIXTURES)
     }
 
     pub(super) fn tools(&self) -> impl Iterator<Item = Value> {

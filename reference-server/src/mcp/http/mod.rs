@@ -52,7 +52,7 @@ pub(crate) fn router(app: Arc<App>, sessions: Arc<Sessions>) -> Router {
 }
 
 async fn state(State(endpoint): State<Arc<Endpoint>>, parts: Parts) -> Response {
-    endpoint.challenge(&parts).unwrap_or_else(|| Json(endpoint.app.state()).into_response())
+    endpoint.challenge(&parts).unwrap_or_else(|| Json(super::calls::state(&endpoint.app)).into_response())
 }
 
 async fn mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
@@ -77,9 +77,7 @@ async fn mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Respons
 
 impl IntoResponse for Rejection {
     fn into_response(self) -> Response {
-        let well_formed = self.code == ErrorCode::INVALID_PARAMS;
-        let status = if well_formed { StatusCode::OK } else { StatusCode::BAD_REQUEST };
-        (status, Json(self.response())).into_response()
+        (StatusCode::BAD_REQUEST, Json(self.response())).into_response()
     }
 }
 
@@ -97,7 +95,13 @@ impl Endpoint {
     }
 
     async fn single(&self, parts: Parts, message: &Value, bytes: Bytes) -> Result<Response, Rejection> {
-        screen::message(message)?;
+        match screen::message(message) {
+            // Before 2026-07-28, only the body says that params are wrong.
+            Err(rejection) if rejection.code == ErrorCode::INVALID_PARAMS && !is_modern(&parts, message) => {
+                return Ok(Json(rejection.response()).into_response());
+            }
+            screened => screened?,
+        };
         let opens_session = message["method"] == "initialize" && !self.app.plain_json;
         if opens_session && !self.sessions.make_room() {
             let retry = [(header::RETRY_AFTER, "5")];
@@ -139,6 +143,12 @@ impl Endpoint {
         let refused = || Rejection::invalid(&message["id"], format!("refused with {status}")).response();
         final_message(response).await.or_else(|| (!status.is_success()).then(refused))
     }
+}
+
+fn is_modern(parts: &Parts, message: &Value) -> bool {
+    let in_body = message["params"]["_meta"][screen::VERSION_KEY].as_str();
+    let version = header_text(&parts.headers, "mcp-protocol-version").or(in_body);
+    version.and_then(Revision::parse).is_some_and(Revision::is_modern)
 }
 
 /// The JSON-RPC response in an HTTP reply; a cancelled request has none.

@@ -16,6 +16,9 @@ pub struct Args {
     /// Also write the result as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Also write a page in which to review the board and its violations
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Pour every zone afresh first, in memory
     #[arg(long)]
     refill: bool,
@@ -25,7 +28,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    args.json.iter().try_for_each(|path| super::protect(&args.board, path))?;
+    args.json.iter().chain(&args.html).try_for_each(|path| super::protect(&args.board, path))?;
+    if let (Some(json), Some(html)) = (&args.json, &args.html) {
+        anyhow::ensure!(
+            std::path::absolute(json)? != std::path::absolute(html)?,
+            "--json and --html name one file"
+        );
+    }
     let start = Instant::now();
     let board = kicad::load(&args.board)?;
     let loaded = Instant::now();
@@ -38,6 +47,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     report.notes.extend(adopted);
     if let Some(path) = &args.json {
         super::write_file(path, format!("{:#}\n", document(&report, seconds)))?;
+    }
+    if let Some(path) = &args.html {
+        super::render::write_page(path, &args.board, checker.board(), &report)?;
     }
     let notes = report.notes.iter().map(|note| format!("note: {note}"));
     super::print(active(report.all()).flat_map(lines).chain(notes).chain([summary(&report)]));

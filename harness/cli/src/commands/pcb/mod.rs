@@ -24,7 +24,7 @@ enum Command {
     Drc(drc::Args),
     /// Route the open connections of a board
     Route(route::Args),
-    /// Draw a board as SVG or PNG, with its violations marked
+    /// Draw a board as SVG, PNG or a page to review it in, with its violations marked
     Render(render::Args),
 }
 

@@ -30,6 +30,9 @@ pub struct Args {
     /// Also write the result as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Also write a page in which to review the board and its violations
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 fn seconds(text: &str) -> anyhow::Result<Duration> {
@@ -68,6 +71,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if let Some(path) = &args.json {
         super::write_file(path, format!("{:#}\n", document(&routed, args.seed, &notes, seconds)))?;
     }
+    if let Some(path) = &args.html {
+        super::render::write_page(path, &args.output, &board, &mcprove_pcb::drc::check(&board))?;
+    }
     let open = routed.open.iter().map(|open| format!("open: {}", open.message));
     super::print(
         open.chain(notes.iter().map(|note| format!("note: {note}"))).chain([summary(&routed, seconds)]),
@@ -91,7 +97,7 @@ fn cancel_on_interrupt() -> std::io::Result<&'static AtomicBool> {
 
 /// Finds out before the routing, not after it, that a result could not be written.
 fn check_outputs(args: &Args) -> anyhow::Result<()> {
-    for path in [&args.output].into_iter().chain(&args.json) {
+    for path in [&args.output].into_iter().chain(&args.json).chain(&args.html) {
         super::protect(&args.board, path)?;
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
         anyhow::ensure!(
@@ -103,7 +109,7 @@ fn check_outputs(args: &Args) -> anyhow::Result<()> {
     }
     let project = args.output.with_extension("kicad_pro");
     let mut written = BTreeSet::new();
-    for path in [&args.output, &project].into_iter().chain(&args.json) {
+    for path in [&args.output, &project].into_iter().chain(&args.json).chain(&args.html) {
         anyhow::ensure!(
             written.insert(std::path::absolute(path)?),
             "{} would be written twice",

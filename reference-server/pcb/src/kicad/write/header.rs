@@ -80,25 +80,39 @@ impl Writer<'_> {
     }
 
     /// Rewrites the rules that KiCad 5 keeps in the board.
-    pub(super) fn declare_rules(&mut self, root: Node, rules: &Rules) {
+    pub(super) fn declare_rules(&mut self, root: Node, before: &Rules, rules: &Rules) {
         for (_, key, limit) in limits(&mut rules.clone()) {
             if let Some(old) = root.find("setup").and_then(|setup| setup.find(key)) {
                 self.replace(old, format!("({key} {})", to_mm(*limit)));
             }
         }
-        let mut classes = Vec::new();
+        let is_named = |node: &Node, name: &str| node.atom(0).is_ok_and(|atom| atom.text() == name);
+        let mut removed: Vec<Node> = root.all("net_class").collect();
+        let Some(end) = removed.last().map(|last| last.range().end) else { return };
         for class in rules.all_classes() {
             let name = if *class == rules.default_class { "Default" } else { &class.name };
             let sizes =
-                sizes(&mut class.clone()).map(|(_, key, size)| format!(" ({key} {})", to_mm(*size))).concat();
+                sizes(&mut class.clone()).map(|(_, key, size)| (key, format!("({key} {})", to_mm(*size))));
             let members = rules.assignments.iter().filter(|(_, assigned)| **assigned == class.name);
             let members: String =
                 members.map(|(net, _)| format!("\n    (add_net {})", quote(net.name()))).collect();
-            classes.push(format!("(net_class {} \"\"{sizes}{members})", quote(name)));
+            let Some(old) = removed.extract_if(.., |node| is_named(node, name)).last() else {
+                let sizes = sizes.map(|(_, text)| text).join(" ");
+                self.insert(end, format!("\n  (net_class {} \"\" {sizes}{members})", quote(name)));
+                continue;
+            };
+            for (key, text) in sizes {
+                self.set(old, key, text);
+            }
+            if before.assignments != rules.assignments {
+                for member in old.all("add_net") {
+                    self.replace(member, String::new());
+                }
+                self.append(old, members);
+            }
         }
-        let mut text = classes.join("\n  ");
-        for old in root.all("net_class") {
-            self.replace(old, std::mem::take(&mut text));
+        for old in removed {
+            self.replace(old, String::new());
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod header;
 mod items;
+mod merge;
 mod pad;
 mod patch;
 
@@ -15,26 +16,33 @@ use super::{Names, Source, Version};
 use crate::board::{Board, Item, ItemId, Layer, Layers, Net, Rules};
 use crate::geometry::{Point, to_mm};
 
-/// The texts of a `.kicad_pcb` file and of its `.kicad_pro`.
+/// The texts of a `.kicad_pcb` file, of its `.kicad_pro`, and of its `.kicad_dru` if it has one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Written {
     pub board: String,
     pub project: String,
+    pub custom_rules: Option<String>,
 }
 
 /// The board as KiCad's files. All that was read and not edited comes back byte for byte.
 pub fn write(board: &Board) -> Written {
     let source = board.source.clone().unwrap_or_else(|| Arc::new(blank_source()));
-    let version = source.names.version;
-    let project = match &source.project {
-        Some(text) if source.rules == *board.rules() => text.clone(),
-        // It was parsed when the board was read.
-        text => Project::parse(text.as_deref())
-            .map(|old| old.with_rules(board.rules(), version))
-            .unwrap_or_default(),
-    };
+    let project = project_text(&source, board.rules());
     let board = Document::parse(&source.text).map(|document| board_text(board, &source, document.root()));
-    Written { board: board.unwrap_or_default(), project }
+    Written { board: board.unwrap_or_default(), project, custom_rules: source.custom_rules.clone() }
+}
+
+fn project_text(source: &Source, rules: &Rules) -> String {
+    let with = |rules: &Rules| {
+        // It was parsed when the board was read.
+        let project = Project::parse(source.project.as_deref());
+        project.map(|old| old.with_rules(rules, source.names.version)).unwrap_or_default()
+    };
+    match &source.project {
+        None => with(rules),
+        Some(text) if source.rules == *rules => text.clone(),
+        Some(text) => merge::json(text, &with(&source.rules), &with(rules)),
+    }
 }
 
 fn blank_source() -> Source {
@@ -62,7 +70,7 @@ fn board_text(board: &Board, source: &Source, root: Node) -> String {
     writer.declare_layers(root);
     writer.declare_nets(root, edited_nets(board, source));
     if source.rules != *board.rules() {
-        writer.declare_rules(root, board.rules());
+        writer.declare_rules(root, &source.rules, board.rules());
     }
     let mut nodes = root.lists();
     for (id, (range, old)) in (0..).map(ItemId).zip(&source.items) {
@@ -82,7 +90,7 @@ fn board_text(board: &Board, source: &Source, root: Node) -> String {
 /// Only these may need a new code: an item that is kept may give its net by name.
 fn edited_nets(board: &Board, source: &Source) -> BTreeSet<Net> {
     let is_edited = |(id, item): &(&ItemId, &Arc<Item>)| {
-        source.items.get(id.0 as usize).is_none_or(|(_, old)| !Arc::ptr_eq(old, item))
+        source.items.get(id.0 as usize).is_none_or(|(_, old)| !Arc::ptr_eq(old, item) && old != *item)
     };
     let edited: Vec<_> =
         board.shared_items().iter().filter(is_edited).map(|(_, item)| item.clone()).collect();

@@ -27,15 +27,31 @@ impl Move {
 impl Writer<'_> {
     pub(super) fn change(&mut self, node: Node, old: &Item, new: &Item) {
         match (old, new) {
-            (Item::Zone(old), Item::Zone(new))
-                if **new == Zone { fills: new.fills.clone(), ..(**old).clone() } =>
-            {
-                self.refill(node, new);
-            }
+            (Item::Zone(old), Item::Zone(new)) => self.update_zone(node, old, new),
             (Item::Footprint(old), Item::Footprint(new)) if is_same_part(old, new) => {
                 self.update_footprint(node, old, new)
             }
-            _ => self.replace(node, self.item(new)),
+            (Item::Footprint(_), _) | (Item::Zone(_), Item::Keepout(_)) => self.replace(node, self.item(new)),
+            _ => self.merge_item(node, &self.item(old), &self.item(new)),
+        }
+    }
+
+    fn update_zone(&mut self, node: Node, old: &Zone, new: &Zone) {
+        // KiCad 5 has a zone for each layer. The first stays in this one's place.
+        let mut first = new.clone();
+        if self.is_kicad_5() && old.layers != new.layers && new.layers.len() > 1 {
+            first.layers = new.layers.iter().take(1).collect();
+            first.fills.retain(|fill| first.layers.contains(fill.layer));
+            let others = Zone { layers: new.layers.without(first.layers), ..new.clone() };
+            self.insert(node.range().end, format!("\n  {}", self.item(&others.into())));
+        }
+        let [before, after] =
+            [old, &first].map(|zone| self.item(&Zone { fills: Vec::new(), ..zone.clone() }.into()));
+        if before != after {
+            self.merge_item(node, &before, &after);
+        }
+        if old.fills != first.fills {
+            self.refill(node, &first);
         }
     }
 

@@ -6,7 +6,8 @@ use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{Actor, Design};
+use super::Design;
+use crate::model::Actor;
 use crate::outcome::{Code, Result};
 
 /// How many idle designs stay in memory.
@@ -16,48 +17,48 @@ const QUEUE_LIMIT: usize = 200;
 
 /// Where the writes of one scope take turns, and where its design is kept.
 #[derive(Default)]
-pub(super) struct Desk {
-    turn: Mutex<()>,
+pub(super) struct DesignLock {
+    writes: Mutex<()>,
     pub design: Mutex<Option<Arc<Design>>>,
 }
 
-impl Desk {
-    pub fn take_turn(self: &Arc<Self>) -> Result<MutexGuard<'_, ()>> {
+impl DesignLock {
+    pub fn lock_writes(self: &Arc<Self>) -> Result<MutexGuard<'_, ()>> {
         if Arc::strong_count(self) > QUEUE_LIMIT {
             return Err(
                 Code::RateLimit.because("200 calls are already waiting for this design. Try again soon.")
             );
         }
-        Ok(self.turn.lock())
+        Ok(self.writes.lock())
     }
 }
 
 #[derive(Default)]
-pub(super) struct Desks(Mutex<HashMap<String, (Arc<Desk>, Instant)>>);
+pub(super) struct DesignLocks(Mutex<HashMap<String, (Arc<DesignLock>, Instant)>>);
 
-impl Desks {
-    fn get(&self, scope: &str) -> Arc<Desk> {
-        let mut desks = self.0.lock();
-        if let Some((desk, last_used)) = desks.get_mut(scope) {
+impl DesignLocks {
+    fn get(&self, scope: &str) -> Arc<DesignLock> {
+        let mut locks = self.0.lock();
+        if let Some((lock, last_used)) = locks.get_mut(scope) {
             *last_used = Instant::now();
-            return desk.clone();
+            return lock.clone();
         }
-        if desks.len() >= CACHED {
-            let idle = desks.iter().filter(|(_, (desk, _))| Arc::strong_count(desk) == 1);
+        if locks.len() >= CACHED {
+            let idle = locks.iter().filter(|(_, (lock, _))| Arc::strong_count(lock) == 1);
             let oldest = idle.min_by_key(|(_, (_, last_used))| *last_used).map(|(scope, _)| scope.clone());
-            oldest.and_then(|scope| desks.remove(&scope));
+            oldest.and_then(|scope| locks.remove(&scope));
         }
-        let desk = Arc::<Desk>::default();
-        desks.insert(scope.to_owned(), (desk.clone(), Instant::now()));
-        desk
+        let lock = Arc::<DesignLock>::default();
+        locks.insert(scope.to_owned(), (lock.clone(), Instant::now()));
+        lock
     }
 
-    /// The desk of a design, or of the actor's workspace for a write that is on none.
-    pub fn of(&self, design: Option<&str>, actor: &Actor) -> Arc<Desk> {
+    /// The lock of a design, or of the actor's workspace for a write that is on none.
+    pub fn of(&self, design: Option<&str>, actor: &Actor) -> Arc<DesignLock> {
         design.map_or_else(|| self.get(&format!("workspace {}", actor.workspace)), |id| self.of_design(id))
     }
 
-    pub fn of_design(&self, id: &str) -> Arc<Desk> {
+    pub fn of_design(&self, id: &str) -> Arc<DesignLock> {
         self.get(&format!("design {id}"))
     }
 
@@ -68,8 +69,8 @@ impl Desks {
         design: Option<Design>,
         store: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let desk = self.of_design(id);
-        let mut kept = desk.design.lock();
+        let lock = self.of_design(id);
+        let mut kept = lock.design.lock();
         store()?;
         *kept = design.map(Arc::new);
         Ok(())

@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Actor, Component, Delta};
+use super::actor::Actor;
+use super::component::Component;
+use super::delta::Delta;
 use crate::outcome::Outcome;
-use crate::text::quoted;
+use crate::text::quoted_whole;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -85,7 +87,7 @@ impl Plan {
 
     pub fn card(&self) -> String {
         match &self.reason {
-            Some(reason) => format!("{}. Reason: {}", self.summary, quoted(reason)),
+            Some(reason) => format!("{}. Reason: {}", self.summary, quoted_whole(reason)),
             None => format!("{}.", self.summary),
         }
     }
@@ -123,7 +125,7 @@ impl Proposal {
     }
 
     /// What its actor is told, the first time and every time after.
-    pub fn told(&self) -> Outcome {
+    pub fn to_outcome(&self) -> Outcome {
         Outcome { proposal: self.view(), ..self.outcome.clone() }
     }
 }
