@@ -15,9 +15,9 @@ use crate::defects::{Defect, Defects};
 use crate::files;
 use crate::model::Actor;
 use crate::outcome::{Code, Result};
+use crate::service::{DesignService, Grants, MINTED_PREFIX, Notes};
 use crate::store::audit_log::AuditLog;
 use crate::store::{Location, Store};
-use crate::studio::{Grants, MINTED_PREFIX, Notes, Studio};
 use crate::supplier::Supplier;
 use crate::text::new_id;
 
@@ -29,7 +29,7 @@ const TOTAL_CALL_LIMIT: usize = 4_096;
 const STREAM_LIMIT: usize = 1_024;
 
 pub(crate) struct App {
-    pub studio: Studio,
+    pub service: DesignService,
     pub supplier: Option<Supplier>,
     pub profile: Profile,
     pub defects: Defects,
@@ -60,20 +60,21 @@ impl App {
             .boards
             .as_deref()
             .map(|path| path.canonicalize().map_err(cannot("use the boards in", path)));
-        let (notes, boards) = (notes.transpose()?.unwrap_or_default(), boards.transpose()?);
+        let notes = notes.transpose()?.unwrap_or_default();
+        let boards = boards.transpose()?;
         let supplier = config
             .supplier
             .as_deref()
             .map(|url| Supplier::new(url, config.supplier_key_file.clone(), defects));
         let supplier = supplier.transpose()?;
         let (store, audit_log) = open_store(config, defects)?;
-        let studio = Studio::new(store, audit_log, Grants::new(grants), notes, boards, defects)?;
+        let service = DesignService::new(store, audit_log, Grants::new(grants), notes, boards, defects)?;
         if config.library_delay.is_zero() {
-            studio.load_library()?;
+            service.load_library()?;
         }
-        studio.set_writes(config.writes.unwrap_or(config.data.is_none()));
+        service.set_writes(config.writes.unwrap_or(config.data.is_none()));
         Ok(Self {
-            studio,
+            service,
             supplier,
             profile: config.profile,
             defects,
@@ -93,7 +94,7 @@ impl App {
     pub fn authenticate(&self, token: Option<&str>) -> Result<Option<Actor>> {
         let refused = || Code::Auth.because("The bearer token is missing, wrong or revoked.");
         match token.filter(|token| token.starts_with(MINTED_PREFIX)) {
-            Some(minted) => self.studio.grants.actor_of(minted).map(Some).ok_or_else(refused),
+            Some(minted) => self.service.grants.actor_of(minted).map(Some).ok_or_else(refused),
             None if self.token.as_ref().is_none_or(|secret| secret.admits(token)) => Ok(None),
             None => Err(refused()),
         }
@@ -107,10 +108,10 @@ impl App {
     /// Runs work off the async threads. It finishes, and shutdown waits, even if the caller leaves.
     pub async fn blocking<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&Studio) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&DesignService) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let app = self.clone();
-        let finished = self.in_flight.spawn_blocking(move || work(&app.studio)).await;
+        let finished = self.in_flight.spawn_blocking(move || work(&app.service)).await;
         finished.map_err(|_| Code::Internal.because("The server hit a bug; its log says where."))?
     }
 

@@ -7,8 +7,8 @@ use crate::app::App;
 use crate::config::{Config, Error};
 use crate::outcome::{Code, Outcome, Result};
 use crate::sample;
-use crate::studio::CallRecord;
-use crate::tools::{self, Watch};
+use crate::service::CallRecord;
+use crate::tools::{self, CallControl};
 
 /// A server with no transport and no runtime, for models, fuzzers and benchmarks.
 /// Each method returns the envelope that a client would find in `structuredContent`.
@@ -18,7 +18,7 @@ impl InProcess {
     /// Uses the config's `data`, `boards`, `notes`, `writes` and `defects`.
     pub fn open(config: &Config) -> Result<Self, Error> {
         let app = App::open(config, None, std::env::temp_dir())?;
-        sample::add_if_wanted(&app.studio, config)?;
+        sample::add_if_wanted(&app.service, config)?;
         Ok(Self(app))
     }
 
@@ -29,20 +29,20 @@ impl InProcess {
             let tool = tools::find(tool).ok_or_else(|| Code::NotFound.because("There is no such tool."))?;
             tool.admit(&self.0, &actor, &arguments)?;
             let record = CallRecord::new(actor, tool.name, &arguments);
-            tool.run(&self.0.studio, &record, arguments, &Watch::default())
+            tool.run(&self.0.service, &record, arguments, &CallControl::default())
         }))
     }
 
     /// Approves a proposal as the operator.
     pub fn approve(&self, proposal: &str) -> Value {
         let record = CallRecord::by_operator("approve", &json!({ "proposalId": proposal }));
-        envelope(self.0.studio.approve(&record, proposal, false))
+        envelope(self.0.service.approve(&record, proposal, false))
     }
 
     /// Rejects a proposal as the operator.
     pub fn reject(&self, proposal: &str) -> Value {
         let record = CallRecord::by_operator("reject", &json!({ "proposalId": proposal }));
-        envelope(self.0.studio.reject(&record, proposal, None))
+        envelope(self.0.service.reject(&record, proposal, None))
     }
 }
 

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use crate::config::Config;
 use crate::model::{Actor, Approval, Delta, Effect, Plan};
 use crate::outcome::Result;
-use crate::studio::{CallRecord, SAMPLE, Studio, Write};
+use crate::service::{CallRecord, DesignService, SAMPLE, Write};
 use crate::tools;
 
 /// Gives a new server that stores nothing for good its sample design.
-pub(crate) fn add_if_wanted(studio: &Studio, config: &Config) -> Result<()> {
-    if config.data.is_some() || !config.library_delay.is_zero() || !studio.is_fresh()? {
+pub(crate) fn add_if_wanted(service: &DesignService, config: &Config) -> Result<()> {
+    if config.data.is_some() || !config.library_delay.is_zero() || !service.is_fresh()? {
         return Ok(());
     }
     let actor = &Actor::operator(None);
@@ -22,10 +22,14 @@ pub(crate) fn add_if_wanted(studio: &Studio, config: &Config) -> Result<()> {
         dry_run: false,
         approval: Approval::Never,
     };
-    let (id, name) = (SAMPLE.to_owned(), "LED indicator".to_owned());
+    let id = SAMPLE.to_owned();
+    let name = "LED indicator".to_owned();
     let create = Effect::Create { id, name, delta: Delta::default(), is_fork: false };
-    studio.submit(&write, || Ok(Plan::new("Create the sample design", create)))?;
-    steps().into_iter().try_for_each(|(tool, arguments)| tools::run_trusted(studio, actor, tool, arguments))
+    service.submit(&write, || Ok(Plan::new("Create the sample design", create)))?;
+    for (tool, arguments) in steps() {
+        tools::run_trusted(service, actor, tool, arguments)?;
+    }
+    Ok(())
 }
 
 fn steps() -> Vec<(&'static str, Value)> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::serve::ListenerExt;
+use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
@@ -23,31 +24,43 @@ const DRAIN: Duration = Duration::from_secs(10);
 const AUDIT_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Runs a server until its stdin ends (on stdio) or the process is told to stop.
-pub async fn serve(mut config: Config) -> Result<(), Error> {
+pub fn serve(config: Config) -> BoxFuture<'static, Result<(), Error>> {
+    // Boxed, so that its code is compiled here and not again in each crate that awaits it.
+    Box::pin(run(config))
+}
+
+async fn run(mut config: Config) -> Result<(), Error> {
     let stop = stop_signal().map_err(Error::new)?;
     // A stdio client starts a process for each connection, all with the same command.
     let is_one_of_many = config.port.is_none() && config.scratch.is_some();
     let open_port_file = if is_one_of_many { PortFile::share } else { PortFile::claim };
     let port_file = config.port_file.as_deref().map(open_port_file).transpose()?;
-    let _own_folder =
-        config.scratch.as_mut().filter(|_| is_one_of_many).map(scratch::claim_free_folder).transpose()?;
+    let _own_folder = match &mut config.scratch {
+        Some(folder) if is_one_of_many => Some(scratch::claim_free_folder(folder)?),
+        _ => None,
+    };
     let mut facts = scratch::prepare(&mut config)?;
-    let token = config.token_file.as_deref().filter(|_| config.port.is_some());
-    let token =
-        token.map(|path| files::read_secret(path).map_err(cannot("use the token in", path))).transpose()?;
+    let token = match &config.token_file {
+        Some(path) if config.port.is_some() => {
+            Some(files::read_secret(path).map_err(cannot("use the token in", path))?)
+        }
+        _ => None,
+    };
     let home = config.data.as_deref().or(config.scratch.as_deref());
     // Never created unless a token is minted.
     let temporary = std::env::temp_dir().join(new_secret("mcprove-"));
     let grants = home.map_or(Ok(temporary.clone()), |home| std::path::absolute(home.join("actors")));
     let app = Arc::new(App::open(&config, token.as_deref(), grants.map_err(Error::new)?)?);
-    sample::add_if_wanted(&app.studio, &config)?;
+    sample::add_if_wanted(&app.service, &config)?;
 
     let sessions = Arc::<Sessions>::default();
     let mut servers = JoinSet::new();
     listen(&config, &app, &sessions, &operator_token(home)?, &mut servers, &mut facts)?;
     facts["token"] = token.into();
     facts["defects"] = defects::names(&config.defects, ",").into();
-    port_file.as_ref().map_or(Ok(()), |file| file.publish(facts))?;
+    if let Some(file) = &port_file {
+        file.publish(facts)?;
+    }
     tokio::spawn(background_tasks(app.clone(), config.library_delay));
     if app.defects.has(Defect::StdoutNoise) {
         println!("mcprove is ready");
@@ -68,7 +81,7 @@ async fn shut_down(app: &App, sessions: &Sessions, servers: JoinSet<()>) -> Resu
     let _ = tokio::time::timeout(DRAIN, app.in_flight.wait()).await;
     sessions.close_all();
     let _ = tokio::time::timeout(DRAIN, servers.join_all()).await;
-    Ok(app.studio.close()?)
+    Ok(app.service.close()?)
 }
 
 /// Starts the HTTP listeners that the config asks for, and notes their URLs in `facts`.
@@ -96,7 +109,7 @@ fn listen(
         let endpoint = mcp::http::router(app.clone(), sessions.clone());
         let base = start(port, if operator_base.is_some() { endpoint } else { endpoint.merge(operator()) })?;
         let url = format!("{base}/mcp");
-        app.studio.set_endpoint(&url)?;
+        app.service.set_endpoint(&url)?;
         eprintln!("MCP endpoint: {url}");
         facts["url"] = url.into();
         operator_base.get_or_insert(base);
@@ -127,12 +140,12 @@ async fn background_tasks(app: Arc<App>, library_delay: Duration) {
     let load_library = async {
         if !library_delay.is_zero() {
             tokio::time::sleep(library_delay).await;
-            let _ = app.blocking(|studio| studio.load_library()).await;
+            let _ = app.blocking(|service| service.load_library()).await;
         }
     };
     let flush_audit = async {
         while app.closing.run_until_cancelled(tokio::time::sleep(AUDIT_INTERVAL)).await.is_some() {
-            if let Err(refusal) = app.blocking(|studio| studio.flush_audit()).await {
+            if let Err(refusal) = app.blocking(|service| service.flush_audit()).await {
                 eprintln!("the audit trail is waiting to be stored: {refusal}");
             }
         }
@@ -143,7 +156,8 @@ async fn background_tasks(app: Arc<App>, library_delay: Duration) {
 #[cfg(unix)]
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

@@ -16,14 +16,14 @@ pub(crate) enum Unreadable {
 /// Takes a body in any chunking.
 pub(crate) enum ReplyReader {
     Json(Vec<u8>),
-    Events(Events),
+    EventParser(EventParser),
 }
 
 impl ReplyReader {
     pub fn new(headers: &axum::http::HeaderMap) -> Self {
         let media_type = headers.get("content-type").and_then(|value| value.to_str().ok());
         match media_type.map(str::to_ascii_lowercase) {
-            Some(name) if name.starts_with("text/event-stream") => Self::Events(Events::default()),
+            Some(name) if name.starts_with("text/event-stream") => Self::EventParser(EventParser::default()),
             _ => Self::Json(Vec::new()),
         }
     }
@@ -34,7 +34,7 @@ impl ReplyReader {
                 body.extend_from_slice(chunk);
                 (Vec::new(), body.len())
             }
-            Self::Events(events) => (events.push(chunk), events.line.len() + events.data.len()),
+            Self::EventParser(events) => (events.push(chunk), events.line.len() + events.data.len()),
         };
         if held > MESSAGE_LIMIT { Err(Unreadable::TooLarge) } else { Ok(messages) }
     }
@@ -43,19 +43,19 @@ impl ReplyReader {
     pub fn finish(self) -> Result<Vec<Value>, Unreadable> {
         match self {
             Self::Json(body) => Ok(vec![serde_json::from_slice(&body)?]),
-            Self::Events(mut events) => Ok(events.push(b"\n\n\n")),
+            Self::EventParser(mut events) => Ok(events.push(b"\n\n\n")),
         }
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Events {
+pub(crate) struct EventParser {
     line: Vec<u8>,
     data: Vec<u8>,
     after_carriage_return: bool,
 }
 
-impl Events {
+impl EventParser {
     fn push(&mut self, chunk: &[u8]) -> Vec<Value> {
         let mut messages = Vec::new();
         for &byte in chunk {
@@ -113,7 +113,7 @@ mod tests {
             ending in prop::sample::select(vec!["\n", "\r\n", "\r"]),
             size in 1..40_usize,
         ) {
-            let mut reader = ReplyReader::Events(Events::default());
+            let mut reader = ReplyReader::EventParser(EventParser::default());
             let mut messages = Vec::new();
             for chunk in STREAM.replace('\n', ending).as_bytes().chunks(size) {
                 messages.extend(reader.push(chunk).unwrap());

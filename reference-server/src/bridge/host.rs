@@ -4,19 +4,20 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use rmcp::model::ErrorCode;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::Config;
-use super::upstream::{Failure, Upstream};
+use super::BridgeConfig;
+use super::upstream::{Upstream, UpstreamError};
 use super::watch;
 use crate::config::Error;
 use crate::defects::Defects;
 use crate::lines::{self, Line};
+use crate::mcp::precheck::{self, Kind, Rejection};
 use crate::mcp::revision::Revision;
-use crate::mcp::screen::{self, Kind, Rejection};
 use crate::mcp::{FEATURE_METHODS, INSTRUCTIONS, tool_result};
 use crate::outcome::Code;
 
@@ -24,7 +25,12 @@ use crate::outcome::Code;
 const DRAIN: Duration = Duration::from_secs(3);
 
 /// Runs a bridge until its stdin ends.
-pub async fn run(config: Config) -> Result<(), Error> {
+pub fn run(config: BridgeConfig) -> BoxFuture<'static, Result<(), Error>> {
+    // Boxed, so that its code is compiled here and not again in each crate that awaits it.
+    Box::pin(relay(config))
+}
+
+async fn relay(config: BridgeConfig) -> Result<(), Error> {
     let upstream = Upstream::new(&config)?;
     let (output, writer) = lines::write_stdout();
     let mut host = Host::new(upstream, output);
@@ -72,7 +78,7 @@ impl Host {
         self.running.retain(|_, task| !task.is_finished());
         let has_batches = self.revision == Some(Revision::V2025_03_26);
         let (messages, is_batch) =
-            match screen::parse_line(&line).and_then(|message| members(message, has_batches)) {
+            match precheck::parse_line(&line).and_then(|message| members(message, has_batches)) {
                 Ok(members) => members,
                 Err(rejection) => return drop(self.output.send(rejection.response().to_string()).await),
             };
@@ -94,14 +100,17 @@ impl Host {
 
     async fn admit(&mut self, message: Value) -> Option<Pending> {
         let (sender, pending) = tokio::sync::oneshot::channel();
-        let (id, method) = (&message["id"], message["method"].as_str().unwrap_or_default());
-        let answer = match (screen::message(&message), method) {
+        let id = &message["id"];
+        let method = message["method"].as_str().unwrap_or_default();
+        let answer = match (precheck::message(&message), method) {
             (Err(rejection), _) => Err(rejection),
             (Ok(Kind::Request), "initialize") => self.initialize(&message).await,
             (Ok(Kind::Request), "ping") => Ok(json!({})),
             (Ok(Kind::Request), _) if FEATURE_METHODS.contains(&method) => {
-                let (upstream, output) = (self.upstream.clone(), self.output.clone());
-                let (key, revision) = (id.to_string(), self.revision.unwrap_or(Revision::V2025_11_25));
+                let upstream = self.upstream.clone();
+                let output = self.output.clone();
+                let key = id.to_string();
+                let revision = self.revision.unwrap_or(Revision::V2025_11_25);
                 let work =
                     async move { drop(sender.send(forward(&upstream, &message, revision, &output).await)) };
                 self.running.insert(key, self.tasks.spawn(work));
@@ -112,7 +121,7 @@ impl Host {
                 Err(Rejection::new(id, ErrorCode::METHOD_NOT_FOUND, "the bridge has no such method"))
             }
             (Ok(_), _) => {
-                self.heed(&message);
+                self.on_notification(&message);
                 return None;
             }
         };
@@ -122,7 +131,8 @@ impl Host {
     }
 
     async fn initialize(&mut self, request: &Value) -> Result<Value, Rejection> {
-        let (id, params) = (&request["id"], &request["params"]);
+        let id = &request["id"];
+        let params = &request["params"];
         if self.revision.is_some() {
             return Err(Rejection::invalid(id, "this connection is already initialized"));
         }
@@ -130,7 +140,7 @@ impl Host {
         let offered = offered
             .ok_or_else(|| Rejection::new(id, ErrorCode::INVALID_PARAMS, "protocolVersion is missing"))?;
         let revision = *self.revision.insert(Revision::negotiate(offered));
-        self.upstream.meet_host(params["clientInfo"]["name"].as_str());
+        self.upstream.set_client_name(params["clientInfo"]["name"].as_str());
         // The watcher measures change from here, so that it misses none and invents none.
         self.upstream.probe().await;
         let mut result = json!({
@@ -143,7 +153,7 @@ impl Host {
         Ok(result)
     }
 
-    fn heed(&mut self, notification: &Value) {
+    fn on_notification(&mut self, notification: &Value) {
         match notification["method"].as_str() {
             Some("notifications/initialized") if self.watcher.is_empty() => {
                 self.watcher.spawn(watch::announce_changes(self.upstream.clone(), self.output.clone()));
@@ -162,7 +172,7 @@ impl Host {
 /// The messages in a line, and whether they came as a batch.
 fn members(message: Value, has_batches: bool) -> Result<(Vec<Value>, bool), Rejection> {
     match message {
-        Value::Array(messages) => screen::batch(&messages, has_batches).map(|()| (messages, true)),
+        Value::Array(messages) => precheck::batch(&messages, has_batches).map(|()| (messages, true)),
         single => Ok((vec![single], false)),
     }
 }
@@ -177,10 +187,11 @@ async fn forward(
     revision: Revision,
     output: &mpsc::Sender<String>,
 ) -> Value {
-    let (id, method) = (&request["id"], request["method"].as_str().unwrap_or_default());
+    let id = &request["id"];
+    let method = request["method"].as_str().unwrap_or_default();
     let pass_on = |mut notification: Value| {
-        if let Some(params) =
-            notification["params"].as_object_mut().filter(|_| revision < Revision::V2025_03_26)
+        if revision < Revision::V2025_03_26
+            && let Some(params) = notification["params"].as_object_mut()
         {
             params.shift_remove("message");
         }
@@ -193,7 +204,7 @@ async fn forward(
             return as_legacy_error(id, method, reply["error"].take());
         }
         (Ok(mut reply), _) => as_legacy_result(reply["result"].take()),
-        (Err(Failure::Protocol(cause)), _) => {
+        (Err(UpstreamError::Protocol(cause)), _) => {
             return Rejection::new(id, ErrorCode::INTERNAL_ERROR, cause).response();
         }
         (Err(_), "tools/list") => json!({ "tools": upstream.last_known_tools() }),
@@ -232,7 +243,7 @@ mod tests {
     #[tokio::test]
     async fn a_host_may_leave_right_after_cancelling_a_request() {
         let folder = tempfile::tempdir().unwrap();
-        let upstream = Upstream::new(&Config::new(folder.path().join("port.json"))).unwrap();
+        let upstream = Upstream::new(&BridgeConfig::new(folder.path().join("port.json"))).unwrap();
         let (output, mut replies) = mpsc::channel(8);
         let mut host = Host::new(upstream, output);
         for message in [

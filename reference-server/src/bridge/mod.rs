@@ -16,7 +16,7 @@ use crate::Defect;
 /// How a bridge finds its server, and which actor it is there.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Config {
+pub struct BridgeConfig {
     /// The server's port file. It need not exist yet.
     pub port_file: PathBuf,
     /// The client key; by default the name that the host gives in its handshake.
@@ -26,7 +26,7 @@ pub struct Config {
     pub defects: Vec<Defect>,
 }
 
-impl Config {
+impl BridgeConfig {
     pub fn new(port_file: PathBuf) -> Self {
         Self { port_file, client: None, instance: None, defects: Vec::new() }
     }

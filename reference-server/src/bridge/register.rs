@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::Config;
+use super::BridgeConfig;
 use crate::config::{Error, cannot};
 use crate::files;
 
@@ -13,7 +13,7 @@ const NAME: &str = "mcprove";
 
 /// Adds the entry `mcprove`, which runs `program`. Returns false if it was already there.
 /// Another entry of that name is an error, and stays.
-pub fn register(file: &Path, program: &Path, config: &Config) -> Result<bool, Error> {
+pub fn register(file: &Path, program: &Path, config: &BridgeConfig) -> Result<bool, Error> {
     let entry = entry(program, config)?;
     edit(file, |servers| match servers.get(NAME) {
         None => Ok(servers.insert(NAME.to_owned(), entry).is_none()),
@@ -23,13 +23,13 @@ pub fn register(file: &Path, program: &Path, config: &Config) -> Result<bool, Er
 }
 
 /// Removes exactly what [`register`] wrote with the same arguments. Returns false if that is not there.
-pub fn unregister(file: &Path, program: &Path, config: &Config) -> Result<bool, Error> {
+pub fn unregister(file: &Path, program: &Path, config: &BridgeConfig) -> Result<bool, Error> {
     let entry = entry(program, config)?;
     edit(file, |servers| Ok(servers.get(NAME) == Some(&entry) && servers.shift_remove(NAME).is_some()))
 }
 
 /// The arguments are a list, so no path needs quoting.
-fn entry(program: &Path, config: &Config) -> Result<Value, Error> {
+fn entry(program: &Path, config: &BridgeConfig) -> Result<Value, Error> {
     let text = |path: &Path| {
         let absolute = std::path::absolute(path).map_err(cannot("use", path))?;
         absolute.to_str().map(str::to_owned).ok_or_else(|| cannot("use", path)("it is not UTF-8"))

@@ -11,12 +11,12 @@ use reqwest::{Client, Method, RequestBuilder, StatusCode, Url};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Config;
+use super::BridgeConfig;
 use crate::access::{CLIENT_HEADER, INSTANCE_HEADER};
 use crate::config::Error;
 use crate::defects::{Defect, Defects};
+use crate::mcp::precheck::{CAPABILITIES_KEY, VERSION_KEY};
 use crate::mcp::revision::Revision;
-use crate::mcp::screen::{CAPABILITIES_KEY, VERSION_KEY};
 use crate::model::Actor;
 use crate::sse::{ReplyReader, Unreadable};
 use crate::text::{cut, new_id, sha256};
@@ -29,7 +29,7 @@ const SILENCE: Duration = Duration::from_secs(5);
 const LONGEST_CALL: Duration = Duration::from_secs(600);
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Failure {
+pub(super) enum UpstreamError {
     /// The request has certainly not been carried out.
     #[error(
         "The design server is not running, or does not accept this bridge. Start the server with `mcprove serve --port 0 --port-file {0:?}` and try again."
@@ -43,7 +43,7 @@ pub(super) enum Failure {
     Protocol(String),
 }
 
-impl From<Unreadable> for Failure {
+impl From<Unreadable> for UpstreamError {
     fn from(cause: Unreadable) -> Self {
         Self::Protocol(cause.to_string())
     }
@@ -67,7 +67,7 @@ pub(super) struct Upstream {
 }
 
 impl Upstream {
-    pub fn new(config: &Config) -> Result<Self, Error> {
+    pub fn new(config: &BridgeConfig) -> Result<Self, Error> {
         Actor::new(None, config.client.as_deref(), config.instance.as_deref())?;
         let session = std::env::var("CLAUDE_CODE_SESSION_ID").ok().filter(|id| !id.is_empty());
         let instance = config.instance.clone().or(session.map(|id| cut(&sha256(&id), 16).to_owned()));
@@ -84,7 +84,7 @@ impl Upstream {
         })
     }
 
-    pub fn meet_host(&self, name: Option<&str>) {
+    pub fn set_client_name(&self, name: Option<&str>) {
         let usable = |c: char| c.is_ascii_graphic() && c != '/';
         if let Some(name) = name.filter(|name| !name.is_empty()) {
             self.client.get_or_init(|| cut(name, 100).replace(|c| !usable(c), "-"));
@@ -94,8 +94,11 @@ impl Upstream {
     /// Reads the port file afresh, so that a restarted server is found.
     fn to_server(&self, method: Method, path: &str) -> Option<RequestBuilder> {
         let address: Address = serde_json::from_str(&files::read_text(&self.port_file).ok()?).ok()?;
-        let url = Url::parse(&address.url).and_then(|url| url.join(path)).ok();
-        let request = self.http.request(method, url.filter(|_| address.format == port_file::FORMAT)?);
+        if address.format != port_file::FORMAT {
+            return None;
+        }
+        let url = Url::parse(&address.url).and_then(|url| url.join(path)).ok()?;
+        let request = self.http.request(method, url);
         let request = request.header(CLIENT_HEADER, self.client.get().map_or("bridge", String::as_str));
         let request = request.header(INSTANCE_HEADER, &self.instance);
         Some(address.token.into_iter().fold(request, RequestBuilder::bearer_auth))
@@ -117,23 +120,25 @@ impl Upstream {
         &self,
         request: &Value,
         on_progress: &(impl Fn(Value) + Sync),
-    ) -> Result<Value, Failure> {
+    ) -> Result<Value, UpstreamError> {
         while self.defects.has(Defect::BridgeHangs) && self.state().await.is_none() {
             tokio::time::sleep(PROBE_TIMEOUT).await;
         }
         let may_repeat = self.defects.unless(Defect::BridgeResendsWrite, is_safe_to_repeat(request), true);
         let reply = match self.attempt(request, on_progress).await {
-            Err(Failure::Unreached(_)) => self.attempt(request, on_progress).await,
+            Err(UpstreamError::Unreached(_)) => self.attempt(request, on_progress).await,
             // Progress must only rise, so the second attempt's is not passed on.
-            Err(Failure::Lost) if may_repeat => match self.attempt(&reissued(request), &drop).await {
-                Err(Failure::Unreached(_)) => Err(Failure::Lost),
-                second => second,
-            },
+            Err(UpstreamError::Lost) if may_repeat => {
+                match self.attempt(&with_new_id(request), &drop).await {
+                    Err(UpstreamError::Unreached(_)) => Err(UpstreamError::Lost),
+                    second => second,
+                }
+            }
             first => first,
         }?;
         // The bridge declares no capability, so it has no use for any other type.
         if let Some(kind) = reply["result"].get("resultType").filter(|kind| *kind != "complete") {
-            return Err(Failure::Protocol(format!("a result of the type {kind}")));
+            return Err(UpstreamError::Protocol(format!("a result of the type {kind}")));
         }
         if request["method"] == "tools/list" && reply["result"]["tools"].is_array() {
             self.remember_tools(&reply["result"]["tools"]);
@@ -145,8 +150,8 @@ impl Upstream {
         &self,
         request: &Value,
         on_progress: &(impl Fn(Value) + Sync),
-    ) -> Result<Value, Failure> {
-        let unreached = || Failure::Unreached(self.port_file.clone());
+    ) -> Result<Value, UpstreamError> {
+        let unreached = || UpstreamError::Unreached(self.port_file.clone());
         let post =
             as_modern(self.to_server(Method::POST, "").ok_or_else(unreached)?, request).timeout(LONGEST_CALL);
         let mut response = match self.while_alive(post.send()).await? {
@@ -154,21 +159,21 @@ impl Upstream {
             Ok(response) => response,
             Err(error) if error.is_connect() => return Err(unreached()),
             Err(error) if error.is_builder() => {
-                return Err(Failure::Protocol(error.without_url().to_string()));
+                return Err(UpstreamError::Protocol(error.without_url().to_string()));
             }
-            Err(_) => return Err(Failure::Lost),
+            Err(_) => return Err(UpstreamError::Lost),
         };
         let mut reader = ReplyReader::new(response.headers());
-        while let Some(chunk) = self.while_alive(response.chunk()).await?.map_err(|_| Failure::Lost)? {
-            if let Some(reply) = sift(reader.push(&chunk)?, on_progress) {
+        while let Some(chunk) = self.while_alive(response.chunk()).await?.map_err(|_| UpstreamError::Lost)? {
+            if let Some(reply) = take_response(reader.push(&chunk)?, on_progress) {
                 return Ok(reply);
             }
         }
-        sift(reader.finish()?, on_progress).ok_or(Failure::Lost)
+        take_response(reader.finish()?, on_progress).ok_or(UpstreamError::Lost)
     }
 
     /// Waits for a step, but not for a server that has stopped answering its state probe.
-    async fn while_alive<T>(&self, step: impl Future<Output = T>) -> Result<T, Failure> {
+    async fn while_alive<T>(&self, step: impl Future<Output = T>) -> Result<T, UpstreamError> {
         let death = async {
             tokio::time::sleep(SILENCE).await;
             while self.state().await.is_some() {
@@ -177,7 +182,7 @@ impl Upstream {
         };
         tokio::select! {
             value = step => Ok(value),
-            () = death => Err(Failure::Lost),
+            () = death => Err(UpstreamError::Lost),
         }
     }
 
@@ -203,7 +208,7 @@ impl Upstream {
 }
 
 /// The lost request may still be running, so its id is not free.
-fn reissued(request: &Value) -> Value {
+fn with_new_id(request: &Value) -> Value {
     let mut again = request.clone();
     again["id"] = new_id("again").into();
     again
@@ -218,7 +223,7 @@ fn is_safe_to_repeat(request: &Value) -> bool {
 }
 
 /// Passes on progress, and returns the response if there is one.
-fn sift(messages: Vec<Value>, on_progress: &impl Fn(Value)) -> Option<Value> {
+fn take_response(messages: Vec<Value>, on_progress: &impl Fn(Value)) -> Option<Value> {
     for message in messages {
         if message["result"].is_object() || message["error"].is_object() {
             return Some(message);

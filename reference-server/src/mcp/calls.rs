@@ -14,9 +14,9 @@ use super::{Answer, invalid_params, paging, text_block};
 use crate::app::App;
 use crate::defects::{Defect, Defects};
 use crate::outcome::{Code, Outcome};
-use crate::studio::CallRecord;
+use crate::service::CallRecord;
 use crate::text::{cut, quoted, sha256};
-use crate::tools::{self, Tier, Tool, Watch};
+use crate::tools::{self, CallControl, Tier, Tool};
 
 const NAME_LIMIT: usize = 200;
 const FIRST_HEARTBEAT: Duration = Duration::from_millis(100);
@@ -31,8 +31,8 @@ pub(crate) fn state(app: &App) -> Value {
         "format": 1,
         "generation": app.generation,
         "contracts": sha256(&hashed.to_string()),
-        "writes": app.studio.writes(),
-        "budget": app.studio.budget(),
+        "writes": app.service.writes(),
+        "budget": app.service.budget(),
     })
 }
 
@@ -49,7 +49,7 @@ fn contract(app: &App, tool: &Tool) -> Value {
     json!({
         "name": tool.name,
         "title": tool.title,
-        "description": tool.description.replace("{budget}", &app.studio.budget().to_string()),
+        "description": tool.description.replace("{budget}", &app.service.budget().to_string()),
         "inputSchema": tool.input_schema(),
         "outputSchema": Outcome::schema(),
         "annotations": {
@@ -69,9 +69,9 @@ pub(super) async fn call(exchange: Exchange, request: CallToolRequestParams) -> 
     let app = &exchange.app;
     let Some(tool) = tools::find(&request.name) else { return call_other(&exchange, request).await };
     let arguments = Value::Object(request.arguments.unwrap_or_default());
-    let watch = Watch::new(exchange.context.ct.clone(), app.closing.clone());
-    let work = tools::call(app, tool, exchange.actor.clone(), arguments, watch.clone());
-    let outcome = with_heartbeats(&exchange, &watch, work).await;
+    let control = CallControl::new(exchange.context.ct.clone(), app.closing.clone());
+    let work = tools::call(app, tool, exchange.actor.clone(), arguments, control.clone());
+    let outcome = with_heartbeats(&exchange, &control, work).await;
     let level = if outcome.ok { LoggingLevel::Debug } else { LoggingLevel::Warning };
     exchange.log(level, if outcome.ok { "the call succeeded" } else { "the call was refused" }).await;
     Ok(tool_result(&outcome, app.defects))
@@ -89,11 +89,15 @@ async fn call_other(exchange: &Exchange, request: CallToolRequestParams) -> Answ
         Ok(result) => Outcome::new("A fixture answered.", result.clone()),
         Err(error) => Code::InvalidInput.because(error.message.clone()).into(),
     };
-    exchange.app.studio.audit(&record, &outcome);
+    exchange.app.service.audit(&record, &outcome);
     answer
 }
 
-async fn with_heartbeats(exchange: &Exchange, watch: &Watch, work: impl Future<Output = Outcome>) -> Outcome {
+async fn with_heartbeats(
+    exchange: &Exchange,
+    control: &CallControl,
+    work: impl Future<Output = Outcome>,
+) -> Outcome {
     let beat = async {
         let mut clock = interval_at(Instant::now() + FIRST_HEARTBEAT, HEARTBEAT);
         clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -101,7 +105,7 @@ async fn with_heartbeats(exchange: &Exchange, watch: &Watch, work: impl Future<O
         loop {
             clock.tick().await;
             beats += 1;
-            exchange.progress(beats, None, &watch.status()).await;
+            exchange.progress(beats, None, &control.status()).await;
         }
     };
     tokio::select! {

@@ -7,7 +7,7 @@ use super::exchange::Exchange;
 use super::{Answer, invalid_params, prompts, resources};
 use crate::model::Actor;
 use crate::outcome;
-use crate::studio::Studio;
+use crate::service::DesignService;
 use crate::text::quoted;
 
 const VALUE_LIMIT: usize = 100;
@@ -17,7 +17,7 @@ pub(super) async fn complete(exchange: Exchange, params: Value) -> Answer {
     if !has_argument(&exchange, &params["ref"], argument)? {
         return Err(invalid_params(format!("there is no argument {} to complete", quoted(argument))));
     }
-    let mut values = exchange.studio(move |studio, actor| candidates(studio, actor, &params)).await?;
+    let mut values = exchange.service(move |service, actor| candidates(service, actor, &params)).await?;
     let total = values.len();
     values.truncate(VALUE_LIMIT);
     Ok(json!({ "completion": { "values": values, "total": total, "hasMore": total > VALUE_LIMIT } }))
@@ -33,15 +33,15 @@ fn has_argument(exchange: &Exchange, target: &Value, name: &str) -> Result<bool,
     Ok((fixture || resources::is_design_template(uri)) && uri.contains(&format!("{{{name}}}")))
 }
 
-fn candidates(studio: &Studio, actor: &Actor, params: &Value) -> outcome::Result<Vec<String>> {
+fn candidates(service: &DesignService, actor: &Actor, params: &Value) -> outcome::Result<Vec<String>> {
     let typed = params["argument"]["value"].as_str().unwrap_or_default().to_lowercase();
     let fits = |name: &str| name.to_lowercase().starts_with(&typed);
     Ok(match params["argument"]["name"].as_str() {
         Some("designId") => {
-            let designs = studio.list_designs(actor)?.into_iter();
+            let designs = service.list_designs(actor)?.into_iter();
             designs.filter(|design| fits(&design.id) || fits(&design.name)).map(|design| design.id).collect()
         }
-        Some("net") => match studio.design(actor, params["context"]["arguments"]["designId"].as_str()) {
+        Some("net") => match service.design(actor, params["context"]["arguments"]["designId"].as_str()) {
             Ok(design) => design
                 .document
                 .board()

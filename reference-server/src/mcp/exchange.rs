@@ -13,7 +13,7 @@ use crate::access::Claim;
 use crate::app::App;
 use crate::model::Actor;
 use crate::outcome;
-use crate::studio::Studio;
+use crate::service::DesignService;
 
 pub(super) struct Exchange {
     pub app: Arc<App>,
@@ -37,13 +37,13 @@ impl Exchange {
         Ok(Self { actor: actor_of(&app, &context)?, app, revision, context, log_level })
     }
 
-    /// Runs work of the studio, which may wait for the disk, off the async threads.
-    pub async fn studio<T: Send + 'static>(
+    /// Runs work of the service, which may wait for the disk, off the async threads.
+    pub async fn service<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Studio, &Actor) -> outcome::Result<T> + Send + 'static,
+        work: impl FnOnce(&DesignService, &Actor) -> outcome::Result<T> + Send + 'static,
     ) -> outcome::Result<T> {
         let actor = self.actor.clone();
-        self.app.blocking(move |studio| work(studio, &actor)).await
+        self.app.blocking(move |service| work(service, &actor)).await
     }
 
     pub fn client_capabilities(&self) -> Value {

@@ -26,7 +26,7 @@ use super::notify::{self, SessionWatch};
 use super::revision::Revision;
 use super::{Answer, calls, completion, internal_error, invalid_params, prompts, resources};
 use crate::app::App;
-use crate::studio::Event;
+use crate::service::Event;
 use crate::text::quoted;
 
 pub(crate) const INSTRUCTIONS: &str = "A PCB design server. Lengths are millimetres, with y growing \
@@ -53,7 +53,7 @@ const LEGACY_METHODS: [&str; 5] =
     ["initialize", "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"];
 
 type Context = RequestContext<RoleServer>;
-type Page = Option<PaginatedRequestParams>;
+type PageRequest = Option<PaginatedRequestParams>;
 
 /// Lives as long as a legacy session, a stdio process or one modern HTTP request.
 pub(super) struct Handler {
@@ -132,7 +132,7 @@ where
     }
 }
 
-fn cursor(page: Page) -> Option<String> {
+fn cursor(page: PageRequest) -> Option<String> {
     page.and_then(|page| page.cursor)
 }
 
@@ -171,7 +171,7 @@ impl ServerHandler for Handler {
         typed(Fixtures::of(&self.app)?.tool(name)?).ok()
     }
 
-    async fn list_tools(&self, page: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(&self, page: PageRequest, context: Context) -> Result<ListToolsResult, ErrorData> {
         typed(self.answer(context, |exchange| calls::list(exchange, cursor(page))).await?)
     }
 
@@ -190,7 +190,11 @@ impl ServerHandler for Handler {
         Ok(response)
     }
 
-    async fn list_prompts(&self, page: Page, context: Context) -> Result<ListPromptsResult, ErrorData> {
+    async fn list_prompts(
+        &self,
+        page: PageRequest,
+        context: Context,
+    ) -> Result<ListPromptsResult, ErrorData> {
         typed(self.answer(context, |exchange| prompts::list(exchange, cursor(page))).await?)
     }
 
@@ -203,13 +207,17 @@ impl ServerHandler for Handler {
         typed_or_asking::<rmcp::model::GetPromptResult, _>(result)
     }
 
-    async fn list_resources(&self, page: Page, context: Context) -> Result<ListResourcesResult, ErrorData> {
+    async fn list_resources(
+        &self,
+        page: PageRequest,
+        context: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
         typed(self.answer(context, |exchange| resources::list(exchange, cursor(page))).await?)
     }
 
     async fn list_resource_templates(
         &self,
-        page: Page,
+        page: PageRequest,
         context: Context,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
         typed(self.answer(context, |exchange| resources::templates(exchange, cursor(page))).await?)
@@ -242,7 +250,7 @@ impl ServerHandler for Handler {
     }
 
     fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
-        self.early_listeners.lock().push_back(self.app.studio.events());
+        self.early_listeners.lock().push_back(self.app.service.events());
         let mut accepted = requested.clone();
         if let Some(uris) = &mut accepted.resource_subscriptions {
             uris.truncate(notify::SUBSCRIPTION_LIMIT);
@@ -252,7 +260,7 @@ impl ServerHandler for Handler {
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
         let early = self.early_listeners.lock().pop_front();
-        let events = early.unwrap_or_else(|| self.app.studio.events());
+        let events = early.unwrap_or_else(|| self.app.service.events());
         let actor = actor_of(&self.app, subscription.request_context())?;
         let _place = self
             .app

@@ -1,4 +1,4 @@
-//! The MCP face of the server: a thin handler on rmcp, and the guards that rmcp needs.
+//! The server's MCP interface: a thin handler on rmcp, and the guards that rmcp needs.
 
 // Logging, sampling and roots are deprecated in 2026-07-28, but valid in every revision.
 #![allow(deprecated)]
@@ -11,10 +11,11 @@ mod handler;
 pub(crate) mod http;
 mod notify;
 mod paging;
+pub(crate) mod precheck;
+mod prompt;
 mod prompts;
 mod resources;
 pub(crate) mod revision;
-pub(crate) mod screen;
 pub(crate) mod stdio;
 
 use rmcp::model::{JsonRpcMessage, RequestId, ServerJsonRpcMessage};

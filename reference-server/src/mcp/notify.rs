@@ -1,4 +1,4 @@
-//! Turns the studio's events into change notifications, for sessions and for subscriptions.
+//! Turns the service's events into change notifications, for sessions and for subscriptions.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{invalid_params, resources};
 use crate::app::App;
 use crate::model::Actor;
-use crate::studio::Event;
+use crate::service::Event;
 
 /// The most resources that one session or subscription watches.
 pub(super) const SUBSCRIPTION_LIMIT: usize = 256;
@@ -97,7 +97,7 @@ pub(super) struct SessionWatch {
 impl SessionWatch {
     /// Starts to gather events at `initialize`; they go out once the client is ready.
     pub fn prepare(&self, app: &App, actor: Actor) {
-        *self.prepared.lock() = Some((actor, app.studio.events()));
+        *self.prepared.lock() = Some((actor, app.service.events()));
     }
 
     pub fn start(&self, peer: Peer<RoleServer>) {

@@ -1,25 +1,13 @@
 //! Prompts for the three usual jobs.
 
 use rmcp::model::GetPromptRequestParams;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::conformance::Fixtures;
 use super::exchange::Exchange;
+use super::prompt::{Argument, Prompt, user_says};
 use super::{Answer, invalid_params, paging, text_block};
 use crate::text::quoted;
-
-pub(super) struct Argument {
-    pub name: &'static str,
-    pub description: &'static str,
-    pub required: bool,
-}
-
-pub(super) struct Prompt {
-    pub name: &'static str,
-    pub description: &'static str,
-    pub arguments: &'static [Argument],
-    pub text: &'static str,
-}
 
 const DESIGN: Argument =
     Argument { name: "designId", description: "The design; by default the pinned one", required: false };
@@ -52,27 +40,6 @@ const PROMPTS: [Prompt; 3] = [
     },
 ];
 
-impl Prompt {
-    fn listing(&self) -> Value {
-        let describe = |argument: &Argument| {
-            let Argument { name, description, required } = argument;
-            json!({ "name": name, "description": description, "required": required })
-        };
-        let arguments: Vec<_> = self.arguments.iter().map(describe).collect();
-        json!({ "name": self.name, "description": self.description, "arguments": arguments })
-    }
-
-    /// The given arguments, in the prompt's order.
-    fn values<'a>(&self, given: &'a Value) -> Result<Vec<(&'static str, &'a str)>, rmcp::ErrorData> {
-        let value_of = |argument: &Argument| match &given[argument.name] {
-            Value::String(value) => Some(Ok((argument.name, value.as_str()))),
-            Value::Null if !argument.required => None,
-            _ => Some(Err(invalid_params(format!("{} needs the text {}", self.name, argument.name)))),
-        };
-        self.arguments.iter().filter_map(value_of).collect()
-    }
-}
-
 fn offered(exchange: &Exchange) -> impl Iterator<Item = &'static Prompt> {
     PROMPTS.iter().chain(Fixtures::of(&exchange.app).into_iter().flat_map(|fixtures| fixtures.prompts()))
 }
@@ -80,10 +47,6 @@ fn offered(exchange: &Exchange) -> impl Iterator<Item = &'static Prompt> {
 pub(super) fn find(exchange: &Exchange, name: &str) -> Result<&'static Prompt, rmcp::ErrorData> {
     let found = offered(exchange).find(|prompt| prompt.name == name);
     found.ok_or_else(|| invalid_params(format!("no prompt is called {}", quoted(name))))
-}
-
-pub(super) fn user_says(content: Value) -> Value {
-    json!({ "role": "user", "content": content })
 }
 
 pub(super) async fn list(exchange: Exchange, cursor: Option<String>) -> Answer {

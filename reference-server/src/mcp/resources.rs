@@ -8,7 +8,7 @@ use super::exchange::Exchange;
 use super::{Answer, paging};
 use crate::model::Actor;
 use crate::outcome::{self, Code};
-use crate::studio::{Design, Studio};
+use crate::service::{Design, DesignService};
 use crate::text::cut;
 use crate::tools::views;
 
@@ -52,7 +52,7 @@ pub(super) fn is_design_template(uri: &str) -> bool {
 }
 
 pub(super) async fn list(exchange: Exchange, cursor: Option<String>) -> Answer {
-    let designs = exchange.studio(Studio::list_designs).await?;
+    let designs = exchange.service(DesignService::list_designs).await?;
     let views = designs.iter().flat_map(|design| {
         VIEWS.iter().zip(uris_of(&design.id)).map(move |(view, uri)| {
             json!({
@@ -64,7 +64,7 @@ pub(super) async fn list(exchange: Exchange, cursor: Option<String>) -> Answer {
             })
         })
     });
-    let notes = exchange.app.studio.notes.pages().iter().map(|page| {
+    let notes = exchange.app.service.notes.pages().iter().map(|page| {
         json!({
             "uri": format!("{NOTES}{}", page.id),
             "name": page.id,
@@ -95,7 +95,7 @@ pub(super) async fn read(exchange: Exchange, uri: String) -> Answer {
         return Ok(json!({ "contents": [contents] }));
     }
     let wanted = uri.clone();
-    match exchange.studio(move |studio, actor| contents(studio, actor, &wanted)).await {
+    match exchange.service(move |service, actor| contents(service, actor, &wanted)).await {
         Ok(contents) => Ok(json!({ "contents": [contents] })),
         Err(refusal) if refusal.code == Code::NotFound => {
             let data = json!({ "uri": cut(&uri, 2_048) });
@@ -105,14 +105,14 @@ pub(super) async fn read(exchange: Exchange, uri: String) -> Answer {
     }
 }
 
-fn contents(studio: &Studio, actor: &Actor, uri: &str) -> outcome::Result<Value> {
+fn contents(service: &DesignService, actor: &Actor, uri: &str) -> outcome::Result<Value> {
     let (media_type, text) = if let Some(id) = uri.strip_prefix(NOTES) {
-        ("text/markdown", studio.notes.page(id)?.text.clone())
+        ("text/markdown", service.notes.page(id)?.text.clone())
     } else {
         let named = uri.strip_prefix(DESIGNS).and_then(|path| path.split_once('/'));
         let found = named.and_then(|(id, name)| Some((id, VIEWS.iter().find(|view| view.name == name)?)));
         let (id, view) = found.ok_or_else(|| Code::NotFound.because("There is no such resource."))?;
-        (view.media_type, (view.text)(&*studio.design(actor, Some(id))?))
+        (view.media_type, (view.text)(&*service.design(actor, Some(id))?))
     };
     Ok(json!({ "uri": uri, "mimeType": media_type, "text": text }))
 }

@@ -16,8 +16,8 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::answered_id;
 use super::handler::Handler;
+use super::precheck::{self, CAPABILITIES_KEY, Kind, Rejection, VERSION_KEY};
 use super::revision::Revision;
-use super::screen::{self, CAPABILITIES_KEY, Kind, Rejection, VERSION_KEY};
 use crate::app::App;
 use crate::lines::{self, Line};
 
@@ -26,7 +26,7 @@ pub(crate) async fn serve(app: Arc<App>) {
     let (output, writer) = lines::write_stdout();
     let (inbox, incoming) = mpsc::channel(16);
     let running = Arc::new(Running::default());
-    let transport = Transport { incoming, output: output.clone(), running: running.clone() };
+    let transport = StdioTransport { incoming, output: output.clone(), running: running.clone() };
     let service = rmcp::service::serve_directly(Handler::new(app.clone()), transport, None);
     let mut guard = Guard { inbox, output, running, negotiated: None };
     let mut input = lines::read_stdin();
@@ -55,7 +55,7 @@ struct Guard {
 
 impl Guard {
     async fn take(&mut self, line: Line) {
-        let admitted = match screen::parse_line(&line) {
+        let admitted = match precheck::parse_line(&line) {
             Ok(Value::Array(messages)) => self.admit_batch(messages).await,
             Ok(message) => self.admit(&message, None).await,
             Err(rejection) => Err(rejection),
@@ -66,8 +66,9 @@ impl Guard {
     }
 
     async fn admit_batch(&mut self, messages: Vec<Value>) -> Result<(), Rejection> {
-        screen::batch(&messages, self.negotiated == Some(Revision::V2025_03_26))?;
-        let (mut responses, mut awaited) = (Vec::new(), Vec::new());
+        precheck::batch(&messages, self.negotiated == Some(Revision::V2025_03_26))?;
+        let mut responses = Vec::new();
+        let mut awaited = Vec::new();
         for message in &messages {
             let (sender, receiver) = oneshot::channel();
             match self.admit(message, Some(sender)).await {
@@ -93,7 +94,7 @@ impl Guard {
         message: &Value,
         batch: Option<oneshot::Sender<Value>>,
     ) -> Result<(), Rejection> {
-        let kind = screen::message(message)?;
+        let kind = precheck::message(message)?;
         let id = &message["id"];
         let typed = match ClientJsonRpcMessage::deserialize(message) {
             Ok(typed) => typed,
@@ -150,20 +151,21 @@ impl Guard {
     }
 }
 
-struct Transport {
+struct StdioTransport {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
     output: mpsc::Sender<String>,
     running: Arc<Running>,
 }
 
-impl rmcp::transport::Transport<RoleServer> for Transport {
+impl rmcp::transport::Transport<RoleServer> for StdioTransport {
     type Error = Infallible;
 
     fn send(
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = Result<(), Infallible>> + Send + 'static {
-        let (output, running) = (self.output.clone(), self.running.clone());
+        let output = self.output.clone();
+        let running = self.running.clone();
         async move {
             // Even with stdout closed the request must end, or the guard waits for a handshake forever.
             let room = output.reserve().await;
@@ -198,11 +200,13 @@ mod tests {
 
     #[tokio::test]
     async fn a_request_ends_even_if_stdout_is_closed() {
-        let ((_, incoming), (output, _)) = (mpsc::channel(1), mpsc::channel(1));
-        let (running, id) = (Arc::new(Running::default()), RequestId::Number(1));
+        let (_, incoming) = mpsc::channel(1);
+        let (output, _) = mpsc::channel(1);
+        let running = Arc::new(Running::default());
+        let id = RequestId::Number(1);
         running.requests.lock().insert(id.clone(), None);
         let answered = running.answered.subscribe();
-        let mut transport = Transport { incoming, output, running: running.clone() };
+        let mut transport = StdioTransport { incoming, output, running: running.clone() };
         assert!(transport.output.is_closed());
         let response = JsonRpcMessage::error(crate::mcp::internal_error("any response"), Some(id));
         transport.send(response).await.unwrap();

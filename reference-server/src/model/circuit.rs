@@ -9,7 +9,7 @@ use super::component::{Pin, PinKind};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Circuit {
     pub parts: Vec<Part>,
-    pub nets: Vec<Wire>,
+    pub nets: Vec<CircuitNet>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub(crate) struct Part {
 
 /// A net, and the pads that it should join.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Wire {
+pub(crate) struct CircuitNet {
     pub name: String,
     pub pads: Vec<String>,
     pub power: bool,

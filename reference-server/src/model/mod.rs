@@ -1,4 +1,4 @@
-//! The data that the store keeps and the studio works on.
+//! The data that the store keeps and the service works on.
 
 mod actor;
 mod circuit;
@@ -8,7 +8,7 @@ mod packages;
 mod proposal;
 
 pub(crate) use actor::Actor;
-pub(crate) use circuit::{Circuit, Part, Wire};
+pub(crate) use circuit::{Circuit, CircuitNet, Part};
 pub(crate) use component::{Alternate, Component};
 pub(crate) use delta::Delta;
 pub(crate) use proposal::{Approval, Effect, Plan, Proposal};

@@ -124,7 +124,7 @@ impl Proposal {
         })
     }
 
-    /// What its actor is told, the first time and every time after.
+    /// What its actor gets back, the first time and every time after.
     pub fn to_outcome(&self) -> Outcome {
         Outcome { proposal: self.view(), ..self.outcome.clone() }
     }

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::envelope::{AppState, JsonBody, audited};
 use crate::model::Actor;
 use crate::outcome::{Outcome, Result};
+use crate::service::CallRecord;
 use crate::store::actors::Allowance;
-use crate::studio::CallRecord;
 use crate::text::count;
 
 #[derive(Deserialize, Serialize)]
@@ -26,22 +26,22 @@ impl Identity {
 }
 
 pub(super) async fn list(State(app): AppState) -> Result<Outcome> {
-    let actors = app.blocking(|studio| studio.actors()).await?;
+    let actors = app.blocking(|service| service.actors()).await?;
     Ok(Outcome::new(format!("{}.", count(actors.len(), "actor")), json!({ "actors": actors })))
 }
 
 pub(super) async fn mint(State(app): AppState, JsonBody(identity): JsonBody<Identity>) -> Result<Outcome> {
     let call = CallRecord::by_operator("mint", &json!(identity));
-    audited(&app, call, move |studio, call| studio.mint(call, &identity.actor()?)).await
+    audited(&app, call, move |service, call| service.mint(call, &identity.actor()?)).await
 }
 
 pub(super) async fn end(State(app): AppState, JsonBody(identity): JsonBody<Identity>) -> Result<Outcome> {
     let call = CallRecord::by_operator("end_actor", &json!(identity));
-    audited(&app, call, move |studio, call| studio.end_actor(call, &identity.actor()?)).await
+    audited(&app, call, move |service, call| service.end_actor(call, &identity.actor()?)).await
 }
 
 pub(super) async fn allowances(State(app): AppState) -> Result<Outcome> {
-    let all = app.blocking(|studio| studio.allowances()).await?;
+    let all = app.blocking(|service| service.allowances()).await?;
     Ok(Outcome::new(format!("{}.", count(all.len(), "allowance")), json!({ "allowances": all })))
 }
 
@@ -50,5 +50,5 @@ pub(super) async fn withdraw(
     JsonBody(allowance): JsonBody<Allowance>,
 ) -> Result<Outcome> {
     let call = CallRecord::by_operator("withdraw", &json!(allowance));
-    audited(&app, call, move |studio, call| studio.withdraw(call, &allowance)).await
+    audited(&app, call, move |service, call| service.withdraw(call, &allowance)).await
 }

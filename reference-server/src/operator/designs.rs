@@ -11,15 +11,15 @@ use serde_json::json;
 
 use super::envelope::{AppState, JsonBody, audited, checked_text};
 use crate::outcome::{Code, Outcome, Result};
-use crate::store::designs::Heading;
+use crate::service::CallRecord;
+use crate::store::designs::DesignInfo;
 use crate::store::encode;
-use crate::studio::CallRecord;
 use crate::text::count;
 use crate::tools::views;
 
 pub(super) async fn list(State(app): AppState) -> Result<Outcome> {
-    let designs = app.blocking(|studio| studio.all_designs()).await?;
-    let data = json!({ "designs": designs, "focus": app.studio.focus() });
+    let designs = app.blocking(|service| service.all_designs()).await?;
+    let data = json!({ "designs": designs, "focus": app.service.focus() });
     Ok(Outcome::new(format!("{}.", count(designs.len(), "design")), data))
 }
 
@@ -28,8 +28,8 @@ pub(super) async fn export(
     Path((id, file)): Path<(String, String)>,
 ) -> Result<impl IntoResponse> {
     let media_type = if file == "board.svg" { "image/svg+xml" } else { "text/plain; charset=utf-8" };
-    let text = app.blocking(move |studio| {
-        let design = studio.any_design(&id)?;
+    let text = app.blocking(move |service| {
+        let design = service.any_design(&id)?;
         let written = || kicad::write(design.document.board());
         let text = match file.as_str() {
             "board.svg" => Some(views::svg(&design)),
@@ -47,22 +47,22 @@ pub(super) async fn export(
 #[derive(Serialize)]
 struct DesignView<'a> {
     generation: &'a str,
-    design: &'a Heading,
+    design: &'a DesignInfo,
     verdict: String,
     drawing: Drawing,
 }
 
 pub(super) async fn drawing(State(app): AppState, Path(id): Path<String>) -> Result<impl IntoResponse> {
     let generation = app.generation.clone();
-    let json = app.blocking(move |studio| {
-        let design = studio.any_design(&id)?;
+    let json = app.blocking(move |service| {
+        let design = service.any_design(&id)?;
         let document = &design.document;
         let mut report = document.report.as_ref().clone();
         report.notes = document.caveats();
         let drawing = Drawing::new(document.board(), &report);
         encode(&DesignView {
             generation: &generation,
-            design: &design.heading,
+            design: &design.info,
             verdict: document.verdict(),
             drawing,
         })
@@ -71,12 +71,12 @@ pub(super) async fn drawing(State(app): AppState, Path(id): Path<String>) -> Res
 }
 
 pub(super) async fn verdict(State(app): AppState, Path(id): Path<String>) -> Result<Outcome> {
-    let design = app.blocking(move |studio| studio.any_design(&id)).await?;
+    let design = app.blocking(move |service| service.any_design(&id)).await?;
     Ok(Outcome::new(design.document.verdict(), json!({ "drc": design.document.counts() })))
 }
 
 pub(super) async fn threads(State(app): AppState, Path(id): Path<String>) -> Result<Outcome> {
-    app.blocking(move |studio| views::threads(studio, &*studio.any_design(&id)?, true)).await
+    app.blocking(move |service| views::threads(service, &*service.any_design(&id)?, true)).await
 }
 
 #[derive(Deserialize, Serialize)]
@@ -94,12 +94,12 @@ pub(super) async fn comment(
 ) -> Result<Outcome> {
     let mut arguments = json!(thread);
     arguments["designId"] = json!(id);
-    audited(&app, CallRecord::by_operator("comment", &arguments), move |studio, call| {
+    audited(&app, CallRecord::by_operator("comment", &arguments), move |service, call| {
         if thread.x_mm.abs().max(thread.y_mm.abs()) > 2_000.0 {
             return Err(Code::InvalidInput.because("The place must be within 2,000 mm of the origin."));
         }
         let at = Point::mm(thread.x_mm, thread.y_mm);
-        studio.open_thread(call, &*studio.any_design(&id)?, at, checked_text(&thread.text)?)
+        service.open_thread(call, &*service.any_design(&id)?, at, checked_text(&thread.text)?)
     })
     .await
 }
@@ -116,10 +116,10 @@ pub(super) async fn reply(
     JsonBody(NewMessage { text }): JsonBody<NewMessage>,
 ) -> Result<Outcome> {
     let call = CallRecord::by_operator("reply", &json!({ "threadId": id, "text": text }));
-    audited(&app, call, move |studio, call| studio.reply_in_thread(call, &id, checked_text(&text)?)).await
+    audited(&app, call, move |service, call| service.reply_in_thread(call, &id, checked_text(&text)?)).await
 }
 
 pub(super) async fn resolve(State(app): AppState, Path(id): Path<String>) -> Result<Outcome> {
     let call = CallRecord::by_operator("resolve", &json!({ "threadId": id }));
-    audited(&app, call, move |studio, call| studio.resolve_thread(call, &id)).await
+    audited(&app, call, move |service, call| service.resolve_thread(call, &id)).await
 }

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use crate::app::App;
 use crate::outcome::{Code, Outcome, Refusal, Result};
-use crate::studio::{CallRecord, Studio};
+use crate::service::{CallRecord, DesignService};
 
 /// The most characters in a comment, a reply or a reason.
 const WORDS_LIMIT: usize = 4_000;
@@ -57,11 +57,11 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for JsonBody<T> {
 pub(super) async fn audited(
     app: &Arc<App>,
     call: CallRecord,
-    action: impl FnOnce(&Studio, &CallRecord) -> Result<Outcome> + Send + 'static,
+    action: impl FnOnce(&DesignService, &CallRecord) -> Result<Outcome> + Send + 'static,
 ) -> Result<Outcome> {
-    app.blocking(move |studio| {
-        let outcome = action(studio, &call).unwrap_or_else(Outcome::from);
-        studio.audit(&call, &outcome);
+    app.blocking(move |service| {
+        let outcome = action(service, &call).unwrap_or_else(Outcome::from);
+        service.audit(&call, &outcome);
         Ok(outcome)
     })
     .await

@@ -54,7 +54,7 @@ pub(super) fn page() -> Router<Arc<App>> {
 pub(super) async fn events(State(app): AppState) -> Result<impl IntoResponse> {
     let full = |_| Code::LimitReached.because("1,024 event streams are already open.");
     let place = app.operator_streams.clone().try_acquire_owned().map_err(full)?;
-    let changes = stream::unfold((app.studio.events(), place), async |(mut events, place)| {
+    let changes = stream::unfold((app.service.events(), place), async |(mut events, place)| {
         // Having fallen behind is a change like any other.
         let _ = events.recv().await;
         tokio::time::sleep(PACE).await;

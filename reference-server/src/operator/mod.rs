@@ -22,9 +22,9 @@ use crate::lines::MESSAGE_LIMIT;
 use crate::mcp;
 use crate::model::Actor;
 use crate::outcome::{Code, Outcome, Result};
-use crate::studio::CallRecord;
+use crate::service::CallRecord;
 use crate::text::count;
-use crate::tools::{self, Watch};
+use crate::tools::{self, CallControl};
 use envelope::{AppState, JsonBody};
 
 pub(crate) fn router(app: Arc<App>, token: &str) -> Router {
@@ -74,16 +74,16 @@ struct Settings {
 
 async fn settings(State(app): AppState, JsonBody(settings): JsonBody<Settings>) -> Outcome {
     if let Some(on) = settings.writes {
-        app.studio.set_writes(on);
+        app.service.set_writes(on);
     }
     if let Some(budget) = settings.budget {
-        app.studio.set_budget(budget);
+        app.service.set_budget(budget);
     }
     let outcome = Outcome::new("The settings hold until the server stops.", mcp::state(&app));
     let call = CallRecord::by_operator("settings", &json!(settings));
     let audited = outcome.clone();
     // A full disk must not keep the operator from switching writes off.
-    let _ = app.blocking(move |studio| studio.audit_effect(&call, audited)).await;
+    let _ = app.blocking(move |service| service.audit_effect(&call, audited)).await;
     outcome
 }
 
@@ -100,8 +100,8 @@ async fn call_tool(
     JsonBody(arguments): JsonBody<Value>,
 ) -> Result<Outcome> {
     let tool = tools::find(&name).ok_or_else(|| Code::NotFound.because("There is no such tool."))?;
-    let watch = Watch::new(app.closing.clone(), app.closing.clone());
-    Ok(tools::call(&app, tool, Actor::operator(query.workspace.as_deref()), arguments, watch).await)
+    let control = CallControl::new(app.closing.clone(), app.closing.clone());
+    Ok(tools::call(&app, tool, Actor::operator(query.workspace.as_deref()), arguments, control).await)
 }
 
 #[derive(Deserialize)]
@@ -112,6 +112,6 @@ struct AuditPage {
 
 async fn audit(State(app): AppState, Query(page): Query<AuditPage>) -> Result<Outcome> {
     let before = page.before.unwrap_or(i64::MAX);
-    let entries = app.blocking(move |studio| studio.audit_trail(before, page.limit.unwrap_or(100))).await?;
+    let entries = app.blocking(move |service| service.audit_trail(before, page.limit.unwrap_or(100))).await?;
     Ok(Outcome::new(format!("The last {}.", count(entries.len(), "call")), json!({ "entries": entries })))
 }

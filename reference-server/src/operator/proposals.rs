@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::envelope::{AppState, JsonBody, audited, checked_text};
 use crate::model::{Approval, Effect, Proposal};
 use crate::outcome::{Code, Outcome, Result};
-use crate::studio::{CallRecord, Studio};
+use crate::service::{CallRecord, DesignService};
 use crate::text::count;
 use crate::tools::views;
 
@@ -20,9 +20,9 @@ const DECIDED_SHOWN: usize = 20;
 const PREVIEW_PIXELS: u32 = 720;
 
 pub(super) async fn list(State(app): AppState) -> Result<Outcome> {
-    app.blocking(|studio| {
+    app.blocking(|service| {
         let cards = |pending: bool, limit: usize| -> Result<Vec<Value>> {
-            studio.asked_proposals(pending, limit)?.iter().map(|proposal| card(studio, proposal)).collect()
+            service.asked_proposals(pending, limit)?.iter().map(|proposal| card(service, proposal)).collect()
         };
         let pending = cards(true, PENDING_SHOWN)?;
         let summary = format!("{} pending.", count(pending.len(), "proposal"));
@@ -31,8 +31,8 @@ pub(super) async fn list(State(app): AppState) -> Result<Outcome> {
     .await
 }
 
-fn card(studio: &Studio, proposal: &Proposal) -> Result<Value> {
-    let design = studio.heading(proposal.design.as_deref().unwrap_or_default())?;
+fn card(service: &DesignService, proposal: &Proposal) -> Result<Value> {
+    let design = service.design_info(proposal.design.as_deref().unwrap_or_default())?;
     let mut card = proposal.view();
     card["workspace"] = json!(proposal.actor.workspace);
     card["designName"] = json!(design.map(|design| design.name));
@@ -40,7 +40,7 @@ fn card(studio: &Studio, proposal: &Proposal) -> Result<Value> {
     card["warnings"] = json!(proposal.outcome.warnings);
     card["error"] = json!(proposal.outcome.error);
     if let Some(plan) = &proposal.plan {
-        let current = match studio.current_revision(proposal, plan) {
+        let current = match service.current_revision(proposal, plan) {
             // Until the library has loaded, nobody can have changed it.
             Err(refusal) if refusal.code == Code::NotReady => proposal.base_revision,
             current => current?,
@@ -54,20 +54,20 @@ fn card(studio: &Studio, proposal: &Proposal) -> Result<Value> {
 }
 
 pub(super) async fn find(State(app): AppState, Path(id): Path<String>) -> Result<Outcome> {
-    app.blocking(move |studio| Ok(views::proposal(&studio.any_proposal(&id)?))).await
+    app.blocking(move |service| Ok(views::proposal(&service.any_proposal(&id)?))).await
 }
 
 /// What a pending proposal removes and adds, on the revision that it was made at.
 pub(super) async fn preview(State(app): AppState, Path(id): Path<String>) -> Result<Outcome> {
-    app.blocking(move |studio| {
+    app.blocking(move |service| {
         let no_preview = || Code::NotFound.because("Only a pending proposal on a design has a preview.");
-        let proposal = studio.any_proposal(&id)?;
+        let proposal = service.any_proposal(&id)?;
         let (Some(plan), Some(design), Some(revision)) =
             (proposal.plan, proposal.design, proposal.base_revision)
         else {
             return Err(no_preview());
         };
-        let before = studio.document_at(&*studio.any_design(&design)?, revision)?;
+        let before = service.document_at(&*service.any_design(&design)?, revision)?;
         let delta = match plan.effect {
             Effect::Edit(delta) => delta,
             Effect::Delete => before.board().items().map(|(id, _)| Edit::Remove(id)).collect::<Edit>().into(),
@@ -101,11 +101,11 @@ pub(super) async fn decide(
     if let Some(reason) = &reason {
         arguments["reason"] = json!(reason);
     }
-    audited(&app, CallRecord::by_operator(&verb, &arguments), move |studio, call| {
+    audited(&app, CallRecord::by_operator(&verb, &arguments), move |service, call| {
         if verb == "reject" {
-            studio.reject(call, &id, reason.as_deref().map(checked_text).transpose()?)
+            service.reject(call, &id, reason.as_deref().map(checked_text).transpose()?)
         } else {
-            studio.approve(call, &id, verb == "allow")
+            service.approve(call, &id, verb == "allow")
         }
     })
     .await

@@ -11,19 +11,20 @@ use serde_json::{Value, json};
 
 use crate::config::{Config, Error, cannot};
 use crate::files;
-use crate::supplier::stand_in;
+use crate::supplier::mock;
 
 const FILES: [(&str, &str); 4] = [
     ("boards/divider.kicad_pcb", include_str!("divider.kicad_pcb")),
     ("notes/decoupling.md", include_str!("decoupling.md")),
     ("notes/routing.md", include_str!("routing.md")),
-    ("supplier.key", stand_in::KEY),
+    ("supplier.key", mock::KEY),
 ];
 
 /// Changes the folder to the first that no live server uses: itself, or `2`, `3` and so on inside it.
 /// It stays ours as long as the returned lock lives.
 pub(crate) fn claim_free_folder(folder: &mut PathBuf) -> Result<File, Error> {
-    let (first, mut number) = (folder.clone(), 1);
+    let first = folder.clone();
+    let mut number = 1;
     loop {
         if let Some(lock) = files::lock(&folder.join("scratch.lock")).map_err(cannot("use", folder))? {
             return Ok(lock);
@@ -45,15 +46,15 @@ pub(crate) fn prepare(config: &mut Config) -> Result<Value, Error> {
         let path = folder.join("boards/large.kicad_pcb");
         write_once(&path, &large_board().map_err(Error::new)?).map_err(cannot("write", &path))?;
     }
-    let stand_in = stand_in::start().map_err(Error::new)?;
+    let mock = mock::start().map_err(Error::new)?;
     config.notes.get_or_insert(folder.join("notes"));
-    config.supplier.get_or_insert(stand_in.clone());
+    config.supplier.get_or_insert(mock.clone());
     config.supplier_key_file.get_or_insert(folder.join("supplier.key"));
     Ok(json!({
         "dir": folder.to_string_lossy(),
         "boards": config.boards.get_or_insert(folder.join("boards")).to_string_lossy(),
-        "supplier": stand_in,
-        "supplier_control": format!("{stand_in}/control"),
+        "supplier": mock,
+        "supplier_control": format!("{mock}/control"),
         "program": std::env::current_exe().map_err(Error::new)?.to_string_lossy(),
     }))
 }

@@ -10,7 +10,7 @@ use crate::outcome::Result;
 const UNDO_DEPTH: usize = 200;
 
 #[derive(Clone, Serialize)]
-pub(crate) struct Heading {
+pub(crate) struct DesignInfo {
     pub id: String,
     pub workspace: String,
     pub name: String,
@@ -26,8 +26,8 @@ pub(crate) struct Change {
     pub at: i64,
 }
 
-fn heading(row: &Row<'_>) -> rusqlite::Result<Heading> {
-    Ok(Heading { id: row.get(0)?, workspace: row.get(1)?, name: row.get(2)?, revision: row.get(3)? })
+fn design_info(row: &Row<'_>) -> rusqlite::Result<DesignInfo> {
+    Ok(DesignInfo { id: row.get(0)?, workspace: row.get(1)?, name: row.get(2)?, revision: row.get(3)? })
 }
 
 fn change(row: &Row<'_>) -> rusqlite::Result<Change> {
@@ -40,26 +40,26 @@ fn change(row: &Row<'_>) -> rusqlite::Result<Change> {
     })
 }
 
-pub(crate) fn find(db: Db<'_>, id: &str) -> Result<Option<Heading>> {
-    db.first("SELECT id, workspace, name, revision FROM designs WHERE id = ?1", [id], heading)
+pub(crate) fn find(db: Db<'_>, id: &str) -> Result<Option<DesignInfo>> {
+    db.first("SELECT id, workspace, name, revision FROM designs WHERE id = ?1", [id], info)
 }
 
-pub(crate) fn of_workspace(db: Db<'_>, workspace: &str) -> Result<Vec<Heading>> {
+pub(crate) fn of_workspace(db: Db<'_>, workspace: &str) -> Result<Vec<DesignInfo>> {
     let sql = "SELECT id, workspace, name, revision FROM designs WHERE workspace = ?1 ORDER BY rowid";
-    db.all(sql, [workspace], heading)
+    db.all(sql, [workspace], info)
 }
 
-pub(crate) fn all(db: Db<'_>) -> Result<Vec<Heading>> {
-    db.all("SELECT id, workspace, name, revision FROM designs ORDER BY rowid", [], heading)
+pub(crate) fn all(db: Db<'_>) -> Result<Vec<DesignInfo>> {
+    db.all("SELECT id, workspace, name, revision FROM designs ORDER BY rowid", [], info)
 }
 
 pub(crate) fn count(db: Db<'_>, workspace: &str) -> Result<usize> {
     db.number("SELECT count(*) FROM designs WHERE workspace = ?1", [workspace])
 }
 
-/// Stores a design's new heading together with the change that led to it.
-pub(crate) fn advance(db: Db<'_>, heading: &Heading, change: &Change, delta: Option<&str>) -> Result<()> {
-    let Heading { id, workspace, name, revision } = heading;
+/// Stores a design's new info together with the change that led to it.
+pub(crate) fn advance(db: Db<'_>, info: &DesignInfo, change: &Change, delta: Option<&str>) -> Result<()> {
+    let DesignInfo { id, workspace, name, revision } = info;
     let sql =
         "INSERT INTO designs VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET name = ?3, revision = ?4";
     db.run(sql, params![id, workspace, name, revision])?;

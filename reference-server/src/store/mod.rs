@@ -112,7 +112,8 @@ fn check_origin(connection: &Connection) -> Result<()> {
     if has_tables && application != APPLICATION_ID {
         return Err(Code::Storage.because("The database belongs to another program."));
     }
-    let (found, known) = (version(connection)?, MIGRATIONS.len());
+    let found = version(connection)?;
+    let known = MIGRATIONS.len();
     if found > known {
         let message =
             format!("The database has format {found}, and this mcprove reads up to {known}. Upgrade it.");

@@ -1,6 +1,6 @@
 //! The client of a parts supplier's HTTP API.
 
-pub(crate) mod stand_in;
+pub(crate) mod mock;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -35,7 +35,7 @@ pub(crate) struct Supplier {
 }
 
 /// A failed attempt, and whether another could do better.
-struct Failure {
+struct FailedAttempt {
     refusal: Refusal,
     transient: bool,
     retry_after: Option<Duration>,
@@ -98,7 +98,8 @@ impl Supplier {
     }
 
     async fn send(&self, method: Method, path: &[&str], body: Option<&Value>, retries: u32) -> Result<Value> {
-        let (key, mut url) = (self.key()?, self.base.clone());
+        let key = self.key()?;
+        let mut url = self.base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(path);
         }
@@ -123,16 +124,18 @@ impl Supplier {
     }
 }
 
-async fn attempt(request: reqwest::RequestBuilder) -> Result<Value, Failure> {
+async fn attempt(request: reqwest::RequestBuilder) -> Result<Value, FailedAttempt> {
     let mut response = request.send().await?;
     if !response.status().is_success() {
         return Err(refused(&response));
     }
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await?.filter(|_| body.len() < REPLY_LIMIT) {
+    while body.len() < REPLY_LIMIT
+        && let Some(chunk) = response.chunk().await?
+    {
         body.extend_from_slice(&chunk);
     }
-    serde_json::from_slice(&body).ok().filter(Value::is_object).ok_or_else(|| Failure {
+    serde_json::from_slice(&body).ok().filter(Value::is_object).ok_or_else(|| FailedAttempt {
         refusal: Code::Api.because("The supplier's reply is not a JSON object of at most 16 MiB."),
         transient: false,
         retry_after: None,
@@ -140,7 +143,7 @@ async fn attempt(request: reqwest::RequestBuilder) -> Result<Value, Failure> {
 }
 
 /// The supplier's own words are left out, since they may repeat the key.
-fn refused(response: &Response) -> Failure {
+fn refused(response: &Response) -> FailedAttempt {
     let status = response.status();
     let code = match status {
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Code::Auth,
@@ -153,7 +156,7 @@ fn refused(response: &Response) -> Failure {
     let retry_after = header_text(response.headers(), RETRY_AFTER.as_str()).and_then(delay);
     let details =
         json!({ "httpStatus": status.as_u16(), "retryAfterSeconds": retry_after.map(|wait| wait.as_secs()) });
-    Failure {
+    FailedAttempt {
         refusal: code.because(format!("The supplier answered {status}.")).with(details),
         transient: matches!(status.as_u16(), 429 | 502..=504),
         retry_after,
@@ -166,7 +169,7 @@ fn delay(value: &str) -> Option<Duration> {
     value.parse().map(Duration::from_secs).or_else(|_| httpdate::parse_http_date(value).map(until)).ok()
 }
 
-impl From<reqwest::Error> for Failure {
+impl From<reqwest::Error> for FailedAttempt {
     fn from(error: reqwest::Error) -> Self {
         let refusal = if error.is_timeout() {
             Code::Timeout.because("The supplier did not answer in time.")

@@ -11,7 +11,8 @@ struct Setup {
 
 /// An upstream that gives these replies in order, and 200 from then on.
 async fn answering(replies: impl IntoIterator<Item = ResponseTemplate>) -> Setup {
-    let (upstream, folder) = (MockServer::start().await, tempfile::tempdir().unwrap());
+    let upstream = MockServer::start().await;
+    let folder = tempfile::tempdir().unwrap();
     for reply in replies {
         Mock::given(bearer_token("key")).respond_with(reply).up_to_n_times(1).mount(&upstream).await;
     }

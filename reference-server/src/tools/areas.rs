@@ -74,7 +74,9 @@ fn add_zone(call: &Call<'_>, input: AddZone) -> Result<Plan> {
     let AddZone { net, layers, outline, name, clearance_mm, priority, connection } = input;
     let clearance = board.rules().class_of(&net.as_str().into()).clearance;
     let blank = Zone { clearance, ..Zone::new("", Layers::NONE, Vec::new()) };
-    let (net, layers, outline) = (Some(net), Some(layers), Some(outline));
+    let net = Some(net);
+    let layers = Some(layers);
+    let outline = Some(outline);
     let whole =
         UpdateZone { id: board.next_id().0, net, layers, outline, name, clearance_mm, priority, connection };
     put_zone(call, "Add", blank, whole)
@@ -86,7 +88,8 @@ fn update_zone(call: &Call<'_>, input: UpdateZone) -> Result<Plan> {
 
 fn put_zone(call: &Call<'_>, verb: &str, old: Zone, input: UpdateZone) -> Result<Plan> {
     let design = call.design()?;
-    let (board, mut problems) = (design.document.board(), Problems::default());
+    let board = design.document.board();
+    let mut problems = Problems::default();
     let zone = Zone {
         name: input.name.map_or(old.name, |name| name.0),
         net: input.net.and_then(|name| problems.take(geometry::net(&board.nets(), &name))).unwrap_or(old.net),
@@ -155,7 +158,8 @@ fn update_keepout(call: &Call<'_>, input: UpdateKeepout) -> Result<Plan> {
 
 fn put_keepout(call: &Call<'_>, verb: &str, old: Keepout, input: UpdateKeepout) -> Result<Plan> {
     let design = call.design()?;
-    let (board, mut problems) = (design.document.board(), Problems::default());
+    let board = design.document.board();
+    let mut problems = Problems::default();
     let keepout = Keepout {
         name: input.name.map_or(old.name, |name| name.0),
         layers: input.layers.map_or(old.layers, |names| geometry::layers(board, &names, &mut problems)),
@@ -175,7 +179,7 @@ fn put_keepout(call: &Call<'_>, verb: &str, old: Keepout, input: UpdateKeepout) 
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Delete {
+struct DeleteArea {
     /// From designer_get_pcb_state
     id: u32,
     /// Shown to the operator
@@ -188,13 +192,13 @@ impl Delete {
     }
 }
 
-fn delete_zone(call: &Call<'_>, input: Delete) -> Result<Plan> {
+fn delete_zone(call: &Call<'_>, input: DeleteArea) -> Result<Plan> {
     let net = quoted(zone(call.design()?.document.board(), input.id)?.net.name());
     let summary = format!("Delete zone {} on {net}", input.id);
     Ok(input.plan(summary))
 }
 
-fn delete_keepout(call: &Call<'_>, input: Delete) -> Result<Plan> {
+fn delete_keepout(call: &Call<'_>, input: DeleteArea) -> Result<Plan> {
     let name = quoted(&keepout(call.design()?.document.board(), input.id)?.name);
     let summary = format!("Delete keepout {} {name}", input.id);
     Ok(input.plan(summary))

@@ -27,7 +27,7 @@ impl Name {
         let name = self.0.trim();
         problems.require(!name.is_empty() && !name.contains(char::is_control), "a name is one line of text");
         // Through upper case, so that letters such as the long s fold too.
-        let folded = call.studio.defects.unless(
+        let folded = call.service.defects.unless(
             Defect::ReservedPrefixCase,
             name.to_uppercase().to_lowercase(),
             name.to_owned(),

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
+use super::control::stopped;
 use super::tool::{Call, Tier, Tool};
-use super::watch::stopped;
 use super::{geometry, views};
 use crate::model::Plan;
 use crate::outcome::{Code, Problems, Result};
@@ -41,8 +41,10 @@ struct Autoroute {
 
 fn autoroute(call: &Call<'_>, input: Autoroute) -> Result<Plan> {
     let design = call.design()?;
-    let (board, mut problems) = (design.document.board(), Problems::default());
-    let (known, nets) = (board.nets(), input.nets.unwrap_or_default());
+    let board = design.document.board();
+    let mut problems = Problems::default();
+    let known = board.nets();
+    let nets = input.nets.unwrap_or_default();
     for name in &nets {
         problems.take(geometry::net(&known, name));
     }
@@ -54,11 +56,12 @@ fn autoroute(call: &Call<'_>, input: Autoroute) -> Result<Plan> {
         nets: &nets,
         time: Duration::from_secs(input.time_seconds.unwrap_or(DEFAULT_SECONDS)),
         seed: input.seed.unwrap_or_default().into(),
-        cancel: Some(call.watch.halt()),
-        progress: Some(&|progress| call.watch.report(status(progress))),
+        cancel: Some(call.control.stop_flag()),
+        progress: Some(&|progress| call.control.report(status(progress))),
     };
     let Routed { edit, connections, open, vias, length, ending, .. } = route::autoroute(board, &options)?;
-    let (routed, still_open) = (connections.saturating_sub(open.len()), views::some_violations(board, &open));
+    let routed = connections.saturating_sub(open.len());
+    let still_open = views::some_violations(board, &open);
     let advice = match ending {
         Ending::Cancelled => return Err(stopped()),
         Ending::OutOfTime => "The time ran out; give it more.",

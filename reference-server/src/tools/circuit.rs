@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use super::arguments::NoArguments;
 use super::geometry::is_inside;
 use super::tool::{Call, Tier, Tool};
-use crate::model::{Circuit, Component, Delta, Part, Plan, Wire};
+use crate::model::{Circuit, CircuitNet, Component, Delta, Part, Plan};
 use crate::outcome::{Code, Outcome, Problems, Result};
-use crate::studio::Document;
+use crate::service::Document;
 use crate::text::{count, quoted};
 
 /// New parts wait beside the board, on a grid that the largest package fits.
@@ -71,7 +71,7 @@ struct Compile {
 
 fn compile(call: &Call<'_>, input: Compile) -> Result<Plan> {
     let design = call.design()?;
-    let library = call.studio.components(call.actor)?;
+    let library = call.service.components(call.actor)?;
     let circuit = checked(&input, &library, &design.document)?;
     let board = lay_out(&input, &library, &design.document);
     let findings = circuit.erc();
@@ -88,11 +88,13 @@ fn compile(call: &Call<'_>, input: Compile) -> Result<Plan> {
 }
 
 fn checked(input: &Compile, library: &BTreeMap<String, Component>, document: &Document) -> Result<Circuit> {
-    let (mut problems, mut circuit) = (Problems::default(), Circuit::default());
+    let mut problems = Problems::default();
+    let mut circuit = Circuit::default();
     let compiled: HashSet<_> = document.circuit.parts.iter().map(|part| &part.reference).collect();
     let on_board = document.board().footprints().map(|(_, part)| &part.reference);
     let imported: HashSet<_> = on_board.filter(|reference| !compiled.contains(reference)).collect();
-    let (mut references, mut free_pads) = (HashSet::new(), HashSet::new());
+    let mut references = HashSet::new();
+    let mut free_pads = HashSet::new();
     for PartInput { reference, component, .. } in &input.parts {
         problems.require(references.insert(reference), format!("{reference} is listed twice"));
         problems.require(!imported.contains(reference), format!("{reference} is taken by an imported part"));
@@ -108,7 +110,8 @@ fn checked(input: &Compile, library: &BTreeMap<String, Component>, document: &Do
             });
         }
     }
-    let (all_pads, mut names) = (free_pads.clone(), HashSet::new());
+    let all_pads = free_pads.clone();
+    let mut names = HashSet::new();
     for NetInput { name, pads, power } in &input.nets {
         problems.require(names.insert(name), format!("the net {} is listed twice", quoted(name)));
         for pad in pads.iter().filter(|pad| !free_pads.remove(*pad)) {
@@ -119,7 +122,11 @@ fn checked(input: &Compile, library: &BTreeMap<String, Component>, document: &Do
             };
             problems.add(format!("{} {fault}", quoted(pad)));
         }
-        circuit.nets.push(Wire { name: name.clone(), pads: pads.clone(), power: power.unwrap_or(false) });
+        circuit.nets.push(CircuitNet {
+            name: name.clone(),
+            pads: pads.clone(),
+            power: power.unwrap_or(false),
+        });
     }
     problems.finish().map(|()| circuit)
 }
@@ -132,7 +139,7 @@ fn lay_out(input: &Compile, library: &BTreeMap<String, Component>, document: &Do
         on_board.map(|found| (found.1.reference.as_str(), found)).collect();
     let nets: HashMap<_, _> =
         input.nets.iter().flat_map(|net| net.pads.iter().map(|pad| (pad, net.name.as_str()))).collect();
-    let mut parking = parking_places(document.board());
+    let mut parking = staging_positions(document.board());
     let mut edits = Vec::new();
     for (part, component) in input.parts.iter().filter_map(|part| Some((part, library.get(&part.component)?)))
     {
@@ -152,7 +159,7 @@ fn lay_out(input: &Compile, library: &BTreeMap<String, Component>, document: &Do
 }
 
 /// Free places to the left of the board, or of the origin, where an outline is unlikely to grow.
-fn parking_places(board: &Board) -> impl Iterator<Item = Point> {
+fn staging_positions(board: &Board) -> impl Iterator<Item = Point> {
     let corner = board.bounds().map_or(Point::ZERO, |bounds| bounds.min);
     let taken: HashSet<Point> = board.footprints().map(|(_, part)| part.placement.at).collect();
     let place = move |number: Nm| {
@@ -179,7 +186,8 @@ fn erc(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
 
 fn verify(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
     let design = call.design()?;
-    let (document, circuit) = (&design.document, compiled(&design.document)?);
+    let document = &design.document;
+    let circuit = compiled(&design.document)?;
     let outline = document.board().outline();
     let on_board =
         |part: &Footprint| part.pads.iter().all(|pad| is_inside(&outline, part.placement.to_board(pad.at)));

@@ -11,7 +11,7 @@ use super::placement::rectangle;
 use super::tool::{Call, Tier, Tool};
 use crate::model::{Delta, Effect, Plan};
 use crate::outcome::{Code, Outcome, Problems, Result};
-use crate::studio::Spending;
+use crate::service::BudgetKind;
 use crate::text::{count, new_id, quoted};
 
 pub(super) fn tools() -> Vec<Tool> {
@@ -42,20 +42,21 @@ pub(super) fn tools() -> Vec<Tool> {
 }
 
 fn list(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
-    let (designs, binding) = (call.studio.list_designs(call.actor)?, call.studio.binding(call.actor)?);
+    let designs = call.service.list_designs(call.actor)?;
+    let binding = call.service.binding(call.actor)?;
     let data = json!({ "designs": designs, "actor": call.actor.name, "pinned": binding.pinned });
     Ok(Outcome::new(format!("{}.", count(designs.len(), "design")), data))
 }
 
 fn pin(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
-    call.studio.pin(call.record, &*call.design()?)
+    call.service.pin(call.record, &*call.design()?)
 }
 
 fn focus(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
     let design = call.design()?;
-    call.studio.set_focus(&design);
-    let summary = format!("The operator's page shows {}.", quoted(&design.heading.name));
-    Ok(Outcome::new(summary, json!({ "designId": design.heading.id })))
+    call.service.set_focus(&design);
+    let summary = format!("The operator's page shows {}.", quoted(&design.info.name));
+    Ok(Outcome::new(summary, json!({ "designId": design.info.id })))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -72,12 +73,12 @@ struct History {
 fn history(call: &Call<'_>, page: History) -> Result<Outcome> {
     let design = call.design()?;
     let changes =
-        call.studio.history(&design, page.from_revision.unwrap_or(u64::MAX), page.limit.unwrap_or(100))?;
+        call.service.history(&design, page.from_revision.unwrap_or(u64::MAX), page.limit.unwrap_or(100))?;
     let next = changes.last().map(|oldest| oldest.revision - 1).filter(|revision| *revision > 0);
-    let summary = format!("{} of {}.", count(changes.len(), "change"), design.heading.revision);
+    let summary = format!("{} of {}.", count(changes.len(), "change"), design.info.revision);
     Ok(Outcome::new(
         summary,
-        json!({ "revision": design.heading.revision, "changes": changes, "nextRevision": next }),
+        json!({ "revision": design.info.revision, "changes": changes, "nextRevision": next }),
     ))
 }
 
@@ -89,7 +90,7 @@ pub(super) fn creation(
     delta: Delta,
     is_fork: bool,
 ) -> Result<Plan> {
-    call.studio.ensure_room_for_design(call.actor)?;
+    call.service.ensure_room_for_design(call.actor)?;
     Ok(Plan::new(summary, Effect::Create { id: new_id("d"), name, delta, is_fork }))
 }
 
@@ -105,7 +106,8 @@ struct Create {
 
 fn create(call: &Call<'_>, input: Create) -> Result<Plan> {
     let mut problems = Problems::default();
-    let (name, layers) = (input.name.checked(call, &mut problems), input.copper_layers.unwrap_or(2));
+    let name = input.name.checked(call, &mut problems);
+    let layers = input.copper_layers.unwrap_or(2);
     problems.require(
         (2..=32).contains(&layers) && layers % 2 == 0,
         "copperLayers is an even number from 2 to 32",
@@ -119,11 +121,11 @@ fn create(call: &Call<'_>, input: Create) -> Result<Plan> {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Named {
+struct WithName {
     name: Name,
 }
 
-impl Named {
+impl WithName {
     fn checked(&self, call: &Call<'_>) -> Result<String> {
         let mut problems = Problems::default();
         let name = self.name.checked(call, &mut problems);
@@ -131,37 +133,38 @@ impl Named {
     }
 }
 
-fn rename(call: &Call<'_>, input: Named) -> Result<Plan> {
+fn rename(call: &Call<'_>, input: WithName) -> Result<Plan> {
     call.design()?;
     let name = input.checked(call)?;
     Ok(Plan::new(format!("Rename the design to {}", quoted(&name)), Effect::Rename(name)))
 }
 
-fn fork(call: &Call<'_>, input: Named) -> Result<Plan> {
-    let (design, name) = (call.design()?, input.checked(call)?);
-    call.studio.ensure_budget(call.actor, Spending::Fork)?;
+fn fork(call: &Call<'_>, input: WithName) -> Result<Plan> {
+    let design = call.design()?;
+    let name = input.checked(call)?;
+    call.service.ensure_budget(call.actor, BudgetKind::Fork)?;
     let summary =
-        format!("Fork revision {} of {} as {}", design.heading.revision, design.heading.id, quoted(&name));
+        format!("Fork revision {} of {} as {}", design.info.revision, design.info.id, quoted(&name));
     creation(call, summary, name, design.document.as_delta(), true)
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Reasoned {
+struct WithReason {
     /// Shown to the operator
     reason: Option<Reason>,
 }
 
-fn delegate(call: &Call<'_>, input: Reasoned) -> Result<Plan> {
+fn delegate(call: &Call<'_>, input: WithReason) -> Result<Plan> {
     call.design()?;
-    call.studio.ensure_budget(call.actor, Spending::Delegation)?;
+    call.service.ensure_budget(call.actor, BudgetKind::Delegation)?;
     Ok(Plan::new("Start a delegated actor", Effect::Delegate).because(input.reason))
 }
 
 fn step(call: &Call<'_>, redo: bool) -> Result<Plan> {
-    let (change, delta) = call.studio.next_step(call.actor, &*call.design()?, redo)?;
+    let (change, delta) = call.service.next_step(call.actor, &*call.design()?, redo)?;
     let parts = delta.circuit.iter().flat_map(|circuit| &circuit.parts);
     let library =
-        if delta.circuit.is_some() { call.studio.components(call.actor)? } else { Default::default() };
+        if delta.circuit.is_some() { call.service.components(call.actor)? } else { Default::default() };
     if let Some(part) = parts.into_iter().find(|part| !library.contains_key(&part.component)) {
         return Err(Code::Conflict
             .because(format!("That needs the component {}, which was deleted.", part.component)));
@@ -171,12 +174,10 @@ fn step(call: &Call<'_>, redo: bool) -> Result<Plan> {
     Ok(Plan::new(summary, Effect::Toggle { revision: change.revision, delta }))
 }
 
-fn delete(call: &Call<'_>, input: Reasoned) -> Result<Plan> {
+fn delete(call: &Call<'_>, input: WithReason) -> Result<Plan> {
     let design = call.design()?;
     let parts = count(design.document.board().footprints().count(), "part");
-    let summary = format!(
-        "Delete the design {} for good, with its {parts} and its history",
-        quoted(&design.heading.name)
-    );
+    let summary =
+        format!("Delete the design {} for good, with its {parts} and its history", quoted(&design.info.name));
     Ok(Plan::new(summary, Effect::Delete).because(input.reason))
 }

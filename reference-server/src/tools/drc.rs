@@ -48,18 +48,20 @@ struct Report {
 
 fn report(call: &Call<'_>, input: Report) -> Result<Outcome> {
     let design = call.design()?;
-    let (document, mut problems) = (&design.document, Problems::default());
+    let document = &design.document;
+    let mut problems = Problems::default();
     let net = input.net.and_then(|name| problems.take(geometry::net(&document.board().nets(), &name)));
     problems.finish()?;
     let involves =
         |one: &&Violation| net.as_ref().is_none_or(|net| one.subjects.iter().any(|item| item.net == *net));
     let mut violations: Vec<_> = document.report.all().filter(involves).collect();
     violations.sort_by_key(|one| (one.status != Status::Active, !one.short, one.severity));
-    let (offset, limit) = (input.offset.unwrap_or(0), input.limit.unwrap_or(PAGE));
+    let offset = input.offset.unwrap_or(0);
+    let limit = input.limit.unwrap_or(PAGE);
     let (next, more) = views::next_page(offset, limit, violations.len()).unzip();
     let page = violations.iter().skip(offset).take(limit).map(|one| views::violation(document.board(), one));
     let data = json!({
-        "revision": design.heading.revision,
+        "revision": design.info.revision,
         "drc": document.counts(),
         "nextOffset": next,
         "violations": page.collect::<Value>(),
@@ -82,7 +84,8 @@ struct Waive {
 
 fn waive(call: &Call<'_>, input: Waive) -> Result<Plan> {
     let design = call.design()?;
-    let (document, mut problems) = (&design.document, Problems::default());
+    let document = &design.document;
+    let mut problems = Problems::default();
     let [waived, taken_back] =
         [input.waive, input.take_back].map(|ids| ids.into_iter().flatten().collect::<BTreeSet<_>>());
     let reason = input.reason.map(|reason| reason.0).filter(|reason| !reason.trim().is_empty());
@@ -132,7 +135,8 @@ struct Ignore {
 
 fn ignore(call: &Call<'_>, input: Ignore) -> Result<Plan> {
     let design = call.design()?;
-    let (mut rules, mut problems) = (design.document.board().rules().clone(), Problems::default());
+    let mut rules = design.document.board().rules().clone();
+    let mut problems = Problems::default();
     let class = |name: &String| {
         name.parse::<ViolationType>().map_err(|_| format!("{} is no type of violation", quoted(name)))
     };

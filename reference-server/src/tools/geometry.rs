@@ -35,12 +35,12 @@ impl Mm {
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Spot {
+pub(super) struct Position {
     pub x_mm: Mm,
     pub y_mm: Mm,
 }
 
-impl Spot {
+impl Position {
     pub fn point(self) -> Point {
         Point::new(self.x_mm.nm(), self.y_mm.nm())
     }
@@ -49,11 +49,11 @@ impl Spot {
 /// The corners of a polygon, in order.
 #[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub(super) struct Polygon(#[schemars(length(max = 1_000))] Vec<Spot>);
+pub(super) struct Polygon(#[schemars(length(max = 1_000))] Vec<Position>);
 
 impl Polygon {
     pub fn ring(&self, problems: &mut Problems) -> Vec<Point> {
-        let mut ring: Vec<Point> = self.0.iter().map(|spot| spot.point()).collect();
+        let mut ring: Vec<Point> = self.0.iter().map(|position| position.point()).collect();
         ring.dedup();
         if ring.len() > 1 && ring.first() == ring.last() {
             ring.pop();
@@ -67,7 +67,7 @@ impl Polygon {
     }
 }
 
-pub(super) fn spot(point: Point) -> Value {
+pub(super) fn position(point: Point) -> Value {
     json!({ "xMm": to_mm(point.x), "yMm": to_mm(point.y) })
 }
 

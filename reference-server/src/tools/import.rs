@@ -33,7 +33,7 @@ struct Import {
 fn import(call: &Call<'_>, input: Import) -> Result<Plan> {
     let closed =
         || Code::Forbidden.because("The server was started without --boards, so it imports nothing.");
-    let folder = call.studio.boards.as_deref().ok_or_else(closed)?;
+    let folder = call.service.boards.as_deref().ok_or_else(closed)?;
     let path = resolve(call, folder, &folder.join(&input.path))?;
     // The project's files are read too, so they must not lead outside either.
     for beside in ["kicad_pro", "kicad_dru"].map(|extension| path.with_extension(extension)) {
@@ -60,7 +60,7 @@ fn import(call: &Call<'_>, input: Import) -> Result<Plan> {
 /// The real place of a file, after links and `..`. One outside looks exactly like one that is missing.
 fn resolve(call: &Call<'_>, folder: &Path, path: &Path) -> Result<PathBuf> {
     let is_allowed = |real: &PathBuf| {
-        call.studio.defects.unless(Defect::ImportEscapesFolder, real.as_path(), path).starts_with(folder)
+        call.service.defects.unless(Defect::ImportEscapesFolder, real.as_path(), path).starts_with(folder)
     };
     let found = path.canonicalize().ok().filter(is_allowed).filter(|real| real.is_file());
     found.ok_or_else(|| Code::NotFound.because("The boards folder has no such file."))

@@ -13,7 +13,7 @@ use super::geometry::{self, Mm, layer_names};
 use super::tool::{Call, Tool};
 use super::views;
 use crate::outcome::{Code, Outcome, Problems, Result};
-use crate::studio::Design;
+use crate::service::Design;
 use crate::text::{count, quoted};
 
 const FOOTPRINT_PAGE: usize = 100;
@@ -35,11 +35,12 @@ pub(super) fn tools() -> Vec<Tool> {
 }
 
 fn summary(design: &Design) -> Outcome {
-    let (heading, board) = (&design.heading, design.document.board());
+    let info = &design.info;
+    let board = design.document.board();
     let data = json!({
-        "designId": heading.id,
-        "name": heading.name,
-        "revision": heading.revision,
+        "designId": info.id,
+        "name": info.name,
+        "revision": info.revision,
         "copperLayers": board.layers().len(),
         "bounds": board.bounds().map(views::bounds),
         "parts": board.footprints().count(),
@@ -51,7 +52,7 @@ fn summary(design: &Design) -> Outcome {
         "drc": design.document.counts(),
     });
     Outcome::new(
-        format!("{} at revision {}. {}", quoted(&heading.name), heading.revision, design.document.verdict()),
+        format!("{} at revision {}. {}", quoted(&info.name), info.revision, design.document.verdict()),
         data,
     )
 }
@@ -62,7 +63,7 @@ fn state(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
     let rules = board.rules();
     let ignored = rules.severities.iter().filter(|(_, severity)| **severity == Severity::Ignore);
     let data = json!({
-        "revision": design.heading.revision,
+        "revision": design.info.revision,
         "drc": design.document.counts(),
         "layers": layer_names(board.layers()),
         "bounds": board.bounds().map(views::bounds),
@@ -80,7 +81,7 @@ fn state(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
         "keepouts": board.keepouts().map(|keepout| views::keepout(board, keepout)).collect::<Value>(),
         "nets": board.nets(),
     });
-    Ok(Outcome::new(format!("Revision {}. {}", design.heading.revision, design.document.verdict()), data))
+    Ok(Outcome::new(format!("Revision {}. {}", design.info.revision, design.document.verdict()), data))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -97,7 +98,8 @@ struct Layout {
 
 fn layout(call: &Call<'_>, input: Layout) -> Result<Outcome> {
     let design = call.design()?;
-    let (board, mut problems) = (design.document.board(), Problems::default());
+    let board = design.document.board();
+    let mut problems = Problems::default();
     let wanted = input.net.and_then(|name| problems.take(geometry::net(&board.nets(), &name)));
     problems.finish()?;
     let is_wanted = |net: &Net| wanted.as_ref().is_none_or(|wanted| wanted == net);
@@ -107,7 +109,8 @@ fn layout(call: &Call<'_>, input: Layout) -> Result<Outcome> {
     let tracks: Vec<_> = board.tracks().filter(|(_, track)| is_wanted(&track.net)).collect();
     let vias: Vec<_> = board.vias().filter(|(_, via)| is_wanted(&via.net)).collect();
 
-    let (offset, limit) = (input.offset.unwrap_or(0), input.limit.unwrap_or(FOOTPRINT_PAGE));
+    let offset = input.offset.unwrap_or(0);
+    let limit = input.limit.unwrap_or(FOOTPRINT_PAGE);
     let (next, more_parts) = views::next_page(offset, limit, parts.len()).unzip();
     let capped = [("traces", tracks.len()), ("vias", vias.len())]
         .into_iter()
@@ -116,7 +119,7 @@ fn layout(call: &Call<'_>, input: Layout) -> Result<Outcome> {
         capped.map(|(kind, total)| format!("Only {TRACE_LIMIT} of {total} {kind} are shown; filter by net."));
     let warnings: Vec<_> = more_parts.into_iter().chain(capped).collect();
     let data = json!({
-        "revision": design.heading.revision,
+        "revision": design.info.revision,
         "totals": { "footprints": parts.len(), "traces": tracks.len(), "vias": vias.len() },
         "nextOffset": next,
         "truncated": !warnings.is_empty(),
@@ -156,7 +159,8 @@ struct Picture {
 
 fn picture(call: &Call<'_>, input: Picture) -> Result<Outcome> {
     let design = call.design()?;
-    let (board, mut problems) = (design.document.board(), Problems::default());
+    let board = design.document.board();
+    let mut problems = Problems::default();
     let layers = input.layers.map_or(Layers::ALL, |names| geometry::layers(board, &names, &mut problems));
     let window = input.window.map(|window| {
         let corner = Point::new(window.x_mm.nm(), window.y_mm.nm());
@@ -170,8 +174,8 @@ fn picture(call: &Call<'_>, input: Picture) -> Result<Outcome> {
     let view =
         View { layers, window, report: Some(&design.document.report), pixels: input.pixels.unwrap_or(800) };
     let png = render::png(board, &view).map_err(|error| Code::Internal.because(error.to_string()))?;
-    let summary = format!("A picture of revision {}. {}", design.heading.revision, design.document.verdict());
-    let data = json!({ "revision": design.heading.revision, "drc": design.document.counts() });
+    let summary = format!("A picture of revision {}. {}", design.info.revision, design.document.verdict());
+    let data = json!({ "revision": design.info.revision, "drc": design.document.counts() });
     Ok(Outcome { png: Some(png), ..Outcome::new(summary, data) })
 }
 

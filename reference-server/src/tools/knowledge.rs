@@ -30,7 +30,7 @@ fn search(call: &Call<'_>, input: Search) -> Result<Outcome> {
         words.iter().map(|word| text.matches(word).count()).collect::<Vec<_>>()
     };
     let mut hits: Vec<_> =
-        call.studio.notes.pages().iter().map(|page| (page, mentions(&page.text))).collect();
+        call.service.notes.pages().iter().map(|page| (page, mentions(&page.text))).collect();
     hits.retain(|(_, counts)| !counts.contains(&0));
     hits.sort_by_key(|(_, counts)| Reverse(counts.iter().sum::<usize>()));
     let pages = hits.iter().take(HIT_LIMIT).map(|(page, _)| {
@@ -50,7 +50,7 @@ struct Read {
 }
 
 fn read(call: &Call<'_>, input: Read) -> Result<Outcome> {
-    let page = call.studio.notes.page(&input.id)?;
+    let page = call.service.notes.page(&input.id)?;
     Ok(Outcome::new(
         format!("The note {}.", quoted(&page.title)),
         json!({ "id": page.id, "title": page.title, "text": page.text }),

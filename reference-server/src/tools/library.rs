@@ -33,7 +33,7 @@ fn search(call: &Call<'_>, input: Search) -> Result<Outcome> {
         let text = searchable(one);
         query.split_whitespace().all(|word| text.contains(word))
     };
-    let found: Vec<_> = call.studio.components(call.actor)?.into_values().filter(matches).collect();
+    let found: Vec<_> = call.service.components(call.actor)?.into_values().filter(matches).collect();
     Ok(Outcome::new(format!("{}.", count(found.len(), "component")), json!({ "components": found })))
 }
 
@@ -53,8 +53,8 @@ struct References {
 
 fn references(call: &Call<'_>, input: References) -> Result<Outcome> {
     let uses = match input.component_id {
-        Some(id) => call.studio.uses_of(call.actor, &call.studio.component(call.actor, &id)?)?,
-        None => call.studio.uses_in(&*call.design()?)?,
+        Some(id) => call.service.uses_of(call.actor, &call.service.component(call.actor, &id)?)?,
+        None => call.service.uses_in(&*call.design()?)?,
     };
     Ok(Outcome::new(format!("{}.", count(uses.len(), "reference")), json!({ "references": uses })))
 }
@@ -112,7 +112,7 @@ struct Update {
 }
 
 fn update(call: &Call<'_>, input: Update) -> Result<Plan> {
-    let old = call.studio.component(call.actor, &input.component_id)?;
+    let old = call.service.component(call.actor, &input.component_id)?;
     if input.source_rev != old.source_rev {
         let message = format!(
             "The component is at sourceRev {}, not {}. Read it again.",
@@ -127,7 +127,7 @@ fn update(call: &Call<'_>, input: Update) -> Result<Plan> {
     );
     let mut patch = input.fields.or(input.fields_strict).unwrap_or_default();
     patch.retain(|key, value| {
-        !value.is_null() || call.studio.defects.unless(Defect::NullClearsField, false, key != "name")
+        !value.is_null() || call.service.defects.unless(Defect::NullClearsField, false, key != "name")
     });
     let warnings = patch.iter_mut().filter_map(|(key, value)| drop_null_items(key, value)).collect();
     for key in
@@ -169,15 +169,15 @@ fn patched(old: &Component, patch: Map<String, Value>) -> Result<Component> {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Delete {
+struct RemoveComponent {
     component_id: String,
     /// Shown to the operator
     reason: Option<Reason>,
 }
 
-fn delete(call: &Call<'_>, input: Delete) -> Result<Plan> {
-    let Component { id, name, source_rev, .. } = call.studio.component(call.actor, &input.component_id)?;
-    call.studio.ensure_deletable(call.actor, &id)?;
+fn delete(call: &Call<'_>, input: RemoveComponent) -> Result<Plan> {
+    let Component { id, name, source_rev, .. } = call.service.component(call.actor, &input.component_id)?;
+    call.service.ensure_deletable(call.actor, &id)?;
     let summary = format!("Delete the component {id} ({}) from the library", quoted(&name));
     Ok(Plan::new(summary, Effect::DeleteComponent { id, source_rev }).because(input.reason))
 }

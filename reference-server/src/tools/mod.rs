@@ -4,6 +4,7 @@ mod areas;
 mod arguments;
 mod autoroute;
 mod circuit;
+mod control;
 mod designs;
 mod drc;
 mod geometry;
@@ -20,7 +21,6 @@ mod schema;
 mod supplier;
 mod tool;
 pub(crate) mod views;
-mod watch;
 
 use std::sync::{Arc, LazyLock};
 
@@ -29,9 +29,9 @@ use serde_json::Value;
 use crate::app::App;
 use crate::model::Actor;
 use crate::outcome::{Code, Outcome, Result};
-use crate::studio::{CallRecord, Studio};
+use crate::service::{CallRecord, DesignService};
+pub(crate) use control::CallControl;
 pub(crate) use tool::{Tier, Tool};
-pub(crate) use watch::Watch;
 
 static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     let families = [
@@ -68,22 +68,27 @@ pub(crate) async fn call(
     tool: &'static Tool,
     actor: Actor,
     arguments: Value,
-    watch: Watch,
+    control: CallControl,
 ) -> Outcome {
     let record = Arc::new(CallRecord::new(actor, tool.name, &arguments));
     let done = async {
         let _permit = app.admit(&record.actor)?;
         tool.admit(app, &record.actor, &arguments)?;
-        tool.run_async(app, &record, arguments, watch).await
+        tool.run_async(app, &record, arguments, control).await
     };
     let outcome = done.await.unwrap_or_else(Outcome::from);
-    app.studio.audit(&record, &outcome);
+    app.service.audit(&record, &outcome);
     outcome
 }
 
 /// Runs a call that the server itself has written.
-pub(crate) fn run_trusted(studio: &Studio, actor: &Actor, name: &str, arguments: Value) -> Result<()> {
+pub(crate) fn run_trusted(
+    service: &DesignService,
+    actor: &Actor,
+    name: &str,
+    arguments: Value,
+) -> Result<()> {
     let tool = find(name).ok_or_else(|| Code::Internal.because(format!("There is no tool {name}.")))?;
     let record = CallRecord::new(actor.clone(), name, &arguments);
-    tool.run(studio, &record, arguments, &Watch::default()).map(drop)
+    tool.run(service, &record, arguments, &CallControl::default()).map(drop)
 }

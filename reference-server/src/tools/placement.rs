@@ -7,7 +7,7 @@ use mcprove_pcb::geometry::{Point, Rect};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::geometry::{Mm, Polygon, Spot};
+use super::geometry::{Mm, Polygon, Position};
 use super::tool::{Call, Tier, Tool};
 use crate::model::Plan;
 use crate::outcome::{Problems, Result};
@@ -28,7 +28,7 @@ pub(super) fn tools() -> Vec<Tool> {
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Face {
+enum BoardSide {
     Front,
     Back,
 }
@@ -44,7 +44,7 @@ struct Move {
     #[schemars(range(min = -360, max = 360))]
     rotation_deg: Option<f64>,
     /// Unchanged by default
-    side: Option<Face>,
+    side: Option<BoardSide>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -62,7 +62,9 @@ fn place(call: &Call<'_>, input: Place) -> Result<Plan> {
     for (id, part) in design.document.board().footprints() {
         parts.entry(&part.reference).or_default().push((id, part.placement));
     }
-    let (mut problems, mut moved, mut edits) = (Problems::default(), HashSet::new(), Vec::new());
+    let mut problems = Problems::default();
+    let mut moved = HashSet::new();
+    let mut edits = Vec::new();
     for one in &input.moves {
         let name = quoted(&one.reference);
         problems.require(moved.insert(&one.reference), format!("{name} is moved twice"));
@@ -88,8 +90,8 @@ fn place(call: &Call<'_>, input: Place) -> Result<Plan> {
 impl Move {
     fn placement(&self, old: &Placement) -> Placement {
         let side = match self.side {
-            Some(Face::Front) => Side::Front,
-            Some(Face::Back) => Side::Back,
+            Some(BoardSide::Front) => Side::Front,
+            Some(BoardSide::Back) => Side::Back,
             None => old.side,
         };
         Placement {
@@ -106,7 +108,7 @@ struct Outline {
     width_mm: Option<Mm>,
     height_mm: Option<Mm>,
     /// The rectangle's top left corner; (0, 0) by default
-    origin: Option<Spot>,
+    origin: Option<Position>,
     /// At most half the shorter side
     corner_radius_mm: Option<Mm>,
     /// A polygon instead of a rectangle
@@ -130,7 +132,7 @@ fn outline(call: &Call<'_>, input: Outline) -> Result<Plan> {
 }
 
 pub(super) fn rectangle(
-    origin: Option<Spot>,
+    origin: Option<Position>,
     width: Option<Mm>,
     height: Option<Mm>,
     radius: Option<Mm>,
@@ -147,6 +149,6 @@ pub(super) fn rectangle(
         radius == 0 || 2 * radius <= size.x.min(size.y),
         "cornerRadiusMm is more than half the shorter side",
     );
-    let corner = origin.map_or(Point::ZERO, Spot::point);
+    let corner = origin.map_or(Point::ZERO, Position::point);
     Figure::rounded_rect(Rect::new(corner, corner + size), radius)
 }

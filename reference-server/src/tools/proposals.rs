@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::arguments::NoArguments;
-use super::tool::{Call, Tier, Tool, Waiting, parse};
+use super::control::CallControl;
+use super::tool::{Call, OutcomeFuture, Tier, Tool, parse};
 use super::views;
-use super::watch::Watch;
 use crate::app::App;
 use crate::model::{Actor, Proposal};
 use crate::outcome::{Outcome, Result, Status};
@@ -40,11 +40,11 @@ struct Get {
 }
 
 fn get(call: &Call<'_>, input: Get) -> Result<Outcome> {
-    Ok(views::proposal(&call.studio.proposal(call.actor, &input.proposal_id)?))
+    Ok(views::proposal(&call.service.proposal(call.actor, &input.proposal_id)?))
 }
 
 fn pending(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
-    let proposals = call.studio.pending_proposals(call.actor)?;
+    let proposals = call.service.pending_proposals(call.actor)?;
     let data = json!({ "proposals": proposals.iter().map(Proposal::view).collect::<Value>() });
     Ok(Outcome::new(format!("{} pending.", count(proposals.len(), "proposal")), data))
 }
@@ -58,19 +58,25 @@ struct Await {
     timeout_seconds: Option<f64>,
 }
 
-fn wait<'a>(app: &'a Arc<App>, actor: &'a Actor, arguments: Value, watch: Watch) -> Waiting<'a> {
+fn wait<'a>(
+    app: &'a Arc<App>,
+    actor: &'a Actor,
+    arguments: Value,
+    control: CallControl,
+) -> OutcomeFuture<'a> {
     Box::pin(async move {
         let input: Await = parse(arguments)?;
         let patience = Duration::try_from_secs_f64(input.timeout_seconds.unwrap_or(DEFAULT_WAIT_SECONDS));
         let deadline = Instant::now() + patience.unwrap_or_default();
-        watch.report("Waiting for the operator".to_owned());
+        control.report("Waiting for the operator".to_owned());
         loop {
-            let (actor, id) = (actor.clone(), input.proposal_id.clone());
-            let outcome = views::proposal(&app.blocking(move |studio| studio.proposal(&actor, &id)).await?);
+            let actor = actor.clone();
+            let id = input.proposal_id.clone();
+            let outcome = views::proposal(&app.blocking(move |service| service.proposal(&actor, &id)).await?);
             if outcome.status != Status::Pending {
                 return Ok(outcome);
             }
-            let stopped = tokio::time::timeout(POLL, watch.stopped()).await.is_ok();
+            let stopped = tokio::time::timeout(POLL, control.stopped()).await.is_ok();
             if stopped || Instant::now() >= deadline {
                 return Ok(outcome.warn(["The operator has not decided yet.".to_owned()]));
             }

@@ -1,4 +1,4 @@
-//! Reading and answering the operator's comments.
+//! ReadAction and answering the operator's comments.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -28,7 +28,7 @@ struct Comments {
 }
 
 fn comments(call: &Call<'_>, input: Comments) -> Result<Outcome> {
-    views::threads(call.studio, &*call.design()?, input.include_resolved == Some(true))
+    views::threads(call.service, &*call.design()?, input.include_resolved == Some(true))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -42,7 +42,7 @@ struct Reply {
 }
 
 fn reply(call: &Call<'_>, input: Reply) -> Result<Plan> {
-    let thread = call.studio.thread(&*call.design()?, &input.thread_id)?;
+    let thread = call.service.thread(&*call.design()?, &input.thread_id)?;
     let resolved = (thread.status == RESOLVED)
         .then(|| "The operator has resolved this thread, and it stays so.".to_owned());
     let summary = format!("Reply {} in thread {}", quoted(&input.text), thread.id);

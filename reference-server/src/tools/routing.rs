@@ -55,11 +55,12 @@ struct Route {
 
 fn route(call: &Call<'_>, input: Route) -> Result<Plan> {
     let design = call.design()?;
-    let (board, checker) = (design.document.board(), &design.document.checker);
+    let board = design.document.board();
+    let checker = &design.document.checker;
     let (path, net) = checked(board, input)?;
     let copper = path.copper(checker).map_err(|refusal| refused(board, refusal))?;
     let legal = path.plan(checker).map(drop).map_err(|refusal| refused(board, refusal));
-    call.studio.defects.guard(Defect::RouteSkipsDrc, legal)?;
+    call.service.defects.guard(Defect::RouteSkipsDrc, legal)?;
     let summary = format!("Route {} from {} to {}", quoted(net.name()), quoted(&path.from), quoted(&path.to));
     Ok(Plan::edit(summary, design.document.with_refill(copper.into_iter().map(Edit::Add).collect())?))
 }
@@ -103,7 +104,7 @@ fn breaks_rules(board: &Board, violations: &[Violation]) -> Refusal {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Delete {
+struct DeleteRouting {
     /// Every trace and via of these nets
     #[schemars(length(max = 5_000))]
     nets: Option<Vec<String>>,
@@ -114,9 +115,10 @@ struct Delete {
     reason: Option<Reason>,
 }
 
-fn delete(call: &Call<'_>, input: Delete) -> Result<Plan> {
+fn delete(call: &Call<'_>, input: DeleteRouting) -> Result<Plan> {
     let design = call.design()?;
-    let (board, mut problems) = (design.document.board(), Problems::default());
+    let board = design.document.board();
+    let mut problems = Problems::default();
     let known = board.nets();
     let nets: BTreeSet<Net> =
         input.nets.iter().flatten().filter_map(|name| problems.take(geometry::net(&known, name))).collect();

@@ -53,7 +53,9 @@ type Check = fn(Mm, &str, &mut Problems) -> i64;
 fn set_rules(call: &Call<'_>, input: SetRules) -> Result<Plan> {
     let design = call.design()?;
     let board = design.document.board();
-    let (mut rules, mut problems, mut changes) = (board.rules().clone(), Problems::default(), Vec::new());
+    let mut rules = board.rules().clone();
+    let mut problems = Problems::default();
+    let mut changes = Vec::new();
     let limits: [(_, _, _, Check); 5] = [
         ("minClearanceMm", input.min_clearance_mm, &mut rules.min_clearance, Mm::gap),
         ("minTrackWidthMm", input.min_track_width_mm, &mut rules.min_track_width, Mm::size),

@@ -14,11 +14,11 @@ pub(super) fn of<Arguments: JsonSchema>() -> Value {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
-    let generator = settings.with_transform(RecursiveTransform(tidy)).into_generator();
+    let generator = settings.with_transform(RecursiveTransform(normalize)).into_generator();
     generator.into_root_schema_for::<Arguments>().to_value()
 }
 
-fn tidy(schema: &mut Schema) {
+fn normalize(schema: &mut Schema) {
     schema.remove("title");
     // Rust's number types are no formats that a client knows.
     schema.remove("format");

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::tool::{Tier, Tool, Waiting, parse};
-use super::watch::Watch;
+use super::control::CallControl;
+use super::tool::{OutcomeFuture, Tier, Tool, parse};
 use crate::app::App;
 use crate::model::Actor;
 use crate::outcome::{Code, Outcome, Problems, Result};
@@ -16,9 +16,9 @@ use crate::text::quoted;
 
 pub(super) fn tools() -> Vec<Tool> {
     vec![
-        Tool::waits::<Request<Reading>>("supplier_read", Tier::SupplierRead, read)
+        Tool::waits::<Request<ReadAction>>("supplier_read", Tier::SupplierRead, read)
             .about("Ask the supplier", "Actions: quote (params mpn and quantity), stock (params mpn), orders (no params)."),
-        Tool::waits::<Request<Doing>>("supplier_do", Tier::SupplierWrite, act).about(
+        Tool::waits::<Request<WriteAction>>("supplier_do", Tier::SupplierWrite, act).about(
             "Order from the supplier",
             "Actions: place_order (params mpn and quantity). It spends money and is never retried: after a failure, list the orders before you try again.",
         ),
@@ -27,7 +27,7 @@ pub(super) fn tools() -> Vec<Tool> {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Reading {
+enum ReadAction {
     Quote,
     Stock,
     Orders,
@@ -35,7 +35,7 @@ enum Reading {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Doing {
+enum WriteAction {
     PlaceOrder,
 }
 
@@ -57,7 +57,8 @@ struct Params {
 impl<Action> Request<Action> {
     /// The part number and quantity, of which the action takes exactly those named.
     fn params(self, takes: &[&str]) -> Result<(String, u32)> {
-        let (Params { mpn, quantity }, mut problems) = (self.params.unwrap_or_default(), Problems::default());
+        let Params { mpn, quantity } = self.params.unwrap_or_default();
+        let mut problems = Problems::default();
         for (key, given) in [("mpn", mpn.is_some()), ("quantity", quantity.is_some())] {
             let fault = if given { "takes no" } else { "needs" };
             problems.require(given == takes.contains(&key), format!("this action {fault} params.{key}"));
@@ -70,26 +71,26 @@ fn supplier(app: &App) -> Result<&Supplier> {
     app.supplier.as_ref().ok_or_else(|| Code::Forbidden.because("The server was started without --supplier."))
 }
 
-fn read<'a>(app: &'a Arc<App>, _: &'a Actor, arguments: Value, watch: Watch) -> Waiting<'a> {
+fn read<'a>(app: &'a Arc<App>, _: &'a Actor, arguments: Value, control: CallControl) -> OutcomeFuture<'a> {
     Box::pin(async move {
         tokio::select! {
             outcome = look_up(supplier(app)?, parse(arguments)?) => outcome,
-            () = watch.stopped() => Err(super::watch::stopped()),
+            () = control.stopped() => Err(super::control::stopped()),
         }
     })
 }
 
-async fn look_up(supplier: &Supplier, request: Request<Reading>) -> Result<Outcome> {
+async fn look_up(supplier: &Supplier, request: Request<ReadAction>) -> Result<Outcome> {
     match request.action {
-        Reading::Quote => {
+        ReadAction::Quote => {
             let (mpn, quantity) = request.params(&["mpn", "quantity"])?;
             quote(&supplier.catalogue().await?, &mpn, quantity)
         }
-        Reading::Stock => {
+        ReadAction::Stock => {
             let (mpn, _) = request.params(&["mpn"])?;
             Ok(Outcome::new(format!("The stock of {}.", quoted(&mpn)), supplier.get(&["stock", &mpn]).await?))
         }
-        Reading::Orders => {
+        ReadAction::Orders => {
             request.params(&[])?;
             Ok(Outcome::new("The orders so far.", supplier.get(&["orders"]).await?))
         }
@@ -107,11 +108,11 @@ fn quote(catalogue: &Value, mpn: &str, quantity: u32) -> Result<Outcome> {
     Ok(Outcome::new(format!("{quantity} of {} cost {total} cents.", quoted(mpn)), data))
 }
 
-/// It does not heed cancellation: an order that has left must be seen through, so that it is audited.
-fn act<'a>(app: &'a Arc<App>, _: &'a Actor, arguments: Value, _: Watch) -> Waiting<'a> {
+/// It ignores cancellation: an order that has left must be seen through, so that it is audited.
+fn act<'a>(app: &'a Arc<App>, _: &'a Actor, arguments: Value, _: CallControl) -> OutcomeFuture<'a> {
     Box::pin(async move {
-        let request: Request<Doing> = parse(arguments)?;
-        let Doing::PlaceOrder = request.action;
+        let request: Request<WriteAction> = parse(arguments)?;
+        let WriteAction::PlaceOrder = request.action;
         let (mpn, quantity) = request.params(&["mpn", "quantity"])?;
         let order = supplier(app)?.order(&json!({ "mpn": mpn, "quantity": quantity })).await?;
         Ok(Outcome::new(format!("Ordered {quantity} of {}.", quoted(&mpn)), json!({ "order": order })))

@@ -9,12 +9,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::arguments::NoArguments;
+use super::control::CallControl;
 use super::schema;
-use super::watch::Watch;
 use crate::app::App;
 use crate::model::{Actor, Approval, Plan};
 use crate::outcome::{Code, Outcome, Result};
-use crate::studio::{CallRecord, Design, Studio, Write};
+use crate::service::{CallRecord, Design, DesignService, Write};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Tier {
@@ -56,23 +56,23 @@ impl Tier {
 
 /// What a tool's code gets beside its arguments.
 pub(super) struct Call<'a> {
-    pub studio: &'a Studio,
+    pub service: &'a DesignService,
     pub actor: &'a Actor,
     pub record: &'a CallRecord,
     /// The design that the call named or, for a write, whose lock it holds.
     design_id: Option<&'a str>,
-    pub watch: &'a Watch,
+    pub control: &'a CallControl,
 }
 
 impl Call<'_> {
     pub fn design(&self) -> Result<Arc<Design>> {
-        self.studio.design(self.actor, self.design_id)
+        self.service.design(self.actor, self.design_id)
     }
 }
 
 type Step<T> = Box<dyn Fn(&Call<'_>, Value) -> Result<T> + Send + Sync>;
-pub(super) type Waiting<'a> = BoxFuture<'a, Result<Outcome>>;
-type Waiter = for<'a> fn(&'a Arc<App>, &'a Actor, Value, Watch) -> Waiting<'a>;
+pub(super) type OutcomeFuture<'a> = BoxFuture<'a, Result<Outcome>>;
+type AsyncBody = for<'a> fn(&'a Arc<App>, &'a Actor, Value, CallControl) -> OutcomeFuture<'a>;
 
 enum Body {
     Reads(Step<Outcome>),
@@ -80,7 +80,7 @@ enum Body {
     /// Is worked out once for each revision of a design, and then needs no thread.
     Summarises(fn(&Design) -> Outcome),
     /// Waits for something outside, so it must not hold a thread.
-    Waits(Waiter),
+    Waits(AsyncBody),
 }
 
 pub(crate) struct Tool {
@@ -142,7 +142,7 @@ impl Tool {
         Self::new::<NoArguments>(name, Tier::Read, Body::Summarises(summary)).on_design()
     }
 
-    pub(super) fn waits<A: JsonSchema>(name: &'static str, tier: Tier, wait: Waiter) -> Self {
+    pub(super) fn waits<A: JsonSchema>(name: &'static str, tier: Tier, wait: AsyncBody) -> Self {
         Self::new::<A>(name, tier, Body::Waits(wait))
     }
 
@@ -165,7 +165,7 @@ impl Tool {
     }
 
     pub fn is_offered(&self, app: &App) -> bool {
-        (app.studio.writes() || !self.tier.writes())
+        (app.service.writes() || !self.tier.writes())
             && (app.supplier.is_some() || !self.tier.needs_supplier())
     }
 
@@ -176,7 +176,7 @@ impl Tool {
 
     /// Refuses a call that is switched off, or whose arguments do not fit the schema.
     pub fn admit(&self, app: &App, actor: &Actor, arguments: &Value) -> Result<()> {
-        if self.tier.writes() && !app.studio.writes() && !actor.is_operator() {
+        if self.tier.writes() && !app.service.writes() && !actor.is_operator() {
             return Err(
                 Code::WritesDisabled.because("Writes are switched off. Ask the operator to switch them on.")
             );
@@ -193,50 +193,55 @@ impl Tool {
         app: &Arc<App>,
         record: &Arc<CallRecord>,
         arguments: Value,
-        watch: Watch,
+        control: CallControl,
     ) -> Result<Outcome> {
         let actor = &record.actor;
         if let Body::Waits(wait) = self.body {
-            let outcome = wait(app, actor, arguments, watch).await.unwrap_or_else(Outcome::from);
+            let outcome = wait(app, actor, arguments, control).await.unwrap_or_else(Outcome::from);
             if self.tier.writes() {
-                let (record, outcome) = (record.clone(), outcome.clone());
+                let record = record.clone();
+                let outcome = outcome.clone();
                 // The order has left, so its sender must hear of it even if the disk is full.
-                let _ = app.blocking(move |studio| studio.audit_effect(&record, outcome)).await;
+                let _ = app.blocking(move |service| service.audit_effect(&record, outcome)).await;
             }
             return Ok(outcome);
         } else if let Body::Summarises(_) = self.body
-            && let Some(design) = app.studio.cached_design(actor, arguments["designId"].as_str())
+            && let Some(design) = app.service.cached_design(actor, arguments["designId"].as_str())
             && let Some(known) = design.summary.get()
         {
             return Ok(known.clone());
         }
         let record = record.clone();
-        let for_work = watch.clone();
-        watch.over(app.blocking(move |studio| self.run(studio, &record, arguments, &for_work))).await
+        let for_work = control.clone();
+        control
+            .relay_stop(app.blocking(move |service| self.run(service, &record, arguments, &for_work)))
+            .await
     }
 
     pub fn run(
         &self,
-        studio: &Studio,
+        service: &DesignService,
         record: &CallRecord,
         mut arguments: Value,
-        watch: &Watch,
+        control: &CallControl,
     ) -> Result<Outcome> {
         let actor = &record.actor;
         let mut take =
             |key: &str| arguments.as_object_mut().and_then(|all| all.shift_remove(key)).unwrap_or_default();
-        let (named, action_id, dry_run) = (take("designId"), take("action_id"), take("dry_run"));
+        let named = take("designId");
+        let action_id = take("action_id");
+        let dry_run = take("dry_run");
         match &self.body {
             Body::Reads(read) => {
-                read(&Call { studio, actor, record, design_id: named.as_str(), watch }, arguments)
+                read(&Call { service, actor, record, design_id: named.as_str(), control }, arguments)
             }
             Body::Summarises(summary) => {
-                let design = studio.design(actor, named.as_str())?;
+                let design = service.design(actor, named.as_str())?;
                 Ok(design.summary.get_or_init(|| summary(&design)).clone())
             }
             Body::Plans(plan) => {
                 let design =
-                    self.takes_design.then(|| studio.design_id(actor, named.as_str())).transpose()?;
+                    self.takes_design.then(|| service.design_id(actor, named.as_str())).transpose()?;
                 let write = Write {
                     call: record,
                     arguments: &arguments,
@@ -245,9 +250,12 @@ impl Tool {
                     dry_run: dry_run == true,
                     approval: self.tier.approval(),
                 };
-                studio.submit(&write, || {
-                    watch.still_wanted()?;
-                    plan(&Call { studio, actor, record, design_id: write.design, watch }, arguments.clone())
+                service.submit(&write, || {
+                    control.ensure_not_cancelled()?;
+                    plan(
+                        &Call { service, actor, record, design_id: write.design, control },
+                        arguments.clone(),
+                    )
                 })
             }
             Body::Waits(_) => Err(Code::InvalidInput.because("This tool needs a running server.")),

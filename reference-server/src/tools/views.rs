@@ -8,11 +8,11 @@ use mcprove_pcb::geometry::{Nm, Point, Rect, to_mm};
 use mcprove_pcb::render::{self, View};
 use serde_json::{Value, json};
 
-use super::geometry::{layer_names, spot};
+use super::geometry::{layer_names, position};
 use crate::model::Proposal;
 use crate::outcome::{Outcome, Result};
+use crate::service::{Design, DesignService};
 use crate::store::threads::RESOLVED;
-use crate::studio::{Design, Studio};
 use crate::text::count;
 
 /// How far from a comment something still counts as being there.
@@ -36,7 +36,7 @@ pub(crate) fn bom(design: &Design) -> Value {
 pub(crate) fn drc_report(design: &Design) -> Value {
     let document = &design.document;
     let violations: Value = document.report.all().map(|one| violation(document.board(), one)).collect();
-    json!({ "revision": design.heading.revision, "drc": document.counts(), "violations": violations, "notes": document.caveats() })
+    json!({ "revision": design.info.revision, "drc": document.counts(), "violations": violations, "notes": document.caveats() })
 }
 
 /// Where the page after this one starts, and the warning that says so.
@@ -63,7 +63,7 @@ pub(super) fn violation(board: &Board, violation: &Violation) -> Value {
         "status": violation.status,
         "short": violation.short,
         "message": violation.message,
-        "at": spot(violation.at),
+        "at": position(violation.at),
         "items": items.collect::<Value>(),
         "waivedBecause": board.waivers().get(&violation.id),
     })
@@ -97,21 +97,21 @@ pub(super) fn track((id, track): (ItemId, &Track)) -> Value {
         "net": name(&track.net),
         "layer": track.layer,
         "widthMm": to_mm(track.width),
-        "start": spot(track.start),
-        "end": spot(track.end),
+        "start": position(track.start),
+        "end": position(track.end),
     });
     if let Some(mid) = track.mid {
-        view["arcThrough"] = spot(mid);
+        view["arcThrough"] = position(mid);
     }
     view
 }
 
 pub(super) fn via((id, via): (ItemId, &Via)) -> Value {
-    json!({ "id": id, "net": name(&via.net), "at": spot(via.at), "diameterMm": to_mm(via.diameter), "drillMm": to_mm(via.drill) })
+    json!({ "id": id, "net": name(&via.net), "at": position(via.at), "diameterMm": to_mm(via.diameter), "drillMm": to_mm(via.drill) })
 }
 
 fn outline(rings: &[Vec<Point>]) -> Value {
-    rings.iter().take(1).flatten().copied().map(spot).collect()
+    rings.iter().take(1).flatten().copied().map(position).collect()
 }
 
 pub(super) fn zone(board: &Board, (id, zone): (ItemId, &Zone)) -> Value {
@@ -155,8 +155,8 @@ pub(crate) fn proposal(proposal: &Proposal) -> Outcome {
     Outcome { ok: true, error: None, data, ..outcome }
 }
 
-pub(crate) fn threads(studio: &Studio, design: &Design, with_resolved: bool) -> Result<Outcome> {
-    let mut threads = studio.threads(design)?;
+pub(crate) fn threads(service: &DesignService, design: &Design, with_resolved: bool) -> Result<Outcome> {
+    let mut threads = service.threads(design)?;
     threads.retain(|(thread, _)| with_resolved || thread.status != RESOLVED);
     let views = threads.iter().map(|(thread, messages)| {
         json!({
@@ -165,7 +165,7 @@ pub(crate) fn threads(studio: &Studio, design: &Design, with_resolved: bool) -> 
             "xMm": to_mm(thread.at.x),
             "yMm": to_mm(thread.at.y),
             "messages": messages,
-            "thereNow": there_now(design, thread.at),
+            "thereNow": items_near(design, thread.at),
         })
     });
     Ok(Outcome::new(
@@ -174,7 +174,7 @@ pub(crate) fn threads(studio: &Studio, design: &Design, with_resolved: bool) -> 
     ))
 }
 
-fn there_now(design: &Design, place: Point) -> Value {
+fn items_near(design: &Design, place: Point) -> Value {
     let board = design.document.board();
     let is_near = |point: Point| point.distance(place) <= NEARBY as f64;
     let touches = |part: &&Footprint| {
@@ -195,7 +195,8 @@ fn there_now(design: &Design, place: Point) -> Value {
 
 /// The point of a track's chord that is nearest to a place.
 fn nearest_on(track: &Track, place: Point) -> Point {
-    let (along, towards) = (track.end - track.start, place - track.start);
+    let along = track.end - track.start;
+    let towards = place - track.start;
     let dot = |a: Point, b: Point| a.x as f64 * b.x as f64 + a.y as f64 * b.y as f64;
     let share = (dot(along, towards) / dot(along, along).max(1.0)).clamp(0.0, 1.0);
     track.start + Point::new((along.x as f64 * share) as Nm, (along.y as f64 * share) as Nm)

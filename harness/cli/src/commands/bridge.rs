@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut config = bridge::Config::new(args.port_file);
+    let mut config = bridge::BridgeConfig::new(args.port_file);
     config.client = args.client;
     config.instance = args.instance;
     let defects = args.defects.iter().flat_map(|names| names.split_terminator(','));

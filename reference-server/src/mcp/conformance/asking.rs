@@ -28,15 +28,15 @@ pub(super) struct Retry {
 #[derive(Default, Serialize, Deserialize)]
 struct Answers(Map<String, Value>);
 
-pub(super) struct Asker(RequestStateCodec);
+pub(super) struct InputRequester(RequestStateCodec);
 
-impl Asker {
+impl InputRequester {
     pub fn new() -> Self {
         Self(RequestStateCodec::new_unchecked(rand::random::<[u8; 32]>()))
     }
 
     /// Asks the fixture's questions, and hands `finish` a sentence with the answers.
-    pub async fn converse(
+    pub async fn ask_all(
         &self,
         exchange: &Exchange,
         fixture: &str,
@@ -123,9 +123,9 @@ fn possible_rounds(
 ) -> Result<Vec<Vec<Question>>, ErrorData> {
     let mut rounds = forms::rounds(fixture, arguments);
     if fixture.ends_with("_capabilities") {
-        rounds
-            .iter_mut()
-            .for_each(|round| round.retain(|(_, request)| can_answer(exchange, fixture, request)));
+        for round in &mut rounds {
+            round.retain(|(_, request)| can_answer(exchange, fixture, request));
+        }
     }
     let beyond = rounds.iter().flatten().filter(|(_, request)| !can_answer(exchange, fixture, request));
     let missing: Map<_, _> = beyond.map(|(_, request)| (capability(request).to_owned(), json!({}))).collect();

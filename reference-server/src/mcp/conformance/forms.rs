@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::mcp::prompts::user_says;
+use crate::mcp::prompt::user_says;
 use crate::mcp::text_block;
 
 /// A key, and the request that goes under it.

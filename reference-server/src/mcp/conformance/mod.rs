@@ -11,12 +11,12 @@ use rmcp::model::{CallToolRequestParams, GetPromptRequestParams, LoggingLevel};
 use serde_json::{Value, json};
 
 use super::exchange::Exchange;
-use super::prompts::{Argument, Prompt, user_says};
+use super::prompt::{Argument, Prompt, user_says};
 use super::{Answer, text_block};
 use crate::app::App;
 use crate::config::Profile;
-use crate::studio::Event;
-use asking::{Asker, Retry};
+use crate::service::Event;
+use asking::{InputRequester, Retry};
 
 const STEP: Duration = Duration::from_millis(50);
 
@@ -89,13 +89,13 @@ const PROMPTS: [Prompt; 5] = [
 ];
 
 pub(super) struct Fixtures {
-    asker: Asker,
+    requester: InputRequester,
 }
 
 impl Fixtures {
     /// The fixtures, if this server offers them.
     pub(super) fn of(app: &App) -> Option<&'static Self> {
-        static FIXTURES: LazyLock<Fixtures> = LazyLock::new(|| Fixtures { asker: Asker::new() });
+        static FIXTURES: LazyLock<Fixtures> = LazyLock::new(|| Fixtures { requester: InputRequester::new() });
         (app.profile == Profile::Conformance).then(|| &*FIXTURES)
     }
 
@@ -108,7 +108,8 @@ impl Fixtures {
     }
 
     pub(super) async fn call(&self, exchange: &Exchange, request: CallToolRequestParams) -> Answer {
-        let (name, arguments) = (request.name.as_ref(), json!(request.arguments.unwrap_or_default()));
+        let name = request.name.as_ref();
+        let arguments = json!(request.arguments.unwrap_or_default());
         let schema = self.tool(name).map(|mut tool| tool["inputSchema"].take()).unwrap_or_default();
         if let Err(problem) = jsonschema::validate(&schema, &arguments) {
             return Ok(failure(&problem.masked().to_string()));
@@ -139,7 +140,7 @@ impl Fixtures {
             _ => {
                 let retry = Retry { responses: request.input_responses, state: request.request_state };
                 let finish = |said: String| json!({ "content": [text_block(&said)] });
-                return match self.asker.converse(exchange, name, &arguments, retry, finish).await {
+                return match self.requester.ask_all(exchange, name, &arguments, retry, finish).await {
                     Err(error) if !exchange.revision.is_modern() => Ok(failure(&error.message)),
                     answer => answer,
                 };
@@ -184,7 +185,7 @@ impl Fixtures {
                     state: request.request_state.clone(),
                 };
                 let finish = |said: String| messages(vec![text_block(&format!("{} {said}", prompt.text))]);
-                return match self.asker.converse(exchange, prompt.name, &arguments, retry, finish).await {
+                return match self.requester.ask_all(exchange, prompt.name, &arguments, retry, finish).await {
                     Err(_) if !exchange.revision.is_modern() => Ok(finish("none".to_owned())),
                     answer => answer,
                 };
@@ -230,7 +231,7 @@ fn failure(message: &str) -> Value {
 }
 
 fn announce(exchange: &Exchange, event: Event) -> Value {
-    exchange.app.studio.announce(event);
+    exchange.app.service.announce(event);
     text_block("Announced.")
 }
 

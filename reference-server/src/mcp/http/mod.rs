@@ -19,8 +19,8 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::Value;
 
 use super::handler::Handler;
+use super::precheck::{self, Kind, Rejection};
 use super::revision::Revision;
-use super::screen::{self, Kind, Rejection};
 use crate::access::{Claim, header_text};
 use crate::app::App;
 use crate::lines::MESSAGE_LIMIT;
@@ -67,7 +67,7 @@ async fn mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Respons
         let rejection = Rejection::too_long(&[]).response();
         return (StatusCode::PAYLOAD_TOO_LARGE, Json(rejection)).into_response();
     };
-    let response = match screen::parse(&bytes) {
+    let response = match precheck::parse(&bytes) {
         Ok(Value::Array(messages)) => endpoint.batch(parts, messages).await,
         Ok(message) => endpoint.single(parts, &message, bytes).await,
         Err(rejection) => Err(rejection),
@@ -95,7 +95,7 @@ impl Endpoint {
     }
 
     async fn single(&self, parts: Parts, message: &Value, bytes: Bytes) -> Result<Response, Rejection> {
-        match screen::message(message) {
+        match precheck::message(message) {
             // Before 2026-07-28, only the body says that params are wrong.
             Err(rejection) if rejection.code == ErrorCode::INVALID_PARAMS && !is_modern(&parts, message) => {
                 return Ok(Json(rejection.response()).into_response());
@@ -121,7 +121,7 @@ impl Endpoint {
             _ => header_text(&parts.headers, "mcp-protocol-version")
                 .map_or(Some(Revision::V2025_03_26), Revision::parse),
         };
-        screen::batch(&messages, revision == Some(Revision::V2025_03_26))?;
+        precheck::batch(&messages, revision == Some(Revision::V2025_03_26))?;
         let members = messages.iter().map(|message| self.member(parts.clone(), message));
         let responses: Vec<Value> = join_all(members).await.into_iter().flatten().collect();
         if responses.is_empty() {
@@ -131,7 +131,7 @@ impl Endpoint {
     }
 
     async fn member(&self, parts: Parts, message: &Value) -> Option<Value> {
-        let kind = match screen::message(message) {
+        let kind = match precheck::message(message) {
             Ok(kind) => kind,
             Err(rejection) => return Some(rejection.response()),
         };
@@ -146,7 +146,7 @@ impl Endpoint {
 }
 
 fn is_modern(parts: &Parts, message: &Value) -> bool {
-    let in_body = message["params"]["_meta"][screen::VERSION_KEY].as_str();
+    let in_body = message["params"]["_meta"][precheck::VERSION_KEY].as_str();
     let version = header_text(&parts.headers, "mcp-protocol-version").or(in_body);
     version.and_then(Revision::parse).is_some_and(Revision::is_modern)
 }

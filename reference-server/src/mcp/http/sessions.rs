@@ -70,14 +70,15 @@ impl Sessions {
 
 impl SessionManager for Sessions {
     type Error = Ended;
-    type Transport = Transport;
+    type Transport = SessionTransport;
 
-    async fn create_session(&self) -> Result<(SessionId, Transport), Ended> {
+    async fn create_session(&self) -> Result<(SessionId, SessionTransport), Ended> {
         let (inbox, incoming) = mpsc::channel(16);
-        let (id, streams) = (session_id(), Streams::default());
+        let id = session_id();
+        let streams = Streams::default();
         let session = Session { inbox, streams: streams.clone(), last_used: Instant::now() };
         self.0.lock().insert(id.clone(), session);
-        Ok((id, Transport { incoming, streams }))
+        Ok((id, SessionTransport { incoming, streams }))
     }
 
     async fn initialize_session(
@@ -152,12 +153,12 @@ impl SessionManager for Sessions {
     }
 }
 
-pub(crate) struct Transport {
+pub(crate) struct SessionTransport {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
     streams: Streams,
 }
 
-impl rmcp::transport::Transport<RoleServer> for Transport {
+impl rmcp::transport::Transport<RoleServer> for SessionTransport {
     type Error = Infallible;
 
     fn send(
@@ -177,7 +178,7 @@ impl rmcp::transport::Transport<RoleServer> for Transport {
     }
 }
 
-impl Drop for Transport {
+impl Drop for SessionTransport {
     fn drop(&mut self) {
         self.streams.end_all();
     }

@@ -28,14 +28,14 @@ const EVENTS_KEPT: usize = 256;
 const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Purpose {
+enum StreamKind {
     Request,
     Standalone,
     Ended,
 }
 
 struct Log {
-    purpose: Purpose,
+    kind: StreamKind,
     request: Option<RequestId>,
     /// Numbered from 1; 0 is the priming event.
     events: VecDeque<(u64, ServerSseMessage)>,
@@ -59,7 +59,7 @@ impl Log {
     }
 
     fn end(&mut self) {
-        (self.purpose, self.request, self.reader) = (Purpose::Ended, None, None);
+        (self.kind, self.request, self.reader) = (StreamKind::Ended, None, None);
     }
 }
 
@@ -73,13 +73,13 @@ struct Logs {
 }
 
 impl Logs {
-    fn having(&self, purpose: Purpose) -> Vec<u64> {
-        let matching = self.by_stream.iter().filter(|(_, log)| log.purpose == purpose);
+    fn having(&self, kind: StreamKind) -> Vec<u64> {
+        let matching = self.by_stream.iter().filter(|(_, log)| log.kind == kind);
         matching.map(|(stream, _)| *stream).collect()
     }
 
-    fn keep_newest(&mut self, purpose: Purpose, limit: usize) {
-        for stream in self.having(purpose).iter().rev().skip(limit) {
+    fn keep_newest(&mut self, kind: StreamKind, limit: usize) {
+        for stream in self.having(kind).iter().rev().skip(limit) {
             self.by_stream.remove(stream);
         }
     }
@@ -88,33 +88,35 @@ impl Logs {
         self.by_stream.iter_mut().find(|(_, log)| log.request.as_ref() == Some(id))
     }
 
-    fn open(&mut self, request: Option<RequestId>) -> Events {
+    fn open(&mut self, request: Option<RequestId>) -> EventStream {
         self.opened += 1;
-        let purpose = if request.is_some() { Purpose::Request } else { Purpose::Standalone };
-        let log = Log { purpose, request, events: VecDeque::new(), reader: None };
+        let kind = if request.is_some() { StreamKind::Request } else { StreamKind::Standalone };
+        let log = Log { kind, request, events: VecDeque::new(), reader: None };
         self.by_stream.insert(self.opened, log);
-        self.keep_newest(Purpose::Ended, ENDED_KEPT);
-        self.keep_newest(Purpose::Standalone, STANDALONE_LIMIT);
+        self.keep_newest(StreamKind::Ended, ENDED_KEPT);
+        self.keep_newest(StreamKind::Standalone, STANDALONE_LIMIT);
         let primes = self.revision >= Some(Revision::V2025_11_25);
         let priming = primes.then(|| ServerSseMessage::priming(format!("{}-0", self.opened), RETRY));
         self.attach(self.opened, priming.into_iter().collect())
     }
 
     /// Makes the caller the stream's only reader.
-    fn attach(&mut self, stream: u64, first: Vec<ServerSseMessage>) -> Events {
+    fn attach(&mut self, stream: u64, first: Vec<ServerSseMessage>) -> EventStream {
         let (sender, rest) = mpsc::channel(EVENTS_KEPT);
         if let Some(log) = self.by_stream.get_mut(&stream) {
-            log.reader = (log.purpose != Purpose::Ended).then_some(sender);
-            if log.purpose == Purpose::Standalone {
-                self.backlog.drain(..).for_each(|message| log.push(stream, message));
+            log.reader = (log.kind != StreamKind::Ended).then_some(sender);
+            if log.kind == StreamKind::Standalone {
+                for message in self.backlog.drain(..) {
+                    log.push(stream, message);
+                }
             }
         }
-        Events { first, rest }
+        EventStream { first, rest }
     }
 
     fn announce(&mut self, message: ServerJsonRpcMessage) {
         let mut newest_first = self.by_stream.iter_mut().rev();
-        match newest_first.find(|(_, log)| log.purpose == Purpose::Standalone && log.is_read()) {
+        match newest_first.find(|(_, log)| log.kind == StreamKind::Standalone && log.is_read()) {
             Some((stream, log)) => log.push(*stream, message),
             None => {
                 if self.backlog.len() == EVENTS_KEPT {
@@ -126,12 +128,12 @@ impl Logs {
     }
 }
 
-struct Events {
+struct EventStream {
     first: Vec<ServerSseMessage>,
     rest: mpsc::Receiver<ServerSseMessage>,
 }
 
-impl Events {
+impl EventStream {
     fn into_stream(mut self) -> impl Stream<Item = ServerSseMessage> + Send + Sync + use<> {
         let first = stream::iter(std::mem::take(&mut self.first));
         first.chain(stream::poll_fn(move |context| self.rest.poll_recv(context)))
@@ -152,7 +154,7 @@ impl Streams {
 
     pub fn in_use(&self) -> bool {
         let logs = self.0.lock();
-        logs.by_stream.values().any(|log| log.purpose == Purpose::Request || log.is_read())
+        logs.by_stream.values().any(|log| log.kind == StreamKind::Request || log.is_read())
     }
 
     pub fn open_for(
@@ -165,7 +167,7 @@ impl Streams {
             "this session is already initialized"
         } else if logs.of_request(&request.id).is_some() {
             "a request with this id is still running"
-        } else if logs.having(Purpose::Request).len() >= REQUEST_LIMIT {
+        } else if logs.having(StreamKind::Request).len() >= REQUEST_LIMIT {
             "a session runs at most 256 requests at once"
         } else {
             return Ok(logs.open(Some(request.id.clone())).into_stream());

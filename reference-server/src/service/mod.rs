@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
-pub(crate) use actors::Spending;
+pub(crate) use actors::BudgetKind;
 pub(crate) use audit::CallRecord;
 pub(crate) use designs::{Design, SAMPLE};
 pub(crate) use document::Document;
@@ -54,7 +54,7 @@ pub(crate) enum Event {
     OperatorPageChanged,
 }
 
-pub(crate) struct Studio {
+pub(crate) struct DesignService {
     pub defects: Defects,
     pub notes: Notes,
     /// The only folder that boards are imported from.
@@ -70,7 +70,7 @@ pub(crate) struct Studio {
     focus: Mutex<Option<String>>,
 }
 
-impl Studio {
+impl DesignService {
     /// Starts with writes off and the library not yet loaded.
     pub fn new(
         store: Store,
@@ -81,7 +81,7 @@ impl Studio {
         defects: Defects,
     ) -> Result<Self> {
         audit_log.continue_after(store.read(crate::store::audit::last_number)?);
-        let studio = Self {
+        let service = Self {
             defects,
             notes,
             boards,
@@ -95,8 +95,8 @@ impl Studio {
             budget: AtomicU32::new(BUDGET),
             focus: Mutex::default(),
         };
-        studio.load_tokens()?;
-        Ok(studio)
+        service.load_tokens()?;
+        Ok(service)
     }
 
     pub fn close(&self) -> Result<()> {
@@ -144,7 +144,7 @@ impl Studio {
     }
 
     pub fn set_focus(&self, design: &Design) {
-        *self.focus.lock() = Some(design.heading.id.clone());
+        *self.focus.lock() = Some(design.info.id.clone());
         self.announce(Event::OperatorPageChanged);
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{CallRecord, Studio};
+use super::{CallRecord, DesignService};
 use crate::defects::Defect;
 use crate::model::{Actor, Approval, Effect, Plan, Proposal};
 use crate::outcome::{Code, Outcome, Refusal, Result, Status};
@@ -13,7 +13,7 @@ fn no_such_proposal() -> Refusal {
     Code::NotFound.because("There is no such proposal.")
 }
 
-impl Studio {
+impl DesignService {
     /// Another actor's proposal looks exactly like one that does not exist.
     pub fn proposal(&self, actor: &Actor, id: &str) -> Result<Proposal> {
         let proposal = self.any_proposal(id)?;
@@ -85,7 +85,7 @@ impl Studio {
         let lock = self.locks.of(design.as_deref(), &actor);
         let _guard = lock.lock_writes()?;
         let mut proposal = self.any_proposal(id)?;
-        let Some(plan) = proposal.plan.take().filter(|_| proposal.outcome.status == Status::Pending) else {
+        let (Status::Pending, Some(plan)) = (proposal.outcome.status, proposal.plan.take()) else {
             let applied = || Code::Conflict.because("This proposal has already been applied.");
             return Err(proposal.outcome.error.unwrap_or_else(applied));
         };
@@ -97,8 +97,8 @@ impl Studio {
         if let Effect::DeleteComponent { id, .. } = &plan.effect {
             return Ok(self.components(&proposal.actor)?.get(id).map(|component| component.source_rev));
         }
-        let heading = self.heading(proposal.design.as_deref().unwrap_or_default())?;
-        Ok(heading.map(|heading| heading.revision))
+        let info = self.design_info(proposal.design.as_deref().unwrap_or_default())?;
+        Ok(info.map(|info| info.revision))
     }
 
     fn ensure_current(&self, proposal: &Proposal, plan: &Plan) -> Result<()> {

@@ -3,7 +3,7 @@
 use mcprove_pcb::geometry::Point;
 use serde_json::{Value, json};
 
-use super::{CallRecord, Design, Studio};
+use super::{CallRecord, Design, DesignService};
 use crate::defects::Defect;
 use crate::model::Actor;
 use crate::outcome::{Code, Outcome, Refusal, Result};
@@ -15,23 +15,22 @@ fn no_such_thread() -> Refusal {
     Code::NotFound.because("There is no such thread. See review_comments.")
 }
 
-impl Studio {
+impl DesignService {
     pub fn threads(&self, design: &Design) -> Result<Vec<(Thread, Vec<Message>)>> {
         self.store.read(|db| {
             let with_messages =
                 |thread: Thread| threads::messages(db, &thread.id).map(|messages| (thread, messages));
-            threads::of_design(db, &design.heading.id)?.into_iter().map(with_messages).collect()
+            threads::of_design(db, &design.info.id)?.into_iter().map(with_messages).collect()
         })
     }
 
     pub fn thread(&self, design: &Design, id: &str) -> Result<Thread> {
         let found = self.store.read(|db| threads::find(db, id))?;
-        found.filter(|thread| thread.design == design.heading.id).ok_or_else(no_such_thread)
+        found.filter(|thread| thread.design == design.info.id).ok_or_else(no_such_thread)
     }
 
     pub fn open_thread(&self, call: &CallRecord, design: &Design, at: Point, text: &str) -> Result<Outcome> {
-        let thread =
-            Thread { id: new_id("t"), design: design.heading.id.clone(), at, status: OPEN.to_owned() };
+        let thread = Thread { id: new_id("t"), design: design.info.id.clone(), at, status: OPEN.to_owned() };
         self.write(call, |db| {
             threads::insert(db, &thread)?;
             threads::add_message(db, &thread.id, &call.actor.name, text)?;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{CallRecord, Event, Studio};
+use super::{CallRecord, DesignService, Event};
 use crate::defects::Defect;
 use crate::model::Actor;
 use crate::outcome::{Code, Outcome, Result};
@@ -11,12 +11,12 @@ use crate::store::{Db, proposals};
 
 /// The two things of which an actor has a budget.
 #[derive(Clone, Copy)]
-pub(crate) enum Spending {
+pub(crate) enum BudgetKind {
     Fork,
     Delegation,
 }
 
-impl Studio {
+impl DesignService {
     pub fn actors(&self) -> Result<Vec<Binding>> {
         self.store.read(actors::all)
     }
@@ -60,20 +60,20 @@ impl Studio {
     }
 
     /// Refuses an actor that may not fork or delegate any more.
-    pub fn ensure_budget(&self, actor: &Actor, spending: Spending) -> Result<()> {
+    pub fn ensure_budget(&self, actor: &Actor, kind: BudgetKind) -> Result<()> {
         let mut binding = self.binding(actor)?;
         let delegated = Code::Forbidden.because("A delegated actor can neither fork nor delegate.");
         self.defects.guard(
             Defect::DelegateFansOut,
             binding.delegated_by.as_ref().map_or(Ok(()), |_| Err(delegated)),
         )?;
-        self.within_budget(*spent(&mut binding, spending))
+        self.within_budget(*spent(&mut binding, kind))
     }
 
     /// Charges inside the work's own transaction, so that a failure refunds it.
-    pub(super) fn charge(&self, db: Db<'_>, actor: &Actor, spending: Spending) -> Result<()> {
+    pub(super) fn charge(&self, db: Db<'_>, actor: &Actor, kind: BudgetKind) -> Result<()> {
         actors::update(db, actor, |binding| {
-            let spent = spent(binding, spending);
+            let spent = spent(binding, kind);
             self.defects.guard(Defect::BudgetRace, self.within_budget(*spent))?;
             *spent += 1;
             Ok(())
@@ -89,9 +89,9 @@ impl Studio {
     }
 }
 
-fn spent(binding: &mut Binding, spending: Spending) -> &mut u32 {
-    match spending {
-        Spending::Fork => &mut binding.forks,
-        Spending::Delegation => &mut binding.delegations,
+fn spent(binding: &mut Binding, kind: BudgetKind) -> &mut u32 {
+    match kind {
+        BudgetKind::Fork => &mut binding.forks,
+        BudgetKind::Delegation => &mut binding.delegations,
     }
 }

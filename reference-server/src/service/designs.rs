@@ -4,11 +4,11 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::json;
 
-use super::{CallRecord, Document, Studio};
+use super::{CallRecord, DesignService, Document};
 use crate::defects::Defect;
 use crate::model::{Actor, Delta};
 use crate::outcome::{Code, Outcome, Refusal, Result};
-use crate::store::designs::{self, Change, Heading};
+use crate::store::designs::{self, Change, DesignInfo};
 use crate::store::{actors, decode};
 use crate::text::quoted;
 
@@ -17,15 +17,15 @@ pub(crate) const SAMPLE: &str = "sample";
 const DESIGN_LIMIT: usize = 1_000;
 
 pub(crate) struct Design {
-    pub heading: Heading,
+    pub info: DesignInfo,
     pub document: Document,
     /// Its summary, once someone has asked for it. Agents poll that.
     pub summary: OnceLock<Outcome>,
 }
 
 impl Design {
-    pub fn new(heading: Heading, document: Document) -> Self {
-        Self { heading, document, summary: OnceLock::new() }
+    pub fn new(info: DesignInfo, document: Document) -> Self {
+        Self { info, document, summary: OnceLock::new() }
     }
 }
 
@@ -34,7 +34,7 @@ fn no_such_design() -> Refusal {
         .because("There is no such design. See designer_list_designs, and pin one with designer_use_design.")
 }
 
-impl Studio {
+impl DesignService {
     /// The id that a call means: the one it names, else the actor's pinned design.
     pub fn design_id(&self, actor: &Actor, named: Option<&str>) -> Result<String> {
         match named {
@@ -46,7 +46,7 @@ impl Studio {
     /// A design of another workspace looks exactly like one that does not exist.
     pub fn design(&self, actor: &Actor, named: Option<&str>) -> Result<Arc<Design>> {
         let design = self.any_design(&self.design_id(actor, named)?)?;
-        let own = design.heading.workspace == actor.workspace;
+        let own = design.info.workspace == actor.workspace;
         self.defects.unless(Defect::WorkspacesShared, own, true).then_some(design).ok_or_else(no_such_design)
     }
 
@@ -60,7 +60,7 @@ impl Studio {
             }
         };
         let design = lock.design.try_lock()?.clone()?;
-        (design.heading.workspace == actor.workspace).then_some(design)
+        (design.info.workspace == actor.workspace).then_some(design)
     }
 
     pub fn any_design(&self, id: &str) -> Result<Arc<Design>> {
@@ -69,21 +69,21 @@ impl Studio {
         if let Some(design) = &*kept {
             return Ok(design.clone());
         }
-        let heading = self.heading(id)?.ok_or_else(no_such_design)?;
-        let document = self.replay(id, heading.revision)?;
-        Ok(kept.insert(Arc::new(Design::new(heading, document))).clone())
+        let info = self.design_info(id)?.ok_or_else(no_such_design)?;
+        let document = self.replay(id, info.revision)?;
+        Ok(kept.insert(Arc::new(Design::new(info, document))).clone())
     }
 
-    pub fn heading(&self, id: &str) -> Result<Option<Heading>> {
+    pub fn design_info(&self, id: &str) -> Result<Option<DesignInfo>> {
         self.store.read(|db| designs::find(db, id))
     }
 
     /// What a design held at one of its revisions.
     pub fn document_at(&self, design: &Design, revision: u64) -> Result<Document> {
-        if revision == design.heading.revision {
+        if revision == design.info.revision {
             return Ok(design.document.clone());
         }
-        self.replay(&design.heading.id, revision)
+        self.replay(&design.info.id, revision)
     }
 
     fn replay(&self, id: &str, revision: u64) -> Result<Document> {
@@ -92,11 +92,11 @@ impl Studio {
         Document::replay(deltas, self.defects)
     }
 
-    pub fn list_designs(&self, actor: &Actor) -> Result<Vec<Heading>> {
+    pub fn list_designs(&self, actor: &Actor) -> Result<Vec<DesignInfo>> {
         self.store.read(|db| designs::of_workspace(db, &actor.workspace))
     }
 
-    pub fn all_designs(&self) -> Result<Vec<Heading>> {
+    pub fn all_designs(&self) -> Result<Vec<DesignInfo>> {
         self.store.read(designs::all)
     }
 
@@ -113,7 +113,7 @@ impl Studio {
     }
 
     pub fn pin(&self, call: &CallRecord, design: &Design) -> Result<Outcome> {
-        let Heading { id, name, .. } = &design.heading;
+        let DesignInfo { id, name, .. } = &design.info;
         self.write(call, |db| {
             actors::pin(db, &call.actor, id)?;
             Ok(Outcome::new(format!("Pinned {}.", quoted(name)), json!({ "designId": id })))
@@ -121,14 +121,14 @@ impl Studio {
     }
 
     pub fn history(&self, design: &Design, through: u64, limit: usize) -> Result<Vec<Change>> {
-        let Heading { id, revision, .. } = &design.heading;
+        let DesignInfo { id, revision, .. } = &design.info;
         self.store.read(|db| designs::history(db, id, through.min(*revision), limit))
     }
 
     /// The change that the actor would undo, or with `redo` bring back, and the delta that does it.
     pub fn next_step(&self, actor: &Actor, design: &Design, redo: bool) -> Result<(Change, Delta)> {
         let verb = if redo { "redo" } else { "undo" };
-        let step = self.store.read(|db| designs::next_step(db, &design.heading.id, redo))?;
+        let step = self.store.read(|db| designs::next_step(db, &design.info.id, redo))?;
         let (change, reverse) =
             step.ok_or_else(|| Code::Conflict.because(format!("There is nothing to {verb}.")))?;
         let own = change.actor == actor.name || actor.is_operator();

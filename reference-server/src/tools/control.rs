@@ -10,34 +10,34 @@ use crate::outcome::{Code, Refusal, Result};
 
 /// Tells a long call when to stop, and carries its status to the heartbeats.
 #[derive(Clone, Default)]
-pub(crate) struct Watch {
+pub(crate) struct CallControl {
     cancelled: CancellationToken,
     closing: CancellationToken,
-    shared: Arc<Shared>,
+    state: Arc<ControlState>,
 }
 
 #[derive(Default)]
-struct Shared {
+struct ControlState {
     status: Mutex<Option<String>>,
     /// What the two tokens say, in the form that the board core can read.
-    halt: AtomicBool,
+    stop_flag: AtomicBool,
 }
 
-impl Watch {
+impl CallControl {
     pub fn new(cancelled: CancellationToken, closing: CancellationToken) -> Self {
-        Self { cancelled, closing, shared: Arc::default() }
+        Self { cancelled, closing, state: Arc::default() }
     }
 
     pub fn status(&self) -> String {
-        self.shared.status.lock().clone().unwrap_or_else(|| "Working".to_owned())
+        self.state.status.lock().clone().unwrap_or_else(|| "Working".to_owned())
     }
 
     pub(super) fn report(&self, status: String) {
-        *self.shared.status.lock() = Some(status);
+        *self.state.status.lock() = Some(status);
     }
 
-    pub(super) fn halt(&self) -> &AtomicBool {
-        &self.shared.halt
+    pub(super) fn stop_flag(&self) -> &AtomicBool {
+        &self.state.stop_flag
     }
 
     pub(super) async fn stopped(&self) {
@@ -48,10 +48,10 @@ impl Watch {
     }
 
     /// Waits for work on another thread, and tells it when to stop.
-    pub(super) async fn over<T>(&self, work: impl Future<Output = T>) -> T {
+    pub(super) async fn relay_stop<T>(&self, work: impl Future<Output = T>) -> T {
         let relay = async {
             self.stopped().await;
-            self.shared.halt.store(true, Ordering::Relaxed);
+            self.state.stop_flag.store(true, Ordering::Relaxed);
             std::future::pending().await
         };
         tokio::select! {
@@ -62,7 +62,7 @@ impl Watch {
     }
 
     /// A write that was cancelled while it waited for its turn is not started.
-    pub(super) fn still_wanted(&self) -> Result<()> {
+    pub(super) fn ensure_not_cancelled(&self) -> Result<()> {
         if self.cancelled.is_cancelled() { Err(stopped()) } else { Ok(()) }
     }
 }

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{CallRecord, Design, Document, Event, Spending, Studio};
+use super::{BudgetKind, CallRecord, Design, DesignService, Document, Event};
 use crate::model::{Actor, Delta, Effect, Plan, Proposal};
 use crate::outcome::{Outcome, Result, Status};
-use crate::store::designs::{self, Change, Heading};
+use crate::store::designs::{self, Change, DesignInfo};
 use crate::store::{Db, actors, encode, library};
 use crate::text::{new_id, unix_millis};
 
 /// A plan on its way into the store. `record` stores the proposal.
 struct Commit<'a, Record> {
-    studio: &'a Studio,
+    service: &'a DesignService,
     call: &'a CallRecord,
     proposal: &'a mut Proposal,
     summary: String,
@@ -22,7 +22,7 @@ struct Commit<'a, Record> {
     record: Record,
 }
 
-impl Studio {
+impl DesignService {
     pub(super) fn commit(
         &self,
         call: &CallRecord,
@@ -33,7 +33,7 @@ impl Studio {
         let outcome = Outcome::new(format!("Applied: {}.", plan.summary), plan.data);
         let outcome = outcome.with_status(Status::Applied).warn(plan.warnings);
         let actor = &proposal.actor.clone();
-        let mut commit = Commit { studio: self, call, proposal, summary: plan.summary, outcome, record };
+        let mut commit = Commit { service: self, call, proposal, summary: plan.summary, outcome, record };
         match plan.effect {
             Effect::Edit(delta) => commit.edit(delta, designs::push_step),
             Effect::Toggle { revision, delta } => {
@@ -60,7 +60,7 @@ impl Studio {
 impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
     fn store(&mut self, change: impl FnOnce(Db<'_>) -> Result<()>) -> Result<()> {
         self.proposal.outcome = self.outcome.clone();
-        self.studio.write(self.call, |db| {
+        self.service.write(self.call, |db| {
             change(db)?;
             (self.record)(db, self.proposal)?;
             Ok(self.proposal.to_outcome())
@@ -69,7 +69,7 @@ impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
     }
 
     fn design(&self) -> Result<Arc<Design>> {
-        self.studio.design(&self.proposal.actor, self.proposal.design.as_deref())
+        self.service.design(&self.proposal.actor, self.proposal.design.as_deref())
     }
 
     /// Stores the next revision of a design, with whatever else belongs in its transaction.
@@ -79,28 +79,31 @@ impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
         delta: Option<&Delta>,
         also: impl FnOnce(Db<'_>) -> Result<()>,
     ) -> Result<()> {
-        let heading = design.heading.clone();
+        let info = design.info.clone();
         self.add_data(
-            json!({ "designId": heading.id, "revision": heading.revision, "drc": design.document.counts() }),
+            json!({ "designId": info.id, "revision": info.revision, "drc": design.document.counts() }),
         );
-        self.outcome.summary += &format!(" Revision {}. {}", heading.revision, design.document.verdict());
+        self.outcome.summary += &format!(" Revision {}. {}", info.revision, design.document.verdict());
         let change = Change {
-            revision: heading.revision,
+            revision: info.revision,
             actor: self.proposal.actor.name.clone(),
             tool: self.proposal.tool.clone(),
             summary: self.summary.clone(),
             at: unix_millis(),
         };
         let circuit = delta.and_then(|delta| delta.circuit.as_ref());
-        let (studio, encoded) = (self.studio, delta.map(encode).transpose()?);
-        studio.locks.replace(&heading.id, Some(design), || {
+        let service = self.service;
+        let encoded = delta.map(encode).transpose()?;
+        service.locks.replace(&info.id, Some(design), || {
             self.store(|db| {
-                designs::advance(db, &heading, &change, encoded.as_deref())?;
-                circuit.map_or(Ok(()), |circuit| studio.store_uses(db, &heading, circuit))?;
+                designs::advance(db, &info, &change, encoded.as_deref())?;
+                if let Some(circuit) = circuit {
+                    service.store_uses(db, &info, circuit)?;
+                }
                 also(db)
             })
         })?;
-        studio.announce(Event::DesignChanged { workspace: heading.workspace, design: heading.id });
+        service.announce(Event::DesignChanged { workspace: info.workspace, design: info.id });
         Ok(())
     }
 
@@ -112,52 +115,58 @@ impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
     ) -> Result<()> {
         let before = self.design()?;
         let (document, reverse) = before.document.changed(delta.clone())?;
-        let (id, revision, reverse) = (&before.heading.id, before.heading.revision + 1, encode(&reverse)?);
-        let design = Design::new(Heading { revision, ..before.heading.clone() }, document);
+        let id = &before.info.id;
+        let revision = before.info.revision + 1;
+        let reverse = encode(&reverse)?;
+        let design = Design::new(DesignInfo { revision, ..before.info.clone() }, document);
         self.advance(design, Some(&delta), |db| keep_step(db, id, revision, &reverse))
     }
 
     fn rename(&mut self, name: String) -> Result<()> {
         let before = self.design()?;
-        let heading = Heading { name, revision: before.heading.revision + 1, ..before.heading.clone() };
-        self.advance(Design::new(heading, before.document.clone()), None, |_| Ok(()))?;
+        let info = DesignInfo { name, revision: before.info.revision + 1, ..before.info.clone() };
+        self.advance(Design::new(info, before.document.clone()), None, |_| Ok(()))?;
         self.announce_list();
         Ok(())
     }
 
     fn create(&mut self, id: String, name: String, delta: Delta, is_fork: bool) -> Result<()> {
-        let (studio, actor) = (self.studio, self.proposal.actor.clone());
-        let heading = Heading { id: id.clone(), workspace: actor.workspace.clone(), name, revision: 1 };
-        let document = Document::replay([delta.clone()], studio.defects)?;
-        self.advance(Design::new(heading, document), Some(&delta), |db| {
-            if is_fork { studio.charge(db, &actor, Spending::Fork) } else { actors::pin(db, &actor, &id) }
+        let service = self.service;
+        let actor = self.proposal.actor.clone();
+        let info = DesignInfo { id: id.clone(), workspace: actor.workspace.clone(), name, revision: 1 };
+        let document = Document::replay([delta.clone()], service.defects)?;
+        self.advance(Design::new(info, document), Some(&delta), |db| {
+            if is_fork { service.charge(db, &actor, BudgetKind::Fork) } else { actors::pin(db, &actor, &id) }
         })?;
         self.announce_list();
         Ok(())
     }
 
     fn delete(&mut self) -> Result<()> {
-        let Heading { id, workspace, .. } = self.design()?.heading.clone();
-        let studio = self.studio;
-        studio.locks.replace(&id, None, || self.store(|db| designs::remove(db, &id)))?;
-        studio.announce(Event::DesignChanged { workspace, design: id });
+        let DesignInfo { id, workspace, .. } = self.design()?.info.clone();
+        let service = self.service;
+        service.locks.replace(&id, None, || self.store(|db| designs::remove(db, &id)))?;
+        service.announce(Event::DesignChanged { workspace, design: id });
         self.announce_list();
         Ok(())
     }
 
     fn delegate(&mut self) -> Result<()> {
-        let (studio, parent, instance) = (self.studio, self.proposal.actor.clone(), new_id("delegate"));
+        let service = self.service;
+        let parent = self.proposal.actor.clone();
+        let instance = new_id("delegate");
         let child = Actor::new(Some(&parent.workspace), Some(parent.client()), Some(&instance))?;
-        let (design, grant) = (self.design()?, studio.grants.prepare()?);
+        let design = self.design()?;
+        let grant = service.grants.prepare()?;
         self.add_data(
             json!({ "client": parent.client(), "instance": instance, "configFile": grant.config_file }),
         );
         let stored = self.store(|db| {
-            studio.charge(db, &parent, Spending::Delegation)?;
+            service.charge(db, &parent, BudgetKind::Delegation)?;
             grant.store(db, &child, Some(&parent))?;
-            actors::pin(db, &child, &design.heading.id)
+            actors::pin(db, &child, &design.info.id)
         });
-        studio.grants.activate(&grant, &child, stored)
+        service.grants.activate(&grant, &child, stored)
     }
 
     fn add_data(&mut self, more: Value) {
@@ -167,6 +176,6 @@ impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
     }
 
     fn announce_list(&self) {
-        self.studio.announce(Event::DesignsChanged { workspace: self.proposal.actor.workspace.clone() });
+        self.service.announce(Event::DesignsChanged { workspace: self.proposal.actor.workspace.clone() });
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::{Design, Studio};
+use super::{Design, DesignService};
 use crate::defects::Defect;
 use crate::model::{Actor, Circuit, Component};
 use crate::outcome::{Code, Refusal, Result};
-use crate::store::designs::Heading;
+use crate::store::designs::DesignInfo;
 use crate::store::library::{self, Use};
 use crate::store::{Db, decode};
 use crate::text::{count, quoted};
@@ -20,7 +20,7 @@ fn no_such_component(id: &str) -> Refusal {
         .because(format!("The library has no component {}. See library_search_components.", quoted(id)))
 }
 
-impl Studio {
+impl DesignService {
     pub fn load_library(&self) -> Result<()> {
         let components = decode(include_str!("parts.json"))?;
         self.library.get_or_init(|| components);
@@ -50,7 +50,7 @@ impl Studio {
     }
 
     pub fn uses_in(&self, design: &Design) -> Result<Vec<Use>> {
-        self.store.read(|db| library::uses_in(db, &design.heading.id))
+        self.store.read(|db| library::uses_in(db, &design.info.id))
     }
 
     pub fn ensure_deletable(&self, actor: &Actor, id: &str) -> Result<()> {
@@ -64,7 +64,7 @@ impl Studio {
     }
 
     /// Also refuses a circuit whose component was deleted since it was planned, or since it was undone.
-    pub(super) fn store_uses(&self, db: Db<'_>, design: &Heading, circuit: &Circuit) -> Result<()> {
+    pub(super) fn store_uses(&self, db: Db<'_>, design: &DesignInfo, circuit: &Circuit) -> Result<()> {
         let changed = library::changed(db, &design.workspace)?;
         let mut deleted = changed.iter().filter(|(_, component)| component.is_none());
         if let Some((id, _)) = deleted.find(|(id, _)| circuit.parts.iter().any(|part| part.component == *id))

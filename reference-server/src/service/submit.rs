@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{CallRecord, Studio};
+use super::{CallRecord, DesignService};
 use crate::defects::Defect;
 use crate::model::{Approval, Effect, Plan, Proposal};
 use crate::outcome::{Code, Outcome, Refusal, Result, Status};
@@ -21,7 +21,7 @@ pub(crate) struct Write<'a> {
     pub approval: Approval,
 }
 
-impl Studio {
+impl DesignService {
     /// `planner` runs while no other write can change the design.
     pub fn submit(&self, write: &Write<'_>, planner: impl FnOnce() -> Result<Plan>) -> Result<Outcome> {
         let lock = self.locks.of(write.design, &write.call.actor);
@@ -70,7 +70,9 @@ impl Studio {
     }
 
     fn record(&self, db: Db<'_>, proposal: &Proposal, key: Option<&str>) -> Result<()> {
-        if let Some(key) = key.filter(|_| self.defects.reuses_action_ids()) {
+        if let Some(key) = key
+            && self.defects.reuses_action_ids()
+        {
             proposals::release_action(db, key)?;
         }
         actors::bind(db, &proposal.actor)?;
@@ -101,7 +103,7 @@ impl Studio {
             arguments: write.arguments.clone(),
             action_id: write.action_id.map(str::to_owned),
             design: write.design.map(str::to_owned),
-            base_revision: design.map(|design| design.heading.revision),
+            base_revision: design.map(|design| design.info.revision),
             approval: Approval::Never,
             card: format!("Call {}.", write.call.tool),
             at: unix_millis(),

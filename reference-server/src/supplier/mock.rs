@@ -28,7 +28,7 @@ const PARTS: [(&str, u32, u32); 4] =
 /// A reply that a test has queued.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct Scripted {
+struct ScriptedReply {
     /// Only a request for this path gets it.
     path: String,
     status: u16,
@@ -44,40 +44,40 @@ struct Scripted {
 }
 
 #[derive(Default)]
-struct Shop {
+struct MockSupplier {
     orders: Vec<Value>,
-    script: VecDeque<Scripted>,
+    script: VecDeque<ScriptedReply>,
     /// How often each `METHOD /path` was asked for.
     requests: BTreeMap<String, u64>,
 }
 
-type Shared = State<Arc<Mutex<Shop>>>;
+type MockState = State<Arc<Mutex<MockSupplier>>>;
 
 /// Returns its base URL. It runs as long as the runtime does.
 pub(crate) fn start() -> std::io::Result<String> {
     let (listener, base) = access::bind(0)?;
-    let shop = Arc::<Mutex<Shop>>::default();
+    let supplier = Arc::<Mutex<MockSupplier>>::default();
     let router = Router::new()
         .route("/catalogue", get(catalogue))
         .route("/stock/{part}", get(stock))
         .route("/orders", get(orders).post(order))
         .fallback(async || StatusCode::NOT_FOUND)
-        .layer(from_fn_with_state(shop.clone(), front_desk))
+        .layer(from_fn_with_state(supplier.clone(), intercept))
         .route("/control/replies", post(queue))
         .route("/control/requests", get(requests))
         .layer(from_fn_with_state(Defects::default(), access::only_local))
-        .with_state(shop);
+        .with_state(supplier);
     tokio::spawn(async { axum::serve(listener, router).await });
     Ok(base)
 }
 
-async fn front_desk(State(shop): Shared, request: Request, next: Next) -> Response {
+async fn intercept(State(supplier): MockState, request: Request, next: Next) -> Response {
     let path = request.uri().path();
     let scripted = {
-        let mut shop = shop.lock();
-        *shop.requests.entry(format!("{} {path}", request.method())).or_default() += 1;
-        let first = shop.script.iter().position(|reply| reply.path == path);
-        first.and_then(|at| shop.script.remove(at))
+        let mut supplier = supplier.lock();
+        *supplier.requests.entry(format!("{} {path}", request.method())).or_default() += 1;
+        let first = supplier.script.iter().position(|reply| reply.path == path);
+        first.and_then(|at| supplier.script.remove(at))
     };
     match scripted {
         Some(reply) => reply.into_response(),
@@ -86,7 +86,7 @@ async fn front_desk(State(shop): Shared, request: Request, next: Next) -> Respon
     }
 }
 
-impl IntoResponse for Scripted {
+impl IntoResponse for ScriptedReply {
     fn into_response(self) -> Response {
         let pieces = self.body.as_bytes().chunks(self.chunk_bytes.map_or(usize::MAX, Into::into));
         let pieces: Vec<_> = pieces.map(|piece| Ok(Bytes::copy_from_slice(piece))).collect();
@@ -103,14 +103,14 @@ impl IntoResponse for Scripted {
     }
 }
 
-async fn queue(State(shop): Shared, Json(replies): Json<Vec<Scripted>>) -> Json<Value> {
-    let mut shop = shop.lock();
-    shop.script.extend(replies);
-    Json(json!({ "queued": shop.script.len() }))
+async fn queue(State(supplier): MockState, Json(replies): Json<Vec<ScriptedReply>>) -> Json<Value> {
+    let mut supplier = supplier.lock();
+    supplier.script.extend(replies);
+    Json(json!({ "queued": supplier.script.len() }))
 }
 
-async fn requests(State(shop): Shared) -> Json<Value> {
-    Json(json!(shop.lock().requests))
+async fn requests(State(supplier): MockState) -> Json<Value> {
+    Json(json!(supplier.lock().requests))
 }
 
 async fn catalogue() -> Json<Value> {
@@ -126,13 +126,13 @@ async fn stock(Path(part): Path<String>) -> Result<Json<Value>, StatusCode> {
     Ok(Json(json!({ "mpn": part, "inStock": in_stock(&part)? })))
 }
 
-async fn orders(State(shop): Shared) -> Json<Value> {
-    Json(json!({ "orders": shop.lock().orders }))
+async fn orders(State(supplier): MockState) -> Json<Value> {
+    Json(json!({ "orders": supplier.lock().orders }))
 }
 
-async fn order(State(shop): Shared, Json(order): Json<Value>) -> Result<Json<Value>, StatusCode> {
+async fn order(State(supplier): MockState, Json(order): Json<Value>) -> Result<Json<Value>, StatusCode> {
     in_stock(order["mpn"].as_str().unwrap_or_default())?;
-    let orders = &mut shop.lock().orders;
+    let orders = &mut supplier.lock().orders;
     let placed = json!({ "id": format!("order-{}", orders.len() + 1), "mpn": order["mpn"], "quantity": order["quantity"] });
     orders.push(placed.clone());
     Ok(Json(placed))

@@ -29,7 +29,9 @@ pub(crate) struct Document {
 
 impl Document {
     pub fn replay(deltas: impl IntoIterator<Item = Delta>, defects: Defects) -> Result<Self> {
-        let (mut board, mut circuit, mut caveats) = (Board::default(), Circuit::default(), Vec::new());
+        let mut board = Board::default();
+        let mut circuit = Circuit::default();
+        let mut caveats = Vec::new();
         for delta in deltas {
             if let Some(original) = delta.original {
                 board = original.into_board().map_err(damaged)?;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use super::{Event, Studio};
+use super::{DesignService, Event};
 use crate::model::Actor;
 use crate::outcome::{Outcome, Result};
 use crate::store::{Db, audit, encode};
@@ -48,7 +48,7 @@ impl CallRecord {
     }
 }
 
-impl Studio {
+impl DesignService {
     /// The one way to change the database: the change and the call's audit entry commit together.
     pub(super) fn write(
         &self,

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
-use super::{CallRecord, Studio};
+use super::{CallRecord, DesignService};
 use crate::defects::Defect;
 use crate::files;
 use crate::model::Actor;
@@ -37,7 +37,8 @@ impl Grants {
     }
 
     pub fn actor_of(&self, token: &str) -> Option<Actor> {
-        let (digest, known) = (sha256(token), self.digests.lock());
+        let digest = sha256(token);
+        let known = self.digests.lock();
         let matching = known.iter().filter(|(other, _)| other.as_bytes().ct_eq(digest.as_bytes()).into());
         // `fold` looks at every digest, where `find` would stop at the match.
         matching.fold(None, |_, (_, actor)| Some(actor.clone()))
@@ -103,7 +104,7 @@ fn remove_file(path: Option<&str>) {
     }
 }
 
-impl Studio {
+impl DesignService {
     pub(super) fn load_tokens(&self) -> Result<()> {
         let bindings = self.actors()?.into_iter();
         *self.grants.digests.lock() =
