@@ -41,16 +41,16 @@ fn change(row: &Row<'_>) -> rusqlite::Result<Change> {
 }
 
 pub(crate) fn find(db: Db<'_>, id: &str) -> Result<Option<DesignInfo>> {
-    db.first("SELECT id, workspace, name, revision FROM designs WHERE id = ?1", [id], info)
+    db.first("SELECT id, workspace, name, revision FROM designs WHERE id = ?1", [id], design_info)
 }
 
 pub(crate) fn of_workspace(db: Db<'_>, workspace: &str) -> Result<Vec<DesignInfo>> {
     let sql = "SELECT id, workspace, name, revision FROM designs WHERE workspace = ?1 ORDER BY rowid";
-    db.all(sql, [workspace], info)
+    db.all(sql, [workspace], design_info)
 }
 
 pub(crate) fn all(db: Db<'_>) -> Result<Vec<DesignInfo>> {
-    db.all("SELECT id, workspace, name, revision FROM designs ORDER BY rowid", [], info)
+    db.all("SELECT id, workspace, name, revision FROM designs ORDER BY rowid", [], design_info)
 }
 
 pub(crate) fn count(db: Db<'_>, workspace: &str) -> Result<usize> {

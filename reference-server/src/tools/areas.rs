@@ -186,7 +186,7 @@ struct DeleteArea {
     reason: Option<Reason>,
 }
 
-impl Delete {
+impl DeleteArea {
     fn plan(self, summary: String) -> Plan {
         Plan::edit(summary, Edit::Remove(ItemId(self.id))).because(self.reason)
     }
