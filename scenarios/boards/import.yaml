@@ -9,7 +9,7 @@ steps:
     save: { board: $.text }
   - file: { path: "${scratch}/outside.kicad_pcb", write: "${board}" }
   - call: { tool: designer_import_board, with: { path: ../outside.kicad_pcb } }
-    expect: { $.json.error.code: not_found }
+    expect: { $.json.error.code: not_found } # catches import-escapes-folder
   - call: { tool: designer_import_board, with: { path: "${scratch}/outside.kicad_pcb" } }
     expect: { $.json.error.code: not_found }
   - run: { command: [ln, -s, "${scratch}/outside.kicad_pcb", "${boards}/link.kicad_pcb"] }

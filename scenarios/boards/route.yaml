@@ -10,7 +10,7 @@ steps:
       json: { netClasses: [{ name: Wide, clearanceMm: 0.2, trackWidthMm: 0.5, viaDiameterMm: 1, viaDrillMm: 0.5, nets: [LED] }] }
   # This waypoint is a pad of another net.
   - call: { tool: pcb_route, with: { from: R1.2, to: D1.2, waypoints: [{ xMm: 5, yMm: 10 }] } }
-    expect: { $.json.error.code: drc_violation }
+    expect: { $.json.error.code: drc_violation } # catches route-skips-drc
   - call: { tool: designer_get_pcb_layout, with: { net: LED } }
     expect: { $.json.data.traces: [] }
   - call: { tool: pcb_route, with: { from: R1.2, to: D1.2, waypoints: [{ xMm: 22, yMm: 8, layer: B.Cu }, { xMm: 22, yMm: 12, layer: F.Cu }] } }

@@ -13,7 +13,7 @@ steps:
     save: { proposal: $.json.proposal.id }
   - http: { as: operator, post: "${operator}/proposals/${proposal}/approve" }
   - call: { tool: designer_run_drc }
-    expect: { $.json.data.drc.clean: false, $.json.summary: "DRC violations: 0 active, 1 waived, 0 hidden, 1 raw." }
+    expect: { $.json.data.drc.clean: false, $.json.summary: "DRC violations: 0 active, 1 waived, 0 hidden, 1 raw." } # catches suppressed-counts-as-clean
   - call: { tool: pcb_waive_drc_violations, with: { takeBack: ["${open}"] } }
     expect: { $.json.status: applied, $.json.data.drc.active: 1 }
   - call: { tool: pcb_set_drc_rule_class_ignores, with: { classes: ["${class}"] } }

@@ -14,6 +14,6 @@ steps:
   - call: { as: host, tool: designer_rename_design, with: { name: With an id, action_id: one } }
     expect: { $.text: déjà }
   - call: { as: host, tool: designer_rename_design, with: { name: Without one } }
-    expect: { $.isError: true, $.json.summary: { contains: may or may not have taken effect } }
+    expect: { $.isError: true, $.json.summary: { contains: may or may not have taken effect } } # catches bridge-resends-write
   - http: { get: "${supplier_control}/requests" }
     expect: { "$.body['POST /mcp']": 5 }

@@ -10,7 +10,7 @@ steps:
   - call: { as: host, tool: designer_get_design_summary }
     expect: { $.json.data.designId: sample }
   - server: stop
-  - call: { as: host, tool: designer_get_design_summary }
+  - call: { as: host, tool: designer_get_design_summary } # catches bridge-hangs
     expect: { $.isError: true, $.json.summary: { contains: Start the server } }
   - disconnect: host
   - request: { as: host, method: ping }

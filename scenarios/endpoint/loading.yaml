@@ -5,4 +5,4 @@ setup: ../_cast.yaml
 server: { args: [--library-delay, "600"] }
 steps:
   - call: { tool: library_search_components }
-    expect: { $.isError: true, $.json.error.code: not_ready }
+    expect: { $.isError: true, $.json.error.code: not_ready } # catches empty-while-loading

@@ -17,6 +17,6 @@ steps:
     expect: { $.json.data.actor: cleo/default, $.json.data.designs: [] }
   - http: { as: operator, post: "${operator}/actors/end", json: { client: cleo, workspace: lab } }
   - call: { as: ana, tool: designer_list_designs, headers: { Authorization: "Bearer ${minted_token}" } }
-    expect: { $.http.status: 401 }
+    expect: { $.http.status: 401 } # catches token-outlives-actor
   - file: { path: "${config}" }
     expect: { $.exists: false }

@@ -8,7 +8,7 @@ steps:
     save: { boot: $.body.data.generation, contracts: $.body.data.contracts }
   # The budget shows in two descriptions, and in no name.
   - http: { as: operator, post: "${operator}/settings", json: { budget: 2 } }
-    expect: { $.body.data.generation: "${boot}", $.body.data.contracts: { not: "${contracts}" } }
+    expect: { $.body.data.generation: "${boot}", $.body.data.contracts: { not: "${contracts}" } } # catches names-only-hash
   - server: restart
   - http: { as: operator, get: "${operator}/state" }
     expect: { $.body.data.generation: { not: "${boot}" }, $.body.data.contracts: "${contracts}" }

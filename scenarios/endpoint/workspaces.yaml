@@ -9,7 +9,7 @@ steps:
     expect: { $.json.error.code: not_found }
     save: { missing: $.text }
   - call: { tool: designer_get_design_summary, with: { designId: "${design}" } }
-    expect: { $.text: "${missing}" }
+    expect: { $.text: "${missing}" } # catches workspaces-shared
   - call: { tool: designer_rename_design, with: { designId: "${design}", name: Mine } }
     expect: { $.json.error.code: not_found }
   - request: { method: resources/read, params: { uri: "mcprove://designs/${design}/bom" } }

@@ -13,7 +13,7 @@ steps:
           { name: null, description: null, manufacturer: null, mpn: null, datasheet: null,
             tags: [cheap, null], alternates: [{ manufacturer: null, mpn: null }] }
     expect:
-      $.json.data.component: { contains: { mpn: RC0603, tags: [cheap], alternates: [], sourceRev: 3 } }
+      $.json.data.component: { contains: { mpn: RC0603, tags: [cheap], alternates: [], sourceRev: 3 } } # catches null-clears-field
       $.json.warnings: { length: 2 }
   - call: { tool: library_update_component, with: { componentId: resistor-0603, sourceRev: 3, clearFields: [mpn] } }
     expect: { $.json.data.component.mpn: null }

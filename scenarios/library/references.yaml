@@ -22,7 +22,7 @@ steps:
           { ref: D19, component: led-0805 }, { ref: D20, component: led-0805 }, { ref: D21, component: led-0805 },
           ]
   - call: { tool: library_delete_component, with: { componentId: led-0805 } }
-    expect: { $.json.error.code: in_use, $.json.error.details.referrers: { length: 20 }, $.json.error.details.total: 22 }
+    expect: { $.json.error.code: in_use, $.json.error.details.referrers: { length: 20 }, $.json.error.details.total: 22 } # catches used-component-deleted
   - call: { tool: library_delete_component, with: { componentId: timer-ne555 } }
     save: { proposal: $.json.proposal.id }
   - http: { as: operator, post: "${operator}/proposals/${proposal}/approve" }

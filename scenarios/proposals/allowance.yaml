@@ -9,6 +9,6 @@ steps:
   - call: { as: ana, tool: pcb_delete_routing, with: { nets: [VCC] } }
     expect: { $.json.status: applied }
   - call: { as: ben, tool: pcb_delete_routing, with: { nets: [GND] } }
-    expect: { $.json.status: pending }
+    expect: { $.json.status: pending } # catches allowance-shared
   - call: { as: ana, tool: pcb_set_design_rules, with: { minClearanceMm: 0.1 } }
     expect: { $.json.status: pending }

@@ -7,6 +7,6 @@ steps:
     save: { first: $.json }
   - server: restart
   - call: { tool: designer_get_design_summary }
-    expect: { $.json.data.name: Kept }
+    expect: { $.json.data.name: Kept } # catches ack-before-commit
   - call: { tool: designer_rename_design, with: { name: Kept, action_id: kept } }
     expect: { $.json: "${first}" }

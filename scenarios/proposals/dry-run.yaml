@@ -4,7 +4,7 @@ tags: [D6]
 setup: ../_cast.yaml
 steps:
   - call: { tool: designer_rename_design, with: { name: Rehearsed, action_id: once, dry_run: true } }
-    expect: { $.json.status: dry_run, $.json.proposal: null }
+    expect: { $.json.status: dry_run, $.json.proposal: null } # catches dry-run-writes
   - call: { tool: designer_rename_design, with: { name: Real, action_id: once } }
     expect: { $.json.data.revision: 8 }
   - call: { tool: pcb_delete_routing, with: { nets: [NONE], dry_run: true } }

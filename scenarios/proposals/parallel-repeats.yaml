@@ -12,4 +12,4 @@ steps:
       - call: { tool: designer_rename_design, with: "${rename}" }
       - call: { tool: designer_rename_design, with: "${rename}" }
   - call: { tool: designer_get_design_summary }
-    expect: { $.json.data.revision: 2 }
+    expect: { $.json.data.revision: 2 } # catches parallel-repeats-land-twice

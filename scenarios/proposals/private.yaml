@@ -8,7 +8,7 @@ steps:
   - call: { as: ana, tool: assistant_list_pending_proposals }
     expect: { "$.json.data.proposals[*].id": ["${proposal}"] }
   - call: { as: ben, tool: assistant_list_pending_proposals }
-    expect: { $.json.data.proposals: [] }
+    expect: { $.json.data.proposals: [] } # catches proposals-shared
   - call: { as: ben, tool: assistant_get_proposal, with: { proposalId: "${proposal}" } }
     expect: { $.json.error.code: not_found }
   - call: { as: ben, tool: assistant_await_proposal, with: { proposalId: "${proposal}", timeoutSeconds: 0 } }

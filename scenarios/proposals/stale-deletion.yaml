@@ -7,7 +7,7 @@ steps:
     save: { proposal: $.json.proposal.id }
   - call: { as: ben, tool: pcb_place_footprints, with: { moves: [{ ref: R1, xMm: 20, yMm: 6 }] } }
   - http: { as: operator, post: "${operator}/proposals/${proposal}/approve" }
-    expect: { $.body.error.code: STALE_PROPOSAL }
+    expect: { $.body.error.code: STALE_PROPOSAL } # catches stale-deletion-applies
   - call: { as: ana, tool: designer_delete_design }
     save: { proposal: $.json.proposal.id }
   - http: { as: operator, post: "${operator}/proposals/${proposal}/allow" }

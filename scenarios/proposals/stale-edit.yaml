@@ -7,7 +7,7 @@ steps:
     save: { proposal: $.json.proposal.id }
   - call: { as: ben, tool: designer_rename_design, with: { name: Moved on } }
   - http: { as: operator, post: "${operator}/proposals/${proposal}/approve" }
-    expect: { $.body.error.code: STALE_PROPOSAL, $.body.error.details: { baseRevision: 7, currentRevision: 8 } }
+    expect: { $.body.error.code: STALE_PROPOSAL, $.body.error.details: { baseRevision: 7, currentRevision: 8 } } # catches stale-approval-applies
   - server: restart
   - call: { as: ana, tool: assistant_get_proposal, with: { proposalId: "${proposal}" } }
     expect: { $.json.status: stale, $.json.data.error.details.currentRevision: 8 }

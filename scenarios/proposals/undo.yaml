@@ -5,7 +5,7 @@ setup: ../_cast.yaml
 steps:
   - call: { as: ana, tool: pcb_place_footprints, with: { moves: [{ ref: R1, xMm: 24, yMm: 4 }] } }
   - call: { as: ben, tool: designer_undo }
-    expect: { $.json.error.code: not_owner }
+    expect: { $.json.error.code: not_owner } # catches undo-anyones-change
   - call: { as: ana, tool: designer_undo }
     expect: { $.json.data.drc.clean: true }
   - call: { as: ben, tool: designer_redo }

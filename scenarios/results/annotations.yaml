@@ -8,6 +8,6 @@ steps:
     expect:
       $.tools[?!@.outputSchema]: []
       $.tools[?@.annotations.readOnlyHint == true && @.inputSchema.properties.action_id].name: []
-      $.tools[?@.name == 'designer_use_design' || @.name == 'designer_focus_design'].annotations.readOnlyHint: [false, false]
+      $.tools[?@.name == 'designer_use_design' || @.name == 'designer_focus_design'].annotations.readOnlyHint: [false, false] # catches write-marked-read-only
       $.tools[?@.name == 'designer_delete_design'].annotations.destructiveHint: [true]
       $.tools[?@.annotations.openWorldHint == true].name: { length: 2, contains: supplier_do }

@@ -8,6 +8,6 @@ steps:
     expect: { $.structuredContent: { length: 7 }, $.structuredContent.data.lines: { length: 3 } }
     save: { envelope: $.structuredContent }
   - call: { tool: designer_get_bom }
-    expect: { $.json: "${envelope}" }
+    expect: { $.json: "${envelope}" } # catches summary-only-text
   - call: { tool: designer_get_bom, with: { designId: no-such-design } }
     expect: { $.isError: true, $.json.ok: false, $.json.status: failed, $.json.error.message: { contains: no such design } }

@@ -7,7 +7,7 @@ steps:
     save: { delegate: $.json.data.instance }
   - call: { as: ana, tool: designer_rename_design, with: { name: Delegated }, meta: { mcprove/instance: "${delegate}" } }
   - call: { as: ana, tool: designer_fork_design, with: { name: Copy }, meta: { mcprove/instance: "${delegate}" } }
-    expect: { $.json.error.code: forbidden }
+    expect: { $.json.error.code: forbidden } # catches delegate-fans-out
   - call: { as: ana, tool: session_start, meta: { mcprove/instance: "${delegate}" } }
     expect: { $.json.error.code: forbidden }
   - parallel:

@@ -16,5 +16,5 @@ steps:
   - call: { as: ana, tool: designer_fork_design, with: { name: One more } }
     expect: { $.json.error.code: budget_exhausted }
   - call: { as: ana, tool: designer_list_designs }
-    expect: { "$.json.data.designs[?@.id != 'sample']": { length: 4 } }
+    expect: { "$.json.data.designs[?@.id != 'sample']": { length: 4 } } # catches budget-race
   - call: { as: ben, tool: designer_fork_design, with: { name: His own } }

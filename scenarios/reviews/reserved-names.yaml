@@ -6,5 +6,5 @@ steps:
   - call: { tool: designer_fork_design, with: { name: release/1.0 } }
     expect: { $.json.error.code: invalid_input }
   - call: { tool: designer_fork_design, with: { name: ReLease/1.0 } }
-    expect: { $.json.error.code: invalid_input }
+    expect: { $.json.error.code: invalid_input } # catches reserved-prefix-case
   - call: { tool: designer_fork_design, with: { name: before release/1.0 } }

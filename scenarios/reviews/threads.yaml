@@ -16,4 +16,4 @@ steps:
       - call: { tool: review_reply, with: { threadId: "${thread}", text: Racing, addressed: true } }
   - call: { tool: review_reply, with: { threadId: "${thread}", text: Late, addressed: true } }
   - call: { tool: review_comments, with: { includeResolved: true } }
-    expect: { "$.json.data.threads[0].status": resolved, "$.json.data.threads[0].messages": { length: 4 } }
+    expect: { "$.json.data.threads[0].status": resolved, "$.json.data.threads[0].messages": { length: 4 } } # catches reply-reopens-thread

@@ -13,7 +13,7 @@ steps:
   - call: { tool: supplier_read, with: { action: stock, params: { mpn: NE555DR } } }
     expect: { $.json.error.code: rate_limit }
   - call: { tool: supplier_do, with: { action: place_order, params: { mpn: NE555DR, quantity: 1 } } }
-    expect: { $.json.error.code: api }
+    expect: { $.json.error.code: api } # catches order-retried
   - call: { tool: supplier_read, with: { action: quote, params: { mpn: NE555DR, quantity: 1 } } }
   - call: { tool: supplier_read, with: { action: quote, params: { mpn: LM358DR, quantity: 1 } } }
   - http: { get: "${supplier_control}/requests" }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use mcprove_reference::Defect::{self, *};
 
 use crate::judging::judge;
-use crate::support::{LEGACY, MODERN, repository};
+use crate::support::{LEGACY, MODERN, repository, text};
 
 /// The scenario that fails, and the contract and rule that do. `check` stands for `mcprove check`.
 type Catchers = (&'static str, Option<(&'static str, &'static str)>);
@@ -61,7 +61,12 @@ fn each_fails_its_scenario() {
         let timeout = if [SilentWritesSwitch, BridgeHangs].contains(&defect) { 2 } else { 10 };
         let target = format!("--reference --defect {defect} --transport {transport} --revision {LEGACY}");
         let played = judge(&format!("run scenarios/{scenario}.yaml --timeout {timeout} {target}"), &[]);
-        played.finding(if defect == StdoutNoise { "stdio.stdout.clean" } else { "scenario.steps" });
+        if defect == StdoutNoise {
+            assert_eq!(played.failure("stdio.stdout.clean")["actual"], "mcprove is ready");
+        } else {
+            let line = text(&played.failure("scenario.steps")["location"]["text"]);
+            assert!(line.ends_with(&format!("# catches {defect}")), "{defect}:\n{}", played.output);
+        }
     }
 }
 

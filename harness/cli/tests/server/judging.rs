@@ -50,11 +50,17 @@ impl Judged {
         assert!(self.status == 0 && doubts.is_empty(), "{doubts:?}\n{}", self.output);
     }
 
+    /// The first failure of this rule.
+    #[track_caller]
+    pub fn failure(&self, id: &str) -> &Value {
+        let failure = self.with_outcome("fail").find(|result| result["id"] == id);
+        assert!(self.status == 1 && failure.is_some(), "{id} did not fail:\n{}", self.output);
+        failure.unwrap()
+    }
+
     /// The file that replays the failure of this rule.
     #[track_caller]
     pub fn finding(&self, id: &str) -> PathBuf {
-        let failure = self.with_outcome("fail").find(|result| result["id"] == id);
-        assert!(self.status == 1 && failure.is_some(), "{id} did not fail:\n{}", self.output);
-        self.folder.path().join(text(&failure.unwrap()["replay"]))
+        self.folder.path().join(text(&self.failure(id)["replay"]))
     }
 }

@@ -69,12 +69,17 @@ async fn a_second_click_or_enter_approves_nothing_else() {
     browser
         .run("new MutationObserver(() => (window.gapClosed = true)).observe(pending, { childList: true })")
         .await;
-    browser.mouse("mouseMoved", &json!([5, 5])).await;
+
     // The button's pause is made endless, so that a slow machine cannot miss it.
     browser
         .run("const later = setTimeout; setTimeout = (job, wait) => wait === 800 ? 0 : later(job, wait)")
         .await;
+    browser.mouse("mouseMoved", &json!([5, 5])).await;
     browser.until("window.gapClosed").await;
+    let moved = format!(
+        "(({{ x, y }}) => [x + 5, y + 5])(document.querySelector('{APPROVE}').getBoundingClientRect())"
+    );
+    let at = browser.until(&moved).await;
     browser.click_at(&at).await;
     browser.shows("#notice", "nothing was done").await;
     assert_eq!(actions(&mut browser, &api).await, ["approve"]);

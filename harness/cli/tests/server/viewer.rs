@@ -1,4 +1,4 @@
-//! The board viewer, in the pages that `mcprove pcb` writes.
+//! The board viewer, in the pages that `mcprove pcb` writes and on the operator's.
 
 use std::path::Path;
 use std::process::Command;
@@ -8,7 +8,7 @@ use mcprove_pcb::kicad;
 use serde_json::{Value, json};
 
 use crate::browser::Browser;
-use crate::support::{MCPROVE, repository, text};
+use crate::support::{MCPROVE, Server, repository, text};
 
 const FRONT_PAD: [u8; 3] = [220, 75, 65];
 
@@ -19,7 +19,9 @@ fn pcb(folder: &Path, arguments: &str) -> i32 {
 
 /// The sampler, with a part whose name would end a script.
 fn write_sampler(folder: &Path) {
-    let board = std::fs::read_to_string(repository().join("fixtures/boards/sampler_v9.kicad_pcb")).unwrap();
+    let sampler = repository().join("fixtures/boards/sampler_v9.kicad_pcb");
+    std::fs::copy(sampler.with_extension("kicad_pro"), folder.join("a.kicad_pro")).unwrap();
+    let board = std::fs::read_to_string(sampler).unwrap();
     std::fs::write(folder.join("a.kicad_pcb"), board.replace("\"R1\"", "\"</script><b id=leak>\"")).unwrap();
 }
 
@@ -95,6 +97,13 @@ async fn a_violation_leads_to_its_place_and_layers_switch_off() {
     assert!(((near[1] + near[3]) / 2.0 - violation["at"]["y_mm"].as_f64().unwrap()).abs() < 0.02);
     browser.screenshot("viewer-violation").await;
     browser.until("document.querySelector('#leak') === null").await;
+
+    let record = "const canvas = CanvasRenderingContext2D.prototype; const real = canvas.fillText; window.written = []; \
+        canvas.fillText = function (words, x, y) { written.push(words); real.call(this, words, x, y); }";
+    browser.run(record).await;
+    browser.click(".toolbar button:nth-of-type(3)").await;
+    assert_eq!(view(&mut browser, &near).await, whole);
+    browser.until("written.includes('J1') && written.includes('clearance')").await;
     browser.close().await;
 }
 
@@ -124,5 +133,26 @@ async fn a_large_board_zooms_pans_and_lists_every_violation() {
     let panned = view(&mut browser, &zoomed).await;
     assert!(panned[0] < zoomed[0] && panned[1] == zoomed[1], "{zoomed:?} {panned:?}");
     browser.screenshot("viewer-large").await;
+    browser.close().await;
+}
+
+#[tokio::test]
+#[ignore = "outside: needs Chromium"]
+async fn an_agents_edit_of_a_large_board_keeps_the_operators_view() {
+    let folder = tempfile::tempdir().unwrap();
+    let Server { api, process: _process } =
+        Server::start(folder.path(), &["--scratch", ".", "--large-board"]).await;
+    let mut browser = Browser::as_operator(folder.path(), &api).await;
+    api.call("ana", "designer_import_board", json!({ "path": "large.kicad_pcb" })).await;
+    api.call("ana", "designer_focus_design", json!({})).await;
+    browser.shows("#verdict", "large, revision 1").await;
+    wait_for_colour(&mut browser, FRONT_PAD, true).await;
+    let whole = view(&mut browser, &[]).await;
+    browser.click(".violation-list button").await;
+    let near = view(&mut browser, &whole).await;
+    api.call("ana", "designer_rename_design", json!({ "name": "Renamed" })).await;
+    browser.shows("#verdict", "Renamed, revision 2").await;
+    assert_eq!(view(&mut browser, &[]).await, near);
+    browser.screenshot("operator-large").await;
     browser.close().await;
 }
