@@ -139,7 +139,7 @@ fn lay_out(input: &Compile, library: &BTreeMap<String, Component>, document: &Do
         on_board.map(|found| (found.1.reference.as_str(), found)).collect();
     let nets: HashMap<_, _> =
         input.nets.iter().flat_map(|net| net.pads.iter().map(|pad| (pad, net.name.as_str()))).collect();
-    let mut parking = staging_positions(document.board());
+    let mut staging = staging_positions(document.board());
     let mut edits = Vec::new();
     for (part, component) in input.parts.iter().filter_map(|part| Some((part, library.get(&part.component)?)))
     {
@@ -152,7 +152,7 @@ fn lay_out(input: &Compile, library: &BTreeMap<String, Component>, document: &Do
         }
         edits.push(match earlier.remove(part.reference.as_str()) {
             Some((id, old)) => Edit::Put(id, footprint.placed(old.placement).into()),
-            None => Edit::add(footprint.placed(Placement::at(parking.next().unwrap_or_default()))),
+            None => Edit::add(footprint.placed(Placement::at(staging.next().unwrap_or_default()))),
         });
     }
     edits.into_iter().chain(earlier.into_values().map(|(id, _)| Edit::Remove(id))).collect()

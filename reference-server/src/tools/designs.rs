@@ -109,7 +109,7 @@ fn create(call: &Call<'_>, input: Create) -> Result<Plan> {
     let name = input.name.checked(call, &mut problems);
     let layers = input.copper_layers.unwrap_or(2);
     problems.require(
-        (2..=32).contains(&layers) && layers % 2 == 0,
+        (2..=32).contains(&layers) && layers.is_multiple_of(2),
         "copperLayers is an even number from 2 to 32",
     );
     let mut edits = vec![Edit::SetLayerCount(layers)];

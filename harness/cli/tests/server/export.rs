@@ -74,7 +74,12 @@ async fn through_edits_forks_undo_and_a_restart_in_every_version() {
             "{edited}"
         );
         let project = export(api, design, "kicad_pro").await;
-        assert!(project.contains("0.11") && (version < 7 || project.contains("\"V*\"")), "{project}");
+        if version > 5 {
+            let imported = std::fs::read(folder.path().join("a.kicad_pro")).unwrap();
+            let mut expected: Value = serde_json::from_slice(&imported).unwrap();
+            expected["board"]["design_settings"]["rules"]["min_track_width"] = json!(0.11);
+            assert_eq!(serde_json::from_str::<Value>(&project).unwrap(), expected);
+        }
         server.process.kill().await.unwrap();
 
         std::fs::remove_file(folder.path().join("a.kicad_pcb")).unwrap();

@@ -159,7 +159,7 @@ fn part(footprint: &Footprint) -> DrawnPart {
         reference: footprint.reference.clone(),
         value: footprint.value.clone(),
         side: placement.side,
-        bounds: corners(Rect::enclosing(boxes.into_iter())),
+        bounds: corners(Rect::enclosing(boxes)),
     }
 }
 

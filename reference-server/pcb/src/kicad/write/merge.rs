@@ -85,9 +85,10 @@ fn merge_values(found: &mut Value, old: &Value, new: Value) {
     match (found, new) {
         (Value::Object(found), Value::Object(new)) => {
             for (key, value) in new {
-                match found.get_mut(&key) {
-                    Some(member) => merge_values(member, &old[&key], value),
-                    None => drop(found.insert(key, value)),
+                if let Some(member) = found.get_mut(&key) {
+                    merge_values(member, &old[&key], value);
+                } else if value != old[&key] {
+                    found.insert(key, value);
                 }
             }
         }

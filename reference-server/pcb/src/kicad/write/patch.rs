@@ -116,7 +116,9 @@ impl Writer<'_> {
             "effects" if way.flips() => self.toggle_mirror(list),
             head => {
                 let absolute = absolute || matches!(head, "zone" | "render_cache" | "dimension");
-                list.lists().for_each(|child| self.move_list(child, list, way, absolute));
+                for child in list.lists() {
+                    self.move_list(child, list, way, absolute);
+                }
             }
         }
     }
