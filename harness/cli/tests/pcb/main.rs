@@ -180,6 +180,6 @@ fn render_writes_the_format_that_the_name_asks_for() {
     assert_eq!(desk.read("a.svg").matches("data-violation=\"clearance-").count(), 2);
     desk.run(0, "render in.kicad_pcb -o a.PNG --pixels 64 --layers F.Cu,In1.Cu");
     assert!(std::fs::read(desk.path("a.PNG")).unwrap().starts_with(b"\x89PNG"));
-    assert!(desk.run(2, "render in.kicad_pcb -o a.jpg").contains("must end in .svg or .png"));
+    assert!(desk.run(2, "render in.kicad_pcb -o a.jpg").contains("must end in .svg, .png or .html"));
     assert!(desk.run(2, "render in.kicad_pcb -o a.svg --layers In5.Cu").contains("no layer In5.Cu"));
 }
