@@ -2,15 +2,19 @@
 
 use std::net::Ipv4Addr;
 
+use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::uri::{Authority, Uri};
 use axum::http::{HeaderMap, StatusCode};
-use axum::middleware::Next;
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
+use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpSocket;
+use tokio_util::sync::CancellationToken;
 
 use crate::defects::{Defect, Defects};
 
@@ -71,19 +75,27 @@ pub(crate) fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a 
     headers.get(name).map(|value| std::str::from_utf8(value.as_bytes()).unwrap_or_default())
 }
 
-/// Listens on loopback, and returns the base URL of the address that it really got.
-pub(crate) fn bind(port: u16) -> std::io::Result<(TcpListener, String)> {
+/// Listens on loopback. Returns the server, which runs until `closing`, and the base URL that it really got.
+pub(crate) fn serve(
+    port: u16,
+    router: Router,
+    defects: Defects,
+    closing: CancellationToken,
+) -> std::io::Result<(BoxFuture<'static, ()>, String)> {
     let socket = TcpSocket::new_v4()?;
     #[cfg(unix)]
     socket.set_reuseaddr(true)?;
     socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
     let listener = socket.listen(1_024)?;
     let base = format!("http://{}", listener.local_addr()?);
-    Ok((listener, base))
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    let router = router.layer(from_fn_with_state(defects, only_local));
+    let server = axum::serve(listener, router).with_graceful_shutdown(closing.cancelled_owned());
+    Ok((Box::pin(async { drop(server.await) }), base))
 }
 
 /// Keeps web pages out: `Host` stops DNS rebinding, and `Origin` stops requests from other sites.
-pub(crate) async fn only_local(State(defects): State<Defects>, request: Request, next: Next) -> Response {
+async fn only_local(State(defects): State<Defects>, request: Request, next: Next) -> Response {
     let headers = request.headers();
     let host = header_text(headers, "host").and_then(|host| host.parse::<Authority>().ok());
     let host_is_local = host.is_some_and(|host| is_loopback(&host));

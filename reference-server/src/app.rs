@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -111,8 +111,11 @@ impl App {
         work: impl FnOnce(&DesignService) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let app = self.clone();
-        let finished = self.in_flight.spawn_blocking(move || work(&app.service)).await;
-        finished.map_err(|_| Code::Internal.because("The server hit a bug; its log says where."))?
+        let (sender, finished) = oneshot::channel();
+        // Boxed, or tokio's task code would be compiled again for each caller.
+        let task: Box<dyn FnOnce() + Send> = Box::new(move || drop(sender.send(work(&app.service))));
+        self.in_flight.spawn_blocking(task);
+        finished.await.map_err(|_| Code::Internal.because("The server hit a bug; its log says where."))?
     }
 
     /// Counts a call against its actor for as long as the permit lives.

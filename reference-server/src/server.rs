@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::serve::ListenerExt;
+
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
@@ -94,13 +94,9 @@ fn listen(
     facts: &mut Value,
 ) -> Result<(), Error> {
     let mut start = |port: u16, router: Router| {
-        let (listener, base) = access::bind(port)
+        let (server, base) = access::serve(port, router, app.defects, app.closing.clone())
             .map_err(|cause| Error::new(format!("cannot listen on port {port}: {cause}")))?;
-        let router = router.layer(axum::middleware::from_fn_with_state(app.defects, access::only_local));
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let server =
-            axum::serve(listener, router).with_graceful_shutdown(app.closing.clone().cancelled_owned());
-        servers.spawn(async { drop(server.await) });
+        servers.spawn(server);
         Ok::<_, Error>(base)
     };
     let operator = || operator::router(app.clone(), operator_token);

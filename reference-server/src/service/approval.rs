@@ -45,7 +45,7 @@ impl DesignService {
                 return Err(Code::Forbidden.because(format!("{} needs approval every time.", proposal.tool)));
             }
             let applied = self.ensure_current(&proposal, &plan).and_then(|()| {
-                self.commit(call, &mut proposal, plan, |db, proposal| {
+                self.commit(call, &mut proposal, plan, &|db, proposal| {
                     if allow {
                         actors::allow(db, &proposal.actor, &proposal.tool)?;
                     }

@@ -12,14 +12,17 @@ use crate::store::designs::{self, Change, DesignInfo};
 use crate::store::{Db, actors, encode, library};
 use crate::text::{new_id, unix_millis};
 
-/// A plan on its way into the store. `record` stores the proposal.
-struct Commit<'a, Record> {
+/// Stores a proposal, in the transaction of its change.
+type StoreProposal<'a> = &'a dyn Fn(Db<'_>, &Proposal) -> Result<()>;
+
+/// A plan on its way into the store.
+struct Commit<'a> {
     service: &'a DesignService,
     call: &'a CallRecord,
     proposal: &'a mut Proposal,
     summary: String,
     outcome: Outcome,
-    record: Record,
+    record: StoreProposal<'a>,
 }
 
 impl DesignService {
@@ -28,7 +31,7 @@ impl DesignService {
         call: &CallRecord,
         proposal: &mut Proposal,
         plan: Plan,
-        record: impl Fn(Db<'_>, &Proposal) -> Result<()>,
+        record: StoreProposal<'_>,
     ) -> Result<()> {
         let outcome = Outcome::new(format!("Applied: {}.", plan.summary), plan.data);
         let outcome = outcome.with_status(Status::Applied).warn(plan.warnings);
@@ -57,7 +60,7 @@ impl DesignService {
     }
 }
 
-impl<Record: Fn(Db<'_>, &Proposal) -> Result<()>> Commit<'_, Record> {
+impl Commit<'_> {
     fn store(&mut self, change: impl FnOnce(Db<'_>) -> Result<()>) -> Result<()> {
         self.proposal.outcome = self.outcome.clone();
         self.service.write(self.call, |db| {

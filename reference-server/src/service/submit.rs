@@ -43,7 +43,7 @@ impl DesignService {
             }
             (proposal.approval, proposal.card) = (approval, plan.card());
             match approval {
-                Approval::Never => self.commit(write.call, &mut proposal, plan, record),
+                Approval::Never => self.commit(write.call, &mut proposal, plan, &record),
                 _ => self.ask(write.call, &mut proposal, plan, record),
             }
         });

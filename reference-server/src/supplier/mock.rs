@@ -16,6 +16,7 @@ use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use crate::access::{self, Claim};
 use crate::defects::Defects;
@@ -55,7 +56,6 @@ type MockState = State<Arc<Mutex<MockSupplier>>>;
 
 /// Returns its base URL. It runs as long as the runtime does.
 pub(crate) fn start() -> std::io::Result<String> {
-    let (listener, base) = access::bind(0)?;
     let supplier = Arc::<Mutex<MockSupplier>>::default();
     let router = Router::new()
         .route("/catalogue", get(catalogue))
@@ -65,9 +65,9 @@ pub(crate) fn start() -> std::io::Result<String> {
         .layer(from_fn_with_state(supplier.clone(), intercept))
         .route("/control/replies", post(queue))
         .route("/control/requests", get(requests))
-        .layer(from_fn_with_state(Defects::default(), access::only_local))
         .with_state(supplier);
-    tokio::spawn(async { axum::serve(listener, router).await });
+    let (server, base) = access::serve(0, router, Defects::default(), CancellationToken::new())?;
+    tokio::spawn(server);
     Ok(base)
 }
 

@@ -10,9 +10,6 @@ use crate::outcome::Problems;
 const RESERVED_PREFIXES: [&str; 2] = ["release/", "system/"];
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct NoArguments {}
-
-#[derive(Deserialize, JsonSchema)]
 pub(super) struct Search {
     #[schemars(length(max = 200))]
     pub query: Option<String>,

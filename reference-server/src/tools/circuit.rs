@@ -8,9 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::arguments::NoArguments;
 use super::geometry::is_inside;
-use super::tool::{Call, Tier, Tool};
+use super::tool::{Call, NoArguments, Tier, Tool};
 use crate::model::{Circuit, CircuitNet, Component, Delta, Part, Plan};
 use crate::outcome::{Code, Outcome, Problems, Result};
 use crate::service::Document;

@@ -5,10 +5,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::arguments::{Name, NoArguments, Reason};
+use super::arguments::{Name, Reason};
 use super::geometry::Mm;
 use super::placement::rectangle;
-use super::tool::{Call, Tier, Tool};
+use super::tool::{Call, NoArguments, Tier, Tool};
 use crate::model::{Delta, Effect, Plan};
 use crate::outcome::{Code, Outcome, Problems, Result};
 use crate::service::BudgetKind;

@@ -8,9 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::arguments::NoArguments;
 use super::geometry::{self, Mm, layer_names};
-use super::tool::{Call, Tool};
+use super::tool::{Call, NoArguments, Tool};
 use super::views;
 use crate::outcome::{Code, Outcome, Problems, Result};
 use crate::service::Design;

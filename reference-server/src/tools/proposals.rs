@@ -8,9 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::arguments::NoArguments;
 use super::control::CallControl;
-use super::tool::{Call, OutcomeFuture, Tier, Tool, parse};
+use super::tool::{Call, NoArguments, OutcomeFuture, Tier, Tool, parse};
 use super::views;
 use crate::app::App;
 use crate::model::{Actor, Proposal};

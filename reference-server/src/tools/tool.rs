@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 use futures_util::future::BoxFuture;
 use jsonschema::Validator;
 use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::arguments::NoArguments;
 use super::control::CallControl;
 use super::schema;
 use crate::app::App;
@@ -53,6 +53,9 @@ impl Tier {
         }
     }
 }
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct NoArguments {}
 
 /// What a tool's code gets beside its arguments.
 pub(super) struct Call<'a> {
