@@ -91,6 +91,8 @@ async fn rejects_one_and_allows_another(browser: &mut Browser, api: &Api) {
     browser.shows("#audit", "needs approval for pcb_set_design_rules again").await;
     let asked = api.call("ana", "pcb_set_design_rules", json!({ "minTrackWidthMm": 0.14 })).await;
     assert_eq!(asked["status"], "pending");
+    browser.middle_of("#pending .preview").await;
+    browser.shows("#pending article", "No copper and no violation changes").await;
 }
 
 async fn comments_and_resolves(browser: &mut Browser, api: &Api) {

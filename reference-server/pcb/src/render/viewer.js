@@ -486,6 +486,8 @@ export class Viewer {
     const shown = this.#markedViolations().filter(({ at, ends }) => ends || overlap(around(...at, 0), inView));
     const ringCount = shown.filter(({ ends }) => !ends).length;
     Object.assign(pen, { textAlign: "left", font: "bold 12px system-ui, sans-serif" });
+    /** The captions so far, in pixels. One that would cover another waits for a closer look. @type {Box[]} */
+    const captions = [];
     for (const violation of shown) {
       const { at, ends } = violation;
       const isSelected = violation === this.#selected;
@@ -501,7 +503,13 @@ export class Viewer {
       pen.strokeStyle = colour;
       pen.lineWidth = ends && !isSelected ? 0.7 : 2.5;
       pen.stroke();
-      if (isSelected || (!ends && ringCount <= CAPTION_LIMIT)) write(pen, nameOf(violation), x + (isSelected ? 24 : 13), y - 10, colour);
+      if (!isSelected && (ends || ringCount > CAPTION_LIMIT)) continue;
+      const left = x + (isSelected ? 24 : 13);
+      /** @type {Box} */
+      const caption = [left, y - 17, left + pen.measureText(nameOf(violation)).width, y - 3];
+      if (!isSelected && captions.some((other) => overlap(other, caption))) continue;
+      captions.push(caption);
+      write(pen, nameOf(violation), left, y - 10, colour);
     }
   }
 }

@@ -33,7 +33,7 @@ let previews = Promise.resolve();
  * @type {(card: PendingCard) => HTMLElement} */
 function preview({ id, designId, baseRevision }) {
   const link = Object.assign(element("a", ""), { title: "Red goes, and green comes. Click to see it on the board." });
-  const lines = element("ul", "");
+  const lines = element("ul", "", element("li", "", "Loading the preview."));
   const box = element("div", "preview", link, lines);
   const load = async () => {
     const { png, change } = (await read(`proposals/${id}/preview`)).data;
