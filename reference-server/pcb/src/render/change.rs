@@ -9,7 +9,8 @@ use serde::Serialize;
 use super::drawing::{DrawnShape, corners, shapes};
 use super::{Colour, Picture, View, png};
 use crate::board::{Board, Item, ItemId, Keepout};
-use crate::drc::object::{Object, Role, take_apart};
+use crate::drc::object::{Object, Role};
+use crate::drc::scene::Scene;
 use crate::drc::{Report, Status, Violation};
 use crate::geometry::{Nm, Point, Rect, to_mm};
 
@@ -42,18 +43,16 @@ pub struct Change {
 impl Change {
     pub fn new((before, old_report): (&Board, &Report), (after, new_report): (&Board, &Report)) -> Self {
         let mut lines = Vec::new();
-        let mut objects = [Vec::new(), Vec::new()];
         for (id, item) in differing(before, after) {
             let verb = if after.item(id).is_some() { "Changes" } else { "Removes" };
             lines.push(format!("{verb} {}", describe(id, item)));
-            objects[0].extend(objects_of(before, id, item));
         }
         for (id, item) in differing(after, before) {
             if before.item(id).is_none() {
                 lines.push(format!("Adds {}", describe(id, item)));
             }
-            objects[1].extend(objects_of(after, id, item));
         }
+        let objects = [differing_objects(before, after), differing_objects(after, before)];
         let affected = affected(old_report, new_report);
         lines.extend(affected.iter().map(|(verb, violation)| format!("{verb}: {}", violation.message)));
         if lines.len() > LINE_LIMIT {
@@ -116,17 +115,17 @@ fn differing<'a>(board: &'a Board, other: &'a Board) -> impl Iterator<Item = (It
         .filter(|(id, item)| !other.item(*id).is_some_and(|it| std::ptr::eq(it, *item) || it == *item))
 }
 
-fn objects_of(board: &Board, id: ItemId, item: &Item) -> Vec<Object> {
-    let item = match item {
+fn differing_objects(board: &Board, other: &Board) -> Vec<Object> {
+    let drawable = |item: &Item| match item {
         // With nothing poured, only its outline can show where it is.
         Item::Zone(zone) if zone.fills.is_empty() => {
             Keepout { outline: zone.outline.clone(), ..Keepout::new(zone.layers, Vec::new()) }.into()
         }
         other => other.clone(),
     };
-    let mut objects = Vec::new();
-    take_apart(id, &Arc::new(item), board.layers(), &mut objects);
-    objects
+    let items: Vec<Arc<Item>> = differing(board, other).map(|(_, item)| Arc::new(drawable(item))).collect();
+    let part = Board::from_parts(board.layers(), board.rules().clone(), &items);
+    Scene::new(&part).objects
 }
 
 fn describe(id: ItemId, item: &Item) -> String {
