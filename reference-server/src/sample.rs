@@ -2,25 +2,34 @@
 
 use serde_json::{Value, json};
 
+use crate::config::Config;
+use crate::model::{Actor, Approval, Delta, Effect, Plan};
 use crate::outcome::Result;
-use crate::studio::{Actor, Approval, Delta, Effect, Plan, SAMPLE, Studio, Write};
+use crate::service::{CallRecord, DesignService, SAMPLE, Write};
 use crate::tools;
 
-pub(crate) fn build(studio: &Studio) -> Result<()> {
+/// Gives a new server that stores nothing for good its sample design.
+pub(crate) fn add_if_wanted(service: &DesignService, config: &Config) -> Result<()> {
+    if config.data.is_some() || !config.library_delay.is_zero() || !service.is_fresh()? {
+        return Ok(());
+    }
     let actor = &Actor::operator(None);
     let write = Write {
-        actor,
-        tool: "designer_create_design",
+        call: &CallRecord::by_operator("designer_create_design", &json!({})),
         arguments: &json!({}),
         design: None,
         action_id: None,
         dry_run: false,
         approval: Approval::Never,
     };
-    let (id, name) = (SAMPLE.to_owned(), "LED indicator".to_owned());
+    let id = SAMPLE.to_owned();
+    let name = "LED indicator".to_owned();
     let create = Effect::Create { id, name, delta: Delta::default(), is_fork: false };
-    studio.submit(&write, || Ok(Plan::new("Create the sample design", create)))?;
-    steps().into_iter().try_for_each(|(tool, arguments)| tools::run_trusted(studio, actor, tool, arguments))
+    service.submit(&write, || Ok(Plan::new("Create the sample design", create)))?;
+    for (tool, arguments) in steps() {
+        tools::run_trusted(service, actor, tool, arguments)?;
+    }
+    Ok(())
 }
 
 fn steps() -> Vec<(&'static str, Value)> {

@@ -3,14 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Call;
+use super::tool::Call;
 use crate::defects::Defect;
 use crate::outcome::Problems;
 
 const RESERVED_PREFIXES: [&str; 2] = ["release/", "system/"];
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct NoArguments {}
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Search {
@@ -27,7 +24,7 @@ impl Name {
         let name = self.0.trim();
         problems.require(!name.is_empty() && !name.contains(char::is_control), "a name is one line of text");
         // Through upper case, so that letters such as the long s fold too.
-        let folded = call.studio.defects.unless(
+        let folded = call.service.defects.unless(
             Defect::ReservedPrefixCase,
             name.to_uppercase().to_lowercase(),
             name.to_owned(),

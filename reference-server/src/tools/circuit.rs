@@ -8,11 +8,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::arguments::NoArguments;
 use super::geometry::is_inside;
-use super::{Call, Tier, Tool};
+use super::tool::{Call, NoArguments, Tier, Tool};
+use crate::model::{Circuit, CircuitNet, Component, Delta, Part, Plan};
 use crate::outcome::{Code, Outcome, Problems, Result};
-use crate::studio::{Circuit, Component, Delta, Document, Part, Plan, Wire};
+use crate::service::Document;
 use crate::text::{count, quoted};
 
 /// New parts wait beside the board, on a grid that the largest package fits.
@@ -70,7 +70,7 @@ struct Compile {
 
 fn compile(call: &Call<'_>, input: Compile) -> Result<Plan> {
     let design = call.design()?;
-    let library = call.studio.components(call.actor)?;
+    let library = call.service.components(call.actor)?;
     let circuit = checked(&input, &library, &design.document)?;
     let board = lay_out(&input, &library, &design.document);
     let findings = circuit.erc();
@@ -87,11 +87,13 @@ fn compile(call: &Call<'_>, input: Compile) -> Result<Plan> {
 }
 
 fn checked(input: &Compile, library: &BTreeMap<String, Component>, document: &Document) -> Result<Circuit> {
-    let (mut problems, mut circuit) = (Problems::default(), Circuit::default());
+    let mut problems = Problems::default();
+    let mut circuit = Circuit::default();
     let compiled: HashSet<_> = document.circuit.parts.iter().map(|part| &part.reference).collect();
     let on_board = document.board().footprints().map(|(_, part)| &part.reference);
     let imported: HashSet<_> = on_board.filter(|reference| !compiled.contains(reference)).collect();
-    let (mut references, mut free_pads) = (HashSet::new(), HashSet::new());
+    let mut references = HashSet::new();
+    let mut free_pads = HashSet::new();
     for PartInput { reference, component, .. } in &input.parts {
         problems.require(references.insert(reference), format!("{reference} is listed twice"));
         problems.require(!imported.contains(reference), format!("{reference} is taken by an imported part"));
@@ -107,7 +109,8 @@ fn checked(input: &Compile, library: &BTreeMap<String, Component>, document: &Do
             });
         }
     }
-    let (all_pads, mut names) = (free_pads.clone(), HashSet::new());
+    let all_pads = free_pads.clone();
+    let mut names = HashSet::new();
     for NetInput { name, pads, power } in &input.nets {
         problems.require(names.insert(name), format!("the net {} is listed twice", quoted(name)));
         for pad in pads.iter().filter(|pad| !free_pads.remove(*pad)) {
@@ -118,7 +121,11 @@ fn checked(input: &Compile, library: &BTreeMap<String, Component>, document: &Do
             };
             problems.add(format!("{} {fault}", quoted(pad)));
         }
-        circuit.nets.push(Wire { name: name.clone(), pads: pads.clone(), power: power.unwrap_or(false) });
+        circuit.nets.push(CircuitNet {
+            name: name.clone(),
+            pads: pads.clone(),
+            power: power.unwrap_or(false),
+        });
     }
     problems.finish().map(|()| circuit)
 }
@@ -131,7 +138,7 @@ fn lay_out(input: &Compile, library: &BTreeMap<String, Component>, document: &Do
         on_board.map(|found| (found.1.reference.as_str(), found)).collect();
     let nets: HashMap<_, _> =
         input.nets.iter().flat_map(|net| net.pads.iter().map(|pad| (pad, net.name.as_str()))).collect();
-    let mut parking = parking_places(document.board());
+    let mut staging = staging_positions(document.board());
     let mut edits = Vec::new();
     for (part, component) in input.parts.iter().filter_map(|part| Some((part, library.get(&part.component)?)))
     {
@@ -144,14 +151,14 @@ fn lay_out(input: &Compile, library: &BTreeMap<String, Component>, document: &Do
         }
         edits.push(match earlier.remove(part.reference.as_str()) {
             Some((id, old)) => Edit::Put(id, footprint.placed(old.placement).into()),
-            None => Edit::add(footprint.placed(Placement::at(parking.next().unwrap_or_default()))),
+            None => Edit::add(footprint.placed(Placement::at(staging.next().unwrap_or_default()))),
         });
     }
     edits.into_iter().chain(earlier.into_values().map(|(id, _)| Edit::Remove(id))).collect()
 }
 
 /// Free places to the left of the board, or of the origin, where an outline is unlikely to grow.
-fn parking_places(board: &Board) -> impl Iterator<Item = Point> {
+fn staging_positions(board: &Board) -> impl Iterator<Item = Point> {
     let corner = board.bounds().map_or(Point::ZERO, |bounds| bounds.min);
     let taken: HashSet<Point> = board.footprints().map(|(_, part)| part.placement.at).collect();
     let place = move |number: Nm| {
@@ -178,7 +185,8 @@ fn erc(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
 
 fn verify(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {
     let design = call.design()?;
-    let (document, circuit) = (&design.document, compiled(&design.document)?);
+    let document = &design.document;
+    let circuit = compiled(&design.document)?;
     let outline = document.board().outline();
     let on_board =
         |part: &Footprint| part.pads.iter().all(|pad| is_inside(&outline, part.placement.to_board(pad.at)));

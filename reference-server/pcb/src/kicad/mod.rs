@@ -4,12 +4,14 @@
 //! file's version. A board that was built in code is written as KiCad 6 would.
 
 mod files;
+mod original;
 mod project;
 mod read;
 mod sexpr;
 mod write;
 
 pub use files::{FileError, load, save};
+pub use original::Original;
 pub use read::read;
 pub use write::{Written, write};
 

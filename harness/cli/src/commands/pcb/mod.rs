@@ -29,7 +29,7 @@ enum Command {
     Drc(drc::Args),
     /// Route the open connections of a board
     Route(route::Args),
-    /// Draw a board as SVG or PNG, with its violations marked
+    /// Draw a board as SVG, PNG or a page to review it in, with its violations marked
     Render(render::Args),
     /// Strip, route and grade a folder of boards, beside other routers or an earlier release
     Bench(bench::Args),
