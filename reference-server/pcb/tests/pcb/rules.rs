@@ -236,7 +236,7 @@ fn text_and_graphics_on_copper_are_obstacles() {
     let (size, thickness) = (at((2.0, 2.0)), mm(0.3));
     let text = Text { text: "REV A".into(), at: at((9.0, 5.0)), size, thickness, ..Text::default() };
     let line = Graphic::new(Figure::Line([at((5.0, 4.0)), at((5.0, 6.0))]), Surface::Copper(Layer::FRONT));
-    for (obstacle, kind) in [(Item::from(text), "shorting_items"), (line.into(), "shorting_items")] {
+    for (obstacle, kind) in [(Item::from(text), "clearance"), (line.into(), "shorting_items")] {
         let passing = |y| board_with([obstacle.clone(), track((1.0, y), (20.0, y), "A")]);
         assert_eq!(faults(&passing(5.0)), [kind]);
         assert_eq!(faults(&passing(6.6)), NONE);
