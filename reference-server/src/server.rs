@@ -1,15 +1,14 @@
 //! Starting a server, and shutting it down in order.
 
 use std::io::IsTerminal;
-use std::net::Ipv4Addr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::serve::ListenerExt;
+
+use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
-use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 
 use crate::app::App;
@@ -18,38 +17,51 @@ use crate::defects::{self, Defect};
 use crate::mcp::http::Sessions;
 use crate::port_file::PortFile;
 use crate::text::new_secret;
-use crate::{access, files, mcp, operator, scratch};
+use crate::{access, files, mcp, operator, sample, scratch};
 
 /// How long shutdown waits for calls in flight, and then for their replies to leave.
 const DRAIN: Duration = Duration::from_secs(10);
 const AUDIT_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Runs a server until its stdin ends (on stdio) or the process is told to stop.
-pub async fn serve(mut config: Config) -> Result<(), Error> {
+pub fn serve(config: Config) -> BoxFuture<'static, Result<(), Error>> {
+    // Boxed, so that its code is compiled here and not again in each crate that awaits it.
+    Box::pin(run(config))
+}
+
+async fn run(mut config: Config) -> Result<(), Error> {
     let stop = stop_signal().map_err(Error::new)?;
     // A stdio client starts a process for each connection, all with the same command.
     let is_one_of_many = config.port.is_none() && config.scratch.is_some();
     let open_port_file = if is_one_of_many { PortFile::share } else { PortFile::claim };
     let port_file = config.port_file.as_deref().map(open_port_file).transpose()?;
-    let _own_folder =
-        config.scratch.as_mut().filter(|_| is_one_of_many).map(scratch::move_aside).transpose()?;
+    let _own_folder = match &mut config.scratch {
+        Some(folder) if is_one_of_many => Some(scratch::claim_free_folder(folder)?),
+        _ => None,
+    };
     let mut facts = scratch::prepare(&mut config)?;
-    let token = config.token_file.as_deref().filter(|_| config.port.is_some());
-    let token =
-        token.map(|path| files::read_secret(path).map_err(cannot("use the token in", path))).transpose()?;
+    let token = match &config.token_file {
+        Some(path) if config.port.is_some() => {
+            Some(files::read_secret(path).map_err(cannot("use the token in", path))?)
+        }
+        _ => None,
+    };
     let home = config.data.as_deref().or(config.scratch.as_deref());
     // Never created unless a token is minted.
     let temporary = std::env::temp_dir().join(new_secret("mcprove-"));
     let grants = home.map_or(Ok(temporary.clone()), |home| std::path::absolute(home.join("actors")));
     let app = Arc::new(App::open(&config, token.as_deref(), grants.map_err(Error::new)?)?);
+    sample::add_if_wanted(&app.service, &config)?;
 
     let sessions = Arc::<Sessions>::default();
     let mut servers = JoinSet::new();
     listen(&config, &app, &sessions, &operator_token(home)?, &mut servers, &mut facts)?;
     facts["token"] = token.into();
     facts["defects"] = defects::names(&config.defects, ",").into();
-    port_file.as_ref().map_or(Ok(()), |file| file.publish(facts))?;
-    tokio::spawn(keep_house(app.clone(), config.library_delay));
+    if let Some(file) = &port_file {
+        file.publish(facts)?;
+    }
+    tokio::spawn(background_tasks(app.clone(), config.library_delay));
     if app.defects.has(Defect::StdoutNoise) {
         println!("mcprove is ready");
     }
@@ -69,7 +81,7 @@ async fn shut_down(app: &App, sessions: &Sessions, servers: JoinSet<()>) -> Resu
     let _ = tokio::time::timeout(DRAIN, app.in_flight.wait()).await;
     sessions.close_all();
     let _ = tokio::time::timeout(DRAIN, servers.join_all()).await;
-    Ok(app.studio.close()?)
+    Ok(app.service.close()?)
 }
 
 /// Starts the HTTP listeners that the config asks for, and notes their URLs in `facts`.
@@ -82,13 +94,9 @@ fn listen(
     facts: &mut Value,
 ) -> Result<(), Error> {
     let mut start = |port: u16, router: Router| {
-        let (listener, base) =
-            bind(port).map_err(|cause| Error::new(format!("cannot listen on port {port}: {cause}")))?;
-        let router = router.layer(axum::middleware::from_fn_with_state(app.defects, access::only_local));
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let server =
-            axum::serve(listener, router).with_graceful_shutdown(app.closing.clone().cancelled_owned());
-        servers.spawn(async { drop(server.await) });
+        let (server, base) = access::serve(port, router, app.defects, app.closing.clone())
+            .map_err(|cause| Error::new(format!("cannot listen on port {port}: {cause}")))?;
+        servers.spawn(server);
         Ok::<_, Error>(base)
     };
     let operator = || operator::router(app.clone(), operator_token);
@@ -96,9 +104,10 @@ fn listen(
     if let Some(port) = config.port {
         let endpoint = mcp::http::router(app.clone(), sessions.clone());
         let base = start(port, if operator_base.is_some() { endpoint } else { endpoint.merge(operator()) })?;
-        let url = app.studio.grants.endpoint.get_or_init(|| format!("{base}/mcp"));
+        let url = format!("{base}/mcp");
+        app.service.set_endpoint(&url)?;
         eprintln!("MCP endpoint: {url}");
-        facts["url"] = url.as_str().into();
+        facts["url"] = url.into();
         operator_base.get_or_insert(base);
     }
     if let Some(base) = operator_base {
@@ -112,48 +121,39 @@ fn listen(
     Ok(())
 }
 
-/// Listens on loopback, and returns the base URL of the address that it really got.
-pub(crate) fn bind(port: u16) -> std::io::Result<(TcpListener, String)> {
-    let socket = TcpSocket::new_v4()?;
-    #[cfg(unix)]
-    socket.set_reuseaddr(true)?;
-    socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
-    let listener = socket.listen(1_024)?;
-    let base = format!("http://{}", listener.local_addr()?);
-    Ok((listener, base))
-}
-
 /// A stored server keeps its operator's token, so that an open page survives a restart.
 fn operator_token(home: Option<&Path>) -> Result<String, Error> {
     let fresh = new_secret("mcprove_operator_");
     let Some(path) = home.map(|home| home.join("operator.token")) else { return Ok(fresh) };
-    if !path.exists() {
+    // An empty one is what a power cut leaves of a file that was not synced.
+    if !path.metadata().is_ok_and(|file| file.len() > 0) {
         files::write_private(&path, &fresh).map_err(cannot("write", &path))?;
     }
     files::read_secret(&path).map_err(cannot("use the token in", &path))
 }
 
-async fn keep_house(app: Arc<App>, library_delay: Duration) {
+async fn background_tasks(app: Arc<App>, library_delay: Duration) {
     let load_library = async {
         if !library_delay.is_zero() {
             tokio::time::sleep(library_delay).await;
-            let _ = app.blocking(|studio| studio.load_library()).await;
+            let _ = app.blocking(|service| service.load_library()).await;
         }
     };
-    let write_audit = async {
+    let flush_audit = async {
         while app.closing.run_until_cancelled(tokio::time::sleep(AUDIT_INTERVAL)).await.is_some() {
-            if let Err(refusal) = app.blocking(|studio| studio.write_audit()).await {
-                eprintln!("audit entries were lost: {refusal}");
+            if let Err(refusal) = app.blocking(|service| service.flush_audit()).await {
+                eprintln!("the audit trail is waiting to be stored: {refusal}");
             }
         }
     };
-    tokio::join!(load_library, write_audit);
+    tokio::join!(load_library, flush_audit);
 }
 
 #[cfg(unix)]
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

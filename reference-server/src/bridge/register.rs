@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::Config;
+use super::BridgeConfig;
 use crate::config::{Error, cannot};
 use crate::files;
 
@@ -13,7 +13,7 @@ const NAME: &str = "mcprove";
 
 /// Adds the entry `mcprove`, which runs `program`. Returns false if it was already there.
 /// Another entry of that name is an error, and stays.
-pub fn register(file: &Path, program: &Path, config: &Config) -> Result<bool, Error> {
+pub fn register(file: &Path, program: &Path, config: &BridgeConfig) -> Result<bool, Error> {
     let entry = entry(program, config)?;
     edit(file, |servers| match servers.get(NAME) {
         None => Ok(servers.insert(NAME.to_owned(), entry).is_none()),
@@ -23,13 +23,13 @@ pub fn register(file: &Path, program: &Path, config: &Config) -> Result<bool, Er
 }
 
 /// Removes exactly what [`register`] wrote with the same arguments. Returns false if that is not there.
-pub fn unregister(file: &Path, program: &Path, config: &Config) -> Result<bool, Error> {
+pub fn unregister(file: &Path, program: &Path, config: &BridgeConfig) -> Result<bool, Error> {
     let entry = entry(program, config)?;
     edit(file, |servers| Ok(servers.get(NAME) == Some(&entry) && servers.shift_remove(NAME).is_some()))
 }
 
 /// The arguments are a list, so no path needs quoting.
-fn entry(program: &Path, config: &Config) -> Result<Value, Error> {
+fn entry(program: &Path, config: &BridgeConfig) -> Result<Value, Error> {
     let text = |path: &Path| {
         let absolute = std::path::absolute(path).map_err(cannot("use", path))?;
         absolute.to_str().map(str::to_owned).ok_or_else(|| cannot("use", path)("it is not UTF-8"))
@@ -55,11 +55,9 @@ fn edit(
     let mut root: Map<String, Value> =
         serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text }).map_err(not_json)?;
     // VS Code's files have a key of their own.
-    let key = if root.contains_key("servers") && !root.contains_key("mcpServers") {
-        "servers"
-    } else {
-        "mcpServers"
-    };
+    let in_vscode = std::path::absolute(file).is_ok_and(|file| files::folder_of(&file).ends_with(".vscode"));
+    let has_only_servers = root.contains_key("servers") && !root.contains_key("mcpServers");
+    let key = if in_vscode || has_only_servers { "servers" } else { "mcpServers" };
     let servers =
         root.entry(key).or_insert(json!({})).as_object_mut().ok_or("its list of servers is not an object");
     let changed = servers.and_then(change).map_err(cannot("edit", file))?;
@@ -74,6 +72,7 @@ fn edit(
 /// Replaces a file in one step, through any link, and keeps its permissions.
 fn replace(file: &Path, text: &str) -> std::io::Result<()> {
     let target = if file.exists() { file.canonicalize()? } else { file.to_owned() };
+    std::fs::create_dir_all(files::folder_of(&target))?;
     let mut new = tempfile::NamedTempFile::new_in(files::folder_of(&target))?;
     new.write_all(text.as_bytes())?;
     if let Ok(old) = target.metadata() {

@@ -5,14 +5,16 @@ use std::sync::{Arc, OnceLock};
 use futures_util::future::BoxFuture;
 use jsonschema::Validator;
 use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::arguments::NoArguments;
-use super::{Call, Watch, schema};
+use super::control::CallControl;
+use super::schema;
 use crate::app::App;
+use crate::model::{Actor, Approval, Plan};
 use crate::outcome::{Code, Outcome, Result};
-use crate::studio::{Actor, Approval, Design, Plan, Studio, Write};
+use crate::service::{CallRecord, Design, DesignService, Write};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Tier {
@@ -52,9 +54,28 @@ impl Tier {
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct NoArguments {}
+
+/// What a tool's code gets beside its arguments.
+pub(super) struct Call<'a> {
+    pub service: &'a DesignService,
+    pub actor: &'a Actor,
+    pub record: &'a CallRecord,
+    /// The design that the call named or, for a write, whose lock it holds.
+    design_id: Option<&'a str>,
+    pub control: &'a CallControl,
+}
+
+impl Call<'_> {
+    pub fn design(&self) -> Result<Arc<Design>> {
+        self.service.design(self.actor, self.design_id)
+    }
+}
+
 type Step<T> = Box<dyn Fn(&Call<'_>, Value) -> Result<T> + Send + Sync>;
-pub(super) type Waiting<'a> = BoxFuture<'a, Result<Outcome>>;
-type Waiter = for<'a> fn(&'a Arc<App>, &'a Actor, Value, Watch) -> Waiting<'a>;
+pub(super) type OutcomeFuture<'a> = BoxFuture<'a, Result<Outcome>>;
+type AsyncBody = for<'a> fn(&'a Arc<App>, &'a Actor, Value, CallControl) -> OutcomeFuture<'a>;
 
 enum Body {
     Reads(Step<Outcome>),
@@ -62,7 +83,7 @@ enum Body {
     /// Is worked out once for each revision of a design, and then needs no thread.
     Summarises(fn(&Design) -> Outcome),
     /// Waits for something outside, so it must not hold a thread.
-    Waits(Waiter),
+    Waits(AsyncBody),
 }
 
 pub(crate) struct Tool {
@@ -124,7 +145,7 @@ impl Tool {
         Self::new::<NoArguments>(name, Tier::Read, Body::Summarises(summary)).on_design()
     }
 
-    pub(super) fn waits<A: JsonSchema>(name: &'static str, tier: Tier, wait: Waiter) -> Self {
+    pub(super) fn waits<A: JsonSchema>(name: &'static str, tier: Tier, wait: AsyncBody) -> Self {
         Self::new::<A>(name, tier, Body::Waits(wait))
     }
 
@@ -147,7 +168,7 @@ impl Tool {
     }
 
     pub fn is_offered(&self, app: &App) -> bool {
-        (app.studio.writes() || !self.tier.writes())
+        (app.service.writes() || !self.tier.writes())
             && (app.supplier.is_some() || !self.tier.needs_supplier())
     }
 
@@ -158,7 +179,7 @@ impl Tool {
 
     /// Refuses a call that is switched off, or whose arguments do not fit the schema.
     pub fn admit(&self, app: &App, actor: &Actor, arguments: &Value) -> Result<()> {
-        if self.tier.writes() && !app.studio.writes() && !actor.is_operator() {
+        if self.tier.writes() && !app.service.writes() && !actor.is_operator() {
             return Err(
                 Code::WritesDisabled.because("Writes are switched off. Ask the operator to switch them on.")
             );
@@ -173,53 +194,71 @@ impl Tool {
     pub(super) async fn run_async(
         &'static self,
         app: &Arc<App>,
-        actor: &Actor,
+        record: &Arc<CallRecord>,
         arguments: Value,
-        watch: Watch,
+        control: CallControl,
     ) -> Result<Outcome> {
+        let actor = &record.actor;
         if let Body::Waits(wait) = self.body {
-            return wait(app, actor, arguments, watch).await;
+            let outcome = wait(app, actor, arguments, control).await.unwrap_or_else(Outcome::from);
+            if self.tier.writes() {
+                let record = record.clone();
+                let outcome = outcome.clone();
+                // The order has left, so its sender must hear of it even if the disk is full.
+                let _ = app.blocking(move |service| service.audit_effect(&record, outcome)).await;
+            }
+            return Ok(outcome);
         } else if let Body::Summarises(_) = self.body
-            && let Some(design) = app.studio.design_at_hand(actor, arguments["designId"].as_str())
+            && let Some(design) = app.service.cached_design(actor, arguments["designId"].as_str())
             && let Some(known) = design.summary.get()
         {
             return Ok(known.clone());
         }
-        let (actor, for_work) = (actor.clone(), watch.clone());
-        watch.over(app.blocking(move |studio| self.run(studio, &actor, arguments, &for_work))).await
+        let record = record.clone();
+        let for_work = control.clone();
+        control
+            .relay_stop(app.blocking(move |service| self.run(service, &record, arguments, &for_work)))
+            .await
     }
 
     pub fn run(
         &self,
-        studio: &Studio,
-        actor: &Actor,
+        service: &DesignService,
+        record: &CallRecord,
         mut arguments: Value,
-        watch: &Watch,
+        control: &CallControl,
     ) -> Result<Outcome> {
+        let actor = &record.actor;
         let mut take =
             |key: &str| arguments.as_object_mut().and_then(|all| all.shift_remove(key)).unwrap_or_default();
-        let (named, action_id, dry_run) = (take("designId"), take("action_id"), take("dry_run"));
+        let named = take("designId");
+        let action_id = take("action_id");
+        let dry_run = take("dry_run");
         match &self.body {
-            Body::Reads(read) => read(&Call { studio, actor, design_id: named.as_str(), watch }, arguments),
+            Body::Reads(read) => {
+                read(&Call { service, actor, record, design_id: named.as_str(), control }, arguments)
+            }
             Body::Summarises(summary) => {
-                let design = studio.design(actor, named.as_str())?;
+                let design = service.design(actor, named.as_str())?;
                 Ok(design.summary.get_or_init(|| summary(&design)).clone())
             }
             Body::Plans(plan) => {
                 let design =
-                    self.takes_design.then(|| studio.design_id(actor, named.as_str())).transpose()?;
+                    self.takes_design.then(|| service.design_id(actor, named.as_str())).transpose()?;
                 let write = Write {
-                    actor,
-                    tool: self.name,
+                    call: record,
                     arguments: &arguments,
                     design: design.as_deref(),
                     action_id: action_id.as_str(),
                     dry_run: dry_run == true,
                     approval: self.tier.approval(),
                 };
-                studio.submit(&write, || {
-                    watch.still_wanted()?;
-                    plan(&Call { studio, actor, design_id: write.design, watch }, arguments.clone())
+                service.submit(&write, || {
+                    control.ensure_not_cancelled()?;
+                    plan(
+                        &Call { service, actor, record, design_id: write.design, control },
+                        arguments.clone(),
+                    )
                 })
             }
             Body::Waits(_) => Err(Code::InvalidInput.because("This tool needs a running server.")),

@@ -6,17 +6,20 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::demand::Spacing;
-use super::object::{Object, Origin, take_apart};
+use super::object::{Object, Origin};
+use super::parts::take_apart;
+use super::rulebook::Rulebook;
 use crate::board::{Board, Item, ItemId, Layers, Net, Rules};
 use crate::geometry::{Nm, Rect, Tree};
 
 /// Objects added since the tree was packed are searched one by one, up to this many.
 const MAX_LOOSE: usize = 256;
+/// Up to this many items are taken apart faster than other threads could start and hand them back.
+const FEW_ITEMS: usize = 16_384;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Scene {
-    pub spacing: Spacing,
+    pub rulebook: Rulebook,
     /// Removed objects stay, so that numbers keep their meaning.
     pub objects: Vec<Object>,
     /// For each object, its box with its margin, and its layers, which are none once it is removed.
@@ -64,22 +67,21 @@ impl Nets {
     }
 }
 
-fn set_net(object: &mut Object, (net, class): (u32, Nm), spacing: &Spacing) {
-    // Before KiCad 7, a pad with no net is in no class.
-    let class = if net == 0 && !spacing.thorough && object.pad().is_some() { 0 } else { class };
-    let (clearance, overrides) = match object.origin() {
-        Origin::Pad(pad) => pad.overrides.clearance.map_or((class, false), |own| (own, true)),
-        Origin::Zone(zone) => (zone.clearance.max(class), false),
-        Origin::Graphic(_) if net == 0 => (0, false),
-        _ => (class, false),
+fn set_net(object: &mut Object, (net, class): (u32, Nm)) {
+    let own = object.pad().and_then(|pad| pad.overrides.clearance).filter(|&own| own > 0);
+    object.clearance = match object.origin() {
+        Origin::Zone(zone) => zone.clearance.max(class),
+        _ if !object.has_net() => 0,
+        _ => own.unwrap_or(class),
     };
-    (object.net, object.clearance, object.overrides) = (net, clearance, overrides);
+    object.overrides = own.is_some();
+    object.net = net;
 }
 
 impl Scene {
     pub fn new(board: &Board) -> Self {
         let mut scene = Self {
-            spacing: Spacing::of(board),
+            rulebook: Rulebook::new(board),
             objects: Vec::new(),
             boxes: Vec::new(),
             tree: Tree::default(),
@@ -96,24 +98,29 @@ impl Scene {
         let first = self.objects.len();
         let parts = |chunk: &[(ItemId, &Arc<Item>)]| {
             let mut objects = Vec::with_capacity(2 * chunk.len());
-            chunk.iter().for_each(|&(id, item)| take_apart(id, item, board.layers(), &mut objects));
+            for &(id, item) in chunk {
+                take_apart(id, item, board, &mut objects);
+            }
             objects
         };
-        let chunks: Vec<Vec<Object>> = match items.len() {
-            0..=64 => vec![parts(items)],
-            _ => items.par_chunks(64).map(parts).collect(),
-        };
-        self.objects.reserve(chunks.iter().map(Vec::len).sum());
-        self.boxes.reserve(self.objects.capacity() - first);
-        self.by_item.reserve(items.len());
-        for mut object in chunks.into_iter().flatten() {
-            if let Some(net) = object.net_name().map(|net| self.nets.enrol(net, board.rules())) {
-                set_net(&mut object, net, &self.spacing);
+        if items.len() <= FEW_ITEMS {
+            self.objects.reserve(2 * items.len());
+            for &(id, item) in items {
+                take_apart(id, item, board, &mut self.objects);
             }
-            let number = self.objects.len();
+        } else {
+            let chunks: Vec<Vec<Object>> = items.par_chunks(64).map(parts).collect();
+            self.objects.reserve(chunks.iter().map(Vec::len).sum());
+            self.objects.extend(chunks.into_iter().flatten());
+        }
+        self.boxes.reserve(self.objects.len() - first);
+        self.by_item.reserve(items.len());
+        for (number, object) in self.objects.iter_mut().enumerate().skip(first) {
+            if let Some(net) = object.net_name().map(|net| self.nets.enrol(net, board.rules())) {
+                set_net(object, net);
+            }
             self.by_item.entry(object.id).or_insert(number..number).end += 1;
-            self.boxes.push((self.reach(&object), object.layers.0));
-            self.objects.push(object);
+            self.boxes.push((object.shape.bounds().inflated(self.rulebook.margin(object)), object.layers.0));
         }
         if self.objects.len() - self.packed > MAX_LOOSE || first == 0 {
             (self.tree, self.packed) = (Tree::new(&self.boxes), self.boxes.len());
@@ -124,14 +131,16 @@ impl Scene {
     /// Returns the numbers of the objects that are gone.
     pub fn remove(&mut self, id: ItemId) -> Range<usize> {
         let gone = self.by_item.remove(&id).unwrap_or_default();
-        self.boxes[gone.clone()].iter_mut().for_each(|entry| entry.1 = 0);
+        for entry in &mut self.boxes[gone.clone()] {
+            entry.1 = 0;
+        }
         gone
     }
 
     /// The objects that an item would have, without adding them.
     pub fn propose(&self, board: &Board, id: ItemId, item: Item, unknown_nets: &mut Vec<Net>) -> Vec<Object> {
         let mut objects = Vec::new();
-        take_apart(id, &Arc::new(item), board.layers(), &mut objects);
+        take_apart(id, &Arc::new(item), board, &mut objects);
         for object in &mut objects {
             let Some(net) = object.net_name().cloned() else { continue };
             let number = self.nets.number(&net).unwrap_or_else(|| {
@@ -139,7 +148,7 @@ impl Scene {
                 unknown_nets.push(net.clone());
                 (self.nets.count() + place) as u32
             });
-            set_net(object, (number, board.rules().class_of(&net).clearance), &self.spacing);
+            set_net(object, (number, board.rules().class_of(&net).clearance));
         }
         objects
     }
@@ -158,7 +167,7 @@ impl Scene {
 
     /// Two objects that have a rule to break have reaches that meet.
     pub fn reach(&self, object: &Object) -> Rect {
-        object.shape.bounds().inflated(self.spacing.margin(object))
+        object.shape.bounds().inflated(self.rulebook.margin(object))
     }
 
     /// Visits the objects whose reach meets that of object `number`, itself among them.

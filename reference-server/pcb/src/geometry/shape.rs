@@ -101,6 +101,24 @@ impl Shape {
         }
     }
 
+    /// A shape that nothing touches.
+    pub fn empty() -> Self {
+        Self::union(Vec::new())
+    }
+
+    /// The edges of closed rings, without their inside.
+    pub fn rim(rings: &[Vec<Point>]) -> Self {
+        Self::union(rings.iter().flat_map(|ring| edges(ring)).map(|[a, b]| Self::segment(a, b, 0)).collect())
+    }
+
+    /// Visits the straight edges of a simple shape's core whose boxes meet `area`.
+    pub fn edges_in(&self, area: Rect, mut visit: impl FnMut([Point; 2]) -> ControlFlow<()>) {
+        let _ = self.core.curves_in(area, |curve| match curve {
+            Curve::Line(edge) => visit(edge),
+            Curve::Arc(_) => ControlFlow::Continue(()),
+        });
+    }
+
     pub fn bounds(&self) -> Rect {
         let core = match &self.core {
             Core::Segment([a, b]) => Rect::new(*a, *b),
@@ -115,7 +133,11 @@ impl Shape {
     /// Visits the members of a union, or else the shape itself.
     pub fn each_member(&self, visit: &mut impl FnMut(&Self)) {
         match &self.core {
-            Core::Union(members) => members.iter().for_each(|(_, member)| member.each_member(visit)),
+            Core::Union(members) => {
+                for (_, member) in members.iter() {
+                    member.each_member(visit);
+                }
+            }
             _ => visit(self),
         }
     }
@@ -142,6 +164,12 @@ impl Shape {
         let Approach { squared, at } = Self::circle(point, 0).approach_core(self, limit, 0.0);
         let away = if squared < 1.0 { Vec2::ZERO } else { (point.vec() - at).unit() };
         squared.is_finite().then(|| (squared.sqrt() - self.radius as f64, away))
+    }
+
+    /// The point of a simple shape's core that is nearest to `point`.
+    pub fn nearest_on_core(&self, point: Point) -> Point {
+        let Approach { squared, at } = Self::circle(point, 0).approach_core(self, super::MAX_COORDINATE, 0.0);
+        if squared.is_finite() { (at * 2.0 - point.vec()).round() } else { point }
     }
 
     /// Whether a point lies inside the core, at least `depth` from the surface.

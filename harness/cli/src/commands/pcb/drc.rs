@@ -6,16 +6,19 @@ use std::time::Instant;
 
 use mcprove_pcb::drc::{Report, Severity, Status, Violation};
 use mcprove_pcb::geometry::{Point, to_mm};
-use mcprove_pcb::kicad;
+
 use serde_json::{Value, json};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .kicad_pcb file of KiCad 5 to 10; its rules come from the .kicad_pro beside it
+    /// A .kicad_pcb file of KiCad 5 to 10, with its .kicad_pro and .kicad_dru beside it; or a Specctra .dsn file
     board: PathBuf,
     /// Also write the result as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Also write a page in which to review the board and its violations
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Pour every zone afresh first, in memory
     #[arg(long)]
     refill: bool,
@@ -25,9 +28,17 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    args.json.iter().try_for_each(|path| super::protect(&args.board, path))?;
+    for path in args.json.iter().chain(&args.html) {
+        super::protect(&args.board, path)?;
+    }
+    if let (Some(json), Some(html)) = (&args.json, &args.html) {
+        anyhow::ensure!(
+            std::path::absolute(json)? != std::path::absolute(html)?,
+            "--json and --html name one file"
+        );
+    }
     let start = Instant::now();
-    let board = kicad::load(&args.board)?;
+    let board = super::files::Input::load(&args.board)?.into_judged()?;
     let loaded = Instant::now();
     let (mut checker, adopted) = super::check_as_opened(board)?;
     if args.refill {
@@ -36,13 +47,31 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let mut report = checker.report();
     let seconds = [loaded - start, loaded.elapsed()].map(|time| time.as_secs_f64());
     report.notes.extend(adopted);
+    report.notes.extend(report.unapplied.iter().map(|rule| rule.message.clone()));
     if let Some(path) = &args.json {
         super::write_file(path, format!("{:#}\n", document(&report, seconds)))?;
     }
+    if let Some(path) = &args.html {
+        super::render::write_page(path, &args.board, checker.board(), &report)?;
+    }
     let notes = report.notes.iter().map(|note| format!("note: {note}"));
     super::print(active(report.all()).flat_map(lines).chain(notes).chain([summary(&report)]));
-    let warned = args.strict && report.counts().active > 0;
-    Ok(super::status(warned || report.errors().next().is_some()))
+    // Freeing a large board piece by piece takes a while, and the process is about to end.
+    std::mem::forget(checker);
+    let has_failed = report.errors().next().is_some() || (args.strict && report.counts().active > 0);
+    // A type that is not checked cannot turn a failure into a pass, but a custom rule can.
+    if !has_failed || report.unapplied.iter().any(|rule| rule.custom) {
+        require_applied(&report, Severity::Warning)?;
+    }
+    Ok(super::status(has_failed))
+}
+
+/// Fails with the names of the rules that could not be applied, if breaking one would be this severe or worse.
+pub(super) fn require_applied(report: &Report, severity: Severity) -> anyhow::Result<()> {
+    let missed = report.unapplied.iter().filter(|rule| rule.severity <= severity);
+    let causes: Vec<String> = missed.map(|rule| super::visible(&rule.message)).collect();
+    anyhow::ensure!(causes.is_empty(), "the board cannot be judged: {}", causes.join("; "));
+    Ok(())
 }
 
 fn active<'a>(all: impl IntoIterator<Item = &'a Violation>) -> impl Iterator<Item = &'a Violation> {
@@ -69,7 +98,7 @@ fn summary(report: &Report) -> String {
 }
 
 pub(super) fn entry(violation: &Violation) -> Value {
-    let items = violation.subjects.iter().map(|subject| {
+    let items = violation.subjects.iter().take(2).map(|subject| {
         let Point { x, y } = subject.anchor;
         json!({ "kind": subject.kind, "x_mm": to_mm(x), "y_mm": to_mm(y), "net": subject.net, "label": subject.label })
     });
@@ -93,6 +122,7 @@ fn document(report: &Report, [load, drc]: [f64; 2]) -> Value {
         "open": active(&report.unconnected).map(entry).collect::<Value>(),
         "counts": report.counts(),
         "notes": report.notes,
+        "unapplied": report.unapplied,
         "seconds_load": load,
         "seconds_drc": drc,
     })

@@ -1,6 +1,8 @@
 //! `mcprove pcb`: the reference server's board core, directly.
 
+mod bench;
 mod drc;
+mod files;
 mod render;
 mod route;
 
@@ -11,6 +13,9 @@ use std::process::ExitCode;
 use anyhow::Context;
 use mcprove_pcb::board::Board;
 use mcprove_pcb::drc::Checker;
+
+/// The extensions of the files beside a board that hold its rules.
+const RULE_FILES: [&str; 2] = ["kicad_pro", "kicad_dru"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,8 +29,10 @@ enum Command {
     Drc(drc::Args),
     /// Route the open connections of a board
     Route(route::Args),
-    /// Draw a board as SVG or PNG, with its violations marked
+    /// Draw a board as SVG, PNG or a page to review it in, with its violations marked
     Render(render::Args),
+    /// Strip, route and grade a folder of boards, beside other routers or an earlier release
+    Bench(bench::Args),
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -33,23 +40,24 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Command::Drc(args) => drc::run(&args),
         Command::Route(args) => route::run(&args),
         Command::Render(args) => render::run(&args),
+        Command::Bench(args) => bench::run(&args),
     }
 }
 
 /// Checks the board as KiCad sees it once it is open, and says how many items changed their net.
 fn check_as_opened(board: Board) -> anyhow::Result<(Checker, Option<String>)> {
-    let mut checker = Checker::new(board);
-    let adoption = checker.adoption();
+    let (checker, has_adopted) = Checker::as_opened(board)?;
     let note = "tracks or vias that lead only to pads of another net were given that net, as KiCad does";
-    let note = (!adoption.is_empty()).then(|| note.to_owned());
-    checker.apply(adoption)?;
-    Ok((checker, note))
+    Ok((checker, has_adopted.then(|| note.to_owned())))
 }
 
 /// Refuses an output that is the board or one of its rule files, under any name.
 fn protect(board: &Path, output: &Path) -> anyhow::Result<()> {
     let Ok(output) = output.canonicalize() else { return Ok(()) };
-    let inputs = [board.to_owned(), board.with_extension("kicad_pro"), board.with_extension("kicad_dru")];
+    let mut inputs = vec![board.to_owned()];
+    if !files::has_extension(board, "dsn") {
+        inputs.extend(RULE_FILES.map(|extension| board.with_extension(extension)));
+    }
     let is_input = inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == output));
     anyhow::ensure!(!is_input, "{} is an input, and is never changed; name another output", output.display());
     Ok(())
@@ -63,10 +71,21 @@ fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> anyhow::Result<()> {
 fn print(lines: impl IntoIterator<Item = String>) {
     let mut out = std::io::BufWriter::new(std::io::stdout().lock());
     for line in lines {
-        let visible = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
         // A closed pipe must not change the verdict.
-        let _ = writeln!(out, "{}", line.chars().map(visible).collect::<String>());
+        let _ = writeln!(out, "{}", visible(&line));
     }
+}
+
+fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
 }
 
 fn status(failed: bool) -> ExitCode {

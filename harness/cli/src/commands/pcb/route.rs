@@ -7,15 +7,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use mcprove_pcb::kicad;
+use mcprove_pcb::drc::Severity;
 use mcprove_pcb::route::{Ending, Options, Progress, Routed, autoroute};
 use serde_json::{Value, json};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .kicad_pcb file of KiCad 5 to 10; it is never changed
+    /// A .kicad_pcb file of KiCad 5 to 10, or a Specctra .dsn file; it is never changed
     board: PathBuf,
-    /// The routed board to write; its rules are written beside it
+    /// The routed board to write, with its rules beside it; or for a .dsn file, a .ses file
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// Route only nets with such a name, in which * and ? are wildcards; can be repeated
@@ -30,6 +30,9 @@ pub struct Args {
     /// Also write the result as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Also write a page in which to review the board and its violations
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 fn seconds(text: &str) -> anyhow::Result<Duration> {
@@ -39,7 +42,9 @@ fn seconds(text: &str) -> anyhow::Result<Duration> {
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let start = Instant::now();
     check_outputs(args)?;
-    let mut board = kicad::load(&args.board)?;
+    let input = super::files::Input::load(&args.board)?;
+    input.check_output(&args.output)?;
+    let mut board = input.board().clone();
     let bar = ProgressBar::new(0)
         .with_style(ProgressStyle::with_template("{msg:10} {wide_bar} {pos}/{len} {elapsed}")?);
     bar.enable_steady_tick(Duration::from_millis(250));
@@ -62,11 +67,16 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     bar.finish_and_clear();
     anyhow::ensure!(args.nets.is_empty() || routed.nets > 0, "no net of the board matches {:?}", args.nets);
     board.apply(routed.edit.clone())?;
-    kicad::save(&board, &args.output)?;
-    let notes = mcprove_pcb::drc::check(&board).notes;
+    let report = mcprove_pcb::drc::check(&board);
+    super::drc::require_applied(&report, Severity::Error)?;
+    input.save(&board, &args.output)?;
+    let notes = report.notes;
     let seconds = start.elapsed().as_secs_f64();
     if let Some(path) = &args.json {
         super::write_file(path, format!("{:#}\n", document(&routed, args.seed, &notes, seconds)))?;
+    }
+    if let Some(path) = &args.html {
+        super::render::write_page(path, &args.output, &board, &mcprove_pcb::drc::check(&board))?;
     }
     let open = routed.open.iter().map(|open| format!("open: {}", open.message));
     super::print(
@@ -91,7 +101,7 @@ fn cancel_on_interrupt() -> std::io::Result<&'static AtomicBool> {
 
 /// Finds out before the routing, not after it, that a result could not be written.
 fn check_outputs(args: &Args) -> anyhow::Result<()> {
-    for path in [&args.output].into_iter().chain(&args.json) {
+    for path in [&args.output].into_iter().chain(&args.json).chain(&args.html) {
         super::protect(&args.board, path)?;
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
         anyhow::ensure!(
@@ -103,7 +113,7 @@ fn check_outputs(args: &Args) -> anyhow::Result<()> {
     }
     let project = args.output.with_extension("kicad_pro");
     let mut written = BTreeSet::new();
-    for path in [&args.output, &project].into_iter().chain(&args.json) {
+    for path in [&args.output, &project].into_iter().chain(&args.json).chain(&args.html) {
         anyhow::ensure!(
             written.insert(std::path::absolute(path)?),
             "{} would be written twice",

@@ -1,8 +1,9 @@
-//! Graphics and text, on the board or in a footprint.
+//! Graphics, on the board or in a footprint.
 
+use super::super::Names;
 use super::super::sexpr::{Node, Parsed};
-use super::Reader;
-use crate::board::{Align, Figure, Graphic, Item, Layer, Placement, Side, Stroke, Surface, Text};
+use super::{Reader, Remarks};
+use crate::board::{Figure, Graphic, Item, Placement, Side, Stroke, Surface};
 use crate::geometry::{Nm, Point, Rect};
 
 /// Arcs inside polygons become chords that stray less than KiCad's own slack.
@@ -10,8 +11,9 @@ const CHORD_ERROR: Nm = 400;
 
 /// The `pts` of a polygon or a curve.
 pub(super) fn points(node: Node) -> Parsed<Vec<Point>> {
-    let mut points = Vec::new();
-    for entry in node.need("pts")?.lists() {
+    let entries = node.need("pts")?;
+    let mut points = Vec::with_capacity(entries.lists().count());
+    for entry in entries.lists() {
         match entry.head() {
             "arc" => points.extend(arc(entry)?.flattened(CHORD_ERROR)),
             _ => points.push(entry.point()?),
@@ -22,7 +24,7 @@ pub(super) fn points(node: Node) -> Parsed<Vec<Point>> {
 
 fn arc(node: Node) -> Parsed<Figure> {
     let (start, end) = (node.point_of("start")?, node.point_of("end")?);
-    let Some(degrees) = node.number_of("angle")?.filter(|_| node.find("mid").is_none()) else {
+    let (Some(degrees), None) = (node.number_of("angle")?, node.find("mid")) else {
         return Ok(Figure::Arc([start, node.point_of("mid")?, end]));
     };
     // KiCad 5 gives the centre, the first point and a clockwise angle.
@@ -43,19 +45,30 @@ fn bezier(node: Node) -> Parsed<Figure> {
     Ok(Figure::Path((0..=64).map(point).collect()))
 }
 
-fn rectangle(node: Node) -> Parsed<Figure> {
-    let (a, c) = (node.point_of("start")?, node.point_of("end")?);
+pub(super) fn rectangle(node: Node) -> Parsed<Figure> {
+    let ends = [node.point_of("start")?, node.point_of("end")?];
+    let upright = Rect::new(ends[0], ends[1]);
+    // Outside a footprint, KiCad takes the top left corner for the start.
+    let [a, c] = if node.head() == "gr_rect" { [upright.min, upright.max] } else { ends };
     Ok(Figure::Polygon(match node.length_of("radius")? {
         Some(radius @ 1..) => {
-            let sides = Figure::rounded_rect(Rect::new(a, c), radius);
+            let sides = Figure::rounded_rect(upright, radius);
             sides.iter().flat_map(|side| side.flattened(CHORD_ERROR).into_iter().skip(1)).collect()
         }
         _ => vec![a, Point::new(c.x, a.y), c, Point::new(a.x, c.y)],
     }))
 }
 
+/// The solid box that a barcode takes up.
+fn barcode(node: Node) -> Parsed<Stroke> {
+    let (at, angle) = node.position()?;
+    let half = (node.point_of("size")?.vec() * 0.5).round();
+    let corners = Rect::new(-half, half).corners().map(|corner| at + corner.rotated(angle));
+    Ok(Stroke { figure: Figure::Polygon(corners.into()), width: 0, filled: true })
+}
+
 /// `gr_line` and `fp_line` are both `line`.
-fn drawing_kind(node: Node<'_>) -> &str {
+pub(super) fn drawing_kind(node: Node<'_>) -> &str {
     let head = node.head();
     head.strip_prefix("gr_").or_else(|| head.strip_prefix("fp_")).unwrap_or(head)
 }
@@ -73,6 +86,7 @@ pub(super) fn stroke(node: Node) -> Parsed<Option<Stroke>> {
         "rect" => rectangle(node)?,
         "poly" => Figure::Polygon(points(node)?),
         "curve" => bezier(node)?,
+        "barcode" => return barcode(node).map(Some),
         _ => return Ok(None),
     };
     let width = node.find("stroke").unwrap_or(node).length_of("width")?.unwrap_or(0).max(0);
@@ -83,87 +97,42 @@ pub(super) fn stroke(node: Node) -> Parsed<Option<Stroke>> {
     Ok(Some(Stroke { filled: filled && figure.is_closed(), figure, width }))
 }
 
-impl Reader {
+impl Reader<'_> {
     /// A graphic or a text, if it is on a layer that matters.
-    pub(super) fn drawing(&mut self, node: Node, parent: &Placement) -> Parsed<Option<Item>> {
+    pub(super) fn drawing(
+        &self,
+        node: Node,
+        footprint: Option<Node>,
+        parent: &Placement,
+        remarks: &mut Remarks,
+    ) -> Parsed<Option<Item>> {
+        if matches!(drawing_kind(node), "text" | "property" | "text_box" | "dimension" | "table") {
+            return Ok(self.lettering(node, footprint, parent, remarks)?.map(Item::from));
+        }
         let Some(surface) = self.surface(node) else { return Ok(None) };
-        if let Some(stroke) = stroke(node)? {
-            return Ok(Some(Graphic { stroke, surface, net: self.names.net_of(node)? }.into()));
+        let Some(stroke) = stroke(node)? else { return Ok(None) };
+        if let Surface::Copper(layer) = surface
+            && !self.is_in_stack(node, &[layer], remarks)?
+        {
+            return Ok(None);
         }
-        let Surface::Copper(layer) = surface else { return Ok(None) };
-        match drawing_kind(node) {
-            "text" | "property" => self.text(node, layer, parent),
-            "text_box" => {
-                self.note("text boxes on copper are taken as solid");
-                let figure = if node.find("pts").is_some() {
-                    Figure::Polygon(points(node)?)
-                } else {
-                    rectangle(node)?
-                };
-                let stroke = Stroke { figure, width: 0, filled: true };
-                Ok(Some(Graphic { stroke, surface, net: Default::default() }.into()))
-            }
-            _ => {
-                self.note("dimensions, tables, targets and barcodes on copper are not checked, except for a dimension's text");
-                node.find("gr_text").map_or(Ok(None), |label| self.text(label, layer, parent))
-            }
-        }
+        let bare = matches!(surface, Surface::Copper(_)) && !Names::masks_of(node).is_empty();
+        Ok(Some(Graphic { stroke, surface, net: self.names.net_of(node)?, bare }.into()))
     }
 
-    fn surface(&mut self, node: Node) -> Option<Surface> {
-        let layers =
-            node.find("layer").or_else(|| node.find("layers").filter(|_| node.head() != "layers"))?;
+    pub(super) fn surface(&self, node: Node) -> Option<Surface> {
+        let layers = node.find("layer").or_else(|| node.find("layers"))?;
         Some(match layers.atoms().next()?.text().as_ref() {
+            "F.SilkS" if self.rules.silk.is_some() => Surface::Silk(Side::Front),
+            "B.SilkS" if self.rules.silk.is_some() => Surface::Silk(Side::Back),
+            "F.SilkS" | "B.SilkS" | "F.Fab" | "B.Fab" => return None,
             "Edge.Cuts" => Surface::Edge,
             "Margin" => Surface::Margin,
             "F.CrtYd" => Surface::Courtyard(Side::Front),
             "B.CrtYd" => Surface::Courtyard(Side::Back),
-            "F.SilkS" | "B.SilkS" => {
-                self.note("silkscreen and solder mask are not checked");
-                return None;
-            }
-            name => {
-                Surface::Copper(self.names.layer(name).filter(|&layer| self.names.stack.contains(layer))?)
-            }
+            "F.Mask" => Surface::Mask(Side::Front),
+            "B.Mask" => Surface::Mask(Side::Back),
+            name => Surface::Copper(self.names.layer(name)?),
         })
-    }
-
-    fn text(&mut self, node: Node, layer: Layer, parent: &Placement) -> Parsed<Option<Item>> {
-        let effects = node.need("effects")?;
-        let font = effects.need("font")?;
-        let in_footprint = node.head() != "gr_text";
-        let hidden = node.atoms().skip(2).any(|atom| atom.raw() == "hide") || node.word("hide") == "yes";
-        if hidden || effects.flag("hide") {
-            return Ok(None);
-        }
-        let (at, angle) = node.position()?;
-        let tall_by_wide = font.find("size").map_or(Ok(Point::mm(1.524, 1.524)), Node::point)?;
-        let usual_thickness = tall_by_wide.y.abs() / if font.flag("bold") { 5 } else { 8 };
-        let justified = |word| effects.find("justify").is_some_and(|justify| justify.flag(word));
-        let align = |start, end| match (justified(start), justified(end)) {
-            (true, _) => Align::Start,
-            (_, true) => Align::End,
-            _ => Align::Center,
-        };
-        let frame = Placement { at: parent.to_board(at), angle, ..*parent };
-        let outline = |polygon| Ok(points(polygon)?.into_iter().map(|point| frame.to_local(point)).collect());
-        let cached = node.find("render_cache").into_iter().flat_map(|cache| cache.all("polygon"));
-        let text = Text {
-            text: node.atom(usize::from(in_footprint))?.text().into_owned(),
-            at,
-            angle: angle - parent.angle,
-            layer,
-            size: Point::new(tall_by_wide.y.abs(), tall_by_wide.x.abs()),
-            thickness: font.length_of("thickness")?.filter(|&width| width > 0).unwrap_or(usual_thickness),
-            line_spacing: font.number_of("line_spacing")?.unwrap_or(1.0),
-            horizontal: align("left", "right"),
-            vertical: align("top", "bottom"),
-            mirrored: justified("mirror"),
-            italic: font.flag("italic"),
-            upright: in_footprint && !node.flag("unlocked") && !node.need("at")?.flag("unlocked"),
-            knockout: node.need("layer")?.flag("knockout"),
-            outlines: cached.map(outline).collect::<Parsed<_>>()?,
-        };
-        Ok(Some(text.into()))
     }
 }
