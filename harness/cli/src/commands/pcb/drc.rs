@@ -6,7 +6,6 @@ use std::time::Instant;
 
 use mcprove_pcb::drc::{Report, Severity, Status, Violation};
 use mcprove_pcb::geometry::{Point, to_mm};
-
 use serde_json::{Value, json};
 
 #[derive(clap::Args)]

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use mcprove_harness::shard::Shard;
+use mcprove_core::shard::Shard;
 
 use super::files::has_extension;
 use super::{RULE_FILES, protect};
