@@ -37,7 +37,36 @@ fn main() -> BuildResult<()> {
         let applicability = applicability("any", "server", "any", "NOTE")?;
         rules.insert(id, format!("says: {says:?}, {applicability}, is_observable: true, source: {source}"));
     }
+    add_advice(&mut rules)?;
     Ok(fs::write(Path::new(&std::env::var("OUT_DIR")?).join("rules.rs"), source_code(&rules)?)?)
+}
+
+/// An id that ends in a dot covers each MUST that starts with it and has no more specific row.
+fn add_advice(rules: &mut BTreeMap<String, String>) -> BuildResult<()> {
+    let mut advice = BTreeMap::new();
+    for [ids, severity, fault, why, fix] in rows("advice")? {
+        for pattern in ids.split(' ') {
+            let covers = |(id, fields): &(&String, &String)| {
+                *id == pattern
+                    || pattern.ends_with('.') && id.starts_with(pattern) && fields.contains("Level::Must")
+            };
+            let covered: Vec<&String> = rules.iter().filter(covers).map(|(id, _)| id).collect();
+            if covered.is_empty() {
+                return Err(format!("advice.tsv: {pattern} is no rule").into());
+            }
+            let code = format!(
+                "Some(Advice {{ severity: Severity::{severity}, fault: {fault:?}, why: {why:?}, fix: {fix:?} }})"
+            );
+            for id in covered {
+                let best = advice.entry(id.clone()).or_insert((0, String::new()));
+                *best = best.clone().max((pattern.len(), code.clone()));
+            }
+        }
+    }
+    for (id, fields) in rules {
+        write!(fields, ", advice: {}", advice.get(id).map_or("None", |(_, code)| code))?;
+    }
+    Ok(())
 }
 
 fn rows<const N: usize>(table: &str) -> BuildResult<Vec<[String; N]>> {

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcprove_core::arguments::GivenArgument;
 use mcprove_core::error::Error;
-use mcprove_core::report::Report;
+use mcprove_core::report::{FailOn, Report};
 use mcprove_core::script::Contract;
 use mcprove_core::seconds::LONGEST_TIME;
 use mcprove_core::wire::Revision;
@@ -35,12 +36,13 @@ pub struct Harness {
     target: Target,
     settings: Settings,
     strict: bool,
+    fail_on: FailOn,
 }
 
 impl Harness {
     /// With the defaults of the command line.
     pub fn new(target: Target) -> Self {
-        Self { target, settings: Settings::default(), strict: false }
+        Self { target, settings: Settings::default(), strict: false, fail_on: FailOn::Error }
     }
 
     /// Judges this revision, and any other that is named so, instead of all that the target speaks.
@@ -60,7 +62,18 @@ impl Harness {
         self.settings.permissions.allow(glob).map(|()| self)
     }
 
-    /// Makes a broken SHOULD fail a report too.
+    /// As `--arg NAME=VALUE`, where the name may be `TOOL.NAME`.
+    pub fn arg(mut self, name: &str, value: impl Into<serde_json::Value>) -> Self {
+        self.settings.arguments.pinned.push(GivenArgument { key: name.to_owned(), value: value.into() });
+        self
+    }
+
+    /// As `--fail-on`.
+    pub fn fail_on(self, fail_on: FailOn) -> Self {
+        Self { fail_on, ..self }
+    }
+
+    /// Makes every broken MUST and SHOULD fail a report.
     pub fn strict(self) -> Self {
         Self { strict: true, ..self }
     }
@@ -93,7 +106,7 @@ impl Harness {
         &self,
         command: impl for<'a> FnOnce(&'a Target, &'a Settings) -> Task<'a, Report> + Send + 'static,
     ) -> Result<Report, Error> {
-        let Self { target, settings, strict } = self.clone();
+        let Self { target, settings, strict, fail_on } = self.clone();
         let (mut sender, receiver) = tokio::sync::oneshot::channel();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|cause| Error::Unavailable(cause.to_string()))?;
@@ -109,6 +122,7 @@ impl Harness {
         let outcome = receiver.await.map_err(|_| Error::Unavailable("the harness panicked".into()))?;
         let mut report = outcome.map_err(|error| error.redacted(&self.settings.secrets))?;
         report.set_strict(strict);
+        report.policy.fail_on = fail_on;
         Ok(report)
     }
 }

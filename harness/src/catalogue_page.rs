@@ -55,6 +55,7 @@ pub fn explain(id: &str) -> Result<String, Error> {
     let rule = id.to_lowercase().parse::<RuleId>()?.rule();
     let mut facts = vec![
         ("level", rule.level.as_str().to_owned()),
+        ("severity", rule.severity().as_str().to_owned()),
         ("binds", rule.binds.map_or("both sides", Side::name).to_owned()),
         ("revisions", revisions(rule)),
         ("transports", transports(rule)),
@@ -63,6 +64,9 @@ pub fn explain(id: &str) -> Result<String, Error> {
         facts.extend(how_decided(rule.id).map(|how| ("checked by", how.to_owned())));
     } else {
         facts.extend(rule.reason_left_out().map(|reason| ("not checked", reason.to_owned())));
+    }
+    if let Some(advice) = &rule.advice {
+        facts.extend([("why", advice.why.to_owned()), ("fix", advice.fix.to_owned())]);
     }
     let is_own = matches!(rule.source, Source::Own(_));
     if is_own {
@@ -78,7 +82,7 @@ pub fn markdown() -> String {
         "# Catalogue\n\nThis page is the output of `mcprove list --markdown`. The rules' levels and wording are \
          model-labelled from the\n[specification](https://modelcontextprotocol.io/specification/), which wins any \
          dispute. Where a rule binds both sides,\n`check` holds the server to it, `client` the client, and `proxy` both.\n\n\
-         ## Checked\n\n| Id | Level | Binds | Revisions | Transports | Rule |\n|---|---|---|---|---|---|\n",
+         ## Checked\n\n| Id | Level | Severity | Binds | Revisions | Transports | Rule |\n|---|---|---|---|---|---|---|\n",
     );
     for rule in decided() {
         let (id, says) = match rule.link(None) {
@@ -90,7 +94,8 @@ pub fn markdown() -> String {
         };
         let (level, binds) = (rule.level.as_str(), rule.binds.map_or("both", |side| side.name()));
         page += &format!(
-            "| {id} | {level} | {binds} | {} | {} | {} |\n",
+            "| {id} | {level} | {} | {binds} | {} | {} | {} |\n",
+            rule.severity().as_str(),
             revisions(rule),
             transports(rule),
             says.replace('$', "\\$")
@@ -119,6 +124,13 @@ mod tests {
         let unexplained =
             all_rules().iter().filter(|rule| !ids.contains(&rule.id) && rule.reason_left_out().is_none());
         assert_eq!(unexplained.map(|rule| rule.name).collect::<Vec<_>>(), [""; 0]);
+    }
+
+    #[test]
+    fn every_rule_that_can_be_an_error_has_a_why_and_a_fix() {
+        let errors =
+            decided().filter(|rule| rule.severity() == crate::Severity::Error && rule.advice.is_none());
+        assert_eq!(errors.map(|rule| rule.name).collect::<Vec<_>>(), [""; 0]);
     }
 
     #[test]

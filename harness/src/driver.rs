@@ -5,6 +5,8 @@ use std::rc::Rc;
 
 use futures_util::future::LocalBoxFuture;
 use futures_util::{StreamExt, stream};
+use mcprove_core::arguments::Guard;
+use mcprove_core::arguments::names::is_marked_read_only;
 use mcprove_core::error::Error;
 use mcprove_core::report::{Command, Report, VerdictBuilder};
 use mcprove_core::wire::{List, Revision, Transport};
@@ -13,7 +15,7 @@ use mcprove_net::settings::Settings;
 use mcprove_net::supervisor::Supervisor;
 use mcprove_net::target::Target;
 
-use crate::engine::{Engine, RuleSet, RunContext};
+use crate::engine::{Engine, Learned, RuleSet, RunContext};
 use crate::triage::triage_the_rest;
 
 /// In which of the wanted revisions a driver works.
@@ -30,7 +32,7 @@ pub struct RunPlan {
     pub command: Command,
     pub revisions: Revisions,
     pub rules: RuleSet,
-    /// Whether revisions may run side by side on stdio. On HTTP they would meet one process.
+    /// Whether revisions may run side by side on stdio, where they share processes with detection and each other.
     pub is_parallel: bool,
     /// Whether it calls tools unasked, so that the report names those that it may not call.
     pub names_left_alone: bool,
@@ -78,16 +80,30 @@ pub async fn run_driver(
 ) -> Result<Report, Error> {
     let supervisor = Supervisor::start(target, settings).await?;
     let report = async {
-        let profile = detect(&supervisor).await?;
+        let (profile, mut first_session) =
+            settings.interrupt.run_until_cancelled(detect(&supervisor)).await.ok_or(Error::Interrupted)??;
+        let given = settings.arguments.expanded(&|name| supervisor.expanded.variable(name))?;
         let revisions = plan.choose(&profile, &supervisor);
+        if let Some(unwanted) =
+            first_session.take_if(|_| !plan.is_parallel || !revisions.contains(&Revision::MODERN))
+        {
+            unwanted.close().await;
+        }
+        let learned = Learned::new(Guard::new(supervisor.expanded.surroundings(), given));
         let context = Rc::new(RunContext {
             profile,
+            learned,
+            first_session: first_session.into(),
             revision_count: revisions.len() as u32,
             reproductions: RefCell::default(),
         });
         let run_revision = async |revision| {
             let engine = Engine::new(&supervisor, &context, revision, plan.rules);
-            let ending = drive(&engine).await;
+            let ending = settings
+                .interrupt
+                .run_until_cancelled(drive(&engine))
+                .await
+                .unwrap_or(Err(Error::Interrupted));
             finish_revision(&plan, &engine, ending).await
         };
         let jobs = if plan.is_parallel && supervisor.transport() == Transport::Stdio {
@@ -98,9 +114,10 @@ pub async fn run_driver(
         let mut runs = Vec::new();
         let mut running = stream::iter(revisions.clone()).map(&run_revision).buffered(jobs);
         while let Some(run) = running.next().await {
-            let is_last = matches!(run.ending, Err(Error::Usage(_) | Error::Invalid { .. }))
-                || matches!(plan.revisions, Revisions::Newest)
-                    && !matches!(run.ending, Err(Error::RevisionNotSpoken(_)));
+            let is_last =
+                matches!(run.ending, Err(Error::Usage(_) | Error::Invalid { .. } | Error::Interrupted))
+                    || matches!(plan.revisions, Revisions::Newest)
+                        && !matches!(run.ending, Err(Error::RevisionNotSpoken(_)));
             runs.push(run);
             if is_last {
                 break;
@@ -115,7 +132,9 @@ pub async fn run_driver(
         join_revisions(&plan, runs, &context.profile, &supervisor)
     };
     let report = report.await;
-    supervisor.stop().await;
+    if !settings.interrupt.is_cancelled() {
+        supervisor.stop().await;
+    }
     report
 }
 
@@ -146,7 +165,10 @@ fn finish_revision<'a>(
         if plan.rules != RuleSet::None {
             triage_the_rest(engine, plan.command, has_opened && ending.is_ok()).await;
         }
-        engine.close().await;
+        // After Ctrl-C there is no time for manners, and dropping a process kills it.
+        if ending != Err(Error::Interrupted) {
+            engine.close().await;
+        }
         let target = &engine.context.profile.name;
         let builder = VerdictBuilder { target, command: plan.command, secrets: &engine.settings().secrets };
         // Without a session there has been nothing but a refused opening, which no rule of the revision binds.
@@ -158,13 +180,14 @@ fn finish_revision<'a>(
         if plan.rules != RuleSet::None && (has_opened || engine.sessions.require_spoken().is_err()) {
             report.add_spoken(target, engine.revision, engine.transport(), has_opened);
         }
-        if plan.names_left_alone {
-            let forbidden = engine
-                .sessions
-                .listed_tools()
-                .into_iter()
-                .filter(|tool| !engine.settings().permissions.allows(tool));
-            report.left_alone = forbidden.map(|tool| builder.name(List::Tools.name_of(&tool))).collect();
+        for tool in engine.sessions.listed_tools() {
+            if plan.names_left_alone && !engine.settings().permissions.allows(&tool) {
+                let name = builder.name(List::Tools.name_of(&tool));
+                if is_marked_read_only(&tool) {
+                    report.open_world_reads.insert(name.clone());
+                }
+                report.left_alone.insert(name);
+            }
         }
         RevisionRun { report, has_opened, ending }
     })
@@ -179,6 +202,7 @@ fn join_revisions(
     let settings = &supervisor.settings;
     let mut report = Report::default();
     report.policy.conclusive = matches!(plan.command, Command::Run | Command::Verify | Command::Bench);
+    report.policy.tries_tools = matches!(plan.command, Command::Check | Command::Fuzz | Command::Verify);
     if plan.rules != RuleSet::None && settings.wants(Revision::MODERN) && !profile.is_modern {
         report.add_spoken(&profile.name, Revision::MODERN, supervisor.transport(), false);
     }

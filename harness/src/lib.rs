@@ -3,6 +3,8 @@
 //! Start with [`Harness`], which lets a server's own `cargo test` do what the `mcprove` command does.
 
 mod api;
+mod learning;
+mod observed;
 mod usual_words;
 
 // These serve the `mcprove` command, the benchmarks and the fuzz targets, and may change in any release.
@@ -24,8 +26,8 @@ pub mod probes;
 pub mod triage;
 
 pub use api::Harness;
-pub use mcprove_core::catalogue::Level;
+pub use mcprove_core::catalogue::{Level, Severity};
 pub use mcprove_core::error::Error;
-pub use mcprove_core::report::{Outcome, Report, Verdict};
+pub use mcprove_core::report::{FailOn, Outcome, Report, Verdict};
 pub use mcprove_core::wire::Revision;
 pub use mcprove_net::target::Target;

@@ -156,6 +156,7 @@ fn check_modifiers(step: &Step) -> Result<(), Error> {
         ("save", !step.save.is_empty(), is_observed),
         ("within_ms", step.within_ms.is_some(), is_observed),
         ("snapshot", step.snapshot.is_some(), is_observed),
+        ("ok", step.ok.is_some(), matches!(step.action, Action::Parallel(_))),
     ];
     match modifiers.into_iter().find(|(_, is_given, suits)| *is_given && !suits) {
         Some((key, ..)) => Err(step
@@ -201,10 +202,14 @@ fn check_assertions(assertions: &Map<String, Value>, span: &Span) -> Result<(), 
 
 fn check_paths(step: &Step) -> Result<(), Error> {
     check_assertions(&step.expect, &step.span.inner("expect"))?;
-    let saved = step.save.values().map(|path| ("save", path));
-    let compared = step.snapshot.iter().flat_map(|snapshot| snapshot.of.iter().chain(&snapshot.redact));
-    for (key, path) in saved.chain(compared.map(|path| ("snapshot", path))) {
-        expect::validate(path, &Value::Null).map_err(|error| step.span.inner(key).error(error))?;
+    for save in step.save.values() {
+        save.validate().map_err(|error| step.span.inner("save").error(error))?;
+    }
+    if let Some(wanted) = &step.ok {
+        expect::validate("$", wanted).map_err(|error| step.span.inner("ok").error(error))?;
+    }
+    for path in step.snapshot.iter().flat_map(|snapshot| snapshot.of.iter().chain(&snapshot.redact)) {
+        expect::validate(path, &Value::Null).map_err(|error| step.span.inner("snapshot").error(error))?;
     }
     Ok(())
 }

@@ -2,14 +2,16 @@
 
 use std::io::Write;
 use std::process::ExitCode;
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use mcprove_core::error::Error;
 use mcprove_core::secrets::Secrets;
+use mcprove_core::sync::Locked;
 use mcprove_net::settings::{Settings, inherited_secrets};
 use mcprove_net::{platform, process};
+use tokio_util::sync::CancellationToken;
 
 /// Every secret of this process: those in its environment and arguments, and all that a run meets.
 pub static SECRETS: LazyLock<Secrets> = LazyLock::new(|| {
@@ -21,7 +23,10 @@ pub static SECRETS: LazyLock<Secrets> = LazyLock::new(|| {
 });
 
 /// How long the work has to end by itself after a signal.
-const SIGNAL_GRACE: Duration = Duration::from_secs(1);
+const SIGNAL_GRACE: Duration = Duration::from_secs(2);
+/// When a run with no terminal first says what it is doing, and how often after that.
+const FIRST_PROGRESS_LINE: Duration = Duration::from_secs(2);
+const PROGRESS_LINE_EVERY: Duration = Duration::from_secs(10);
 
 pub fn settings() -> Settings {
     Settings { secrets: SECRETS.clone(), ..Settings::default() }
@@ -51,15 +56,23 @@ fn watch_for_signals() -> std::io::Result<()> {
 /// The exit status after Ctrl-C, as shells report it.
 pub const INTERRUPTED: u8 = 130;
 
-/// `None` if the user interrupted. The runtime is dropped either way, which ends every child process.
-pub fn until_interrupted<T>(work: impl Future<Output = T>) -> std::io::Result<Option<T>> {
+/// `None` if the user interrupted, and the work did not end at once when `interrupt` told it to.
+/// The runtime is dropped either way, which ends every child process.
+pub fn until_interrupted<T>(
+    work: impl Future<Output = T>,
+    interrupt: Option<&CancellationToken>,
+) -> std::io::Result<Option<T>> {
     watch_for_signals()?;
     block_on(async {
         let interrupted = platform::interrupted()?;
-        Ok(tokio::select! {
-            done = work => Some(done),
-            () = interrupted => None,
-        })
+        let given_up = async {
+            interrupted.await;
+            if let Some(interrupt) = interrupt {
+                interrupt.cancel();
+                tokio::time::sleep(SIGNAL_GRACE / 2).await;
+            }
+        };
+        Ok(tokio::select! { done = work => Some(done), () = given_up => None })
     })?
 }
 
@@ -77,10 +90,10 @@ pub fn run_then<T>(
     work: impl Future<Output = Result<T, Error>>,
     finish: impl FnOnce(T) -> anyhow::Result<ExitCode>,
 ) -> anyhow::Result<ExitCode> {
-    until_interrupted(work)?.map_or(Ok(INTERRUPTED.into()), |done| finish(done?))
+    until_interrupted(work, None)?.map_or(Ok(INTERRUPTED.into()), |done| finish(done?))
 }
 
-/// A spinner on stderr, if that is a terminal.
+/// A spinner on stderr if that is a terminal, and else a line now and then.
 pub fn show_progress(settings: &mut Settings) -> ProgressBar {
     let spinner = ProgressBar::new_spinner();
     if !spinner.is_hidden() {
@@ -90,6 +103,14 @@ pub fn show_progress(settings: &mut Settings) -> ProgressBar {
         spinner.enable_steady_tick(Duration::from_millis(100));
         let display = spinner.clone();
         settings.progress = Arc::new(move |line| display.set_message(line.to_owned()));
+    } else {
+        let next = Mutex::new(Instant::now() + FIRST_PROGRESS_LINE);
+        settings.progress = Arc::new(move |line| {
+            if Instant::now() >= *next.locked() {
+                *next.locked() = Instant::now() + PROGRESS_LINE_EVERY;
+                say(&format!("progress: {line}"));
+            }
+        });
     }
     spinner
 }

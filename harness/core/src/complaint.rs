@@ -3,8 +3,10 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::Value;
 
 use crate::pattern::constant;
+use crate::wire::message::texts;
 
 /// How often the text speaks of a failure. The member `isError` does not.
 pub fn count_complaints(text: &str) -> usize {
@@ -23,6 +25,27 @@ pub fn last_words<'a>(lines: impl DoubleEndedIterator<Item = &'a str> + Clone) -
         .rfind(|line| count_complaints(line) > 0 && !FRAME.is_match(line))
         .or(lines.next_back())
         .map(str::trim)
+}
+
+/// The words of a runtime, not of an author. SDKs turn any exception into an ordinary-looking refusal.
+pub const RUNTIME_WORDS: &str = "Traceback \\(most recent|Cannot read propert|is not a function|is not iterable|\
+    Maximum call stack|Invalid (array|string) length|object has no attribute|object is not (subscriptable|callable)|\
+    index out of (range|bounds)|division by zero|unsupported operand|maximum recursion depth|\
+    NullPointerException|panicked at|nil pointer dereference";
+
+/// The usual spellings of "something broke inside". The Python SDK gives only the tool's name for an unhandled exception.
+pub const INTERNAL_ERROR_WORDS: &str = "(?i)internal[ _](server[ _])?error|(unexpected|unhandled) (error|exception)|\
+    see (the )?server logs?|(status|HTTP)( code)?:? 500\\b|^Error executing tool [\\w.-]+:? *$";
+
+/// How a result starts that is not marked as an error, and is one.
+pub const FAILURE_WORDS: &str = "^\\s*(❌|(Error|ERROR|Exception)( occurred| executing| calling| [a-z]+ing [^:\\n]{1,60})?:|\
+    Error occurred|Failed to |Traceback \\(most recent|[A-Z][A-Za-z]+(Error|Exception): |\
+    \\{\\s*\"(error\":\\s*\"[^\"]|(success|ok)\":\\s*false|status\":\\s*\"error\"))";
+
+/// Whether a tool's result that is not marked as an error says that the call failed.
+pub fn reports_failure(result: &Value) -> bool {
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| constant(FAILURE_WORDS));
+    texts(result).next().is_some_and(|text| PATTERN.is_match(text))
 }
 
 #[cfg(test)]
@@ -45,5 +68,29 @@ mod tests {
             assert_eq!(last_words(output.lines()), Some(wanted));
         }
         assert_eq!(last_words(" \n".lines()), None);
+    }
+
+    #[test]
+    fn a_failure_is_told_from_a_result_that_speaks_of_one() {
+        let is_failure = |text: &str| reports_failure(&serde_json::json!({ "content": [{ "text": text }] }));
+        let failures = [
+            "Error: no",
+            "KeyError: 'a'",
+            "Error reading the file: no",
+            r#"{"error": "no"}"#,
+            r#"{"success": false}"#,
+        ];
+        assert!(failures.into_iter().all(is_failure));
+        assert!(
+            ![
+                "Errors: 0",
+                "Echo: Error: no",
+                r#"{"error": null}"#,
+                r#"{"error": ""}"#,
+                "Error codes are listed below"
+            ]
+            .into_iter()
+            .any(is_failure)
+        );
     }
 }

@@ -36,6 +36,9 @@ pub enum Error {
         dates("; it names ", claimed)
     )]
     NoRevisionSpoken { transport: Transport, wanted: Vec<Revision>, claimed: Vec<Revision> },
+    /// The user pressed Ctrl-C.
+    #[error("it was interrupted")]
+    Interrupted,
     /// Another error, with what was being done.
     #[error("{context}: {cause}")]
     Within { context: String, cause: Box<Error> },
@@ -67,7 +70,7 @@ impl Error {
             | Self::Unavailable(text)
             | Self::RevisionNotSpoken(text) => *text = secrets.redact(text),
             Self::Within { cause, .. } => **cause = cause.clone().redacted(secrets),
-            Self::UnknownVariable(_) | Self::NoRevisionSpoken { .. } => {}
+            Self::UnknownVariable(_) | Self::NoRevisionSpoken { .. } | Self::Interrupted => {}
         }
         self
     }

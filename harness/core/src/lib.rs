@@ -2,6 +2,7 @@
 //!
 //! This crate serves `mcprove-harness`, and may change in any release.
 
+pub mod arguments;
 pub mod catalogue;
 pub mod complaint;
 pub mod diff;

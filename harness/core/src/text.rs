@@ -22,6 +22,15 @@ pub fn sanitize_up_to(text: &str, secrets: &Secrets, most: usize) -> String {
     escape_and_clip(&format!("{}…", &start[..safe]), most)
 }
 
+/// The same for text that keeps its line breaks.
+pub fn sanitize_lines(text: &str, secrets: &Secrets, most: usize) -> String {
+    let hidden = secrets.redact(text);
+    let start: String = hidden.chars().take(most).collect();
+    let lines: Vec<String> =
+        start.lines().map(|line| escape_and_clip(&line.replace('\t', "    "), usize::MAX)).collect();
+    lines.join("\n") + if start.len() < hidden.len() { "…" } else { "" }
+}
+
 /// The name of a tool, resource or server, as a baseline finds it again.
 pub fn stable_name(name: &str, secrets: &Secrets) -> String {
     escape_and_clip(&secrets.redact_name(name), MAX_CHARACTERS)

@@ -11,6 +11,7 @@ pub mod outage;
 pub mod platform;
 pub mod process;
 pub mod recorder;
+pub mod scratch;
 pub mod serving;
 pub mod session;
 pub mod settings;

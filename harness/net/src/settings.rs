@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcprove_core::arguments::GivenArguments;
 use mcprove_core::error::Error;
 use mcprove_core::secrets::Secrets;
 use mcprove_core::shard::Shard;
@@ -10,6 +11,7 @@ use mcprove_core::transcript::file::Writer;
 use mcprove_core::wire::Revision;
 use serde_json::Value;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 /// Which tools mcprove may call without being told to by name.
 #[derive(Clone, Debug, Default)]
@@ -44,6 +46,9 @@ pub struct Settings {
     pub timeout: Duration,
     pub start_timeout: Duration,
     pub permissions: Permissions,
+    pub arguments: GivenArguments,
+    /// Ends the run early, with a report of what has been decided.
+    pub interrupt: CancellationToken,
     pub shard: Shard,
     /// How many revisions, scenarios or cases may run side by side. `None` leaves it to the command.
     pub jobs: Option<usize>,
@@ -76,6 +81,8 @@ impl Default for Settings {
             timeout: Duration::from_secs(10),
             start_timeout: Duration::from_secs(60),
             permissions: Permissions::default(),
+            arguments: GivenArguments::default(),
+            interrupt: CancellationToken::new(),
             shard: Shard::default(),
             jobs: None,
             secrets: inherited_secrets(),

@@ -106,7 +106,7 @@ impl Supervisor {
             launch.register_secrets(&self.settings.secrets);
             return Ok((Link::over_stdio(opening, self.connector.spawn(&launch)?), OutageCell::default()));
         } else if self.transport() == Transport::Stdio {
-            let spawned = self.connector.spawn(&self.expanded.launch(&actor.env)?)?;
+            let spawned = self.spawn(&actor.env)?;
             return Ok((Link::over_stdio(opening, spawned), OutageCell::default()));
         }
         let outage = self.ensure_running().await?;
@@ -132,14 +132,14 @@ impl Supervisor {
     }
 
     async fn launch_http(&self) -> Result<(), Error> {
-        let launch = self.expanded.launch(&BTreeMap::new())?;
+        self.forget_announcement();
         if self.is_listening().await {
             return Err(Error::Unavailable(format!(
                 "something already listens at {}, before the server is started",
                 self.url()?
             )));
         }
-        let Spawned { process, stdin, stdout } = self.connector.spawn(&launch)?;
+        let Spawned { process, stdin, stdout } = self.spawn(&BTreeMap::new())?;
         let _stdout = spawn_owned(process.stderr.clone().collect(stdout));
         let started = Arc::new(StartedServer { process, _stdin: stdin, _stdout });
         *self.started.locked() = Some(started.clone());
@@ -157,6 +157,17 @@ impl Supervisor {
             sleep(POLL).await;
         }
         Ok(())
+    }
+
+    fn forget_announcement(&self) {
+        if let Some(of_last_start) = self.expanded.ready_path() {
+            std::fs::remove_file(of_last_start).ok();
+        }
+    }
+
+    fn spawn(&self, extra_env: &BTreeMap<String, String>) -> Result<Spawned, Error> {
+        self.forget_announcement();
+        self.connector.spawn(&self.expanded.launch(extra_env)?)
     }
 
     async fn is_listening(&self) -> bool {

@@ -20,6 +20,7 @@ pub struct Target {
     pub(crate) clear_env: bool,
     #[doc(hidden)]
     pub cwd: Option<PathBuf>,
+    pub(crate) scratch_from: Option<PathBuf>,
     pub(crate) url: Option<String>,
     pub(crate) headers: Vec<(String, String)>,
     /// A JSON file that the server writes once it is ready. Its members become variables.
@@ -68,6 +69,23 @@ impl Target {
     /// The working directory of the server's process.
     pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
         Self { cwd: Some(folder.into()), ..self }
+    }
+
+    /// Fills `${scratch}` with a copy of this folder, afresh for each reset.
+    pub fn scratch_from(self, folder: impl Into<PathBuf>) -> Self {
+        Self { scratch_from: Some(folder.into()), ..self }
+    }
+
+    /// Whether the server is told about `${scratch}`, and so is taken to keep all its data there.
+    #[doc(hidden)]
+    pub fn runs_on_scratch(&self) -> bool {
+        let cwd = self.cwd.iter().map(|folder| folder.display().to_string());
+        self.command
+            .iter()
+            .chain(self.env.values())
+            .cloned()
+            .chain(cwd)
+            .any(|text| text.contains("${scratch}"))
     }
 
     /// Sends a header with every HTTP request. Its value is treated as a secret.

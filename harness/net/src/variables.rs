@@ -5,30 +5,29 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName};
+use mcprove_core::arguments::Surroundings;
 use mcprove_core::error::Error;
 use mcprove_core::secrets::Secrets;
 use mcprove_core::secrets::credentials::{in_variable, suggests_secret};
 use mcprove_core::template;
 use serde_json::{Map, Value};
-use tempfile::TempDir;
 use url::Url;
 
 use crate::actor::Actor;
 use crate::credentials::{Credentials, FixedCredentials, basic_authorization};
 use crate::process::Launch;
+use crate::scratch::{Scratch, sample_files};
 use crate::target::Target;
 
 pub struct ExpandedTarget {
     pub target: Target,
     secrets: Secrets,
-    scratch: TempDir,
+    pub scratch: Scratch,
 }
 
 impl ExpandedTarget {
     pub fn new(target: &Target, secrets: &Secrets) -> Result<Self, Error> {
-        let scratch = tempfile::Builder::new().prefix("mcprove-").tempdir();
-        let scratch =
-            scratch.map_err(|cause| Error::Unavailable(format!("cannot make a scratch folder: {cause}")))?;
+        let scratch = Scratch::new(target.scratch_from.as_deref())?;
         let expanded = Self { target: target.clone(), secrets: secrets.clone(), scratch };
         // Secrets are known from the start, since the first message may be about any of them.
         if let Some(url) = &target.url {
@@ -86,8 +85,15 @@ impl ExpandedTarget {
     /// The command for a new start of the server. `extra_env` has been expanded already, and may hold a peer's text.
     pub fn launch(&self, extra_env: &BTreeMap<String, String>) -> Result<Launch, Error> {
         let Target { command, env, unset_env, clear_env, cwd, .. } = &self.target;
-        let mut launch =
-            Launch { unset: unset_env.clone(), clear_env: *clear_env, cwd: cwd.clone(), ..Launch::default() };
+        let mut launch = Launch { unset: unset_env.clone(), clear_env: *clear_env, ..Launch::default() };
+        if let Some(folder) = cwd {
+            // A config's folder may have been put before a `${scratch}`, which is a whole path itself.
+            let text = folder.display().to_string();
+            launch.cwd = Some(
+                text.find("${scratch}")
+                    .map_or(Ok(folder.clone()), |at| self.expand_word(&text[at..]).map(PathBuf::from))?,
+            );
+        }
         for word in command {
             launch.words.push(self.expand_word(word)?);
         }
@@ -96,10 +102,58 @@ impl ExpandedTarget {
         }
         launch.env.extend(extra_env.clone());
         launch.register_secrets(&self.secrets);
-        if let Some(of_last_start) = self.ready_path() {
-            std::fs::remove_file(of_last_start).ok();
-        }
         Ok(launch)
+    }
+
+    /// The folders that the server's command, variables and working folder name, with some of their files.
+    pub fn surroundings(&self) -> Surroundings {
+        let scratch = self.scratch.path().display().to_string();
+        let launch = self.launch(&BTreeMap::new()).unwrap_or_default();
+        let base = std::path::absolute(launch.cwd.clone().unwrap_or(".".into())).unwrap_or_default();
+        let words =
+            launch.words.iter().skip(1).flat_map(|word| {
+                [word.clone()].into_iter().chain(shell_words::split(word).unwrap_or_default())
+            });
+        let values = words.map(|word| word.rsplit('=').next().unwrap_or_default().to_owned());
+        let variables = launch
+            .env
+            .iter()
+            .filter(|(name, _)| !name.ends_with("PATH") || name.contains('_'))
+            .map(|(_, value)| value.clone());
+        // What comes last on a command line is for the server, and what comes first for its launcher.
+        let mut named: Vec<String> = variables.chain(values).filter(|word| !word.is_empty()).collect();
+        named.reverse();
+        let runs_on_scratch = self.target.runs_on_scratch();
+        if runs_on_scratch || self.target.scratch_from.is_some() {
+            named.push(scratch.clone());
+        }
+        let mut folders = Vec::new();
+        for folder in
+            named.iter().map(|word| base.join(word)).filter(|path| path.is_dir() && path.parent().is_some())
+        {
+            let is_plain = folder.starts_with(&scratch);
+            let folder = if is_plain {
+                folder.components().collect()
+            } else {
+                folder.canonicalize().unwrap_or(folder)
+            }
+            .display()
+            .to_string();
+            if !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
+        let mut files = sample_files(&folders);
+        files.retain(|file| Some(file.into()) != self.ready_path());
+        let working_folder =
+            (!launch.words.is_empty()).then(|| base.components().collect::<PathBuf>().display().to_string());
+        Surroundings { scratch, runs_on_scratch, folders, working_folder, files }
+    }
+
+    /// A server that is given a copy and not told where it is can ask for the client's roots.
+    pub fn root(&self) -> Option<Url> {
+        let is_untold = self.target.scratch_from.is_some() && !self.target.runs_on_scratch();
+        Url::from_file_path(self.scratch.path()).ok().filter(|_| is_untold)
     }
 
     /// All that the user gave, the `user:password@` of the URL included.

@@ -22,7 +22,8 @@ use tokio::time::Instant;
 
 use crate::driver::{Revisions, RunPlan, in_newest_revision, run_driver};
 use crate::engine::{Engine, RuleSet, Task};
-use crate::interpreter::{Observed, RunOptions, run_scenario};
+use crate::interpreter::{RunOptions, run_scenario};
+use crate::observed::Observed;
 
 const ROUNDS: usize = 12;
 /// Student's t for 95% and one less degree of freedom than there are rounds.

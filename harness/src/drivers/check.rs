@@ -6,30 +6,102 @@ use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
 use mcprove_core::report::{Command, Report};
 use mcprove_core::violation::{NOTHING_SEEN, Violation, inconclusive, skip};
-use mcprove_core::wire::Side;
+use mcprove_core::wire::{Revision, Side, Transport};
 use mcprove_net::actor::Actor;
+use mcprove_net::session::Session;
 use mcprove_net::settings::Settings;
 use mcprove_net::target::Target;
+use mcprove_net::transport::RunningServer;
+use tokio::sync::Mutex;
 
 use crate::driver::{Revisions, RunPlan, run_driver};
 use crate::engine::{Engine, Task};
-use crate::probes::{ProbeMemory, ProbeRunner, checked_rules};
+use crate::probes::{Phase, ProbeMemory, ProbeRunner, checked_rules};
+use crate::triage::triage_the_rest;
 
 /// How much of a refused opening is shown.
 const OPENING_ENTRIES: usize = 4;
+
+/// A start can take seconds, so a process goes from one legacy revision to the next where that is sound.
+struct SpareProcess {
+    running: RunningServer,
+    /// The revision that it has spoken, if any.
+    spoken: Option<Revision>,
+}
+
+/// The revision whose process another may go on with. The two are alike, in case the server keeps to its first.
+fn lender_to(revision: Revision) -> Option<Revision> {
+    match revision {
+        Revision::V2025_06_18 => Some(Revision::V2025_11_25),
+        Revision::V2024_11_05 => Some(Revision::V2025_03_26),
+        _ => None,
+    }
+}
 
 pub fn check<'a>(target: &'a Target, settings: &'a Settings) -> Task<'a, Report> {
     Box::pin(async {
         let plan = RunPlan::new(Command::Check, Revisions::Sharded("check".into()));
         let plan = RunPlan { is_parallel: true, names_left_alone: true, ..plan };
-        let memory = Rc::default();
-        run_driver(plan, target, settings, async |engine| check_revision(engine, &memory).await).await
+        let memory = Rc::<ProbeMemory>::default();
+        let is_legacy_tried =
+            settings.wants(Revision::NEWEST_LEGACY) && settings.shard.is_whole() && settings.jobs != Some(1);
+        let legacy_spare = Mutex::new(None);
+        let drive = async |engine: &Engine| {
+            if engine.transport() != Transport::Stdio {
+                return check_revision(engine, &memory, &mut None).await;
+            } else if !engine.revision.is_modern() {
+                return check_revision(engine, &memory, &mut *legacy_spare.lock().await).await;
+            }
+            memory.awaits_legacy_opening.set(is_legacy_tried);
+            let running = engine.context.first_session.take().and_then(|session| session.link().hand_over());
+            check_revision(
+                engine,
+                &memory,
+                &mut running.map(|running| SpareProcess { running, spoken: None }),
+            )
+            .await
+        };
+        run_driver(plan, target, settings, drive).await
     })
 }
 
-async fn check_revision(engine: &Engine, memory: &Rc<ProbeMemory>) -> Result<(), Error> {
+/// Opens the revision on the spare process if that works, and else on a new one.
+async fn open(engine: &Engine, spare: &mut Option<SpareProcess>) -> Result<Session, Error> {
+    let suits = |spare: &SpareProcess| spare.spoken.is_none() || spare.spoken == lender_to(engine.revision);
+    let earlier = spare.take().filter(suits);
+    // A refusal counts only from a process that has never been opened.
+    let is_unopened = earlier.as_ref().is_none_or(|earlier| earlier.spoken.is_none());
+    let is_new = earlier.is_none();
+    let session = engine.sessions.connect_unopened(earlier.map(|earlier| earlier.running)).await?;
+    match engine.sessions.begin(&session, is_unopened).await {
+        Ok(()) if session.is_up() => Ok(session),
+        Err(refusal @ Error::RevisionNotSpoken(_)) if is_unopened => {
+            *spare = session.link().hand_over().map(|running| SpareProcess { running, spoken: None });
+            session.close().await;
+            Err(refusal)
+        }
+        Err(error) if is_new => {
+            session.close().await;
+            Err(error)
+        }
+        _ => {
+            session.abandon().await;
+            engine.sessions.connect(Actor::default()).await
+        }
+    }
+}
+
+async fn check_revision(
+    engine: &Engine,
+    memory: &Rc<ProbeMemory>,
+    spare: &mut Option<SpareProcess>,
+) -> Result<(), Error> {
     engine.show_progress("opening");
-    let session = match engine.sessions.connect(Actor::default()).await {
+    let opened = open(engine, spare).await;
+    if !engine.revision.is_modern() {
+        memory.has_legacy_opened.send_modify(|known| *known = Some(opened.is_ok() || *known == Some(true)));
+    }
+    let session = match opened {
         Err(Error::RevisionNotSpoken(reply)) if engine.context.profile.claimed.contains(&engine.revision) => {
             let mut violation =
                 Violation::new(format!("{}, which the server names as supported", engine.revision), reply);
@@ -40,10 +112,29 @@ async fn check_revision(engine: &Engine, memory: &Rc<ProbeMemory>) -> Result<(),
         }
         opened => opened?,
     };
+    if !engine.context.learned.guard.given.pinned.is_empty() {
+        engine.tools().await?;
+    }
     let mut runner = ProbeRunner::new(engine, memory, session, &engine.ledger).await;
-    let mut ending = runner.run(&|_| true).await;
+    let mut ending = runner.run(&|probe| probe.phase != Phase::Last).await;
     if let (Ok(()), Some(shortfall)) = (&ending, runner.unreadable_list()) {
         ending = Err(Error::Unavailable(shortfall));
+    }
+    if ending.is_ok() && engine.transport() == Transport::Stdio {
+        // The process is still there to confirm what it has shown.
+        triage_the_rest(engine, Command::Check, true).await;
+        runner.session = engine.sessions.connect(Actor::default()).await?;
+        let borrower = Revision::ALL.into_iter().find(|other| lender_to(*other) == Some(engine.revision));
+        if borrower.is_some_and(|other| engine.settings().wants(other)) && engine.settings().shard.is_whole()
+        {
+            *spare = runner
+                .session
+                .link()
+                .hand_over()
+                .map(|running| SpareProcess { running, spoken: Some(engine.revision) });
+        } else {
+            ending = runner.run(&|probe| probe.phase == Phase::Last).await;
+        }
     }
     runner.session.close().await;
     for rule in checked_rules().iter().map(|id| id.rule()) {

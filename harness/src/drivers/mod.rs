@@ -9,4 +9,5 @@ pub mod proxy;
 pub mod replay;
 pub mod run;
 pub mod snapshot;
+pub mod tools;
 pub mod verify;

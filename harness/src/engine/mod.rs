@@ -1,5 +1,6 @@
 //! What a driver works with: one target in one revision, its sessions, and the ledger.
 
+mod learned;
 mod sessions;
 
 use std::cell::RefCell;
@@ -43,6 +44,9 @@ pub struct RunContext {
     pub profile: Profile,
     /// How many revisions are to be tried, for a driver that divides its time.
     pub revision_count: u32,
+    /// The stdio session that detection has left open, for a plan that goes on with it.
+    pub first_session: RefCell<Option<Session>>,
+    pub learned: Learned,
     /// The scenario of each finding so far, by its rule and subject.
     pub reproductions: RefCell<HashMap<(RuleId, Option<String>), Scenario>>,
 }
@@ -57,6 +61,7 @@ pub struct Engine {
     has_own_server: bool,
 }
 
+pub use learned::Learned;
 pub use sessions::SessionPool;
 
 impl Engine {
@@ -144,7 +149,10 @@ impl Engine {
             Some(shortfall) if listing.pages.is_empty() || listing.is_unreadable() => {
                 Err(self.supervisor().cannot_run(&shortfall, Some(session.link())))
             }
-            _ => Ok(listing.items().cloned().collect()),
+            _ => {
+                let tools: Vec<Value> = listing.items().cloned().collect();
+                self.context.learned.guard.given.require_known(&tools).map(|()| tools)
+            }
         }
     }
 

@@ -11,6 +11,7 @@ use mcprove_net::actor::Actor;
 use mcprove_net::recorder::Recorder;
 use mcprove_net::session::Session;
 use mcprove_net::supervisor::Supervisor;
+use mcprove_net::transport::RunningServer;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
@@ -90,6 +91,28 @@ impl SessionPool {
         })
     }
 
+    /// The anonymous actor's connection, on a process that an earlier session has left, or else a new one.
+    pub async fn connect_unopened(&self, running: Option<RunningServer>) -> Result<Session, Error> {
+        match running {
+            Some(running) => {
+                Ok(Session::taking_over(&self.supervisor, &self.recorder, self.revision, running))
+            }
+            None => Session::connect(&self.supervisor, &self.recorder, self.revision, Actor::default()).await,
+        }
+    }
+
+    /// Opens such a connection, and keeps it. `trusts_refusal` says whether a refusal shows that the revision is not spoken.
+    pub async fn begin(&self, session: &Session, trusts_refusal: bool) -> Result<(), Error> {
+        let begun = session.begin().await;
+        if begun.is_ok() || trusts_refusal && matches!(begun, Err(Error::RevisionNotSpoken(_))) {
+            *self.spoken.borrow_mut() = Some(begun.clone());
+        }
+        begun?;
+        *self.tools.borrow_mut() = session.list_if_declared(List::Tools).await.items().cloned().collect();
+        self.processes.lock().await.insert(ProcessKey::default(), session.clone());
+        Ok(())
+    }
+
     async fn open(&self, actor: Actor) -> Result<Session, Error> {
         let session = self.open_without_listing(actor.clone()).await?;
         // Both the wire rules and the headers of a call depend on the tool's schema.
@@ -131,9 +154,10 @@ impl SessionPool {
         self.supervisor.suspend().await;
     }
 
-    /// Makes the next session one with a fresh server, if it is ours.
+    /// Makes the next session one with a fresh server on a fresh `${scratch}`, if the server is ours.
     pub async fn reset_server(&self) -> Result<(), Error> {
         self.kill_server().await;
+        self.supervisor.expanded.scratch.refill()?;
         self.supervisor.resume().await
     }
 

@@ -3,9 +3,9 @@
 use mcprove_core::script::{Action, ExpectedOutcome, Step, expect};
 use mcprove_core::violation::{Cause, CheckResult, NotPassed, Violation, inconclusive};
 
-use super::observed::{Observed, StepResult};
 use super::snapshots::Snapshots;
 use super::variables::Variables;
+use crate::observed::{Observed, StepResult};
 
 /// What did not hold, and the keys that lead to it in the step.
 pub type Unmet<'a> = (Vec<&'a str>, NotPassed);
@@ -32,14 +32,22 @@ pub fn assess<'a>(
         };
         judged().map_err(|not_passed| (vec!["expect", path], not_passed))?;
     }
-    for (name, path) in &step.save {
+    for (name, save) in &step.save {
+        let path = save.path();
         let missing = || {
             explained(Violation::new(
                 format!("a value at {path}, to save as `{name}`"),
                 "nothing at that path",
             ))
         };
-        let found = || expect::first(&expander.text(path)?, &observed.subject)?.ok_or_else(missing);
+        let found = || save.find(&observed.subject, &|name| expander.variable(name))?.ok_or_else(missing);
+        // A step that may be refused then has nothing to save, and a later step that needs it says so.
+        if step.outcome == Some(ExpectedOutcome::Any)
+            && observed.result != StepResult::Done
+            && found().is_err()
+        {
+            continue;
+        }
         variables.save(None, name, found().map_err(|not_passed| (vec!["save", name], not_passed))?);
     }
     let took = observed.elapsed.as_secs_f64() * 1e3;
@@ -60,7 +68,7 @@ fn judge_outcome(step: &Step, observed: &Observed) -> CheckResult {
         |expected: &str, cause| Err(Violation::new(expected, &observed.summary).caused_by(cause).into());
     let is_play = matches!(step.action, Action::Play(_));
     let wanted = match step.outcome {
-        None if !step.expect.is_empty() => None,
+        None if step.expects_failure() => None,
         None if is_play || matches!(step.action, Action::Raw(_)) => Some(ExpectedOutcome::Any),
         given => given.or(Some(ExpectedOutcome::Ok)),
     };
@@ -71,7 +79,7 @@ fn judge_outcome(step: &Step, observed: &Observed) -> CheckResult {
         (Some(ExpectedOutcome::Any), _) => Ok(()),
         (_, StepResult::Silent) => unmet("an answer", Cause::NoReply),
         (Some(ExpectedOutcome::Ok), StepResult::Refused | StepResult::TurnedAway) => {
-            unmet("success; a step that may fail says so in `outcome` or `expect`", Cause::Refused)
+            unmet("success; a step that may fail says so in `outcome`", Cause::Refused)
         }
         (Some(ExpectedOutcome::Refused), StepResult::Done) => unmet("a refusal", Cause::NotRefused),
         _ => Ok(()),

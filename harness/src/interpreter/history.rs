@@ -20,9 +20,9 @@ use serde_json::{Map, Value, json};
 use super::actors::Actors;
 use super::listener::Listener;
 use super::messages::SentMessage;
-use super::observed::{Observed, StepResult};
 use super::outside::http_request;
 use super::variables::Variables;
+use crate::observed::{Observed, StepResult};
 
 const MAX_PAGES: usize = 1_000;
 

@@ -13,7 +13,7 @@ use mcprove_net::session::{CallOutcome, Session};
 use mcprove_net::transport::Wait;
 use serde_json::{Value, json};
 
-use super::observed::{Observed, StepResult};
+use crate::observed::{Observed, StepResult};
 
 pub struct Listener {
     /// Where in the transcript the run began.

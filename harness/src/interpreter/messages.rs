@@ -13,8 +13,8 @@ use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 
 use super::listener::Listener;
-use super::observed::Observed;
 use super::variables::Expander;
+use crate::observed::Observed;
 
 /// How long a dropped request has to reach the server.
 const DELIVERY: Duration = Duration::from_millis(10);

@@ -5,12 +5,11 @@ mod assertions;
 mod history;
 mod listener;
 mod messages;
-mod observed;
+
 mod outside;
 mod run;
 mod snapshots;
 mod variables;
 
-pub use observed::Observed;
 pub use run::{RunOptions, RunOutcome, StepFailure, run_scenario};
 pub use snapshots::Snapshots;

@@ -13,8 +13,8 @@ use mcprove_net::variables::{insert_header, web_address};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
-use super::observed::{Observed, StepResult};
 use super::variables::{Expander, Variables};
+use crate::observed::{Observed, StepResult};
 
 fn as_json(text: &str) -> Value {
     serde_json::from_str(text).unwrap_or_default()

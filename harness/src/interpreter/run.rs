@@ -3,16 +3,19 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{LocalBoxFuture, join_all};
 use mcprove_core::error::Error;
 use mcprove_core::ledger::Ledger;
 use mcprove_core::promises::history::History;
-use mcprove_core::script::{Action, Scenario, ServerAction, Step};
+use mcprove_core::script::{Action, ExpectedOutcome, Scenario, ServerAction, Step, expect};
 use mcprove_core::seconds::duration;
-use mcprove_core::transcript::Origin;
-use mcprove_core::violation::{CheckResult, NotPassed, inconclusive, skip};
+use mcprove_core::transcript::{Entry, Origin};
+use mcprove_core::typo;
+use mcprove_core::violation::{Cause, CheckResult, NotPassed, Violation, inconclusive, skip};
+use mcprove_core::wire::List;
 use mcprove_core::yaml::Span;
 use mcprove_net::session::Session;
 use mcprove_net::transport::{Outgoing, Retry};
@@ -24,11 +27,11 @@ use super::assertions::assess;
 use super::history::HistoryRecorder;
 use super::listener::Listener;
 use super::messages::{SentMessage, raw_input, rpc_message, tool_call};
-use super::observed::{Observed, StepResult};
 use super::outside::{access_file, http_request, run_program};
 use super::snapshots::Snapshots;
 use super::variables::Variables;
 use crate::engine::{Engine, Task};
+use crate::observed::{Observed, StepResult};
 use crate::probes::run_probes_for;
 
 /// Runs the contract in a file, for a `verify` step.
@@ -151,32 +154,59 @@ impl ScenarioRun<'_> {
 
     fn play_step<'b>(&'b self, step: &'b Step) -> LocalBoxFuture<'b, Result<(), StepFailure>> {
         Box::pin(async move {
-            if let Action::Parallel(together) = &step.action {
-                return self.play_together(together).await;
+            match &step.action {
+                Action::Parallel(together) => self.play_together(step, together).await,
+                _ => self.play_single(step, step).await.map(drop),
             }
-            let start = Instant::now();
-            let Some(mut observed) =
-                self.act(step).await.map_err(|not_passed| self.failure(step, &[], not_passed))?
-            else {
-                return Ok(());
-            };
-            if observed.elapsed.is_zero() {
-                observed.elapsed = start.elapsed();
-            }
-            let Err((keys, mut not_passed)) = assess(step, &observed, self.variables, self.options.snapshots)
-            else {
-                return Ok(());
-            };
-            if let (NotPassed::Fail(violation), None) = (&mut not_passed, &self.scenario.finding) {
-                violation.symptom.place = Some(keys.join(" ")).filter(|place| !place.is_empty());
-                violation.symptom.refused = observed.result == StepResult::Refused;
-                violation.symptom.code = observed.subject["error"]["code"].as_i64();
-            }
-            Err(self.failure(step, &keys, not_passed))
         })
     }
 
-    async fn play_together(&self, steps: &[Step]) -> Result<(), StepFailure> {
+    /// Whether the step succeeded. `expectations` is the step, or a copy that expects less.
+    async fn play_single(&self, step: &Step, expectations: &Step) -> Result<bool, StepFailure> {
+        let start = Instant::now();
+        let acted =
+            Box::pin(self.act(step)).await.map_err(|not_passed| self.failure(step, &[], not_passed))?;
+        let Some(mut observed) = acted else { return Ok(false) };
+        if observed.elapsed.is_zero() {
+            observed.elapsed = start.elapsed();
+        }
+        let Err((keys, mut not_passed)) =
+            assess(expectations, &observed, self.variables, self.options.snapshots)
+        else {
+            self.require_listed_tool(step).await.map_err(|not_passed| self.failure(step, &[], not_passed))?;
+            return Ok(observed.result == StepResult::Done);
+        };
+        if let (NotPassed::Fail(violation), None) = (&mut not_passed, &self.scenario.finding) {
+            violation.symptom.place = Some(keys.join(" ")).filter(|place| !place.is_empty());
+            violation.symptom.refused = observed.result == StepResult::Refused;
+            violation.symptom.code = observed.subject["error"]["code"].as_i64();
+        }
+        Err(self.failure(step, &keys, not_passed))
+    }
+
+    /// Any call to a misspelt tool is refused, so that refusal proves nothing unless the step looks at it.
+    async fn require_listed_tool(&self, step: &Step) -> CheckResult {
+        let Action::Call(call) = &step.action else { return Ok(()) };
+        if step.outcome != Some(ExpectedOutcome::Refused) || !step.expect.is_empty() {
+            return Ok(());
+        }
+        let session = self.actors.session(call.actor.as_deref(), step.number).await?;
+        let name = self.variables.of(&session.actor.name).text(&call.tool)?;
+        let is_named = |tool: &Value| List::Tools.name_of(tool) == name;
+        if self.engine.sessions.listed_tools().iter().any(is_named) {
+            return Ok(());
+        }
+        let listing = session.on_behalf_of(Origin::Control).list_if_declared(List::Tools).await;
+        if listing.items().any(is_named) {
+            return Ok(());
+        }
+        let suggestion = typo::suggestion(&name, listing.names());
+        Err(inconclusive(format!(
+            "`{name}` is not in tools/list, so its refusal proves nothing; if that is meant, `expect` its error{suggestion}"
+        )))
+    }
+
+    async fn play_together(&self, whole: &Step, steps: &[Step]) -> Result<(), StepFailure> {
         // Connecting comes first, so that it does not stagger the start.
         for step in steps {
             if let Some(actor) = step.actor() {
@@ -186,7 +216,38 @@ impl ScenarioRun<'_> {
                     .map_err(|error| self.failure(step, &[], error.into()))?;
             }
         }
-        join_all(steps.iter().map(|step| self.play_step(step))).await.into_iter().collect()
+        let play = async |step: &Step| match (&whole.ok, step.outcome) {
+            // Where the successes are counted, each step may be refused.
+            (Some(_), None) => {
+                self.play_single(step, &Step { outcome: Some(ExpectedOutcome::Any), ..step.clone() }).await
+            }
+            _ => self.play_single(step, step).await,
+        };
+        let succeeded: Vec<bool> =
+            join_all(steps.iter().map(play)).await.into_iter().collect::<Result<_, _>>()?;
+        let count = succeeded.into_iter().filter(|has_succeeded| *has_succeeded).count();
+        match &whole.ok {
+            Some(wanted) if !matches!(expect::judge("$", wanted, &count.into()), Ok(Ok(()))) => {
+                let mut violation = Violation::new(
+                    format!("{wanted} of the steps to succeed"),
+                    format!("{count} of {} did", steps.len()),
+                );
+                violation.evidence = self.evidence_of(steps);
+                Err(self.failure(whole, &["ok"], violation.caused_by(Cause::Assertion).into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The frames of these steps in this run, in the order of the wire.
+    fn evidence_of<'s>(&self, steps: impl IntoIterator<Item = &'s Step>) -> Vec<Arc<Entry>> {
+        let mut evidence: Vec<_> = steps
+            .into_iter()
+            .flat_map(|step| self.engine.recorder().evidence(Origin::Step(step.number)))
+            .collect();
+        evidence.retain(|entry| entry.sequence > self.listener.beginning && entry.frame().is_some());
+        evidence.sort_by_key(|entry| entry.sequence);
+        evidence
     }
 
     /// `keys` lead to the part of the step that failed.
@@ -329,6 +390,9 @@ impl ScenarioRun<'_> {
             if let Some(roles) = &self.roles {
                 roles.note_restart();
             }
+        }
+        if action == ServerAction::Reset {
+            self.engine.supervisor().expanded.scratch.refill()?;
         }
         if action != ServerAction::Stop {
             self.engine.supervisor().resume().await?;

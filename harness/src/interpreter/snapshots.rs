@@ -17,8 +17,8 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::observed::Observed;
 use super::variables::Variables;
+use crate::observed::Observed;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

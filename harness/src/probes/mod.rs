@@ -47,6 +47,7 @@ mod transports;
 mod trial;
 
 pub use peer::{ProbeMemory, UNKNOWN_NAME};
+pub use probe::Phase;
 pub use registry::{checked_rules, makes_plain_requests};
 pub use runner::{ProbeRunner, run_probes_for};
 pub use trial::unusable_schema;

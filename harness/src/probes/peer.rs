@@ -1,15 +1,16 @@
 //! The server as a probe sees it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use mcprove_core::catalogue::{Level, RuleId};
 use mcprove_core::error::Error;
+use mcprove_core::ledger::Ledger;
 use mcprove_core::transcript::Origin;
 use mcprove_core::violation::{CheckResult, NOTHING_SEEN, NotPassed, Violation, inconclusive, skip};
-use mcprove_core::wire::{List, Revision, Transport, code};
+use mcprove_core::wire::{List, Revision, Transport, code, keys};
 use mcprove_net::actor::Actor;
 use mcprove_net::recorder::Recorder;
 use mcprove_net::session::{BRIEFLY, CallOutcome, Listing, Profile, Session, offer};
@@ -20,7 +21,9 @@ use tokio::sync::OnceCell;
 
 use super::challenge::Challenge;
 use super::trial::ToolTrial;
+use crate::engine::{Engine, RunContext};
 
+pub const UNKNOWN_VERSION: &str = "1999-01-01";
 pub const UNKNOWN_NAME: &str = "mcprove_no_such_name";
 
 /// What the probes of all revisions of one run share.
@@ -33,22 +36,29 @@ pub struct ProbeMemory {
     /// The answer to `initialize` with an unknown version.
     pub(super) counter_offer: OnceCell<Result<Reply, NotPassed>>,
     handshake: OnceCell<Result<Reply, NotPassed>>,
+    /// The tools that no arguments were found for, which get one attempt in each further revision.
+    pub(super) hopeless_tools: RefCell<HashSet<String>>,
+    /// Whether a legacy revision is opened beside the modern one, which spares a process for finding that out.
+    pub awaits_legacy_opening: Cell<bool>,
+    pub has_legacy_opened: tokio::sync::watch::Sender<Option<bool>>,
 }
 
 /// What the probes of one revision share.
 pub struct ProbeContext {
-    profile: Profile,
+    pub run: Rc<RunContext>,
+    pub ledger: Ledger,
     pub memory: Rc<ProbeMemory>,
     pub listings: Vec<Listing>,
     pub trials: OnceCell<Vec<ToolTrial>>,
     pub challenge: OnceCell<Result<Challenge, NotPassed>>,
-    pub second_connection: OnceCell<Result<Session, NotPassed>>,
+    pub second_connection: OnceCell<Result<(Session, Option<Reply>), NotPassed>>,
 }
 
 impl ProbeContext {
-    pub fn new(profile: Profile, memory: Rc<ProbeMemory>, listings: Vec<Listing>) -> Self {
+    pub fn new(engine: &Engine, memory: Rc<ProbeMemory>, listings: Vec<Listing>) -> Self {
         Self {
-            profile,
+            run: engine.context.clone(),
+            ledger: engine.ledger.clone(),
             memory,
             listings,
             trials: OnceCell::new(),
@@ -84,7 +94,7 @@ impl Peer {
     }
 
     pub fn profile(&self) -> &Profile {
-        &self.context.profile
+        &self.context.run.profile
     }
 
     pub fn revision(&self) -> Revision {
@@ -147,10 +157,38 @@ impl Peer {
         Ok(session)
     }
 
+    /// One further session for all probes of the revision. In 2026-07-28 its first request names an unknown version.
+    pub async fn second_connection(&self) -> Result<(Session, Option<Reply>), NotPassed> {
+        let open = async {
+            let session = self.connect(Actor::default()).await?;
+            let mut refusal = None;
+            if self.revision().is_modern() {
+                let asking = session.on_behalf_of(Origin::Check(RuleId::VersionUnsupportedError));
+                let params = json!({ "_meta": { keys::PROTOCOL_VERSION: UNKNOWN_VERSION } });
+                refusal = asking.first_request("server/discover", params).await.ok();
+            }
+            match session.begin().await {
+                Ok(()) if !session.introduction().is_null() => Ok((session, refusal)),
+                _ => Ok((self.open(Actor::default()).await?, refusal)),
+            }
+        };
+        self.context.second_connection.get_or_init(|| open).await.clone()
+    }
+
     /// How a modern-only server refuses `initialize`. Skips if the server has a legacy side too.
     pub async fn refusal_of_handshake(&self) -> Result<Reply, NotPassed> {
         const DUAL: &str = "the server also speaks a legacy revision";
         if self.profile().claimed.iter().any(|revision| !revision.is_modern()) {
+            return skip(DUAL);
+        }
+        let memory = &self.context.memory;
+        if memory.awaits_legacy_opening.get() {
+            let mut opening = memory.has_legacy_opened.subscribe();
+            tokio::time::timeout(self.supervisor().settings.start_timeout, opening.wait_for(Option::is_some))
+                .await
+                .ok();
+        }
+        if *memory.has_legacy_opened.borrow() == Some(true) {
             return skip(DUAL);
         }
         let ask = async {

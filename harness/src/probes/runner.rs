@@ -57,7 +57,7 @@ impl<'a> ProbeRunner<'a> {
         ledger: &'a Ledger,
     ) -> Self {
         let listings = join_all(List::ALL.map(|list| session.list_if_declared(list))).await;
-        let context = ProbeContext::new(engine.context.profile.clone(), memory.clone(), listings).into();
+        let context = ProbeContext::new(engine, memory.clone(), listings).into();
         Self { engine, ledger, context, session }
     }
 
@@ -87,7 +87,7 @@ impl<'a> ProbeRunner<'a> {
                     _ => self.run_together(batch).await?,
                 }
             }
-            if let Some(Ok(second)) = self.context.second_connection.get() {
+            if let Some(Ok((second, _))) = self.context.second_connection.get() {
                 second.close().await;
             }
             match planned.last() {

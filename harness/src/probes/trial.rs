@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
+use mcprove_core::arguments::Guard;
 use mcprove_core::schema::{Generator, Plain, Unusable};
 use mcprove_core::sync::unique_number;
 use mcprove_core::violation::Violation;
 use mcprove_core::wire::List;
+use mcprove_core::wire::message::members;
 use mcprove_net::session::Session;
 use mcprove_net::transport::{Outgoing, Reply};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use crate::learning::is_success;
 use crate::usual_words::UsualWords;
 
 /// How long a tool is told to take: long enough to overlap with another request, and no longer.
@@ -19,6 +22,9 @@ pub struct ToolTrial {
     pub tool: Value,
     pub generator: Generator,
     pub arguments: Value,
+    /// Those of them that other text could not replace.
+    pub essential: Map<String, Value>,
+    guard: Guard,
     /// `None` if the tool did not answer in time.
     pub reply: Option<Reply>,
     pub elapsed: Duration,
@@ -38,7 +44,7 @@ pub fn marker() -> String {
 }
 
 impl ToolTrial {
-    pub fn untried(tool: &Value) -> Result<Self, Unusable> {
+    pub fn untried(tool: &Value, guard: &Guard) -> Result<Self, Unusable> {
         let generator = Generator::new(&tool["inputSchema"])?;
         let arguments = generator.plain(Plain { marker: None, pause: PAUSE }).ok_or(Unusable::Unsatisfied)?;
         let usual_words = UsualWords::default();
@@ -46,6 +52,8 @@ impl ToolTrial {
             tool: tool.clone(),
             generator,
             arguments,
+            essential: Map::new(),
+            guard: guard.clone(),
             reply: None,
             elapsed: Duration::ZERO,
             echoes: false,
@@ -57,7 +65,7 @@ impl ToolTrial {
     }
 
     pub fn succeeded(&self) -> bool {
-        self.reply.as_ref().is_some_and(|reply| !reply.is_refusal())
+        self.reply.as_ref().is_some_and(is_success)
     }
 
     /// Whether an argument tells the tool how long to take.
@@ -66,13 +74,21 @@ impl ToolTrial {
     }
 
     pub fn paced(&self, pause: Duration) -> Value {
-        self.generator.plain(Plain { marker: None, pause }).unwrap_or_else(|| self.arguments.clone())
+        let [usual, wanted] = [PAUSE, pause]
+            .map(|pause| self.generator.plain(Plain { marker: None, pause }).unwrap_or_default());
+        let mut paced = self.arguments.clone();
+        for (name, value) in members(&wanted).filter(|(name, value)| usual[name] != **value) {
+            paced[name] = value.clone();
+        }
+        paced
     }
 
     pub fn marked(&self, marker: &str) -> Option<Value> {
-        self.generator
-            .plain(Plain { marker: Some(marker), pause: PAUSE })
-            .filter(|made| made.to_string().contains(marker))
+        let mut marked = self.generator.plain(Plain { marker: Some(marker), pause: PAUSE })?;
+        marked.as_object_mut()?.extend(self.essential.clone());
+        self.guard
+            .confined(&self.tool, &marked)
+            .filter(|made| made.to_string().contains(marker) && self.generator.accepts(made))
     }
 
     pub fn params(&self, arguments: Value) -> Value {

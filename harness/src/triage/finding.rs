@@ -87,10 +87,17 @@ impl<'a> UnconfirmedFinding<'a> {
         }
     }
 
+    fn scenario_of(&self, engine: &Engine, steps: Vec<Step>) -> Scenario {
+        let has_own_setup =
+            self.contract.is_some() || steps.iter().any(|step| matches!(step.action, Action::Judge(_)));
+        let steps = if has_own_setup { steps } else { engine.context.learned.self_contained(steps) };
+        Scenario::of_steps(steps, self.contract.as_ref())
+    }
+
     /// Saves it with these steps.
     pub(super) fn save(self, engine: &Engine, steps: Vec<Step>, repeat: Option<u32>) {
+        let mut scenario = Scenario { repeat, ..self.scenario_of(engine, steps) };
         let FindingKey { rule, subject, symptom } = self.key;
-        let mut scenario = Scenario { repeat, ..Scenario::of_steps(steps, self.contract.as_ref()) };
         scenario.tags.extend(self.chance_tag.map(str::to_owned));
         let gives_own_verdict =
             scenario.steps.iter().any(|step| matches!(step.action, Action::Check(_) | Action::Judge(_)));
@@ -125,7 +132,10 @@ pub fn triage<'a>(
     Box::pin(async move {
         let tools = engine.sessions.listed_tools();
         let with_inputs = |steps: Vec<PlannedStep<'a>>| {
-            steps.into_iter().map(|step| step.with_arguments_as_input(&tools)).collect()
+            steps
+                .into_iter()
+                .map(|step| step.with_arguments_as_input(&tools, &engine.context.learned.guard))
+                .collect()
         };
         let suspects: Vec<Vec<_>> =
             std::mem::take(&mut unconfirmed.suspects).into_iter().map(with_inputs).collect();
@@ -239,12 +249,12 @@ impl<'a> Experiment for ScenarioExperiment<'a, '_> {
     type Part = PlannedStep<'a>;
 
     async fn shows(&self, parts: &[Self::Part], is_quick: bool) -> bool {
-        let UnconfirmedFinding { key, contract, needs_fresh_server, .. } = self.finding;
+        let UnconfirmedFinding { key, needs_fresh_server, .. } = self.finding;
         if *needs_fresh_server && self.engine.sessions.reset_server().await.is_err() {
             return false;
         }
         let timeout = (is_quick && key.symptom.cause == Some(Cause::Hang)).then_some(QUICK_TIMEOUT);
-        let scenario = Scenario::of_steps(grouped(parts), contract.as_ref());
+        let scenario = self.finding.scenario_of(self.engine, grouped(parts));
         let Some(violation) = run_and_look_for(self.engine, key, &scenario, timeout).await else {
             return false;
         };

@@ -34,13 +34,14 @@ pub async fn triage_the_rest(engine: &Engine, command: Command, can_confirm: boo
 && (command == Command::Check || command == Command::Fuzz && !is_check)
             && !engine.context.reproductions.borrow().contains_key(&(key.rule, subject.clone()));
         let unconfirmed = UnconfirmedFinding {
-            needs_fresh_server: is_check
-                && violation.origin() == Origin::Opening
-                && engine.transport() == Transport::Stdio,
             effort: Effort { shrinks: !is_check, ..Effort::BRIEF },
             ..UnconfirmedFinding::new(key.rule, subject.as_deref(), violation, vec![step.clone().into()])
         };
-        if can_confirm && is_worth_confirming && Instant::now() < deadline {
+        // What an opening shows would take a new process to see again.
+        let is_of_opening = is_check
+            && unconfirmed.violation.origin() == Origin::Opening
+            && engine.transport() == Transport::Stdio;
+        if can_confirm && is_worth_confirming && !is_of_opening && Instant::now() < deadline {
             triage(engine, unconfirmed).await;
         } else {
             // In an earlier revision the same fault may have been shrunk, and it is to be one file.

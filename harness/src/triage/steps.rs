@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use mcprove_core::arguments::Guard;
 use mcprove_core::schema::Validator;
 use mcprove_core::script::{Action, Play, Step, ToolCall};
 use mcprove_core::template;
@@ -31,16 +32,19 @@ impl<'a> PlannedStep<'a> {
     }
 
     /// Lets the valid arguments of a call shrink for as long as they stay valid.
-    pub(super) fn with_arguments_as_input(self, tools: &[Value]) -> Self {
+    pub(super) fn with_arguments_as_input(self, tools: &[Value], guard: &Guard) -> Self {
         let Action::Call(call) = self.step.action.clone() else { return self };
         let tool = tools.iter().find(|tool| template::literal_text(List::Tools.name_of(tool)) == call.tool);
         let validator = tool.and_then(|tool| Validator::new(&tool["inputSchema"]).ok());
         match validator.zip(template::without_variables(&call.with)) {
             Some((validator, arguments)) if self.input.is_none() && validator.accepts(&arguments) => {
                 let step = self.step.clone();
+                let tool = tool.cloned().unwrap_or_default();
+                let guard = guard.clone();
                 self.with_input(arguments, move |simpler| {
                     let action = Action::Call(ToolCall { with: template::literal(simpler), ..call.clone() });
-                    validator.accepts(simpler).then(|| Step { action, ..step.clone() })
+                    (validator.accepts(simpler) && guard.permits(&tool, simpler))
+                        .then(|| Step { action, ..step.clone() })
                 })
             }
             _ => self,

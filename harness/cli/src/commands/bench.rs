@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         (_, Some(file)) => Work::Scenario(load::read(file)?.into()),
         _ => Work::Ping,
     };
-    let Judging { target, settings, output } = &args.judging;
+    let target = &args.judging.target;
     let entry = target.entry()?;
     let against = args.against.as_ref().map(|against| entry.rival(against, Path::new(""))).transpose()?;
     let time = args.time.unwrap_or(Bench::DEFAULT_TIME);
@@ -63,5 +63,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Bench { work, concurrency: args.concurrency.into(), time, against, max_ratio: args.max_ratio },
         target.one()?,
     );
-    output.deliver(settings.settings()?, async |settings| run_bench(&bench, &target, settings).await)
+    args.judging
+        .output()?
+        .deliver(args.judging.settings()?, async |settings| run_bench(&bench, &target, settings).await)
 }

@@ -10,7 +10,7 @@ use mcprove_harness::drivers::client::{cases, judge_client};
 use mcprove_net::serving::lines;
 
 use super::listening::Listen;
-use crate::options::{OutputArgs, SettingsArgs};
+use crate::options::{OutputArgs, SettingsArgs, quoted};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,7 +55,8 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         scripts.extend(client::built_in(&args.cases)?);
     }
     let program = CommandLine(args.command.clone());
-    args.output.deliver(settings, async |settings| {
+    let words = [&["--".to_owned()], &args.command[..]].concat();
+    args.output.replaying_on(move |_| quoted(&words)).deliver(settings, async |settings| {
         judge_client(&program, &scripts, args.name.as_deref(), settings).await
     })
 }

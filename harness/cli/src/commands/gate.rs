@@ -3,19 +3,22 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use mcprove_core::report::{merge, terminal};
+use mcprove_core::report::{FailOn, Policy, merge, terminal};
 use mcprove_harness::drivers::gate;
 use mcprove_harness::drivers::gate::config::{Config, ServerEntry};
 use mcprove_harness::drivers::gate::init::{BASELINE, CONFIG, SNAPSHOT};
 
-use crate::options::{OutputArgs, SettingsArgs, TargetArgs};
+use crate::options::{OutputArgs, SettingsArgs, TargetArgs, fail_on, words_for_config};
 use crate::runtime;
 
 #[derive(clap::Args)]
 pub struct InitArgs {
-    /// Make a broken SHOULD fail the gate too
+    /// Make every broken MUST and SHOULD fail the gate
     #[arg(long)]
     strict: bool,
+    /// What fails the gate: what users can meet, or every broken MUST [default: error]
+    #[arg(long, value_name = "error|must", value_parser = fail_on)]
+    fail_on: Option<FailOn>,
     #[command(flatten)]
     target: TargetArgs,
     #[command(flatten)]
@@ -26,7 +29,13 @@ pub fn init(args: &InitArgs) -> anyhow::Result<ExitCode> {
     let (entry, mut settings) = (args.settings.added_to(args.target.entry()?), runtime::settings());
     let spinner = runtime::show_progress(&mut settings);
     let work = async {
-        let report = gate::init::init(&entry, args.target.name.as_deref(), args.strict, &settings).await;
+        let report = gate::init::init(
+            &entry,
+            args.target.name.as_deref(),
+            Policy { strict: args.strict, fail_on: args.fail_on.unwrap_or_default(), ..Policy::default() },
+            &settings,
+        )
+        .await;
         spinner.finish_and_clear();
         report
     };
@@ -61,6 +70,10 @@ pub fn run(Args { file, servers, update_snapshot, settings, mut output }: Args) 
     let mut inputs = vec![file.clone()];
     if let Ok(config) = &config {
         output.strict |= config.strict;
+        output.fail_on = output.fail_on.or(Some(config.fail_on));
+        let file = file.clone();
+        let is_only = config.servers.len() == 1;
+        output = output.replaying_on(move |server| words_for_config(&file, (!is_only).then_some(server)));
         output.baseline = output.baseline.or(config.baseline());
         inputs.extend(config.inputs());
     }

@@ -13,6 +13,7 @@ mod replay;
 mod run;
 mod serve;
 mod snapshot;
+mod tools;
 mod verify;
 
 use std::process::ExitCode;
@@ -25,6 +26,10 @@ use crate::options::Judging;
 pub enum Command {
     /// Judge a server's protocol conformance, with no set-up
     Check(Judging),
+    /// List a server's tools
+    Tools(tools::ListArgs),
+    /// Call one tool, and print its result
+    Call(tools::CallArgs),
     /// Run scenario scripts, saved findings among them
     Run(run::Args),
     /// Try a contract's promises under concurrency and faults
@@ -72,6 +77,8 @@ impl Command {
             Self::Check(args) => {
                 args.guard(&[], || args.judge(async |target, settings| check(target, settings).await))
             }
+            Self::Tools(args) => tools::list(&args),
+            Self::Call(args) => tools::call(&args),
             Self::Run(args) => args.judging.guard(&args.paths, || run::run(&args)),
             Self::Verify(args) => args.judging.guard(args.contract.as_slice(), || verify::run(&args)),
             Self::Fuzz(args) => args.judging.guard(&[], || fuzz::run(&args)),

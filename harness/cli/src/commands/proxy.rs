@@ -40,7 +40,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn record(Args { record, port, faults, seed, judging }: &Args) -> anyhow::Result<ExitCode> {
-    let (target, mut settings) = (judging.target.one()?, judging.settings.without_transcript()?);
+    let (target, mut settings) =
+        (judging.target.one()?, judging.settings.without_transcript(runtime::settings())?);
     let path = match record.as_ref().or(judging.settings.transcript.as_ref()) {
         Some(path) => path.clone(),
         None => tempfile::Builder::new()

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use mcprove_core::error::Error;
 use mcprove_core::files;
+use mcprove_core::script::to_yaml;
 use mcprove_core::wire::Transport;
 use mcprove_harness::drivers::client::program::CommandLine;
 use mcprove_harness::drivers::replay::{ClientReplay, Player, Recording};
@@ -67,7 +68,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         )?;
         files::write_private(
             path,
-            &recording.to_scenario(&path.file_stem().unwrap_or_default().to_string_lossy()),
+            &to_yaml(&serde_json::json!(
+                recording.to_scenario(&path.file_stem().unwrap_or_default().to_string_lossy())
+            )),
         )?;
         Ok(ExitCode::SUCCESS)
     } else if !args.command.is_empty() {

@@ -21,11 +21,11 @@ pub struct Args {
 }
 
 pub fn run(Args { file, check, judging }: &Args) -> anyhow::Result<ExitCode> {
-    let (target, settings) = (judging.target.one()?, judging.settings.settings()?);
+    let (target, settings) = (judging.target.one()?, judging.settings()?);
     if *check {
         let saved = Surface::read(file)?;
         return judging
-            .output
+            .output()?
             .deliver(settings, async |settings| check_snapshot(&saved, &target, settings).await);
     } else if file.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
         // Another kind of file is not ours to replace.

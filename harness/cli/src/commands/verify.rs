@@ -51,7 +51,7 @@ fn write_draft(Args { contract, judging, .. }: &Args) -> anyhow::Result<ExitCode
     if let Some(path) = contract.as_ref().filter(|path| path.exists()) {
         anyhow::bail!("{} exists already", path.display());
     }
-    let (target, settings) = (judging.target.one()?, judging.settings.settings()?);
+    let (target, settings) = (judging.target.one()?, judging.settings()?);
     runtime::run_then(draft::draft(&target, &settings), |text| {
         match contract {
             Some(path) => files::write(path, &text)?,

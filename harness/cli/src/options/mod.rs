@@ -12,9 +12,9 @@ use mcprove_core::error::Error;
 use mcprove_core::report::Report;
 use mcprove_net::settings::Settings;
 use mcprove_net::target::Target;
-pub use output::OutputArgs;
+pub use output::{OutputArgs, fail_on};
 pub use settings::{SettingsArgs, seconds};
-pub use target::TargetArgs;
+pub use target::{TargetArgs, quoted, words_for_config};
 
 use crate::runtime;
 
@@ -39,15 +39,30 @@ impl Judging {
         self.output.guard(Some(&self.settings), &[inputs, &self.target.inputs()].concat(), command)
     }
 
+    pub fn settings(&self) -> anyhow::Result<Settings> {
+        self.settings.for_target(&self.target)
+    }
+
+    /// Where the report goes, and what fails it, with what a configuration says about that.
+    pub fn output(&self) -> anyhow::Result<OutputArgs> {
+        let words = self.target.words();
+        let mut output = self.output.replaying_on(move |_| quoted(&words));
+        if let Some(config) = self.target.gate_config()? {
+            output.strict |= config.strict;
+            output.fail_on = output.fail_on.or(Some(config.fail_on));
+        }
+        Ok(output)
+    }
+
     /// Runs `command` on each of the target's transports, and reports.
     pub fn judge(
         &self,
         command: impl AsyncFn(&Target, &Settings) -> Result<Report, Error>,
     ) -> anyhow::Result<ExitCode> {
         let targets = self.target.targets()?;
-        self.output.deliver(self.settings.settings()?, async |settings| {
+        self.output()?.deliver(self.settings()?, async |settings| {
             let mut whole = Report::default();
-            for target in &targets {
+            for target in targets.iter().take_while(|_| !settings.interrupt.is_cancelled()) {
                 whole.absorb(command(target, settings).await?);
             }
             Ok(whole)
@@ -64,11 +79,17 @@ impl OutputArgs {
     ) -> anyhow::Result<ExitCode> {
         let baseline = self.prepare(&mut settings)?;
         let spinner = runtime::show_progress(&mut settings);
-        let outcome = runtime::until_interrupted(work(&settings));
+        let outcome = runtime::until_interrupted(work(&settings), Some(&settings.interrupt));
         spinner.finish_and_clear();
         match outcome? {
-            Some(report) => self.write(report?.in_order(settings.shard), baseline, &settings),
-            None => Ok(runtime::INTERRUPTED.into()),
+            None | Some(Err(Error::Interrupted)) => Ok(runtime::INTERRUPTED.into()),
+            Some(report) => {
+                let mut report = report?;
+                if let Some(minimum) = self.min_tools {
+                    report.demand_tools("", minimum);
+                }
+                self.write(report.in_order(settings.shard), baseline, &settings)
+            }
         }
     }
 }

@@ -3,11 +3,12 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::rc::Rc;
 
 use anyhow::Context;
 use mcprove_core::files;
 use mcprove_core::report::baseline::Baseline;
-use mcprove_core::report::{Report, findings, github, html, junit, sarif, terminal};
+use mcprove_core::report::{FailOn, MinTools, Report, findings, github, html, junit, sarif, terminal};
 use mcprove_core::transcript::file::Writer;
 use mcprove_net::settings::Settings;
 
@@ -42,7 +43,13 @@ pub struct OutputArgs {
     /// Write today's failures to the baseline
     #[arg(long)]
     pub update_baseline: bool,
-    /// A broken SHOULD fails the run too
+    /// What fails the run: what users can meet, or every broken MUST [default: error]
+    #[arg(long, value_name = "error|must", value_parser = fail_on)]
+    pub fail_on: Option<FailOn>,
+    /// Fail unless this many tools succeed, such as 9 or 80%
+    #[arg(long, value_name = "N")]
+    pub min_tools: Option<MinTools>,
+    /// Every broken MUST and SHOULD fails the run
     #[arg(long)]
     pub strict: bool,
     /// Also list what passed and was skipped, and show whole frames
@@ -50,6 +57,15 @@ pub struct OutputArgs {
     verbose: bool,
     #[arg(skip)]
     pub prints_to_stderr: bool,
+    /// Gives the arguments that name a target, for a `replay:` line.
+    #[arg(skip)]
+    replay_words: Option<ReplayWords>,
+}
+
+type ReplayWords = Rc<dyn Fn(&str) -> String>;
+
+pub fn fail_on(text: &str) -> Result<FailOn, &'static str> {
+    serde_json::from_value(text.into()).map_err(|_| "write error or must")
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +92,10 @@ impl ReportFormat {
 }
 
 impl OutputArgs {
+    pub fn replaying_on(&self, words_for: impl Fn(&str) -> String + 'static) -> Self {
+        Self { replay_words: Some(Rc::new(words_for)), ..self.clone() }
+    }
+
     pub fn findings_folder(&self) -> &Path {
         self.findings.as_deref().unwrap_or(Path::new("findings"))
     }
@@ -138,14 +158,16 @@ impl OutputArgs {
     ) -> anyhow::Result<ExitCode> {
         settings.transcript.iter().try_for_each(Writer::flush).context("the transcript")?;
         report.set_strict(self.strict);
+        report.policy.fail_on = self.fail_on.unwrap_or(report.policy.fail_on);
         if let Some((mut baseline, path)) = baseline.zip(self.baseline.as_ref()) {
-            if self.update_baseline {
+            if self.update_baseline && !settings.interrupt.is_cancelled() {
                 baseline.update(&report);
                 baseline.write(path)?;
             }
             baseline.apply(&mut report);
         }
         let saved = findings::save(&mut report, self.findings_folder(), &settings.secrets);
+        report.complete_replay_commands(&|target| Some(self.replay_words.as_ref()?(target)));
         let text = terminal::render(&report, self.verbose);
         if self.prints_to_stderr {
             anstream::stderr().write_all(text.as_bytes()).ok();
@@ -160,7 +182,7 @@ impl OutputArgs {
             }
             saved => saved?,
         }
-        Ok(report.exit_status().into())
+        Ok(if settings.interrupt.is_cancelled() { runtime::INTERRUPTED } else { report.exit_status() }.into())
     }
 
     fn write_files(&self, report: &Report, settings: &Settings) -> anyhow::Result<()> {

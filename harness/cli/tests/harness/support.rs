@@ -75,6 +75,7 @@ impl Folder {
     pub async fn run(&self, line: &str, more: &[String]) -> Run {
         let output = self.command(line, more).stdin(Stdio::null()).output().await.unwrap();
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        let text = text.split_inclusive('\n').filter(|line| !line.starts_with("progress: ")).collect();
         Run { status: output.status.code().unwrap(), text, report: Value::Null }
     }
 

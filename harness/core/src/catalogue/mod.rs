@@ -9,11 +9,15 @@ use crate::error::Error;
 use crate::typo;
 use crate::wire::{Revision, Side, Transport};
 
+mod advice;
+
+pub use advice::{Advice, Severity, known_sdk_fault};
+
 include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 
 pub const SPECIFICATION: &str = "https://modelcontextprotocol.io/specification/";
 
-/// How much a rule weighs. Only a failed `Must` fails a run, unless it is strict.
+/// How much a rule weighs in the specification.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
@@ -23,6 +27,10 @@ pub enum Level {
 }
 
 impl Level {
+    /// That of a failure whose rule has no advice of its own.
+    pub fn usual_severity(self) -> Severity {
+        [Severity::Error, Severity::Warning, Severity::Note][self as usize]
+    }
     pub fn as_str(self) -> &'static str {
         ["must", "should", "note"][self as usize]
     }
@@ -42,6 +50,7 @@ pub struct Rule {
     pub transports: &'static [Transport],
     pub is_observable: bool,
     pub source: Source,
+    pub advice: Option<Advice>,
 }
 
 /// Who demands a rule. A clause is a page of the specification that starts with its revision, or a whole URL.
@@ -123,6 +132,10 @@ impl<'de> Deserialize<'de> for RuleId {
 impl Rule {
     pub fn applies(&self, revision: Revision, transport: Transport) -> bool {
         self.revisions.contains(&revision) && self.transports.contains(&transport)
+    }
+
+    pub fn severity(&self) -> Severity {
+        self.advice.as_ref().map_or(self.level.usual_severity(), |advice| advice.severity)
     }
 
     pub fn is_binding_on(&self, side: Side) -> bool {

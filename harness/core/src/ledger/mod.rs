@@ -5,7 +5,7 @@ mod reach;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-pub use reach::ToolReach;
+pub use reach::{ToolReach, ToolSuspect};
 
 use crate::catalogue::RuleId;
 use crate::location::Location;
@@ -95,6 +95,8 @@ pub struct LedgerContents {
     pub conclusions: Vec<Conclusion>,
     pub findings: Vec<Finding>,
     pub reach: BTreeMap<(Revision, Transport), BTreeMap<String, ToolReach>>,
+    /// For a tool that no arguments were found for, the argument that its refusals seemed to be about.
+    pub suspects: BTreeMap<String, ToolSuspect>,
     /// How many violations have been observed.
     position: u64,
 }
@@ -165,6 +167,10 @@ impl Ledger {
         });
     }
 
+    pub fn add_suspect(&self, tool: &str, suspect: &ToolSuspect) {
+        self.append(|contents| _ = contents.suspects.insert(tool.to_owned(), suspect.clone()));
+    }
+
     /// A mark for [`Self::violations_since`].
     pub fn position(&self) -> u64 {
         self.contents.locked().position
@@ -233,7 +239,7 @@ impl RuleRecord {
             }
             return;
         };
-        if known.first.at_most > new.at_most {
+        if (known.first.at_most, known.first.needs_faulty_peer) > (new.at_most, new.needs_faulty_peer) {
             known.first = new.clone();
         } else if known.first.further_symptoms.len() < MAX_SYMPTOMS {
             known.first.further_symptoms.extend(new.symptoms().cloned());

@@ -24,3 +24,13 @@ impl ToolReach {
         }
     }
 }
+
+/// Where the search for a tool's arguments ended.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ToolSuspect {
+    /// The argument that the last refusal seemed to be about.
+    pub argument: Option<String>,
+    pub last_words: String,
+    /// Whether the search was kept from the user's data.
+    pub was_confined: bool,
+}

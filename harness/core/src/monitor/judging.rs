@@ -113,6 +113,9 @@ impl ActiveRules {
                 }
                 _ => violation.evidence.extend(asked.into_iter().flat_map(SentRequest::evidence)),
             }
+            violation.needs_faulty_peer = message.kind == Kind::Response
+                && seen.receiver().has_sent_malformed
+                && asked.map_or(message.id.as_ref().is_none_or(|id| !id.is_legal()), |asked| !asked.is_sound);
             violation.evidence.push(entry.clone());
             violation.symptom.method = seen.request().unwrap_or(message).method().map(str::to_owned);
         };

@@ -1,6 +1,9 @@
 //! Notes which tools are listed, and what comes of the calls to them.
 
+use serde_json::Value;
+
 use super::conversation::{Conversation, Exchange};
+use crate::complaint::reports_failure;
 use crate::ledger::{Ledger, ToolReach};
 use crate::transcript::Entry;
 use crate::wire::message::{items, texts};
@@ -35,7 +38,9 @@ pub(super) fn note_message(
     let Some(request) = id.and_then(|id| link.party(Side::Client).requests.get(&id)?.message()) else {
         return;
     };
-    let success = message.result().filter(|result| message.error().is_none() && result["isError"] != true);
+    let is_success =
+        |result: &&Value| message.error().is_none() && result["isError"] != true && !reports_failure(result);
+    let success = message.result().filter(is_success);
     match (request.method(), request.subject(), success) {
         (Some("tools/list"), _, Some(page)) => {
             for name in items(&page["tools"]).iter().filter_map(|tool| tool["name"].as_str()) {

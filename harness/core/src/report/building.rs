@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::model::{Reach, Report};
 use super::verdict::{Command, Outcome, Verdict, VerdictBuilder};
-use crate::ledger::{Conclusion, Finding, Ledger, ToolReach};
+use crate::ledger::{Conclusion, Finding, Ledger, ToolReach, ToolSuspect};
 use crate::secrets::Secrets;
 use crate::shard::Shard;
 use crate::text::sanitize;
@@ -42,6 +42,11 @@ impl Report {
                 _ => Ok(()),
             };
             report.results.push(builder.verdict(key, None, result));
+        }
+        for (tool, suspect) in contents.suspects {
+            let argument = suspect.argument.map(|name| builder.name(&name));
+            let last_words = builder.sanitize(&suspect.last_words);
+            report.suspects.insert(builder.name(&tool), ToolSuspect { argument, last_words, ..suspect });
         }
         for ((revision, transport), tools) in contents.reach {
             let sanitized = |(tool, reach): (String, ToolReach)| match reach {
@@ -117,6 +122,12 @@ impl Report {
         self.seed = self.seed.or(other.seed);
         self.policy.conclusive |= other.policy.conclusive;
         self.policy.gate |= other.policy.gate;
+        self.policy.tries_tools |= other.policy.tries_tools;
+        self.open_world_reads.extend(other.open_world_reads);
+        self.minimums.extend(other.minimums);
+        for (tool, suspect) in other.suspects {
+            self.suspects.entry(tool).or_insert(suspect);
+        }
         for reach in other.reach {
             self.add_reach(reach);
         }
@@ -139,6 +150,14 @@ impl Report {
     /// Puts the results in their stable order, and keeps the worst of those that say the same.
     pub fn in_order(mut self, shard: Shard) -> Self {
         self.shard = shard;
+        // An older revision has no annotations, so it leaves alone what a newer one calls.
+        for (tool, reach) in self.reach.iter().flat_map(|reach| &reach.tools) {
+            if *reach != ToolReach::Listed {
+                self.left_alone.remove(tool);
+            }
+        }
+        self.coverage = self.count_coverage();
+        self.judge_coverage();
         self.results.sort_by(Verdict::compare);
         self.results.dedup_by(|later, first| {
             let is_same = later.identity() == first.identity();
@@ -155,16 +174,19 @@ impl Report {
         self.results.retain(|one| {
             one.outcome < Outcome::Pass || one.subject.is_some() || !failed.contains(&rule(one))
         });
-        // An older revision has no annotations, so it leaves alone what a newer one calls.
-        for (tool, reach) in self.reach.iter().flat_map(|reach| &reach.tools) {
-            if *reach != ToolReach::Listed {
-                self.left_alone.remove(tool);
-            }
-        }
         for table in &mut self.tables {
             table.rows.sort();
         }
         self
+    }
+
+    /// Makes each `replay:` line one that can be pasted. `words_for` gives the arguments that name a target.
+    pub fn complete_replay_commands(&mut self, words_for: &dyn Fn(&str) -> Option<String>) {
+        for verdict in &mut self.results {
+            if let Some(words) = words_for(&verdict.target) {
+                verdict.replay_command = verdict.replay_command_for(&words);
+            }
+        }
     }
 
     pub fn set_strict(&mut self, strict: bool) {

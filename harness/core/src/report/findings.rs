@@ -11,11 +11,15 @@ use crate::error::Error;
 use crate::files;
 use crate::ledger::Replay;
 use crate::script::{Scenario, ServerScript, to_yaml};
-use crate::secrets::Secrets;
+use crate::secrets::{Secrets, credentials};
 use crate::shard::stable_hash;
+use crate::text::sanitize_lines;
 
 /// The first line of a finding ends in a checksum of the rest, which tells whether it has been edited.
 const HEADING: &str = "# Saved by mcprove, which never replaces a finding once it is edited. Checksum: ";
+
+/// How much of a script goes into a report.
+const MAX_SHOWN_CHARACTERS: usize = 8_000;
 
 /// The same fault in several revisions or over several transports is one file.
 pub fn save(report: &mut Report, folder: &Path, secrets: &Secrets) -> Result<(), Error> {
@@ -26,7 +30,18 @@ pub fn save(report: &mut Report, folder: &Path, secrets: &Secrets) -> Result<(),
         if verdict.outcome != Outcome::Fail || verdict.baselined {
             continue;
         }
-        let Some(script) = verdict.script.take() else { continue };
+        let Some(script) = verdict.script.take() else {
+            // The user's own file, unless the result comes from another machine's report.
+            if verdict.replay_script.is_none()
+                && let Some(at) = &verdict.location
+                && verdict.replay.as_ref() == Some(&at.file)
+            {
+                let text = files::read(Path::new(&at.file)).unwrap_or_default();
+                secrets.add_all(credentials::in_text(&text));
+                verdict.replay_script = Some(sanitize_lines(&text, secrets, MAX_SHOWN_CHARACTERS));
+            }
+            continue;
+        };
         let folder =
             if has_targets { folder.join(files::safe_name(&verdict.target)) } else { folder.to_owned() };
         let stem = file_stem(verdict);
@@ -38,9 +53,11 @@ pub fn save(report: &mut Report, folder: &Path, secrets: &Secrets) -> Result<(),
         scripts.entry(path).or_insert((script, Vec::new())).1.push(verdict);
     }
     for (path, (script, verdicts)) in scripts {
-        let path = write(&path, &to_yaml(&secrets.redact_script(&with_heading_for(script, &verdicts))))?;
+        let yaml = to_yaml(&secrets.redact_script(&with_heading_for(script, &verdicts)));
+        let path = write(&path, &yaml)?;
         for verdict in verdicts {
             verdict.replay = Some(path.display().to_string());
+            verdict.replay_script = Some(sanitize_lines(&yaml, secrets, MAX_SHOWN_CHARACTERS));
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use super::model::Report;
 use super::terminal;
 use super::terminal::FindingGroup;
 use super::verdict::Outcome;
-use crate::catalogue::Level;
+use crate::catalogue::Severity;
 use crate::text::markup;
 
 fn escaped(text: &str) -> String {
@@ -17,9 +17,9 @@ fn property(text: &str) -> String {
 
 fn severity(report: &Report, finding: &FindingGroup<'_>) -> &'static str {
     let lead = finding.lead();
-    match lead.level {
+    match lead.severity() {
         _ if report.policy.is_failure(lead) || report.policy.is_undecided(lead) => "error",
-        Level::Note => "notice",
+        Severity::Note => "notice",
         _ => "warning",
     }
 }
@@ -42,13 +42,16 @@ pub fn annotations(report: &Report) -> String {
 pub fn summary(report: &Report) -> String {
     let verdict = ["passed", "failed", "gave no verdict"][usize::from(report.exit_status())];
     let mut page = format!("## mcprove {verdict}\n\n{}.\n\n", terminal::totals(report));
+    page.extend(
+        report.coverage.iter().map(|coverage| format!("{}: {coverage}.\n\n", markup(&coverage.target))),
+    );
     page.extend(report.no_verdict_reason().map(|reason| format!("{}\n\n", markup(&reason))));
     for (at, finding) in terminal::findings(report).iter().enumerate() {
         if at == 0 {
-            page += "| Level | Rule | Where | What |\n|---|---|---|---|\n";
+            page += "| Severity | Rule | Where | What |\n|---|---|---|---|\n";
         }
         let lead = finding.lead();
-        let level = if lead.outcome == Outcome::Fail { lead.level.as_str() } else { "inconclusive" };
+        let level = if lead.outcome == Outcome::Fail { lead.severity().as_str() } else { "inconclusive" };
         let place = markup(&format!("{} {}", finding.whereabouts(), finding.subjects()));
         page += &format!(
             "| {level} | {} | {place} | <code>{}</code> |\n",

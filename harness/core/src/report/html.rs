@@ -1,4 +1,6 @@
-//! One page that needs nothing else: the findings, a timeline for each actor, and the frames.
+//! One page that needs nothing else: what was tested, each finding with its calls and its script, and the frames.
+
+use std::collections::BTreeSet;
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
@@ -8,6 +10,7 @@ use super::model::Report;
 use super::terminal;
 use super::terminal::FindingGroup;
 use super::verdict::Outcome;
+use crate::report::calls::ShownCall;
 use crate::text::markup;
 use crate::transcript::tail::{Tail, TailLine};
 use crate::wire::Side;
@@ -35,29 +38,108 @@ pub fn render(report: &Report, tail: &Tail) -> String {
          <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{script_hash}'\">\n\
          <meta name=viewport content=\"width=device-width\"><title>mcprove: {verdict}</title><style>{STYLE}</style>\n\
          <h1>mcprove: <span class=status{}>{verdict}</span></h1><p>{}.</p>{reason}\n\
-         <h2>Findings</h2>{}{tables}\n<h2>Timeline</h2>{}\n<h2>Frames</h2>{dropped}\n\
+         {}<h2>Findings</h2>{}{tables}\n<h2>Timeline</h2>{}\n<h2>Frames</h2>{dropped}\n\
          <p><input id=filter type=search placeholder=\"Filter by text or actor\" aria-label=Filter> <output id=count></output></p>\n\
          <table id=frames>{frames}</table><script>{SCRIPT}</script></html>\n",
         report.exit_status(),
         terminal::totals(report),
+        what_was_tested(report),
         if findings.is_empty() { "<p>None.</p>" } else { &findings },
         timeline(tail),
     )
 }
 
+fn what_was_tested(report: &Report) -> String {
+    let mut page = String::from("<h2>What was tested</h2>");
+    let commands: BTreeSet<String> =
+        report.results.iter().map(|verdict| format!("<code>mcprove {}</code>", verdict.command)).collect();
+    for judged in terminal::what_was_judged(report) {
+        page += &format!("<p>{}, by {}.</p>", markup(&judged), Vec::from_iter(commands.clone()).join(", "));
+    }
+    for coverage in &report.coverage {
+        page += &format!("<p class=coverage><b>{coverage}</b> on {}.</p>", markup(&coverage.target));
+        if !coverage.missed.is_empty() {
+            page += "<table class=missed><tr><th>Tool<th>Why not<th>The server's last words<th>What may help";
+            for missed in &coverage.missed {
+                let [words, help] = [&missed.last_words, &missed.help]
+                    .map(|text| markup(text.as_deref().unwrap_or_default()));
+                page += &format!(
+                    "<tr><td><code>{}</code><td>{}<td>{words}<td><code>{help}</code>",
+                    markup(&missed.tool),
+                    missed.why
+                );
+            }
+            page += "</table>";
+        }
+    }
+    page
+}
+
 fn finding(finding: &FindingGroup<'_>) -> String {
     let lead = finding.lead();
-    let level = if lead.outcome == Outcome::Fail { lead.level.as_str() } else { "inconclusive" };
+    let severity = if lead.outcome == Outcome::Fail { lead.severity().as_str() } else { "inconclusive" };
+    let mut facts = String::new();
+    let mut add_fact = |name: &str, text: Option<&str>| {
+        if let Some(text) = text.filter(|text| !text.is_empty()) {
+            facts += &format!("<dt>{name}<dd>{}", markup(text));
+        }
+    };
+    add_fact("Where", Some(&finding.whereabouts()));
+    add_fact("File", lead.location.as_ref().map(|at| format!("{}:{}", at.file, at.line)).as_deref());
+    add_fact("Expected", lead.expected.as_deref());
+    add_fact("Found", lead.actual.as_deref());
+    add_fact("Why it matters", lead.advice().map(|advice| advice.why));
+    add_fact("How to fix it", lead.advice().map(|advice| advice.fix));
+    add_fact(&format!("Rule ({})", lead.level.as_str()), lead.rule_text());
     let link = lead.link().filter(|link| link.starts_with("https://"));
-    let link = link.map(|link| format!("<a href=\"{}\">The rule</a>", markup(&link))).unwrap_or_default();
+    facts.extend(link.map(|link| format!(" <a href=\"{}\">The clause</a>", markup(&link))));
+    let block = |lines: &[String]| {
+        if lines.is_empty() { String::new() } else { format!("<pre>{}</pre>", markup(&lines.join("\n"))) }
+    };
+    let frames = match (&lead.calls[..], &lead.frames[..]) {
+        ([], frames) | (_, frames @ []) => block(frames),
+        (_, frames) => format!("<details><summary>The raw frames</summary>{}</details>", block(frames)),
+    };
+    let replay = lead.replay_command().map(|command| {
+        let script = lead.replay_script.as_ref().map(|script| {
+            format!(
+                "<p>with this as <code>{}</code>:</p><pre class=script>{}</pre>",
+                markup(lead.replay.as_deref().unwrap_or_default()),
+                markup(script)
+            )
+        });
+        format!("<h3>To see it again</h3><pre>{}</pre>{}", markup(&command), script.unwrap_or_default())
+    });
     format!(
-        "<details class={level} {}><summary><b>{level}</b> <code>{}</code> {} <small>{}</small></summary><pre>{}</pre>{link}</details>\n",
-        if level == "must" { "open" } else { "" },
+        "<details class=\"finding {severity}\" {}><summary><b>{severity}</b> {} <code>{}</code> {}</summary><dl>{facts}</dl>{}{}{frames}{}</details>\n",
+        if severity == "error" { "open" } else { "" },
+        markup(&lead.headline()),
         markup(&lead.id),
         markup(&finding.subjects()),
-        markup(&finding.whereabouts()),
-        markup(&lead.details().join("\n")),
+        block(&lead.notes),
+        calls(&lead.calls),
+        replay.unwrap_or_default(),
     )
+}
+
+/// Each call with its reply, and a bar for the time that it was under way.
+fn calls(calls: &[ShownCall]) -> String {
+    let Some(first) = calls.iter().map(|call| call.start_ms).reduce(f64::min) else { return String::new() };
+    let last = calls.iter().map(|call| call.end_ms.unwrap_or(call.start_ms)).fold(first, f64::max);
+    let share = |ms: f64| 100.0 * (ms - first) / (last - first).max(1e-3);
+    let mut table = format!("<table class=calls><tr><th>Call<th>Time, over {:.1} ms<th>Reply", last - first);
+    for call in calls {
+        let left = share(call.start_ms).min(98.0);
+        let width = call.end_ms.map_or(100.0, share) - left;
+        table += &format!(
+            "<tr class={}><td><b>{}</b><pre>{}</pre><td><div class=bar style=\"margin-left:{left:.1}%;width:{width:.1}%\"></div><td><pre>{}</pre>",
+            if call.refused || call.reply.is_none() { "refused" } else { "answered" },
+            markup(&call.name),
+            markup(&call.arguments),
+            markup(call.reply.as_deref().unwrap_or("(none)")),
+        );
+    }
+    table + "</table>"
 }
 
 fn class_of(line: &TailLine) -> &'static str {

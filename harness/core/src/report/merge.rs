@@ -23,6 +23,7 @@ pub fn merge(paths: &[PathBuf]) -> Result<Report, Error> {
             return Err(Error::file(path, &format!("shard {} is there twice", part.shard)));
         }
         whole.policy.strict |= part.policy.strict;
+        whole.policy.fail_on = whole.policy.fail_on.max(part.policy.fail_on);
         whole.absorb(part);
     }
     let count = count.unwrap_or(1);

@@ -2,6 +2,8 @@
 
 pub mod baseline;
 mod building;
+mod calls;
+mod coverage;
 pub mod findings;
 pub mod github;
 pub mod html;
@@ -13,5 +15,6 @@ pub mod sarif;
 pub mod terminal;
 mod verdict;
 
-pub use model::{Policy, Reach, Report, Stats, Table};
+pub use coverage::MinTools;
+pub use model::{FailOn, Policy, Reach, Report, Stats, Table};
 pub use verdict::{Command, Outcome, Verdict, VerdictBuilder};

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::verdict::{Outcome, Verdict};
-use crate::catalogue::Level;
-use crate::ledger::ToolReach;
+use crate::catalogue::{Level, Severity};
+use crate::ledger::{ToolReach, ToolSuspect};
+use crate::report::coverage::{Coverage, MinTools};
 use crate::shard::Shard;
 use crate::text::count;
 use crate::wire::{Revision, Transport};
@@ -28,6 +29,17 @@ pub struct Report {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub left_alone: BTreeSet<String>,
+    /// Those of them that are marked read-only.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub open_world_reads: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) coverage: Vec<Coverage>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) suspects: BTreeMap<String, ToolSuspect>,
+    /// For each target, how many tools must succeed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) minimums: BTreeMap<String, MinTools>,
     /// Why the run ended early.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -80,10 +92,33 @@ pub struct Reach {
     pub tools: BTreeMap<String, ToolReach>,
 }
 
+/// Which failures fail a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FailOn {
+    /// Those that users can meet.
+    #[default]
+    Error,
+    /// Every broken MUST.
+    Must,
+}
+
+impl FailOn {
+    fn of_old_reports() -> Self {
+        Self::Must
+    }
+}
+
 /// What makes a run fail. It travels with the report, so that merged shards are judged alike.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Policy {
-    /// A SHOULD fails the run too.
+    /// A report that does not say was made when every MUST failed.
+    #[serde(default = "FailOn::of_old_reports")]
+    pub fail_on: FailOn,
+    /// The run chose its own arguments, so it is no pass unless some tool took them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tries_tools: bool,
+    /// Every MUST and SHOULD fails the run.
     pub strict: bool,
     /// An inconclusive MUST means that the run could not be trusted.
     pub conclusive: bool,
@@ -93,16 +128,23 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub fn counts(self, level: Level) -> bool {
-        level == Level::Must || self.strict && level == Level::Should
+    fn counts(self, verdict: &Verdict) -> bool {
+        match self.fail_on {
+            _ if self.strict => verdict.level <= Level::Should,
+            FailOn::Must => verdict.level == Level::Must,
+            FailOn::Error => verdict.severity() == Severity::Error,
+        }
     }
 
     pub fn is_failure(self, verdict: &Verdict) -> bool {
-        verdict.outcome == Outcome::Fail && self.counts(verdict.level)
+        verdict.outcome == Outcome::Fail && self.counts(verdict)
     }
 
     pub fn is_undecided(self, verdict: &Verdict) -> bool {
-        self.conclusive && verdict.outcome == Outcome::Inconclusive && verdict.level == Level::Must
+        self.conclusive
+            && verdict.outcome == Outcome::Inconclusive
+            && verdict.level == Level::Must
+            && self.counts(verdict)
     }
 }
 
@@ -145,9 +187,20 @@ impl Report {
             None if self.shard.is_whole() && !self.results.iter().any(is_decided) => {
                 Some("nothing was decided".into())
             }
-            None if self.shard.is_whole() && self.policy.gate => self.reach_problem(),
+            None if self.shard.is_whole() && self.policy.gate => {
+                self.reach_problem().or_else(|| self.lack_of_success())
+            }
+            None if self.shard.is_whole() => self.lack_of_success(),
             None => None,
         }
+    }
+
+    fn lack_of_success(&self) -> Option<String> {
+        let has_failed = |coverage: &&Coverage| {
+            coverage.succeeded == 0 && coverage.missed.iter().any(|tool| tool.why.was_called())
+        };
+        let failed = self.coverage.iter().find(has_failed)?;
+        self.policy.tries_tools.then(|| format!("tools were called, and {failed}"))
     }
 
     /// Why a gate cannot tell whether its server works, with or without a baseline.

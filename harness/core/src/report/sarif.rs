@@ -55,7 +55,7 @@ fn result(verdict: &Verdict) -> Value {
     let place = format!("{} over {} at {}{about}", verdict.target, verdict.transport, verdict.revision);
     json!({
         "ruleId": verdict.id,
-        "level": (["error", "warning", "note"][verdict.level as usize]),
+        "level": verdict.severity(),
         "message": message(&format!("{place}: {}.{replay}", verdict.message)),
         "locations": [{ "physicalLocation": {
             "artifactLocation": { "uri": percent_encoding::utf8_percent_encode(file, RESERVED).to_string() },

@@ -7,8 +7,9 @@ use anstyle::{AnsiColor, Style};
 
 use super::model::{Report, Table};
 use super::verdict::{Command, Outcome, Verdict};
-use crate::catalogue::Level;
+use crate::catalogue::{Level, Severity};
 use crate::location::Location;
+use crate::report::coverage::{Coverage, MissReason, MissedTool};
 use crate::text::{count, some_of};
 
 const UNDECIDED: Style = AnsiColor::Magenta.on_default().bold();
@@ -36,7 +37,7 @@ impl<'a> FindingGroup<'a> {
 
     fn takes(&self, new: &Verdict) -> bool {
         let lead = self.lead();
-        let is_same_rule = lead.id == new.id && lead.level == new.level && lead.location == new.location;
+        let is_same_rule = lead.id == new.id && lead.location == new.location;
         let is_same_sight = |known: &&Verdict| {
             known.actual.is_some()
                 && known.actual == new.actual
@@ -71,7 +72,7 @@ pub fn findings(report: &Report) -> Vec<FindingGroup<'_>> {
     let is_told = |verdict: &&Verdict| !verdict.baselined && verdict.outcome <= Outcome::Inconclusive;
     let mut told: Vec<&Verdict> = report.results.iter().filter(is_told).collect();
     told.sort_by_key(|verdict| {
-        (verdict.outcome, verdict.level, std::cmp::Reverse(verdict.revision), &verdict.id)
+        (verdict.outcome, verdict.severity(), std::cmp::Reverse(verdict.revision), &verdict.id)
     });
     let mut findings: Vec<FindingGroup<'_>> = Vec::new();
     for verdict in told {
@@ -119,13 +120,9 @@ pub fn baseline_entries(report: &Report) -> String {
 
 fn failure(finding: &FindingGroup<'_>, is_verbose: bool) -> String {
     let lead = finding.lead();
-    let (label, colour) = match lead.level {
-        Level::Must => ("error", AnsiColor::Red),
-        Level::Should => ("warning", AnsiColor::Yellow),
-        Level::Note => ("note", AnsiColor::Cyan),
-    };
-    let heading = paint(colour.on_default().bold(), &format!("{label}[{}]", lead.id));
-    let mut lines = vec![format!("{heading}: {}", lead.rule_text().unwrap_or(&lead.message))];
+    let colour = [AnsiColor::Red, AnsiColor::Yellow, AnsiColor::Cyan][lead.severity() as usize];
+    let heading = paint(colour.on_default().bold(), &format!("{}[{}]", lead.severity().as_str(), lead.id));
+    let mut lines = vec![format!("{heading}: {}", lead.headline())];
     lines.extend(lead.location.iter().map(Location::excerpt));
     let mut field = |name: &str, value: &str| {
         if !value.is_empty() {
@@ -137,13 +134,23 @@ fn failure(finding: &FindingGroup<'_>, is_verbose: bool) -> String {
     field("also:", &some_of(finding.distinct(|other| Some(other.id.as_str()).filter(|id| *id != lead.id))));
     field("expected:", lead.expected.as_deref().unwrap_or_default());
     field("actual:", lead.actual.as_deref().unwrap_or_default());
-    lead.notes.iter().for_each(|note| field("", note));
+    for note in &lead.notes {
+        field("", note);
+    }
     if lead.level != Level::Note || is_verbose {
         for frame in &lead.frames {
             field("", &paint(Style::new().dimmed(), &clipped(frame, is_verbose)));
         }
     }
-    field("rule:", &lead.link().unwrap_or_default());
+    if let Some(advice) = lead.advice() {
+        field("why:", advice.why);
+        field("fix:", advice.fix);
+    }
+    field(
+        "rule:",
+        &lead.rule_text().map(|says| format!("({}) {says}", lead.level.as_str())).unwrap_or_default(),
+    );
+    field("", &lead.link().unwrap_or_default());
     field("replay:", &lead.replay_command().unwrap_or_default());
     lines.join("\n") + "\n"
 }
@@ -197,19 +204,54 @@ pub fn table(table: &Table) -> String {
     rows().map(line).collect()
 }
 
-fn summary(report: &Report, failed: &[&FindingGroup<'_>]) -> String {
-    let mut lines = Vec::new();
-    if !report.left_alone.is_empty() {
-        let (number, names) =
-            (count(report.left_alone.len(), "tool"), some_of(report.left_alone.iter().map(String::as_str)));
+/// For each target, the transports and revisions in which something was decided.
+pub(super) fn what_was_judged(report: &Report) -> Vec<String> {
+    let is_decided = |verdict: &&Verdict| verdict.outcome != Outcome::Skip;
+    let targets: BTreeSet<&str> =
+        report.results.iter().filter(is_decided).map(|verdict| verdict.target.as_str()).collect();
+    let of_target = |target| {
+        FindingGroup(
+            report.results.iter().filter(is_decided).filter(|verdict| verdict.target == target).collect(),
+        )
+    };
+    targets.into_iter().map(|target| of_target(target).whereabouts()).collect()
+}
+
+fn coverage_lines(coverage: &Coverage, names_target: bool) -> Vec<String> {
+    let owner = if names_target { format!("{}: ", coverage.target) } else { String::new() };
+    let mut lines = vec![format!("tools: {owner}{coverage}")];
+    for missed in coverage.missed.iter().filter(|missed| {
+        missed.why.was_called() || missed.why == MissReason::NotCalled && missed.help.is_some()
+    }) {
+        let words = missed.last_words.as_ref().map(|words| format!(", last with: {}", clipped(words, false)));
+        lines.push(format!("  {}: {}{}", missed.tool, missed.why, words.unwrap_or_default()));
+        lines.extend(missed.help.iter().map(|help| format!("    try {help}")));
+    }
+    let forbidden: Vec<&MissedTool> =
+        coverage.missed.iter().filter(|missed| missed.why == MissReason::NotAllowed).collect();
+    // Of the two flags, the one that sorts last allows more.
+    if let Some(flag) = forbidden.iter().filter_map(|missed| missed.help.as_deref()).max() {
+        let names = some_of(forbidden.iter().map(|missed| missed.tool.as_str()));
         lines.push(format!(
-            "left alone: {number} not marked as closed-world reads ({names}); --allow-tool widens that"
+            "  left alone: {} not marked as closed-world reads ({names}); add {flag}",
+            count(forbidden.len(), "tool")
         ));
     }
-    let targets: BTreeSet<&str> = report.results.iter().map(|verdict| verdict.target.as_str()).collect();
-    let of_target =
-        |target| FindingGroup(report.results.iter().filter(|verdict| verdict.target == target).collect());
-    lines.extend(targets.into_iter().map(|target| format!("judged: {}", of_target(target).whereabouts())));
+    let uncalled =
+        coverage.missed.iter().filter(|missed| missed.why == MissReason::NotCalled && missed.help.is_none());
+    let uncalled = some_of(uncalled.map(|missed| missed.tool.as_str()));
+    if !uncalled.is_empty() {
+        lines.push(format!("  not called: {uncalled}"));
+    }
+    lines
+}
+
+fn summary(report: &Report, failed: &[&FindingGroup<'_>]) -> String {
+    let mut lines = Vec::new();
+    for coverage in &report.coverage {
+        lines.extend(coverage_lines(coverage, report.coverage.len() > 1));
+    }
+    lines.extend(what_was_judged(report).iter().map(|judged| format!("judged: {judged}")));
     let seed = report.seed.map(|seed| format!(", seed {seed}")).unwrap_or_default();
     lines.extend(
         report.stats.map(|stats| format!("made: {} calls in {:.1} s{seed}", stats.calls, stats.seconds)),
@@ -220,13 +262,14 @@ fn summary(report: &Report, failed: &[&FindingGroup<'_>]) -> String {
         _ => paint(UNDECIDED, "no verdict"),
     };
     lines.extend(report.no_verdict_reason());
-    let at = |level| failed.iter().filter(|finding| finding.lead().level == level).count();
-    let (errors, warnings) = (count(at(Level::Must), "error"), count(at(Level::Should), "warning"));
-    lines.push(format!(
-        "{verdict}: {errors}, {warnings}, {}; {}",
-        count(at(Level::Note), "note"),
-        totals(report)
-    ));
+    let of = |severity: Severity| {
+        count(
+            failed.iter().filter(|finding| finding.lead().severity() == severity).count(),
+            severity.as_str(),
+        )
+    };
+    let counts = [Severity::Error, Severity::Warning, Severity::Note].map(of).join(", ");
+    lines.push(format!("{verdict}: {counts}; {}", totals(report)));
     lines.join("\n") + "\n"
 }
 

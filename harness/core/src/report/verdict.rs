@@ -5,9 +5,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalogue::{Level, RuleId};
+use crate::catalogue::{Advice, Level, RuleId, Severity, known_sdk_fault};
 use crate::ledger::{Finding, Replay, RuleKey};
 use crate::location::Location;
+use crate::report::calls::{ShownCall, calls_in};
 use crate::secrets::Secrets;
 use crate::text;
 use crate::violation::{CheckResult, NotPassed, Symptom};
@@ -55,7 +56,11 @@ pub struct Verdict {
     /// The rule, such as `http.origin.rejected`.
     pub id: String,
     pub revision: Revision,
+    /// As the specification has it.
     pub level: Level,
+    /// `None` in the report of a release that had no severities.
+    #[serde(default)]
+    severity: Option<Severity>,
     pub outcome: Outcome,
     pub(super) target: String,
     pub(super) transport: Transport,
@@ -63,6 +68,13 @@ pub struct Verdict {
     pub subject: Option<String>,
     pub message: String,
     pub(super) replay: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) replay_command: Option<String>,
+    /// The text of the file that `replay` names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) replay_script: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) calls: Vec<ShownCall>,
     #[serde(default)]
     pub(super) command: Command,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -95,6 +107,26 @@ impl Verdict {
         RuleId::named(&self.id)
     }
 
+    /// What a failure means for a release.
+    pub fn severity(&self) -> Severity {
+        self.severity.unwrap_or(self.level.usual_severity())
+    }
+
+    pub(super) fn advice(&self) -> Option<&'static Advice> {
+        self.rule()?.rule().advice.as_ref()
+    }
+
+    /// What went wrong, in one line.
+    pub(super) fn headline(&self) -> String {
+        match (self.advice(), &self.expected, &self.actual) {
+            (Some(advice), ..) if self.outcome == Outcome::Fail => advice.fault.to_owned(),
+            (_, Some(expected), Some(actual)) => {
+                text::escape_and_clip(&format!("Expected {expected}; got {actual}"), 100)
+            }
+            _ => self.message.clone(),
+        }
+    }
+
     pub(super) fn identity(&self) -> impl Ord {
         (&self.target, self.command, self.transport, self.revision, &self.id, &self.subject)
     }
@@ -109,11 +141,14 @@ impl Verdict {
     }
 
     pub(super) fn replay_command(&self) -> Option<String> {
+        let unknown = if self.command == Command::Client { "-- COMMAND" } else { "TARGET" };
+        self.replay_command.clone().or_else(|| self.replay_command_for(unknown))
+    }
+
+    pub(super) fn replay_command_for(&self, target: &str) -> Option<String> {
         let file = shell_words::quote(self.replay.as_ref()?);
-        Some(match self.command {
-            Command::Client => format!("mcprove client --script {file} -- COMMAND"),
-            _ => format!("mcprove run {file} TARGET"),
-        })
+        let command = if self.command == Command::Client { "client --script" } else { "run" };
+        Some(format!("mcprove {command} {file} {target}").trim_end().to_owned())
     }
 
     pub(super) fn rule_text(&self) -> Option<&'static str> {
@@ -128,6 +163,11 @@ impl Verdict {
     pub(super) fn details(&self) -> Vec<String> {
         let mut lines = vec![self.message.clone()];
         lines.extend(self.location.iter().map(|at| format!("{}:{}", at.file, at.line)));
+        lines.extend(
+            self.advice()
+                .into_iter()
+                .flat_map(|advice| [format!("why: {}", advice.why), format!("fix: {}", advice.fix)]),
+        );
         lines.extend(self.rule_text().map(str::to_owned));
         lines.extend(self.link());
         lines.extend(self.frames.iter().chain(&self.notes).cloned());
@@ -172,6 +212,10 @@ impl VerdictBuilder<'_> {
         let message = format!("expected {expected}; found: {actual}");
         let mut verdict = self.bare(finding.key, finding.subject.as_deref(), Outcome::Fail, message);
         verdict.level = verdict.level.max(violation.at_most.unwrap_or(Level::Must));
+        let mildest = violation.at_most.unwrap_or(Level::Must).usual_severity();
+        let mildest = if violation.needs_faulty_peer { mildest.max(Severity::Warning) } else { mildest };
+        verdict.severity = Some(verdict.severity().max(mildest));
+        verdict.calls = calls_in(&violation.evidence, self.secrets);
         verdict.expected = Some(expected);
         verdict.actual = Some(actual);
         for mut symptom in violation.symptoms().filter(|symptom| **symptom != Symptom::default()).cloned() {
@@ -184,6 +228,7 @@ impl VerdictBuilder<'_> {
         verdict.frames = significant.map(|entry| self.sanitize(&entry.to_string())).collect();
         verdict.frames.dedup();
         verdict.notes = violation.notes.iter().map(|note| self.sanitize(note)).collect();
+        verdict.notes.extend(known_sdk_fault(&verdict.id, &violation.actual).map(str::to_owned));
         verdict.location = finding.location.map(|at| Location { text: self.sanitize(&at.text), ..at });
         verdict.intermittent = finding.is_intermittent;
         match finding.replay {
@@ -198,12 +243,16 @@ impl VerdictBuilder<'_> {
             id: key.rule.to_string(),
             revision: key.revision,
             level: key.rule.rule().level,
+            severity: Some(key.rule.rule().severity()),
             outcome,
             target: self.target.to_owned(),
             transport: key.transport,
             subject: subject.map(|subject| self.name(subject)),
             message,
             replay: None,
+            replay_command: None,
+            replay_script: None,
+            calls: Vec::new(),
             command: self.command,
             expected: None,
             actual: None,

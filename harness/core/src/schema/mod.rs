@@ -13,7 +13,7 @@ pub use breach::{Breach, Flaw};
 pub use flatten::{flatten, types_of};
 pub use generate::{Generator, Plain, samples};
 use serde_json::Value;
-pub use text::{LONE_SURROGATE, with_lone_surrogates, words};
+pub use text::{LONE_SURROGATE, is_address_or_formatted, with_lone_surrogates, words};
 pub use validator::{Mismatch, Unusable, Validator, check_against_dialect};
 
 use crate::wire::message::{items, members};

@@ -57,10 +57,15 @@ fn formatted(format: &str, rng: &mut Rng) -> Option<String> {
     })
 }
 
+/// Whether its format or name dictates the form of the text.
+pub fn is_address_or_formatted(schema: &Value, name: &str) -> bool {
+    format_of(schema, name).and_then(|format| formatted(format, &mut Rng::with_seed(0))).is_some()
+}
+
 /// Whether any text will do, so that a marker can go there.
 pub fn is_free(schema: &Value, name: &str) -> bool {
     ["pattern", "enum", "const"].iter().all(|keyword| schema.get(keyword).is_none())
-        && format_of(schema, name).and_then(|format| formatted(format, &mut Rng::with_seed(0))).is_none()
+        && !is_address_or_formatted(schema, name)
 }
 
 pub fn length_bounds(schema: &Value) -> (usize, usize) {

@@ -139,6 +139,8 @@ pub enum ServerAction {
     Restart,
     Stop,
     Start,
+    /// Restarts it on a fresh `${scratch}`.
+    Reset,
 }
 
 /// Asks for list changes, and for updates of these resources, in the way of either era.

@@ -4,6 +4,7 @@ mod actions;
 mod contract;
 pub mod expect;
 mod reading;
+mod save;
 mod scenario;
 mod server;
 mod step;
@@ -14,6 +15,7 @@ pub use actions::{
     RoleName, RpcMessage, ServerAction, Silence, Subscribe, Texts, ToolCall,
 };
 pub use contract::{ActorConfig, BUILT_IN, Contract, KeyScope, Promises, Role, ServerOptions};
+pub use save::Save;
 pub use scenario::{ContractSource, FindingLabel, Scenario};
 pub use server::{ClientOutcome, Demands, Serve, ServerScript, ServerStep, Then};
 pub use step::{Action, ExpectedOutcome, SnapshotSpec, Step};

@@ -1,5 +1,6 @@
 //! One step of a scenario. The comments here become the descriptions in the JSON Schema.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -9,9 +10,10 @@ use serde_json::{Map, Value, json};
 
 use super::actions::{
     FileAccess, HttpRequest, InputAnswers, Play, ProgramRun, PromiseName, RawInput, Receive, RpcMessage,
-    ServerAction, Silence, Subscribe, Texts, ToolCall,
+    ServerAction, Silence, Subscribe, ToolCall,
 };
 use super::reading::is_default;
+use super::save::Save;
 use crate::catalogue::RuleId;
 use crate::shard::stable_hash;
 use crate::template;
@@ -22,6 +24,7 @@ use crate::yaml::Span;
 /// One action, and what must hold for its outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(transform = with_actor)]
 pub struct Step {
     #[serde(flatten)]
     pub action: Action,
@@ -31,15 +34,18 @@ pub struct Step {
     /// Sends the request and loses its reply.
     #[serde(default, skip_serializing_if = "is_default")]
     pub drop: bool,
-    /// The default is `ok`, or with `expect` any answer.
+    /// The default is `ok`, or any answer where `expect` looks at `$.error`, `$.isError` or a status.
     #[serde(skip_serializing_if = "is_default")]
     pub outcome: Option<ExpectedOutcome>,
     /// For each JSONPath, a value or matchers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub expect: Map<String, Value>,
-    /// For each variable, the JSONPath of its value.
+    /// For each variable, where its value is.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub save: Texts,
+    pub save: BTreeMap<String, Save>,
+    /// For `parallel`: how many of its steps must succeed, as a number or matchers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ok: Option<Value>,
     /// A latency budget.
     #[serde(skip_serializing_if = "is_default")]
     pub within_ms: Option<f64>,
@@ -112,6 +118,13 @@ pub struct SnapshotSpec {
     pub redact: Vec<String>,
 }
 
+/// `as` may stand beside the action as well as inside it.
+fn with_actor(schema: &mut schemars::Schema) {
+    if let Some(properties) = schema.get_mut("properties") {
+        properties["as"] = json!({ "type": "string", "description": "The actor who takes the step." });
+    }
+}
+
 impl From<Action> for Step {
     fn from(action: Action) -> Self {
         Self {
@@ -120,7 +133,8 @@ impl From<Action> for Step {
             drop: false,
             outcome: None,
             expect: Map::new(),
-            save: Texts::new(),
+            save: BTreeMap::new(),
+            ok: None,
             within_ms: None,
             snapshot: None,
             number: 0,
@@ -170,7 +184,17 @@ impl Step {
     pub fn reads_content(&self) -> bool {
         let is_about_content =
             |path: &String| !["$.isError", "$.error", "$.http"].iter().any(|start| path.starts_with(start));
-        self.snapshot.is_some() || self.expect.keys().chain(self.save.values()).any(is_about_content)
+        self.snapshot.is_some()
+            || self.expect.keys().chain(self.save.values().map(Save::path)).any(is_about_content)
+    }
+
+    /// Whether its assertions look at how the step failed, so that a failure is no surprise.
+    pub fn expects_failure(&self) -> bool {
+        let is_call = matches!(self.action, Action::Call(_) | Action::Request(_) | Action::Await(_));
+        let is_about_failure = |path: &String| {
+            path == "$" || ["$.isError", "$.error", "$.http"].iter().any(|start| path.starts_with(start))
+        };
+        !self.expect.is_empty() && (!is_call || self.expect.keys().any(is_about_failure))
     }
 
     /// Whether it asserts on the HTTP status, which it must then get as it came.
@@ -206,6 +230,22 @@ impl Step {
 }
 
 impl Action {
+    fn actor_mut(&mut self) -> Option<&mut Option<String>> {
+        match self {
+            Self::Call(ToolCall { actor, .. })
+            | Self::Request(RpcMessage { actor, .. })
+            | Self::Notify(RpcMessage { actor, .. })
+            | Self::Raw(RawInput { actor, .. })
+            | Self::Http(HttpRequest { actor, .. })
+            | Self::Subscribe(Subscribe { actor, .. })
+            | Self::Receive(Receive { actor, .. })
+            | Self::Silence(Silence { actor, .. })
+            | Self::Answer(InputAnswers { actor, .. })
+            | Self::Play(Play { actor, .. }) => Some(actor),
+            _ => None,
+        }
+    }
+
     /// Its key in a file, and what stands under that.
     pub fn written(&self) -> (String, Value) {
         let written = serde_json::to_value(self).unwrap_or_default();
@@ -255,6 +295,8 @@ enum StepKey {
     Outcome,
     Expect,
     Save,
+    Ok,
+    As,
     WithinMs,
     Snapshot,
 }
@@ -271,6 +313,7 @@ impl<'de> Visitor<'de> for StepVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Step, A::Error> {
         let mut step = Step::from(Action::Pause(0.0));
         let mut actions = Vec::new();
+        let mut actor: Option<String> = None;
         while let Some(key) = map.next_key()? {
             match key {
                 StepKey::Call => actions.extend(map.next_value::<Option<_>>()?.map(Action::Call)),
@@ -299,12 +342,22 @@ impl<'de> Visitor<'de> for StepVisitor {
                 StepKey::Outcome => step.outcome = map.next_value()?,
                 StepKey::Expect => step.expect = map.next_value()?,
                 StepKey::Save => step.save = map.next_value()?,
+                StepKey::Ok => step.ok = map.next_value()?,
+                StepKey::As => actor = map.next_value()?,
                 StepKey::WithinMs => step.within_ms = map.next_value()?,
                 StepKey::Snapshot => step.snapshot = map.next_value()?,
             }
         }
         match <[Action; 1]>::try_from(actions).map_err(|all| all.first().map(Action::written)) {
-            Ok([action]) => Ok(Step { action, ..step }),
+            Ok([mut action]) => {
+                match (action.actor_mut(), actor) {
+                    (_, None) => {}
+                    (Some(own @ None), named) => *own = named,
+                    (Some(_), _) => return Err(A::Error::custom("this step names its actor twice")),
+                    (None, _) => return Err(A::Error::custom("no actor takes this step, so it has no `as`")),
+                }
+                Ok(Step { action, ..step })
+            }
             Err(None) => Err(A::Error::custom("this step has no action, such as `call`")),
             Err(Some((first, _))) => {
                 Err(A::Error::custom(format!("a step has one action, and this has `{first}` already")))

@@ -172,7 +172,7 @@ pub fn failure(id: &Value, code: i64, message: &str) -> Value {
 }
 
 /// The text blocks of a tool result.
-pub fn texts(result: &Value) -> impl Iterator<Item = &str> {
+pub fn texts(result: &Value) -> impl Iterator<Item = &str> + Clone {
     items(&result["content"]).iter().filter_map(|block| block["text"].as_str())
 }
 

@@ -71,18 +71,19 @@ impl Profile {
     }
 }
 
-pub fn detect(server: &Arc<Supervisor>) -> BoxFuture<'_, Result<Profile, Error>> {
+/// With the session of a stdio server that has had nothing but `server/discover`. The caller closes it or goes on with it.
+pub fn detect(server: &Arc<Supervisor>) -> BoxFuture<'_, Result<(Profile, Option<Session>), Error>> {
     Box::pin(async move {
         (server.settings.progress)("waiting for the server");
         // No revision is known yet, so no rule can judge this traffic.
         let detector = Detector { server, recorder: Recorder::unjudged() };
-        let mut profile = match server.transport() {
+        let (mut profile, session) = match server.transport() {
             Transport::Stdio => detector.over_stdio().await?,
-            _ => detector.over_http().await?,
+            _ => (detector.over_http().await?, None),
         };
         let own = Some(stable_name(&profile.name, &server.settings.secrets)).filter(|name| !name.is_empty());
         profile.name = server.target().name.clone().or(own).unwrap_or_else(|| "server".to_owned());
-        Ok(profile)
+        Ok((profile, session))
     })
 }
 
@@ -97,16 +98,19 @@ impl Detector<'_> {
     }
 
     /// Silence may mean a legacy server or a slow start, so a handshake follows on the same process.
-    async fn over_stdio(&self) -> Result<Profile, Error> {
+    async fn over_stdio(&self) -> Result<(Profile, Option<Session>), Error> {
         let Settings { start_timeout, timeout, .. } = self.server.settings;
         let session = self.connect(Revision::MODERN).await?;
         let discovery = session.send(session.sentinel());
         let mut discovered = discovery.within(HEAD_START.min(start_timeout / 2)).await;
-        if let Err(NoReply::TimedOut(waited)) = discovered {
-            let params = offer(Revision::NEWEST_LEGACY.as_str(), &session.actor);
+        let send_handshake = || {
             let mut opening = session.message("initialize", Value::Null);
-            opening["params"] = params;
-            let handshake = session.send(Outgoing::json(opening));
+            opening["params"] = offer(Revision::NEWEST_LEGACY.as_str(), &session.actor);
+            session.send(Outgoing::json(opening))
+        };
+        let mut early_handshake = None;
+        if let Err(NoReply::TimedOut(waited)) = discovered {
+            let handshake = early_handshake.insert(send_handshake());
             discovered = tokio::select! {
                 discovered = discovery.within(start_timeout - waited) => discovered,
                 Ok(_) = handshake.within(start_timeout) => discovery.within(HEAD_START.min(timeout) / 4).await,
@@ -119,10 +123,20 @@ impl Detector<'_> {
                 return Err(self.server.cannot_run(&cause, Some(session.link())));
             }
         }
+        let mut profile = discovered.ok().as_ref().and_then(Profile::from_discovery);
+        if profile.is_none() {
+            let answer = early_handshake.unwrap_or_else(send_handshake).within(HEAD_START.min(timeout)).await;
+            profile = answer.ok().as_ref().and_then(Profile::from_handshake);
+        } else if early_handshake.is_none()
+            && let Some(profile) = profile
+        {
+            return Ok((profile, Some(session)));
+        }
         session.close().await;
-        match discovered.ok().as_ref().and_then(Profile::from_discovery) {
-            Some(profile) => Ok(profile),
-            None => self.by_handshake().await?.map_err(|reply| self.refused(&reply)),
+        match profile {
+            Some(profile) => Ok((profile, None)),
+            // The probe may have ended or confused it.
+            None => Ok((self.by_handshake().await?.map_err(|reply| self.refused(&reply))?, None)),
         }
     }
 

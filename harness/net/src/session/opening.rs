@@ -17,7 +17,7 @@ use crate::credentials::FixedCredentials;
 use crate::outage::OutageCell;
 use crate::recorder::Recorder;
 use crate::supervisor::Supervisor;
-use crate::transport::{HttpAddress, Link, NoReply, Opening, Outgoing, Reply, Retry, Wait};
+use crate::transport::{HttpAddress, Link, NoReply, Opening, Outgoing, Reply, Retry, RunningServer, Wait};
 
 impl Session {
     /// Connects, and sends no message yet.
@@ -29,14 +29,37 @@ impl Session {
     ) -> Result<Self, Error> {
         let (link, outage) =
             supervisor.connect(&Opening { recorder, actor: &actor.name, revision }, &actor).await?;
-        if actor.capabilities.contains_key("roots") {
-            link.set_answer("roots/list", json!({ "roots": [] }));
-        }
-        let session = Self::on(link, outage, supervisor, actor);
+        let session = Self::with_roots(link, outage, supervisor, actor);
         if session.transport() == Transport::Sse {
             session.open_event_stream().await?;
         }
         Ok(session)
+    }
+
+    /// The same on a process that another session has finished with.
+    pub fn taking_over(
+        supervisor: &Arc<Supervisor>,
+        recorder: &Recorder,
+        revision: Revision,
+        running: RunningServer,
+    ) -> Self {
+        let link = Link::taking_over(&Opening { recorder, actor: "", revision }, running);
+        Self::with_roots(link, OutageCell::default(), supervisor, Actor::default())
+    }
+
+    fn with_roots(
+        link: Arc<Link>,
+        outage: OutageCell,
+        supervisor: &Arc<Supervisor>,
+        mut actor: Actor,
+    ) -> Self {
+        if let Some(uri) = supervisor.expanded.root() {
+            actor.capabilities.entry("roots").or_insert(json!({}));
+            link.set_answer("roots/list", json!({ "roots": [{ "uri": uri.as_str() }] }));
+        } else if actor.capabilities.contains_key("roots") {
+            link.set_answer("roots/list", json!({ "roots": [] }));
+        }
+        Self::on(link, outage, supervisor, actor)
     }
 
     pub fn open<'a>(

@@ -1,6 +1,7 @@
 //! One client's connection to a server, alike for all three transports.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -34,8 +35,15 @@ pub struct Opening<'a> {
 }
 
 pub(super) enum Medium {
-    Stdio(Pipes),
+    Stdio(Arc<Pipes>),
     Http(HttpAddress),
+}
+
+/// A stdio server that one link has finished with, for another to go on with.
+pub struct RunningServer {
+    pipes: Arc<Pipes>,
+    /// What it printed as it started, beside messages. Each link judges that.
+    banner: Vec<Frame>,
 }
 
 pub struct HttpAddress {
@@ -90,14 +98,52 @@ pub struct Link {
     answers: Mutex<HashMap<String, Value>>,
     answering: Arc<Semaphore>,
     tasks: Mutex<JoinSet<()>>,
+    /// Whether its process now belongs to another link.
+    is_handed_over: AtomicBool,
 }
 
 impl Link {
     pub fn over_stdio(opening: &Opening<'_>, spawned: Spawned) -> Arc<Self> {
-        let pipes = Pipes::new(spawned.process, spawned.stdin);
-        let link = Self::new(opening, Transport::Stdio, Medium::Stdio(pipes), HeaderMap::new());
-        link.spawn(stdio::read(link.clone(), spawned.stdout));
+        let pipes = Arc::new(Pipes::new(spawned));
+        let link = Self::new(opening, Transport::Stdio, Medium::Stdio(pipes.clone()), HeaderMap::new());
+        link.spawn(stdio::read(link.clone(), pipes, None));
         link
+    }
+
+    pub fn taking_over(opening: &Opening<'_>, RunningServer { pipes, banner }: RunningServer) -> Arc<Self> {
+        let link = Self::new(opening, Transport::Stdio, Medium::Stdio(pipes.clone()), HeaderMap::new());
+        for frame in banner {
+            link.receive(frame, None);
+        }
+        link.spawn(stdio::read(link.clone(), pipes, Some(link.id)));
+        link
+    }
+
+    /// Ends the link, and leaves its process running. `None` if it has none that still runs.
+    pub fn hand_over(&self) -> Option<RunningServer> {
+        let Medium::Stdio(pipes) = &self.medium else { return None };
+        if self.inbox.ending().is_some() {
+            return None;
+        }
+        let unprompted = self.inbox.since(0);
+        let at_start = unprompted
+            .iter()
+            .filter(|entry| entry.place.origin == Origin::Opening)
+            .filter_map(|entry| entry.frame());
+        let banner = at_start
+            .filter(|frame| frame.messages.iter().all(|message| message.kind == Kind::Foreign))
+            .cloned()
+            .collect();
+        self.is_handed_over.store(true, Ordering::Relaxed);
+        self.sever();
+        Some(RunningServer { pipes: pipes.clone(), banner })
+    }
+
+    fn own_pipes(&self) -> Option<&Pipes> {
+        match &self.medium {
+            Medium::Stdio(pipes) if !self.is_handed_over.load(Ordering::Relaxed) => Some(pipes),
+            _ => None,
+        }
     }
 
     pub fn over_http(
@@ -122,6 +168,7 @@ impl Link {
             answers: Mutex::new([("ping".to_owned(), json!({}))].into()),
             answering: Arc::new(Semaphore::new(MAX_ANSWERS)),
             tasks: Mutex::default(),
+            is_handed_over: false.into(),
         };
         link.note(Event::Opened {
             actor: opening.actor.to_owned(),
@@ -242,15 +289,12 @@ impl Link {
     }
 
     pub fn process(&self) -> Option<&Process> {
-        match &self.medium {
-            Medium::Stdio(pipes) => Some(&pipes.process),
-            Medium::Http(_) => None,
-        }
+        self.own_pipes().map(|pipes| &pipes.process)
     }
 
     /// Closes the server's stdin, after what is still to be written.
     pub fn close_input(&self) {
-        if let Medium::Stdio(pipes) = &self.medium {
+        if let Some(pipes) = self.own_pipes() {
             pipes.close_input();
         }
     }

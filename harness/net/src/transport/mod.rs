@@ -9,5 +9,5 @@ mod outgoing;
 mod stdio;
 
 pub use call::{NoReply, PendingCall, Reply};
-pub use link::{HttpAddress, Link, Opening};
+pub use link::{HttpAddress, Link, Opening, RunningServer};
 pub use outgoing::{Chunking, HeaderChanges, Outgoing, Retry, Wait};

@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use mcprove_core::sync::Locked;
 use mcprove_core::transcript::{Ending, Event, Place};
 use mcprove_core::wire::lines::LineDecoder;
-use mcprove_core::wire::{Form, Side};
+use mcprove_core::wire::{Form, Frame, Kind, Side};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter};
 use tokio::sync::mpsc;
 use tokio::task::unconstrained;
@@ -18,6 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::inbox::Slot;
 use super::link::Link;
 use super::outgoing::{Chunking, Outgoing};
+use crate::connector::Spawned;
 use crate::process::Process;
 use crate::task::spawn_owned;
 
@@ -33,17 +34,19 @@ struct QueuedWrite {
 
 pub struct Pipes {
     pub process: Process,
+    /// Held by the link that reads it.
+    stdout: tokio::sync::Mutex<Box<dyn AsyncRead + Send + Unpin>>,
     writes: Mutex<Option<mpsc::UnboundedSender<QueuedWrite>>>,
     _writer: AbortOnDropHandle<()>,
 }
 
 impl Pipes {
-    pub fn new(process: Process, stdin: Box<dyn AsyncWrite + Send + Sync + Unpin>) -> Self {
+    pub fn new(Spawned { process, stdin, stdout }: Spawned) -> Self {
         let (writes, queue) = mpsc::unbounded_channel();
         // A write fails only when the process is gone, which the reader reports.
         // Unconstrained, or tokio would hold a long batch back just before its flush, and the server would idle.
         let _writer = spawn_owned(unconstrained(async { drop(write_all(queue, stdin).await) }));
-        Self { process, writes: Some(writes).into(), _writer }
+        Self { process, stdout: stdout.into(), writes: Some(writes).into(), _writer }
     }
 
     pub fn write(&self, link: &Link, place: Place, outgoing: Outgoing, done: Option<Slot>) {
@@ -90,8 +93,10 @@ async fn write_all(
     Ok(())
 }
 
-pub async fn read(link: Arc<Link>, stdout: Box<dyn AsyncRead + Send + Unpin>) {
-    let Some(process) = link.process() else { return };
+/// `first_number` is the first of the ids and tokens that this link may send, if an earlier link had the process.
+pub async fn read(link: Arc<Link>, pipes: Arc<Pipes>, first_number: Option<u64>) {
+    let process = &pipes.process;
+    let mut stdout = pipes.stdout.lock().await;
     // A helper process can hold the pipe open after the server itself has died.
     let outlived = async {
         if process.exited().await.is_success() {
@@ -100,7 +105,7 @@ pub async fn read(link: Arc<Link>, stdout: Box<dyn AsyncRead + Send + Unpin>) {
         sleep(LAST_WORDS).await;
     };
     let is_oversized = tokio::select! {
-        is_oversized = forward(&link, stdout) => is_oversized,
+        is_oversized = forward(&link, &mut stdout, first_number) => is_oversized,
         () = outlived => false,
     };
     let ending = if is_oversized {
@@ -115,8 +120,25 @@ pub async fn read(link: Arc<Link>, stdout: Box<dyn AsyncRead + Send + Unpin>) {
     link.inbox.close(&ending);
 }
 
+/// Whether a frame is the late response or progress of an earlier link's request.
+fn is_for_earlier_link(frame: &Frame, first_number: u64) -> bool {
+    let number = frame.message().and_then(|message| match message.kind {
+        Kind::Response => message.json["id"].as_u64(),
+        _ => message.params()["progressToken"]
+            .as_str()?
+            .trim_matches(|c: char| !c.is_ascii_digit())
+            .parse()
+            .ok(),
+    });
+    number.is_some_and(|number| (1..first_number).contains(&number))
+}
+
 /// Returns true if it stopped at a line that was too long.
-async fn forward(link: &Arc<Link>, mut stdout: Box<dyn AsyncRead + Send + Unpin>) -> bool {
+async fn forward(
+    link: &Arc<Link>,
+    stdout: &mut Box<dyn AsyncRead + Send + Unpin>,
+    first_number: Option<u64>,
+) -> bool {
     let (mut decoder, mut frames, mut buffer) =
         (LineDecoder::new(Side::Server), Vec::new(), vec![0; 8 << 10]);
     loop {
@@ -126,7 +148,11 @@ async fn forward(link: &Arc<Link>, mut stdout: Box<dyn AsyncRead + Send + Unpin>
             _ => decoder.push(&buffer[..read], &mut frames),
         }
         let is_oversized = frames.iter().any(|frame| frame.form == Form::Oversized);
-        frames.drain(..).for_each(|frame| link.receive(frame, None));
+        for frame in frames.drain(..) {
+            if first_number.is_none_or(|first| !is_for_earlier_link(&frame, first)) {
+                link.receive(frame, None);
+            }
+        }
         if read == 0 || is_oversized {
             return is_oversized;
         }

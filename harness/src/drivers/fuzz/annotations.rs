@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use fastrand::Rng;
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
-use mcprove_core::schema::{LONE_SURROGATE, Plain};
+use mcprove_core::schema::LONE_SURROGATE;
 use mcprove_core::script::Action;
 use mcprove_core::violation::Violation;
 use mcprove_core::wire::message::items;
@@ -15,8 +15,9 @@ use serde_json::{Value, json};
 use super::oracle::Suspicion;
 use super::run::{Budget, Counts, FuzzRun};
 use super::subject::Subject;
+use crate::drivers::fuzz::seeds::refresh_seed;
 use crate::engine::Task;
-use crate::interpreter::Observed;
+use crate::observed::Observed;
 use crate::triage::minimise::Effort;
 use crate::triage::{Triaged, UnconfirmedFinding, planned};
 
@@ -41,6 +42,9 @@ pub fn try_annotations<'a>(run: FuzzRun<'a>, tools: &'a [Subject], budget: Budge
         let mut tools = run.sound_tools(tools);
         // A read that needs no arguments shows the most of the state.
         tools.sort_by_key(|tool| items(&tool.tool["inputSchema"]["required"]).len());
+        for tool in tools.iter().filter(|tool| tool.is_read()) {
+            refresh_seed(run, tool).await?;
+        }
         let mut check = AnnotationCheck { run, reads: Vec::new(), counts: RefCell::default() };
         check.find_reads(&tools).await?;
         let mut random = Rng::with_seed(budget.seed);
@@ -49,9 +53,9 @@ pub fn try_annotations<'a>(run: FuzzRun<'a>, tools: &'a [Subject], budget: Budge
                 let rule = if tool.is_read() { RuleId::FuzzReadOnly } else { RuleId::FuzzIdempotent };
                 let is_promised = tool.is_read() || tool.tool["annotations"]["idempotentHint"] == true;
                 let arguments = if round == 0 {
-                    tool.generator.plain(Plain::default())
+                    tool.seed.borrow().clone()
                 } else {
-                    tool.generator.edgy(&mut random)
+                    tool.generator.edgy(&mut random).and_then(|edgy| tool.confined(edgy))
                 };
                 if is_promised
                     && !run.is_known(rule, &tool.name)
@@ -59,6 +63,9 @@ pub fn try_annotations<'a>(run: FuzzRun<'a>, tools: &'a [Subject], budget: Budge
                         arguments.filter(|made| !made.to_string().contains(LONE_SURROGATE))
                 {
                     check.try_tool(rule, tool, &arguments).await?;
+                }
+                if round > 0 && run.is_time_up(budget) {
+                    break;
                 }
             }
             if check.counts.borrow().calls >= budget.cases || run.is_time_up(budget) {
@@ -73,7 +80,7 @@ pub fn try_annotations<'a>(run: FuzzRun<'a>, tools: &'a [Subject], budget: Budge
 impl<'a> AnnotationCheck<'a> {
     async fn find_reads(&mut self, tools: &[&'a Subject]) -> Result<(), Error> {
         for tool in tools.iter().filter(|tool| tool.is_read()) {
-            let Some(arguments) = tool.generator.plain(Plain::default()) else { continue };
+            let Some(arguments) = tool.seed.borrow().clone() else { continue };
             let first = self.call(tool, &arguments).await?;
             if first.is_some() && first == self.call(tool, &arguments).await? {
                 self.reads.push(SteadyRead { tool, arguments });
@@ -153,7 +160,7 @@ impl<'a> AnnotationCheck<'a> {
         let call = tool.step(&session, arguments);
         let mut first = read.tool.step(&session, &read.arguments);
         let mut second = first.clone();
-        first.save.insert("before".into(), "$.text".into());
+        first.save.insert("before".into(), "$.text".to_owned().into());
         second.expect.insert("$.text".into(), json!({ "equals": "${before}" }));
         let control = vec![first.clone(), Action::Pause(0.2).into(), second.clone()];
         let (steps, when) = match rule {

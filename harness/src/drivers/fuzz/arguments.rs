@@ -1,11 +1,13 @@
 //! Arguments from a schema: valid ones at the edges, and ones with exactly one violation.
 
+use std::cell::RefCell;
 use std::collections::{HashSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use fastrand::Rng;
+use mcprove_core::arguments::Recipe;
 use mcprove_core::catalogue::RuleId;
-use mcprove_core::schema::{LONE_SURROGATE, Plain};
+use mcprove_core::schema::LONE_SURROGATE;
 use mcprove_core::script::Step;
 use mcprove_core::violation::Violation;
 use mcprove_core::wire::message::{members, texts};
@@ -18,6 +20,8 @@ use super::oracle::Suspicion;
 use super::pipeline::{Case, CaseSource, MAX_WINDOW};
 use super::run::{Counts, FuzzRun};
 use super::subject::Subject;
+use crate::drivers::fuzz::seeds::{Renewal, with_new_names};
+use crate::learning::is_success;
 use crate::usual_words::UsualWords;
 
 /// The slots of the table that remembers recent inputs, in flat memory.
@@ -33,7 +37,13 @@ const MAX_TEXT: usize = 200_000;
 pub struct Arguments<'a> {
     subject: &'a Subject,
     random: Rng,
-    plain: Option<Value>,
+    renewal: Renewal,
+    /// Whether arguments made from the schema alone would be refused.
+    has_essentials: bool,
+    /// Whether each recent valid case was taken. Like `waiting`, they count once the window has passed them.
+    recent_outcomes: VecDeque<(u64, bool)>,
+    /// How many more cases have been taken than a third, or less than zero.
+    surplus: i64,
     seen: Vec<u64>,
     distinct: u64,
     kinds_of_reply: HashSet<u64>,
@@ -53,11 +63,14 @@ pub struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    pub fn new(subject: &'a Subject, seed: u64) -> Self {
+    pub fn new(subject: &'a Subject, seed: u64, renewal: Renewal, has_essentials: bool) -> Self {
         Self {
             subject,
             random: Rng::with_seed(seed),
-            plain: subject.generator.plain(Plain::default()),
+            renewal,
+            has_essentials,
+            recent_outcomes: VecDeque::new(),
+            surplus: 0,
             seen: vec![0; REMEMBERED],
             distinct: 0,
             kinds_of_reply: HashSet::new(),
@@ -76,19 +89,44 @@ impl<'a> Arguments<'a> {
     fn candidate(&mut self, number: u64) -> Option<Case> {
         let generator = &self.subject.generator;
         let random = &mut self.random;
-        let parent = random.choice(&self.kept).or(self.plain.as_ref());
+        let seed = self.subject.seed.borrow();
+        let parent = random.choice(&self.kept).or(seed.as_ref());
         let input = match parent {
-            _ if number == 0 && self.plain.is_some() => self.plain.clone(),
-            Some(parent) if random.u8(..4) == 0 => generator.varied(parent, random),
-            _ => generator.edgy(random),
+            _ if number == 0 && seed.is_some() && self.distinct == 0 => seed.clone(),
+            Some(parent) if random.u8(..8) < if self.has_essentials { 7 } else { 2 } => {
+                self.subject.confined(generator.varied(parent, random)?)
+            }
+            _ => self.subject.confined(generator.edgy(random)?),
         }?;
         // There are few ways to break a schema, and a refusal costs a server many times what a result does.
         let one_in = if number < EARLY_CASES { 8 } else { 64 };
         let breaks = number > 0 && self.subject.is_tool() && random.u8(..one_in) == 0;
         Some(match breaks.then(|| generator.breach(&input, random)).flatten() {
-            Some(breach) => Case { number, input: breach.value, breach: Some(breach.flaw) },
-            None => Case { number, input, breach: None },
+            Some(breach) if self.subject.permits(&breach.value) => {
+                Case { number, input: breach.value, breach: Some(breach.flaw) }
+            }
+            _ => Case { number, input, breach: None },
         })
+    }
+
+    /// A case made of parts that the tool has taken. A tool that refuses most changes would otherwise hardly ever run.
+    fn known_good_case(&mut self, number: u64) -> Option<Case> {
+        let is_due =
+            if number < MAX_WINDOW as u64 { number % 2 == 1 } else { self.surplus < 0 && number % 2 == 1 };
+        if !self.has_essentials || !is_due {
+            return None;
+        }
+        let seed = self.subject.seed.borrow().clone()?;
+        let mut mixed = self.random.choice(&self.kept).unwrap_or(&seed).clone();
+        if let Some(donor) = self.random.choice(&self.kept)
+            && let Some((name, value)) = self.random.choice(Vec::from_iter(members(donor)))
+        {
+            mixed[name] = value.clone();
+        }
+        let is_sound = self.subject.generator.accepts(&mixed)
+            && !self.avoided.iter().any(|crash| resembles(&mixed, crash));
+        let input = if is_sound { mixed } else { Some(seed).filter(|_| self.avoided.is_empty())? };
+        Some(Case { number, input, breach: None })
     }
 
     fn is_worth_sending(&mut self, input: &Value) -> bool {
@@ -170,10 +208,28 @@ impl CaseSource for Arguments<'_> {
             }
             self.kept.push(input);
         }
-        let case = (0..MAX_REPEATS)
-            .find_map(|_| self.candidate(number).filter(|case| self.is_worth_sending(&case.input)))?;
-        self.distinct += 1;
+        while let Some((_, was_taken)) =
+            self.recent_outcomes.pop_front_if(|(sent, _)| *sent + (MAX_WINDOW as u64) < number)
+        {
+            self.surplus = (self.surplus + if was_taken { 2 } else { -1 }).clamp(-64, 64);
+        }
+        let mut case = match self.known_good_case(number) {
+            Some(case) => case,
+            None => {
+                let new = (0..MAX_REPEATS)
+                    .find_map(|_| self.candidate(number).filter(|case| self.is_worth_sending(&case.input)))?;
+                self.distinct += 1;
+                new
+            }
+        };
+        if let Renewal::NewNames(labels) = &self.renewal {
+            case.input = with_new_names(&case.input, labels, number);
+        }
         Some(case)
+    }
+
+    fn set_up_for_each_case(&self) -> Option<(&Recipe, &RefCell<Option<Value>>)> {
+        if let Renewal::SetUp(recipe) = &self.renewal { Some((recipe, &self.subject.seed)) } else { None }
     }
 
     fn outgoing(&self, session: &Session, case: &Case) -> Vec<Outgoing> {
@@ -185,10 +241,11 @@ impl CaseSource for Arguments<'_> {
     }
 
     fn admits(&self, case: &Case, simpler: &Value) -> bool {
-        match &case.breach {
-            Some(flaw) => self.subject.generator.has_only(flaw, &case.input, simpler),
-            None => self.subject.generator.accepts(simpler),
-        }
+        self.subject.permits(simpler)
+            && match &case.breach {
+                Some(flaw) => self.subject.generator.has_only(flaw, &case.input, simpler),
+                None => self.subject.generator.accepts(simpler),
+            }
     }
 
     fn judge(&mut self, case: &Case, reply: Option<&Reply>, counts: &mut Counts) -> Option<Suspicion> {
@@ -197,12 +254,24 @@ impl CaseSource for Arguments<'_> {
             return None;
         };
         counts.add_reply(reply);
-        let result = if reply.is_refusal() { None } else { reply.result() };
+        let result = if is_success(reply) { reply.result() } else { None };
+        if self.has_essentials {
+            self.recent_outcomes.push_back((case.number, result.is_some()));
+        }
         let Some(flaw) = &case.breach else {
             self.valid += 1;
             let is_new_kind =
                 self.kinds_of_reply.len() < MAX_KINDS && self.kinds_of_reply.insert(kind_of(reply));
-            if is_new_kind {
+            // Where few inputs get through, only those are worth varying. After a set-up, earlier ones name what is gone.
+            let is_worth_keeping = if self.has_essentials {
+                result.is_some() && (is_new_kind || self.kept.len() + self.waiting.len() < MAX_KEPT)
+            } else {
+                is_new_kind
+            };
+            if is_worth_keeping
+                && !matches!(self.renewal, Renewal::SetUp(_))
+                && !case.input.to_string().contains(LONE_SURROGATE)
+            {
                 self.waiting.push_back((case.number, case.input.clone()));
             }
             if let Some(result) = result {
@@ -214,7 +283,7 @@ impl CaseSource for Arguments<'_> {
             }
             return oracle::breakdown(reply, self.subject);
         };
-        self.has_refused_invalid |= reply.is_refusal();
+        self.has_refused_invalid |= result.is_none();
         if self.usual_words.may_be_refusal(result?, &case.input) {
             return None;
         }

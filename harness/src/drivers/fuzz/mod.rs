@@ -8,6 +8,7 @@ mod oracle;
 mod pipeline;
 mod run;
 mod saved;
+mod seeds;
 mod sequences;
 mod subject;
 
@@ -31,6 +32,7 @@ use self::saved::replay_saved;
 use self::sequences::try_sequences;
 use self::subject::Subject;
 use crate::driver::{Revisions, RunPlan, run_driver};
+use crate::drivers::fuzz::seeds::{find_renewal, learn_seeds};
 use crate::engine::{Engine, Task};
 use crate::probes::unusable_schema;
 
@@ -85,6 +87,7 @@ async fn fuzz_revision(campaign: &Campaign, run: FuzzRun<'_>) -> Result<(), Erro
     }
     let mut tools = Vec::new();
     let mut forbidden = Vec::new();
+    let mut helpers = Vec::new();
     for (tool, name) in listed.iter().zip(names()) {
         let is_allowed = match campaign.tools.as_slice() {
             [] => run.engine.settings().permissions.allows(tool),
@@ -92,8 +95,13 @@ async fn fuzz_revision(campaign: &Campaign, run: FuzzRun<'_>) -> Result<(), Erro
         };
         if !is_allowed {
             forbidden.push(name);
+            if run.engine.settings().permissions.allows(tool)
+                && tool["execution"]["taskSupport"] != "required"
+            {
+                helpers.push(tool);
+            }
         } else if tool["execution"]["taskSupport"] != "required" {
-            match Subject::of_tool(tool) {
+            match Subject::of_tool(tool, &run.engine.context.learned.guard) {
                 Ok(subject) => tools.push(subject),
                 Err(cause) => run.note(RuleId::ToolsSchemaUsable, name, unusable_schema(name, &cause)),
             }
@@ -112,6 +120,11 @@ async fn fuzz_revision(campaign: &Campaign, run: FuzzRun<'_>) -> Result<(), Erro
         )));
     }
     replay_saved(run, &campaign.saved, &tools, &forbidden).await;
+    if units.iter().any(|unit| !matches!(unit, Unit::Frames)) {
+        // Unless writes are allowed, naming a tool means that no other is called.
+        helpers.retain(|_| run.engine.settings().permissions.writes);
+        learn_seeds(run, &tools, &helpers).await?;
+    }
     let start = run.totals.sending_time();
     let ending = run_units(campaign, run, &units, &tools).await;
     run.totals.add_seconds(run.totals.sending_time().saturating_sub(start));
@@ -162,7 +175,15 @@ async fn run_units(
         };
         match unit {
             Unit::Arguments(subject) => {
-                send_cases(run, &mut Arguments::new(subject, budget.seed), budget).await?
+                let renewal = find_renewal(run, subject).await?;
+                let has_essentials = run
+                    .totals
+                    .learned_arguments
+                    .borrow()
+                    .get(&subject.name)
+                    .is_some_and(|(_, has_essentials)| *has_essentials);
+                send_cases(run, &mut Arguments::new(subject, budget.seed, renewal, has_essentials), budget)
+                    .await?
             }
             Unit::Frames => {
                 run.with_nonsense(async |run| send_cases(run, &mut Frames::new(budget.seed), budget).await)

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use mcprove_core::catalogue::RuleId;
+use mcprove_core::complaint::{INTERNAL_ERROR_WORDS, RUNTIME_WORDS, reports_failure};
 use mcprove_core::pattern::constant;
 use mcprove_core::script::{ExpectedOutcome, Step};
 use mcprove_core::violation::{Cause, Violation};
@@ -15,13 +16,8 @@ use serde_json::{Value, json};
 
 use super::campaign::TAG;
 use super::subject::Subject;
+use crate::triage::minimise::Effort;
 use crate::triage::{PlannedStep, UnconfirmedFinding};
-
-/// The words of a runtime, not of an author. SDKs turn any exception into an ordinary-looking refusal.
-const RUNTIME_WORDS: &str = "Traceback \\(most recent|Cannot read propert|is not a function|is not iterable|\
-    Maximum call stack|Invalid (array|string) length|object has no attribute|object is not (subscriptable|callable)|\
-    index out of (range|bounds)|division by zero|unsupported operand|maximum recursion depth|\
-    NullPointerException|panicked at|nil pointer dereference";
 
 /// A fault that has been seen once, before the steps that led to it are known.
 pub struct Suspicion {
@@ -45,7 +41,14 @@ impl Suspicion {
 
     pub fn with_suspects(self, suspects: Vec<Vec<PlannedStep<'_>>>) -> UnconfirmedFinding<'_> {
         let finding = UnconfirmedFinding::new(self.rule, Some(&self.subject), self.violation, Vec::new());
-        UnconfirmedFinding { suspects, chance_tag: Some(TAG), ..finding }
+        // Its scenario demands a refusal, which a simpler input that rightly succeeds would not get either.
+        let shrinks = self.rule != RuleId::ToolsErrorAsSuccess;
+        UnconfirmedFinding {
+            suspects,
+            chance_tag: Some(TAG),
+            effort: Effort { shrinks, ..finding.effort },
+            ..finding
+        }
     }
 }
 
@@ -53,16 +56,19 @@ impl Suspicion {
 /// what is valid, so anything else may be refused with any code.
 pub fn breakdown(reply: &Reply, subject: &Subject) -> Option<Suspicion> {
     static PATTERN: LazyLock<Regex> = LazyLock::new(|| constant(RUNTIME_WORDS));
+    static INTERNAL: LazyLock<Regex> = LazyLock::new(|| constant(INTERNAL_ERROR_WORDS));
     if !reply.is_refusal() {
-        return None;
-    } else if subject.is_tool() && reply.is_internal_error() {
+        reply.result().filter(|result| reports_failure(result))?;
+        let violation = Violation::new("isError on a result that tells of a failure", reply.to_string());
+        return Some(Suspicion::new(RuleId::ToolsErrorAsSuccess, &subject.name, violation));
+    }
+    let refusal = reply.json();
+    let mut words = texts(&refusal["result"]).chain(refusal["error"]["message"].as_str());
+    if subject.is_tool() && (reply.is_internal_error() || words.clone().any(|text| INTERNAL.is_match(text))) {
         let violation = Violation::new("a result or an orderly refusal", reply.to_string());
         return Some(Suspicion::new(RuleId::FuzzInternalError, &subject.name, violation));
     }
-    let refusal = &reply.response()?.json;
-    let text = texts(&refusal["result"])
-        .chain(refusal["error"]["message"].as_str())
-        .find(|text| PATTERN.is_match(text))?;
+    let text = words.find(|text| PATTERN.is_match(text))?;
     Some(Suspicion::new(
         RuleId::FuzzException,
         &subject.name,
@@ -77,12 +83,15 @@ pub fn asserting(rule: RuleId, mut step: Step) -> Step {
         RuleId::FuzzInternalError => {
             forbid("$.error.code", code::INTERNAL_ERROR.into());
             forbid("$.http.status", 500.into());
+            forbid("$.text", json!({ "matches": INTERNAL_ERROR_WORDS }));
+            forbid("$.error.message", json!({ "matches": INTERNAL_ERROR_WORDS }));
         }
+
         RuleId::FuzzException => {
             forbid("$.text", json!({ "matches": RUNTIME_WORDS }));
             forbid("$.error.message", json!({ "matches": RUNTIME_WORDS }));
         }
-        RuleId::ToolsInputValidated | RuleId::FuzzInputCoerced => {
+        RuleId::ToolsInputValidated | RuleId::FuzzInputCoerced | RuleId::ToolsErrorAsSuccess => {
             step.outcome = Some(ExpectedOutcome::Refused)
         }
         _ => {}
@@ -98,7 +107,9 @@ pub fn cause_of(rule: RuleId) -> Option<Cause> {
         RuleId::FuzzInternalError | RuleId::FuzzException | RuleId::FuzzReadOnly | RuleId::FuzzIdempotent => {
             Some(Cause::Assertion)
         }
-        RuleId::ToolsInputValidated | RuleId::FuzzInputCoerced => Some(Cause::NotRefused),
+        RuleId::ToolsInputValidated | RuleId::FuzzInputCoerced | RuleId::ToolsErrorAsSuccess => {
+            Some(Cause::NotRefused)
+        }
         _ => None,
     }
 }

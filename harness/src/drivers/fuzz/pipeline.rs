@@ -1,8 +1,10 @@
 //! Keeps the server busy with one source's cases, and hands the suspects to triage when something breaks.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use mcprove_core::arguments::Recipe;
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
 use mcprove_core::schema::Flaw;
@@ -20,6 +22,7 @@ use super::oracle;
 use super::oracle::Suspicion;
 use super::run::{Budget, Counts, FuzzRun};
 use crate::engine::Task;
+use crate::learning::prepare;
 use crate::triage::minimise::Effort;
 use crate::triage::{PlannedStep, Triaged, UnconfirmedFinding};
 
@@ -48,6 +51,11 @@ pub trait CaseSource {
 
     /// `None` once it has nothing new.
     fn next(&mut self, session: &Session, number: u64) -> Option<Case>;
+
+    /// The set-up that each case needs, with the place for the arguments that it gives.
+    fn set_up_for_each_case(&self) -> Option<(&Recipe, &RefCell<Option<Value>>)> {
+        None
+    }
 
     /// The reply to the last of these is the case's.
     fn outgoing(&self, session: &Session, case: &Case) -> Vec<Outgoing>;
@@ -114,9 +122,15 @@ pub fn send_cases<'a>(run: FuzzRun<'a>, source: &'a mut dyn CaseSource, budget: 
                 ),
             }
         }
-        run.tabulate(pipeline.source.name(), &pipeline.counts);
         ending.map(drop)
     })
+}
+
+/// So that a run that is interrupted keeps its figures.
+impl Drop for Pipeline<'_> {
+    fn drop(&mut self) {
+        self.run.tabulate(self.source.name(), &self.counts);
+    }
 }
 
 impl Pipeline<'_> {
@@ -126,6 +140,20 @@ impl Pipeline<'_> {
         loop {
             has_more &= self.setbacks < MAX_SETBACKS
                 && (self.counts.calls < MIN_CASES || !self.run.is_time_up(budget));
+            if let Some((recipe, seed)) = self.source.set_up_for_each_case() {
+                self.window = 1;
+                if has_more
+                    && self.under_way.is_empty()
+                    && let Some(arguments) = prepare(
+                        &self.session.on_behalf_of(Origin::Control),
+                        recipe,
+                        &self.run.engine.context.learned,
+                    )
+                    .await
+                {
+                    seed.replace(Some(arguments));
+                }
+            }
             // Refilling by quarters lets many requests share one write.
             if has_more && self.suspicions.is_empty() && self.under_way.len() <= self.window * 3 / 4 {
                 while has_more && self.under_way.len() < self.window {

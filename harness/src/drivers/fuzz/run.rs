@@ -1,7 +1,7 @@
 //! What all units of the fuzzer share: their budget, their figures, and the way from a fault to a finding.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use mcprove_core::catalogue::{Family, RuleId};
@@ -9,11 +9,13 @@ use mcprove_core::ledger::{Finding, Ledger};
 use mcprove_core::report::{Report, Stats, Table};
 use mcprove_core::violation::Violation;
 use mcprove_net::transport::Reply;
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::oracle::Suspicion;
 use super::subject::Subject;
 use crate::engine::{Engine, RuleSet};
+use crate::learning::is_success;
 use crate::triage::{Triaged, UnconfirmedFinding, triage};
 
 /// One unit's part of the campaign.
@@ -35,10 +37,10 @@ pub struct Counts {
 
 impl Counts {
     pub fn add_reply(&mut self, reply: &Reply) {
-        if reply.is_refusal() {
-            self.refused += 1;
-        } else {
+        if is_success(reply) {
             self.accepted += 1;
+        } else {
+            self.refused += 1;
         }
     }
 }
@@ -49,11 +51,18 @@ pub struct Totals {
     start: Cell<Instant>,
     stats: Cell<Stats>,
     rows: RefCell<Vec<Vec<String>>>,
+    /// For each tool that has been learned, its last arguments, and whether any of them mean something.
+    pub learned_arguments: RefCell<HashMap<String, (Value, bool)>>,
 }
 
 impl Default for Totals {
     fn default() -> Self {
-        Self { start: Instant::now().into(), stats: Cell::default(), rows: RefCell::default() }
+        Self {
+            start: Instant::now().into(),
+            stats: Cell::default(),
+            rows: RefCell::default(),
+            learned_arguments: RefCell::default(),
+        }
     }
 }
 

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use fastrand::Rng;
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
-use mcprove_core::schema::{LONE_SURROGATE, Plain};
 use mcprove_core::script::{Action, ExpectedOutcome, Step, ToolCall};
 use mcprove_core::template;
 use mcprove_core::wire::Transport;
@@ -18,8 +17,9 @@ use super::oracle;
 use super::oracle::Suspicion;
 use super::run::{Budget, Counts, FuzzRun};
 use super::subject::Subject;
+use crate::drivers::fuzz::seeds::refresh_seed;
 use crate::engine::Task;
-use crate::interpreter::Observed;
+use crate::observed::Observed;
 use crate::triage::planned;
 
 pub const NAME: &str = "(sequences)";
@@ -64,6 +64,9 @@ pub fn try_sequences<'a>(run: FuzzRun<'a>, tools: &'a [Subject], budget: Budget)
             // A few tools at a time meet each other's results more often.
             let chosen: Vec<&Subject> =
                 (0..random.usize(2..=4)).filter_map(|_| random.choice(&tools).copied()).collect();
+            for tool in &chosen {
+                refresh_seed(run, tool).await?;
+            }
             for _ in 0..random.usize(2..=12) {
                 let Some(tool) = random.choice(&chosen) else { break };
                 if !sequence.advance(tool, &mut random, &mut counts).await? {
@@ -166,16 +169,19 @@ impl Sequence<'_> {
 
     /// Valid arguments as they are sent, and as the scenario writes them, with variables for what was fed in.
     fn arguments(&mut self, tool: &Subject, random: &mut Rng) -> Option<(Value, Value)> {
-        let edgy = if random.bool() { tool.generator.edgy(random) } else { None };
-        let edgy =
-            edgy.filter(|made| made.to_string().len() < 2_000 && !made.to_string().contains(LONE_SURROGATE));
-        let mut sent = edgy.or_else(|| tool.generator.plain(Plain::default())).filter(Value::is_object)?;
+        let mut sent = tool.near_seed(random).filter(Value::is_object)?;
+        let has_recipe =
+            self.run.engine.context.learned.recipe(&tool.name).is_some_and(|recipe| !recipe.setup.is_empty());
         let mut written = template::literal(&sent);
         for (name, _) in members(&tool.tool["inputSchema"]["properties"]) {
             let lower = name.to_lowercase();
             let is_alike =
                 |earlier: &&EarlierValue| lower.ends_with(&earlier.key) || earlier.key.ends_with(&lower);
             let alike: Vec<&EarlierValue> = self.pool.iter().filter(is_alike).collect();
+            // What a set-up has made is seldom worth replacing.
+            if has_recipe && random.u8(..4) > 0 {
+                continue;
+            }
             let mut chosen = if random.u8(..8) > 0 { random.choice(alike) } else { None };
             if chosen.is_none() && random.u8(..4) == 0 {
                 chosen = random.choice(&self.pool);
@@ -183,11 +189,11 @@ impl Sequence<'_> {
             let Some(fed) = chosen else { continue };
             let mut changed = sent.clone();
             changed[name] = fed.value.clone();
-            if tool.generator.accepts(&changed) {
+            if tool.generator.accepts(&changed) && tool.permits(&changed) {
                 let variable =
                     format!("v{}{}", fed.step, fed.path.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
                 written[template::literal_text(name)] = format!("${{{variable}}}").into();
-                self.steps[fed.step].save.insert(variable, fed.path.clone());
+                self.steps[fed.step].save.insert(variable, fed.path.clone().into());
                 sent = changed;
             }
         }

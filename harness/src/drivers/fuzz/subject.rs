@@ -1,8 +1,11 @@
 //! What takes arguments: a tool, a prompt, a resource template, a list's cursor or a completion.
 
+use std::cell::RefCell;
+
 use iri_string::spec::UriSpec;
 use iri_string::template::UriTemplateStr;
 use iri_string::template::simple_context::SimpleContext;
+use mcprove_core::arguments::Guard;
 use mcprove_core::schema::{Generator, LONE_SURROGATE, Plain, Unusable, with_lone_surrogates};
 use mcprove_core::script::{Action, ExpectedOutcome, RawInput, Step};
 use mcprove_core::template;
@@ -20,6 +23,10 @@ pub struct Subject {
     pub generator: Generator,
     /// `null` for anything but a tool. Only a tool says which input is valid.
     pub tool: Value,
+    /// The arguments that cases start from: ones that the tool takes, if any have been found.
+    pub seed: RefCell<Option<Value>>,
+    /// `None` where no argument could reach the user's data.
+    guard: Option<Guard>,
     method: &'static str,
     params: Box<dyn Fn(Value) -> Value>,
 }
@@ -31,16 +38,19 @@ impl Subject {
         schema: &Value,
         params: impl Fn(Value) -> Value + 'static,
     ) -> Option<Self> {
+        let generator = Generator::new(schema).ok()?;
         Some(Self {
             name,
-            generator: Generator::new(schema).ok()?,
+            seed: generator.plain(Plain::default()).into(),
+            guard: None,
+            generator,
             tool: Value::Null,
             method,
             params: Box::new(params),
         })
     }
 
-    pub fn of_tool(tool: &Value) -> Result<Self, Unusable> {
+    pub fn of_tool(tool: &Value, guard: &Guard) -> Result<Self, Unusable> {
         let generator = Generator::new(&tool["inputSchema"])?;
         let random = &mut fastrand::Rng::with_seed(0);
         if generator.plain(Plain::default()).is_none() && (0..20).all(|_| generator.edgy(random).is_none()) {
@@ -50,7 +60,42 @@ impl Subject {
         let own_name = name.clone();
         let params =
             move |arguments| Value::from_iter([("name", own_name.as_str().into()), ("arguments", arguments)]);
-        Ok(Self { name, generator, tool: tool.clone(), method: "tools/call", params: Box::new(params) })
+        let seed = generator.plain(Plain::default()).and_then(|plain| guard.confined(tool, &plain)).into();
+        let guard = guard.concerns(tool).then(|| guard.clone());
+        Ok(Self {
+            name,
+            generator,
+            seed,
+            guard,
+            tool: tool.clone(),
+            method: "tools/call",
+            params: Box::new(params),
+        })
+    }
+
+    /// Valid arguments made safe to send, if they then are still valid.
+    pub fn confined(&self, arguments: Value) -> Option<Value> {
+        let Some(guard) = &self.guard else { return Some(arguments) };
+        guard
+            .confined(&self.tool, &arguments)
+            .filter(|safe| *safe == arguments || self.generator.accepts(safe))
+    }
+
+    pub fn permits(&self, arguments: &Value) -> bool {
+        self.guard.as_ref().is_none_or(|guard| guard.permits(&self.tool, arguments))
+    }
+
+    /// The seed, or half of the time the seed with one argument changed.
+    pub fn near_seed(&self, random: &mut fastrand::Rng) -> Option<Value> {
+        let seed = self.seed.borrow().clone();
+        let changed = match &seed {
+            Some(_) if random.bool() => None,
+            Some(seed) => self.generator.varied(seed, random),
+            None => self.generator.edgy(random),
+        };
+        let is_plain =
+            |made: &Value| made.to_string().len() < 2_000 && !made.to_string().contains(LONE_SURROGATE);
+        changed.filter(is_plain).and_then(|made| self.confined(made)).or(seed)
     }
 
     pub fn is_tool(&self) -> bool {

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
+use mcprove_core::arguments::GivenArgument;
 use mcprove_core::error::Error;
-use mcprove_core::files;
+use mcprove_core::report::{FailOn, MinTools};
 use mcprove_core::script::Texts;
 use mcprove_core::seconds::duration;
+use mcprove_core::secrets::credentials::in_variable;
 use mcprove_core::typo::with_suggestion;
 use mcprove_core::wire::Revision;
+use mcprove_core::{files, template};
 use mcprove_net::platform;
 use mcprove_net::settings::Settings;
 use mcprove_net::target::Target;
@@ -24,6 +27,8 @@ pub struct Config {
     baseline: Option<PathBuf>,
     #[serde(default)]
     pub strict: bool,
+    #[serde(default)]
+    pub fail_on: FailOn,
     pub servers: BTreeMap<String, ServerEntry>,
     /// Where its paths start from.
     #[serde(skip)]
@@ -46,6 +51,10 @@ pub struct ServerEntry {
     pub env: Texts,
     pub clear_env: bool,
     pub cwd: Option<PathBuf>,
+    pub scratch_from: Option<PathBuf>,
+    /// Values for arguments, by `NAME` or `TOOL.NAME`.
+    pub args: serde_json::Map<String, serde_json::Value>,
+    pub min_tools: Option<MinTools>,
 
     pub revisions: Vec<Revision>,
     pub timeout: Option<f64>,
@@ -127,6 +136,18 @@ impl Config {
         named.map(|path| self.folder.join(path)).chain(self.baseline()).collect()
     }
 
+    /// The server of that name, or the only one.
+    pub fn server(&self, name: Option<&str>) -> Result<(&String, &ServerEntry), Error> {
+        let mut fitting = self.servers.iter().filter(|(own, _)| name.is_none_or(|name| name == *own));
+        match (fitting.next(), fitting.next()) {
+            (Some(only), None) => Ok(only),
+            _ => Err(Error::Usage(format!(
+                "choose a server with --server: {}",
+                Vec::from_iter(self.servers.keys().cloned()).join(", ")
+            ))),
+        }
+    }
+
     pub fn baseline(&self) -> Option<PathBuf> {
         self.baseline.as_ref().map(|path| self.folder.join(path))
     }
@@ -182,6 +203,9 @@ impl ServerEntry {
         let own =
             Some(folder.to_owned()).filter(|folder| target.cwd.is_none() && !folder.as_os_str().is_empty());
         target = self.cwd.as_ref().map(|cwd| folder.join(cwd)).or(own).into_iter().fold(target, Target::cwd);
+        if let Some(source) = &self.scratch_from {
+            target = target.scratch_from(folder.join(source));
+        }
         Ok(if self.clear_env { target.clear_env() } else { target })
     }
 
@@ -205,6 +229,12 @@ impl ServerEntry {
         }
         settings.timeout = time(self.timeout)?.unwrap_or(settings.timeout);
         settings.start_timeout = time(self.start_timeout)?.unwrap_or(settings.start_timeout);
+        for (key, value) in &self.args {
+            settings
+                .secrets
+                .add_all(in_variable(key.rsplit('.').next().unwrap_or(key), &template::plain(value)));
+            settings.arguments.pinned.push(GivenArgument { key: key.clone(), value: value.clone() });
+        }
         settings.permissions.reads |= self.allow_reads;
         settings.permissions.writes |= self.allow_writes;
         self.allow_tools.iter().try_for_each(|glob| settings.permissions.allow(glob))?;

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use mcprove_core::error::Error;
-use mcprove_core::files;
-use mcprove_core::report::Report;
 use mcprove_core::report::baseline::Baseline;
+use mcprove_core::report::{Policy, Report};
+use mcprove_core::script::Texts;
 use mcprove_core::secrets::credentials;
+use mcprove_core::{files, template};
 use mcprove_net::settings::{Settings, inherited_secrets};
 
 use super::config::{Config, ServerEntry};
@@ -21,7 +22,7 @@ pub const BASELINE: &str = "mcprove.baseline.json";
 pub async fn init(
     server: &ServerEntry,
     name: Option<&str>,
-    strict: bool,
+    policy: Policy,
     settings: &Settings,
 ) -> Result<Report, Error> {
     if let Some(file) =
@@ -38,7 +39,7 @@ pub async fn init(
     }
     let (target, own) = (server.targets(Path::new(""))?.swap_remove(0), server.applied_to(settings.clone())?);
     let (own_name, surface) = take_snapshot(&target, &own).await?;
-    let text = config_text(name.unwrap_or(&own_name), server, strict)?;
+    let text = config_text(name.unwrap_or(&own_name), server, policy)?;
 
     let mut config = Config::parse(&text, Path::new(CONFIG))?;
     config.servers.values_mut().for_each(|server| server.snapshot = None);
@@ -49,7 +50,8 @@ pub async fn init(
     if let Some(reason) = report.reach_problem() {
         return Err(Error::Usage(format!("nothing was written, since {reason}")));
     }
-    report.set_strict(strict);
+    report.set_strict(policy.strict);
+    report.policy.fail_on = policy.fail_on;
     let mut baseline = Baseline::default();
     baseline.update(&report);
     surface.write(Path::new(SNAPSHOT), &settings.secrets)?;
@@ -68,8 +70,10 @@ fn place_of_secret(server: &ServerEntry) -> Option<String> {
                 name.bytes().all(|byte| byte.is_ascii_uppercase() || b"_0123456789".contains(&byte))
             })
     };
+    let arguments: Texts =
+        server.args.iter().map(|(name, value)| (name.clone(), template::plain(value))).collect();
     let mut places = Vec::new();
-    for (name, value) in server.headers.iter().chain(&server.env) {
+    for (name, value) in server.headers.iter().chain(&server.env).chain(&arguments) {
         places.push((format!("`{name}`"), value.clone(), credentials::in_named(name, value)));
     }
     if let Some(url) = &server.url {
@@ -84,7 +88,12 @@ fn place_of_secret(server: &ServerEntry) -> Option<String> {
     places.into_iter().find(|(_, text, found)| holds_secret(text, found)).map(|(place, ..)| place)
 }
 
-fn config_text(name: &str, server: &ServerEntry, strict: bool) -> Result<String, Error> {
+fn config_text(
+    name: &str,
+    server: &ServerEntry,
+    Policy { strict, fail_on, .. }: Policy,
+) -> Result<String, Error> {
+    let fail_on = serde_json::json!(fail_on);
     let table = toml::Table::try_from(server).map_err(|cause| Error::Usage(cause.to_string()))?;
     let is_given = |value: &toml::Value| !["false", "[]", "{}"].contains(&value.to_string().as_str());
     let given: String = table
@@ -102,13 +111,19 @@ config = 1
 
 # Known failures pass, and one that has been fixed fails until `mcprove gate --update-baseline` takes it out.
 baseline = "{BASELINE}"
-# Whether a broken SHOULD fails the gate too.
+# "error" fails on what users can meet, and "must" on every MUST of the specification.
+fail_on = {fail_on}
+
+# Whether every MUST and SHOULD fails the gate.
 strict = {strict}
 
 [servers.{name}]
 {given}
 # Only tools marked read-only and closed-world are called, unless more are allowed here.
 {allow}
+# How many tools must succeed. Give `args = {{ NAME = "VALUE" }}` to one that needs help.
+# min_tools = "80%"
+
 # The protocol checks.
 check = true
 

@@ -67,9 +67,15 @@ pub async fn run_gate(
     overrides: &ServerEntry,
 ) -> Result<Report, Error> {
     let mut report = Report::default();
-    report.policy = Policy { strict: false, conclusive: true, gate: true };
+    report.policy = Policy { conclusive: true, gate: true, ..Policy::default() };
     for part in parts {
-        let own = overrides.applied_to(part.server.applied_to(settings.clone())?)?;
+        let mut own = overrides.applied_to(part.server.applied_to(settings.clone())?)?;
+        for scenario in &part.scenarios[..part.own_scenarios] {
+            own.arguments.add_seeds(scenario);
+        }
+        if let Some(minimum) = part.server.min_tools {
+            report.demand_tools(&part.name, minimum);
+        }
         for (at, target) in part.targets.iter().enumerate() {
             let Err(error) = part.run(target, at == 0, &own, &mut report).await else { continue };
             match &error {

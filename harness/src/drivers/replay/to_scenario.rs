@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mcprove_core::script::{Action, ExpectedOutcome, RpcMessage, Scenario, Step, ToolCall, to_yaml};
+use mcprove_core::script::{Action, ExpectedOutcome, RpcMessage, Scenario, Step, ToolCall};
 use mcprove_core::template;
 use mcprove_core::wire::message::{items, texts};
 use mcprove_core::wire::{Kind, Revision};
@@ -43,7 +43,7 @@ fn for_each_id(value: &mut Value, path: &str, visit: &mut impl FnMut(&mut String
 
 impl Recording {
     /// An id that came from an earlier result becomes a saved value, so that the scenario suits a fresh server.
-    pub fn to_scenario(&self, name: &str) -> String {
+    pub fn to_scenario(&self, name: &str) -> Scenario {
         // For each id, the step and path that gave it, unless the client knew it first.
         let mut sources: HashMap<String, Option<(usize, String)>> = HashMap::new();
         let mut steps: Vec<Step> = Vec::new();
@@ -74,6 +74,9 @@ impl Recording {
                 Some(_) => ExpectedOutcome::Refused,
                 None => ExpectedOutcome::Any,
             });
+            if let Some(code) = turn.response().and_then(|response| response.error_code()) {
+                step.expect.insert("$.error.code".into(), code.into());
+            }
             if let Action::Call(ToolCall { with: sent, .. })
             | Action::Request(RpcMessage { params: sent, .. }) = &mut step.action
             {
@@ -88,20 +91,21 @@ impl Recording {
             });
             steps.push(step);
         }
-        to_yaml(&json!(Scenario {
+        Scenario {
             name: name.to_owned(),
             revisions: Vec::from_iter(revision),
             ..Scenario::of_steps(steps, None)
-        }))
+        }
     }
 }
 
 /// The name under which the step of that number saves what is at `path`.
 fn saved_variable(step: &mut Step, number: usize, path: &str) -> String {
     let path = template::literal_text(path);
-    let known = step.save.iter().find(|(_, known)| **known == path).map(|(variable, _)| variable.clone());
+    let known =
+        step.save.iter().find(|(_, known)| *known.path() == path).map(|(variable, _)| variable.clone());
     let variable = known.unwrap_or_else(|| format!("id{number}_{}", step.save.len() + 1));
-    step.save.insert(variable.clone(), path);
+    step.save.insert(variable.clone(), path.into());
     variable
 }
 

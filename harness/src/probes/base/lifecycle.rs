@@ -4,11 +4,11 @@ use mcprove_core::catalogue::{Level, RuleId};
 use mcprove_core::violation::{CheckResult, NotPassed, Violation, skip};
 use mcprove_core::wire::Revision;
 use mcprove_net::actor::Actor;
-use mcprove_net::session::offer;
+use mcprove_net::session::{BRIEFLY, offer};
 use mcprove_net::transport::Reply;
 use serde_json::{Value, json};
 
-use crate::probes::peer::{Peer, decisive};
+use crate::probes::peer::{Peer, UNKNOWN_VERSION, decisive};
 use crate::probes::probe::Probe;
 
 pub const PROBES: &[Probe] = &[
@@ -16,11 +16,27 @@ pub const PROBES: &[Probe] = &[
     probe!(RuleId::LifecycleVersionCounterLatest, counter_latest, RuleId::SurvivesOddOpening),
 ];
 
-pub const UNKNOWN_VERSION: &str = "1999-01-01";
+/// A counter-offer to a second `initialize` on the open session, which saves a process. Anything else proves nothing.
+async fn counter_offer_in_session(peer: &Peer) -> Option<Reply> {
+    let session = &peer.session;
+    let handshake = async |version| {
+        session.send(session.request("initialize", offer(version, &session.actor))).within(BRIEFLY).await
+    };
+    let reply = handshake(UNKNOWN_VERSION).await.ok()?;
+    let offered = Revision::of(&reply.result()?["protocolVersion"]);
+    handshake(peer.revision().as_str()).await.ok();
+    session.notify("notifications/initialized", Value::Null).await;
+    offered.map(|_| reply)
+}
 
-/// One offer serves both checks and all revisions, since on stdio it costs a process.
+/// One offer serves both checks and all revisions.
 async fn answer_to_unknown_version(peer: &Peer) -> Result<Reply, NotPassed> {
     let ask = async {
+        if peer.is_stdio()
+            && let Some(reply) = counter_offer_in_session(peer).await
+        {
+            return Ok(reply);
+        }
         let session = peer.connect(Actor::default()).await?;
         let reply = session.first_request("initialize", offer(UNKNOWN_VERSION, &session.actor)).await;
         session.close().await;

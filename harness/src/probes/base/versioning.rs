@@ -1,16 +1,14 @@
 //! Discovery and versions in 2026-07-28.
 
 use mcprove_core::catalogue::RuleId;
-use mcprove_core::violation::CheckResult;
+use mcprove_core::violation::{CheckResult, inconclusive};
 use mcprove_core::wire::message::items;
 use mcprove_core::wire::{code, keys};
-use mcprove_net::actor::Actor;
 use mcprove_net::session::Session;
 use mcprove_net::transport::{Outgoing, Reply};
 use serde_json::json;
 
-use super::lifecycle::UNKNOWN_VERSION;
-use crate::probes::peer::{Peer, decisive, has_code};
+use crate::probes::peer::{Peer, UNKNOWN_VERSION, decisive, has_code};
 use crate::probes::probe::Probe;
 
 pub const PROBES: &[Probe] = &[
@@ -34,11 +32,8 @@ pub fn at_unknown_version(session: &Session, method: &str) -> Outgoing {
 
 /// On a connection's first request. `stateless.no-carried-context` tries a later one.
 async fn unsupported_version(peer: &Peer) -> CheckResult {
-    let session = peer.connect(Actor::default()).await?;
-    let params = json!({ "_meta": { keys::PROTOCOL_VERSION: UNKNOWN_VERSION } });
-    let reply = session.first_request("server/discover", params).await;
-    session.close().await;
-    names_what_is_supported(&decisive(reply?)?)
+    let (_, refusal) = peer.second_connection().await?;
+    names_what_is_supported(&decisive(refusal.ok_or_else(|| inconclusive("the request got no reply"))?)?)
 }
 
 fn names_what_is_supported(reply: &Reply) -> CheckResult {

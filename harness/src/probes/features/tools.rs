@@ -2,18 +2,22 @@
 
 use std::collections::HashSet;
 
+use mcprove_core::arguments::names::is_marked_read_only;
 use mcprove_core::catalogue::RuleId;
-use mcprove_core::violation::{CheckResult, Violation, inconclusive, skip};
+use mcprove_core::schema::Breach;
+use mcprove_core::violation::{CheckResult, NotPassed, Violation, inconclusive, skip};
 use mcprove_core::wire::{List, code};
 use serde_json::{Value, json};
 
 use crate::probes::peer::{Peer, UNKNOWN_NAME};
 use crate::probes::probe::Probe;
+use crate::probes::trial::ToolTrial;
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::ToolsNameUnique, names_unique),
     probe!(RuleId::ToolsCallInTime, call_each, Calling, RuleId::SurvivesToolCalls),
     probe!(RuleId::ToolsErrorInResult, errors_in_result, Calling, RuleId::SurvivesToolCalls),
+    probe!(RuleId::ToolsErrorAsSuccess, failures_marked, Calling, RuleId::SurvivesToolCalls),
     probe!(RuleId::ToolsErrorUnknownTool, unknown_tool, RuleId::SurvivesUnknownName),
     probe!(RuleId::ToolsInputValidated, input_validated, RuleId::SurvivesBadArguments),
 ];
@@ -52,23 +56,54 @@ async fn errors_in_result(peer: &Peer) -> CheckResult {
     skip("no tool failed")
 }
 
+async fn failures_marked(peer: &Peer) -> CheckResult {
+    for trial in peer.trials().await?.iter().filter(|trial| !trial.succeeded()) {
+        if let Some(reply) = &trial.reply {
+            let mut result =
+                ensure!(reply.is_refusal(), "isError on a result that tells of a failure", "{reply}");
+            if let Err(NotPassed::Fail(violation)) = &mut result {
+                violation.evidence.extend(reply.body.clone());
+            }
+            peer.record(trial.name(), result);
+        }
+    }
+    skip("no tool failed")
+}
+
 async fn unknown_tool(peer: &Peer) -> CheckResult {
     peer.needs("tools")?;
     let reply = peer.ask("tools/call", json!({ "name": UNKNOWN_NAME, "arguments": {} })).await?;
+    if !reply.is_refusal() {
+        peer.record_as(
+            RuleId::ToolsErrorAsSuccess,
+            ensure!(false, "an error for a tool that does not exist", "{reply}"),
+        );
+        return skip("see tools.error.as-success");
+    }
     ensure!(reply.result().is_none(), "a JSON-RPC error", "{reply}")
 }
 
 /// Only for tools that accept valid arguments, since a tool that refuses everything proves nothing.
 async fn input_validated(peer: &Peer) -> CheckResult {
-    for trial in peer.trials().await?.iter().filter(|trial| trial.succeeded()) {
-        let Some(breach) = trial.generator.plain_breaches(&trial.arguments).next() else { continue };
+    let trials = peer.trials().await?;
+    if !trials.iter().any(ToolTrial::succeeded) {
+        return skip("no tool took valid arguments, so a refusal of wrong ones would prove nothing");
+    }
+    for trial in trials.iter().filter(|trial| trial.succeeded()) {
+        if trial.generator.plain_breaches(&trial.arguments).next().is_none() {
+            continue;
+        }
+        let valid = peer.valid_arguments(trial).await;
+        let is_safe = |breach: &Breach| peer.context.run.learned.guard.permits(&trial.tool, &breach.value);
+        let Some(breach) = trial.generator.plain_breaches(&valid).find(is_safe) else { continue };
         let Some(reply) = peer.call(trial, trial.call(&peer.session, breach.value.clone())).await? else {
             continue;
         };
         let result = if reply.is_refusal() {
             // A quota refuses valid arguments too.
-            match peer.call(trial, trial.call(&peer.session, trial.arguments.clone())).await? {
+            match peer.call(trial, trial.call(&peer.session, valid.clone())).await? {
                 Some(control) if !control.is_refusal() => Ok(()),
+                _ if !is_marked_read_only(&trial.tool) => skip("the tool took its valid arguments only once"),
                 _ => Err(inconclusive(format!("`{}` no longer takes valid arguments either", trial.name()))),
             }
         } else if trial.usual_words.may_be_refusal(reply.result().unwrap_or(&Value::Null), &breach.value) {
@@ -79,5 +114,5 @@ async fn input_validated(peer: &Peer) -> CheckResult {
         };
         peer.record(trial.name(), result);
     }
-    skip("no tool that may be called has arguments to get wrong")
+    skip("no tool that succeeded has arguments to get wrong")
 }

@@ -4,7 +4,6 @@ use mcprove_core::catalogue::{Family, RuleId};
 use mcprove_core::violation::{CheckResult, NotPassed, inconclusive, skip};
 use mcprove_core::wire::message::items;
 use mcprove_core::wire::{List, code};
-use mcprove_net::actor::Actor;
 use mcprove_net::session::{Listing, ListingEnd};
 use mcprove_net::transport::Reply;
 use serde_json::{Value, json};
@@ -92,8 +91,7 @@ fn sorted(listing: &Listing) -> Vec<&str> {
 /// A list may change over time, so it counts only if one connection keeps it while another differs.
 async fn connection_independent(peer: &Peer) -> CheckResult {
     let list = own_listing(peer)?.list;
-    let connect = peer.context.second_connection.get_or_init(|| peer.open(Actor::default()));
-    let other = connect.await.clone()?.on_behalf_of(peer.session.origin);
+    let other = peer.second_connection().await?.0.on_behalf_of(peer.session.origin);
     let (before, elsewhere, after) =
         (peer.session.list(list).await, other.list(list).await, peer.session.list(list).await);
     if let Some(shortfall) = [&before, &elsewhere, &after].into_iter().find_map(Listing::shortfall) {

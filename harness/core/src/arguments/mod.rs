@@ -1,0 +1,22 @@
+//! Finding arguments with which a server's tools succeed, from what the server itself shows and says.
+
+mod candidates;
+mod facts;
+pub mod fresh;
+mod given;
+mod guard;
+mod hints;
+mod knowledge;
+pub mod names;
+mod recipe;
+mod search;
+mod slot;
+mod suggestions;
+#[cfg(test)]
+mod tests;
+
+pub use given::{GivenArgument, GivenArguments, typed_value};
+pub use guard::{Guard, Surroundings};
+pub use knowledge::Knowledge;
+pub use recipe::{LearnedCall, Recipe};
+pub use search::{Attempt, Search};
