@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::LocalBoxFuture;
 use mcprove_core::arguments::names::{Verb, verb_of};
 use mcprove_core::arguments::{Attempt, Knowledge, Recipe, Search, fresh};
-use mcprove_core::complaint::reports_failure;
+use mcprove_core::complaint::{may_be_failure, message_in};
 use mcprove_core::error::Error;
 use mcprove_core::ledger::{Ledger, ToolSuspect};
 use mcprove_core::schema::{Generator, Plain};
@@ -51,7 +51,7 @@ pub struct TriedCall {
 
 /// Whether a reply is a result that neither is marked as a failure nor reads like one.
 pub fn is_success(reply: &Reply) -> bool {
-    !reply.is_refusal() && !reply.result().is_some_and(reports_failure)
+    !reply.is_refusal() && !reply.result().is_some_and(may_be_failure)
 }
 
 impl TriedCall {
@@ -218,6 +218,7 @@ impl<C: Caller> Learner<'_, C> {
             ToolSuspect { was_confined: guard.protects_data_from(tool), ..ToolSuspect::default() };
         let mut search = Search::new(tool, plain.clone(), &self.knowledge);
         let mut sent = Vec::new();
+        let mut words = String::new();
         for _ in 0..self.effort.attempts {
             let Some(mut attempt) = search.attempt(&mut self.knowledge) else { break };
             // The search does not know every keyword, and the generator does. The user's own values are sent as they are.
@@ -232,7 +233,7 @@ impl<C: Caller> Learner<'_, C> {
                 attempt = Attempt::of(arguments);
             }
             if sent.contains(&attempt.arguments) {
-                if search.note_refusal(&attempt, &suspect.last_words) {
+                if search.note_refusal(&attempt, &words) {
                     continue;
                 }
                 break;
@@ -241,15 +242,17 @@ impl<C: Caller> Learner<'_, C> {
             let call = self.call(tool, attempt).await?;
             let mut goes_on = false;
             if let Some(refusal) = call.reply.as_ref().filter(|_| !call.succeeded()) {
-                suspect.last_words = words_of(refusal);
-                goes_on =
-                    search.note_refusal(&call.attempt, &suspect.last_words) && Instant::now() < self.deadline;
-                suspect.argument = suspect.argument.or(search.suspect.clone());
+                words = words_of(refusal);
+                goes_on = search.note_refusal(&call.attempt, &words) && Instant::now() < self.deadline;
             }
             self.tried.insert(name.to_owned(), call);
             if !goes_on {
                 break;
             }
+        }
+        if let Some(refusal) = search.telling_refusal {
+            suspect.argument = refusal.argument;
+            suspect.last_words = refusal.words;
         }
         self.suspects.insert(name.to_owned(), suspect);
         Ok(())
@@ -317,7 +320,7 @@ impl<C: Caller> Learner<'_, C> {
 fn words_of(refusal: &Reply) -> String {
     let json = refusal.json();
     let message = json["error"]["message"].as_str();
-    texts(&json["result"]).chain(message).next().map_or_else(|| refusal.to_string(), str::to_owned)
+    texts(&json["result"]).chain(message).next().map_or_else(|| refusal.to_string(), message_in)
 }
 
 /// Plays a recipe's set-up under a new nonce, and gives the arguments of its call. `None` if the set-up gave no value that they need.

@@ -48,6 +48,29 @@ pub fn reports_failure(result: &Value) -> bool {
     texts(result).next().is_some_and(|text| PATTERN.is_match(text))
 }
 
+/// The same, or one that reads like a refusal. That is too unsure for a finding, and enough not to count on the call.
+pub fn may_be_failure(result: &Value) -> bool {
+    static SENTENCE: LazyLock<Regex> = LazyLock::new(|| {
+        constant(
+            r"(?i)^(invalid|cannot|can't|could not|couldn't|unable to|no such|unknown|sorry|refused|denied|busy|conflict)\b|^[^:{\[]{0,120}\b(does not exist|doesn't exist|not found|already exists|is required|is busy|is locked|try again)\b",
+        )
+    });
+    static MEMBER: LazyLock<Regex> = LazyLock::new(|| {
+        constant(r#"^\s*\{[^\[]{0,200}?"((result|status)":\s*"(error|failed|failure|busy|conflict|not_found)"|(success|ok)":\s*false)"#)
+    });
+    let Some(text) = texts(result).next() else { return false };
+    let is_one_line = text.len() < 300 && !text.trim_end().contains('\n');
+    reports_failure(result) || is_one_line && SENTENCE.is_match(text) || MEMBER.is_match(text)
+}
+
+/// What a refusal says: of one in JSON, only its message.
+pub fn message_in(text: &str) -> String {
+    static MESSAGE: LazyLock<Regex> =
+        LazyLock::new(|| constant(r#""(?:message|error|reason|detail)":\s*("(?:[^"\\]|\\.)+")"#));
+    let quoted = MESSAGE.captures(text).filter(|_| text.trim_start().starts_with('{'));
+    quoted.and_then(|found| serde_json::from_str(&found[1]).ok()).unwrap_or_else(|| text.to_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -68,6 +91,16 @@ mod tests {
             assert_eq!(last_words(output.lines()), Some(wanted));
         }
         assert_eq!(last_words(" \n".lines()), None);
+    }
+
+    #[test]
+    fn a_refusal_in_ordinary_words_is_no_success() {
+        let is_unsure = |text: &str| may_be_failure(&serde_json::json!({ "content": [{ "text": text }] }));
+        let refusals = ["Document a.docx does not exist", "Cannot update it", r#"{"a": {"result": "error"}}"#];
+        assert!(refusals.into_iter().all(is_unsure));
+        let results = ["No documents found", "Echo: not found", "a\nb not found", r#"{"jobs": [{"status": "failed"}]}"#];
+        assert!(!results.into_iter().any(is_unsure));
+        assert_eq!(message_in(r#"{"status": "error", "message": "No \"a\""}"#), r#"No "a""#);
     }
 
     #[test]

@@ -16,6 +16,8 @@ use crate::wire::List;
 use crate::wire::message::items;
 
 const MAX_FACTS: usize = 5;
+/// Of those that only belong to this run, and have nothing else in common with the slot.
+const MAX_WEAK_FACTS: usize = 2;
 
 #[derive(Clone, Debug, Default)]
 pub struct Candidate {
@@ -26,6 +28,8 @@ pub struct Candidate {
     pub is_fact: bool,
     /// Whether any other text would do as well.
     pub is_arbitrary: bool,
+    /// Whether a call has succeeded with it under the same name.
+    pub is_proven: bool,
 }
 
 impl Candidate {
@@ -83,6 +87,9 @@ impl Situation<'_> {
             all.retain(|candidate| validator.accepts(&candidate.value));
         }
         all.retain(|candidate| !candidate.value.is_null() || self.plain.is_null());
+        for candidate in &mut all {
+            candidate.is_proven = self.knowledge.has_proven(&slot.name, &candidate.value);
+        }
         all
     }
 
@@ -103,9 +110,8 @@ impl Situation<'_> {
         match verb_of(self.tool) {
             Verb::Read => false,
             _ if has_any(&slot.words, "new destination dest output replacement") => true,
-            Verb::Create => {
-                slot.meaning == Meaning::Content
-                    || is_own_noun && slot.meaning.identifies() && slot.meaning != Meaning::Id
+            Verb::Create if slot.meaning.is_path() && has_any(&stems(self.tool_name()), "add append insert set") => false,
+            Verb::Create => { slot.meaning == Meaning::Content || is_own_noun && slot.meaning.identifies() && slot.meaning != Meaning::Id
             }
             _ if has_any(&slot.words, "old") => false,
             Verb::Change => {
@@ -137,6 +143,7 @@ impl Situation<'_> {
         };
         let (strong, weak): (Vec<_>, Vec<_>) =
             self.scored_facts().into_iter().partition(|(score, _)| *score >= STRONG);
+        let weak = weak.into_iter().take(MAX_WEAK_FACTS).collect();
         let [strong, weak] =
             [strong, weak].map(|facts| facts.into_iter().map(|(_, fact)| fact).collect::<Vec<_>>());
         let [by_name, by_description] =
@@ -233,8 +240,7 @@ impl Situation<'_> {
                         value,
                         needs: fact.needs.clone(),
                         capture,
-                        is_fact: true,
-                        is_arbitrary: false,
+                        is_fact: true, ..Candidate::default(),
                     },
                 ));
             }
@@ -270,6 +276,7 @@ impl Situation<'_> {
         let mut score =
             4 * slot.words.iter().filter(|word| !is_generic(word)).filter(shares).count().min(1) as u32;
         score += match (slot.words == fact.words, slot.words.last() == fact.words.last()) {
+            (true, _) if slot.words.len() > 1 => 8,
             (true, _) => 4,
             (_, true) => 3,
             _ if slot.meaning.is_path() => 3,
@@ -297,6 +304,7 @@ impl Situation<'_> {
             })
         };
         let bonus = u32::from(fact.is_owned)
+            + u32::from(self.knowledge.has_proven(&slot.name, &fact.value))
             + 2 * u32::from(nouns.iter().any(|noun| fact.context.contains(noun)))
             + 2 * u32::from(fact.needs.iter().any(is_beside_chosen));
         let is_taken =
@@ -327,6 +335,7 @@ impl Situation<'_> {
         );
         all.extend(suggestions::extensions_for(&stems(self.tool_name())));
         all.extend(hints::extensions(description));
+        all.extend(suggestions::extensions_for_programs(description));
         all.push("txt".into());
         all
     }

@@ -25,6 +25,8 @@ pub struct Knowledge {
     introduced_by: BTreeMap<u32, usize>,
     /// Every value that a reply has shown, to tell a new id from one that was there before.
     seen: HashSet<String>,
+    /// The name and the value of each argument of the calls that succeeded.
+    proven: HashSet<(String, String)>,
     pub(super) labels: u32,
     /// The definition of each tool that has created something.
     creators: BTreeMap<String, Value>,
@@ -41,7 +43,7 @@ impl Knowledge {
             facts: Vec::new(),
             calls: Vec::new(),
             introduced_by: BTreeMap::new(),
-            seen: HashSet::new(),
+            seen: HashSet::new(), proven: HashSet::new(),
             labels: 0,
             creators: BTreeMap::new(),
             undone_creators: Vec::new(),
@@ -50,6 +52,10 @@ impl Knowledge {
 
     pub fn fact_count(&self) -> usize {
         self.facts.len()
+    }
+
+    pub(super) fn has_proven(&self, name: &str, value: &Value) -> bool {
+        self.proven.contains(&(name.to_owned(), value.to_string()))
     }
 
     /// Takes in a value that the server offers outside its tools, such as a completion.
@@ -94,6 +100,7 @@ impl Knowledge {
             ..LearnedCall::default()
         };
         for (slot, chosen) in &attempt.choices {
+            self.proven.insert((slot.name.clone(), chosen.value.to_string()));
             call.needs.extend(&chosen.needs);
             if let Some((source, save)) = &chosen.capture {
                 let save = save.map_texts(&|text| self.guard.surroundings.portable_text(text));

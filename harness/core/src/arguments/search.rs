@@ -51,6 +51,14 @@ impl Attempt {
     }
 }
 
+/// A refusal, and the argument that it seemed to be about.
+pub struct Refusal {
+    pub words: String,
+    pub argument: Option<String>,
+    /// Whether it repeats a value that was sent, and so tells of a wrong guess and not of what the tool needs.
+    is_about_guess: bool,
+}
+
 pub struct Search<'a> {
     tool: &'a Value,
     /// Arguments that satisfy the schema, and mean nothing.
@@ -61,14 +69,14 @@ pub struct Search<'a> {
     included: BTreeSet<String>,
     rejected: HashMap<String, HashSet<String>>,
     hinted: HashMap<String, Vec<String>>,
-    hinted_extensions: Vec<String>,
+    hinted_extensions: HashMap<String, Vec<String>>,
     changes: HashMap<String, u32>,
     /// The slot that was last changed on a mere guess, with its value before that.
     guess: Option<(String, String)>,
     last_refusal: String,
     fruitless: u32,
-    /// The argument that the latest refusal seemed to be about.
-    pub suspect: Option<String>,
+    /// The one that tells a user most.
+    pub telling_refusal: Option<Refusal>,
 }
 
 impl<'a> Search<'a> {
@@ -82,12 +90,12 @@ impl<'a> Search<'a> {
             labels: HashMap::new(),
             rejected: HashMap::new(),
             hinted: HashMap::new(),
-            hinted_extensions: Vec::new(),
+            hinted_extensions: HashMap::new(),
             changes: HashMap::new(),
             guess: None,
             last_refusal: String::new(),
             fruitless: 0,
-            suspect: None,
+            telling_refusal: None,
         }
     }
 
@@ -203,7 +211,7 @@ impl<'a> Search<'a> {
             plain: &plain,
             fresh_name: fresh::name(&knowledge.nonce, label),
             hinted: self.hinted.get(pointer).map_or(&[], Vec::as_slice),
-            hinted_extensions: &self.hinted_extensions,
+            hinted_extensions: self.hinted_extensions.get(pointer).map_or(&[], Vec::as_slice),
             chosen: &attempt.choices,
         };
         let all = situation.candidates();
@@ -218,34 +226,29 @@ impl<'a> Search<'a> {
     }
 
     /// Learns from a refusal. False if nothing is left to try.
-    pub fn note_refusal(&mut self, attempt: &Attempt, words: &str) -> bool {
-        let words = words.replace(List::Tools.name_of(self.tool), "");
+    pub fn note_refusal(&mut self, attempt: &Attempt, whole: &str) -> bool {
+        let words = whole.replace(List::Tools.name_of(self.tool), "");
         let blamed = blamed_slots(attempt, &words);
-        let named = blamed
-            .first()
-            .copied()
-            .or(attempt.choices.iter().find(|(slot, _)| slot.meaning.identifies()))
-            .or(attempt.choices.first());
-        self.suspect = named.and_then(|(slot, _)| Some(slot.pointer.split('/').nth(1)?.to_owned()));
+        let is_about_guess = blamed.iter().any(|(slot, chosen)| !slot.is_closed() && is_repeated_in(&words, chosen));
+        if !whole.is_empty() && self.telling_refusal.as_ref().is_none_or(|known| known.is_about_guess && !is_about_guess) {
+            self.telling_refusal = Some(Refusal { words: whole.to_owned(), argument: suspect_argument(attempt, &blamed), is_about_guess });
+        }
         if !self.seeds.is_empty() {
             self.seeds.remove(0);
             return true;
         }
         self.undo_fruitless_guess(attempt, &words);
         let has_new_hint = self.note_hints(attempt, &blamed, &words);
-        if let Some((pointer, _)) = attempt.left_out.iter().find(|(_, name)| hints::mentions(&words, name))
-            && blamed.iter().all(|(_, chosen)| !hints::mentions(&words, &template::plain(&chosen.value)))
-        {
-            self.included.insert(pointer.clone());
-            return true;
-        } else if has_new_hint {
+        if !is_about_guess && self.include_named(attempt, &words) || has_new_hint {
             return true;
         }
         let is_open = |choice: &&(Slot, Candidate)| attempt.open.contains(&choice.0.pointer);
         let least_changed =
             |choice: &&(Slot, Candidate)| self.changes.get(&choice.0.pointer).copied().unwrap_or(0);
         let certain = blamed.iter().copied().filter(is_open).min_by_key(least_changed);
-        let guessed = attempt.choices.iter().filter(is_open).min_by_key(least_changed);
+        // What has worked for another tool is not given up on a mere guess.
+        let unproven = attempt.choices.iter().filter(|(_, chosen)| !chosen.is_proven);
+        let guessed = unproven.filter(is_open).min_by_key(least_changed);
         if certain.is_none()
             && (guessed.is_none() || self.fruitless >= PATIENCE)
             && let Some((pointer, _)) = attempt.left_out.first()
@@ -254,7 +257,8 @@ impl<'a> Search<'a> {
             self.included.insert(pointer.clone());
             return true;
         }
-        let Some((slot, chosen)) = certain.or(guessed) else { return false };
+        let last_resort = attempt.choices.iter().filter(is_open).min_by_key(least_changed);
+        let Some((slot, chosen)) = certain.or(guessed).or(last_resort) else { return false };
         self.rejected.entry(slot.pointer.clone()).or_default().insert(chosen.value.to_string());
         *self.changes.entry(slot.pointer.clone()).or_default() += 1;
         if certain.is_none() {
@@ -263,14 +267,23 @@ impl<'a> Search<'a> {
         true
     }
 
+    /// Gives the optional arguments that a refusal names, or of alternatives the first. False if it names none.
+    fn include_named(&mut self, attempt: &Attempt, words: &str) -> bool {
+        let named = attempt.left_out.iter().filter(|(_, name)| hints::mentions(words, name));
+        let most = if hints::mentions(words, "or") { 1 } else { usize::MAX };
+        let before = self.included.len();
+        self.included.extend(named.take(most).map(|(pointer, _)| pointer.clone()));
+        self.included.len() > before
+    }
+
     /// If the refusal is the same as before, the slot that was changed on a guess gets its likelier value back.
     fn undo_fruitless_guess(&mut self, attempt: &Attempt, words: &str) {
         let is_same = std::mem::replace(&mut self.last_refusal, words.to_owned()) == words;
         self.fruitless = if is_same { self.fruitless + 1 } else { 0 };
         if let Some((pointer, earlier)) = self.guess.take()
-            && attempt.open.iter().any(|other| *other != pointer)
+            && (!is_same || attempt.open.iter().any(|other| *other != pointer))
             && let Some((_, tried)) = attempt.choices.iter().find(|(slot, _)| slot.pointer == pointer)
-            && (is_same || hints::mentions(words, &template::plain(&tried.value)) && !tried.is_fact)
+            && (is_same || is_repeated_in(words, tried))
         {
             let rejected = self.rejected.entry(pointer).or_default();
             rejected.insert(tried.value.to_string());
@@ -284,12 +297,11 @@ impl<'a> Search<'a> {
         let has_ending = |(_, chosen): &(Slot, Candidate)| {
             extensions.iter().any(|ending| template::plain(&chosen.value).ends_with(ending))
         };
-        let mut paths = attempt.choices.iter().filter(|(slot, _)| slot.meaning.is_path());
-        if !extensions.is_empty()
-            && self.hinted_extensions != extensions
-            && paths.any(|path| !has_ending(path))
+        let mut paths = blamed.iter().copied().chain(&attempt.choices).filter(|(slot, _)| slot.meaning.is_path());
+        if let Some(path) = paths.next().filter(|path| !extensions.is_empty() && !has_ending(path))
+            && !self.hinted_extensions.contains_key(&path.0.pointer)
         {
-            self.hinted_extensions = extensions;
+            self.hinted_extensions.insert(path.0.pointer.clone(), extensions);
             return true;
         }
         let sent = attempt.arguments.to_string();
@@ -310,14 +322,23 @@ impl<'a> Search<'a> {
     }
 }
 
+fn is_repeated_in(words: &str, chosen: &Candidate) -> bool {
+    let text = chosen.value.as_str().unwrap_or_default();
+    text.len() > 1 && hints::mentions(words, text.rsplit('/').next().unwrap_or(text))
+}
+
+/// The top-level argument that the user could best help with.
+fn suspect_argument(attempt: &Attempt, blamed: &[&(Slot, Candidate)]) -> Option<String> {
+    let unproven = || attempt.choices.iter().filter(|(_, chosen)| !chosen.is_proven);
+    let likeliest = unproven().find(|(slot, _)| slot.meaning.identifies()).or(unproven().next());
+    let (slot, _) = blamed.first().copied().or(likeliest)?;
+    Some(slot.pointer.split('/').nth(1)?.to_owned())
+}
+
 /// The slots whose value a refusal repeats, or else those whose name it says.
 fn blamed_slots<'a>(attempt: &'a Attempt, words: &str) -> Vec<&'a (Slot, Candidate)> {
     let lower = words.to_lowercase();
-    let is_repeated = |(_, chosen): &&(Slot, Candidate)| {
-        chosen.value.as_str().is_some_and(|text| {
-            text.len() > 1 && hints::mentions(words, text.rsplit('/').next().unwrap_or(text))
-        })
-    };
+    let is_repeated = |(_, chosen): &&(Slot, Candidate)| is_repeated_in(words, chosen);
     let is_named = |(slot, _): &&(Slot, Candidate)| {
         hints::mentions(&lower, &slot.name.to_lowercase())
             || hints::mentions(&lower, &slot.words.join(" "))

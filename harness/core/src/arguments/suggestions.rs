@@ -1,10 +1,12 @@
 //! The values that the name of an argument suggests.
 
+use super::hints;
 use super::names::{has_any, is_among, stems};
 use super::slot::Slot;
 
 /// Words in an argument's name, words in its description, and values that such an argument often takes.
-const USUAL_VALUES: [(&str, &str, &[&str]); 19] = [
+const USUAL_VALUES: [(&str, &str, &[&str]); 20] = [
+    ("base64", "base64", &["bWNwcm92ZQ=="]),
     ("timezone tz zone", "timezone iana", &["UTC", "Europe/London"]),
     ("date day due deadline birthday", "yyyy", &["2026-01-15", "2026-01-15T12:00:00Z"]),
     ("time", "hh", &["12:00", "12:00:00", "2026-01-15T12:00:00Z"]),
@@ -55,6 +57,12 @@ pub fn usual_values(slot: &Slot) -> [Vec<&'static str>; 2] {
 
 pub fn extensions_for(words: &[String]) -> impl Iterator<Item = String> {
     FILE_KINDS.iter().filter(|(kind, _)| has_any(words, kind)).map(|(_, ending)| (*ending).to_owned())
+}
+
+/// The same for the programs that a description names.
+pub fn extensions_for_programs(description: &str) -> impl Iterator<Item = String> {
+    let programs = [("Word", "docx"), ("Excel", "xlsx"), ("PowerPoint", "pptx")];
+    programs.into_iter().filter(|(name, _)| hints::mentions(description, name)).map(|(_, ending)| ending.to_owned())
 }
 
 pub fn takes_sql(slot: &Slot, tool_description: &str) -> bool {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::conversation::{Conversation, Exchange};
-use crate::complaint::reports_failure;
+use crate::complaint::may_be_failure;
 use crate::ledger::{Ledger, ToolReach};
 use crate::transcript::Entry;
 use crate::wire::message::{items, texts};
@@ -39,7 +39,7 @@ pub(super) fn note_message(
         return;
     };
     let is_success =
-        |result: &&Value| message.error().is_none() && result["isError"] != true && !reports_failure(result);
+        |result: &&Value| message.error().is_none() && result["isError"] != true && !may_be_failure(result);
     let success = message.result().filter(is_success);
     match (request.method(), request.subject(), success) {
         (Some("tools/list"), _, Some(page)) => {

@@ -65,7 +65,7 @@ impl fmt::Display for MissReason {
 
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {} succeeded", self.succeeded, count(self.tools, "tool"))
+        write!(f, "{} of {} tools succeeded", self.succeeded, self.tools)
     }
 }
 

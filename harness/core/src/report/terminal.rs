@@ -109,8 +109,10 @@ pub fn baseline_entries(report: &Report) -> String {
         .map(|finding| failure(finding, false));
     let undecided: Vec<_> = findings.iter().filter(|finding| policy.is_undecided(finding.lead())).collect();
     let known = findings.iter().filter(|finding| policy.is_failure(finding.lead())).count() + undecided.len();
+    let coverage = report.coverage.iter().flat_map(|coverage| coverage_lines(coverage, false));
+    let coverage: String = coverage.map(|line| line + "\n").collect();
     let blocks: Vec<String> =
-        failed.chain([undecided_lines(&undecided)]).filter(|block| !block.is_empty()).collect();
+        failed.chain([undecided_lines(&undecided), coverage]).filter(|block| !block.is_empty()).collect();
     format!(
         "{}the baseline holds {} of today\n",
         blocks.iter().flat_map(|block| [block, "\n"]).collect::<String>(),

@@ -27,6 +27,8 @@ pub(super) struct SharedConnection {
     pub mirrored: Mutex<HashMap<String, Vec<Mirrored>>>,
     /// How often the server has ended the session, and a new one has been opened. It is held meanwhile.
     pub renewals: tokio::sync::Mutex<u32>,
+    /// Held while the server is asked whether it lives, so that such a request is not lost beside another.
+    pub liveness_check: tokio::sync::Mutex<()>,
 }
 
 impl Drop for SharedConnection {
@@ -67,6 +69,7 @@ impl Session {
             introduction: OnceLock::new(),
             mirrored: Mutex::default(),
             renewals: Default::default(),
+            liveness_check: Default::default(),
         };
         Self {
             shared: shared.into(),

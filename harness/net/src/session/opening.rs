@@ -132,6 +132,8 @@ impl Session {
             self.link().set_header(headers::SESSION_ID, id.as_bytes());
         }
         let agreed = reply.result().and_then(|result| Revision::of(&result["protocolVersion"]));
+        // A session that came with no usable result is still ended, and that DELETE needs a version.
+        let agreed = agreed.or(self.link().session_id().map(|_| self.revision()));
         if let Some(agreed) = agreed.filter(|agreed| *agreed >= Revision::V2025_06_18) {
             self.link().set_header(headers::PROTOCOL_VERSION, agreed.as_str().as_bytes());
         }

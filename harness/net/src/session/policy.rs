@@ -90,6 +90,7 @@ impl Session {
     /// Whether the server still answers a valid request. If not, the supervisor and its other sessions know it too.
     pub fn check_alive(&self) -> BoxFuture<'_, Liveness> {
         Box::pin(async move {
+            let _alone = self.shared.liveness_check.lock().await;
             if let Some(outage) = self.shared.outage.get() {
                 return Liveness::Down(outage.clone());
             }

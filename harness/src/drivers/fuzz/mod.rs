@@ -125,9 +125,9 @@ async fn fuzz_revision(campaign: &Campaign, run: FuzzRun<'_>) -> Result<(), Erro
         helpers.retain(|_| run.engine.settings().permissions.writes);
         learn_seeds(run, &tools, &helpers).await?;
     }
-    let start = run.totals.sending_time();
+    run.totals.start_counting_seconds();
     let ending = run_units(campaign, run, &units, &tools).await;
-    run.totals.add_seconds(run.totals.sending_time().saturating_sub(start));
+    run.totals.stop_counting_seconds();
     ending
 }
 

@@ -50,6 +50,8 @@ pub struct Totals {
     /// It moves forward by the time spent on findings, which comes on top of the time for sending.
     start: Cell<Instant>,
     stats: Cell<Stats>,
+    /// While cases are sent, the sending time at which that began.
+    counted_since: Cell<Option<Duration>>,
     rows: RefCell<Vec<Vec<String>>>,
     /// For each tool that has been learned, its last arguments, and whether any of them mean something.
     pub learned_arguments: RefCell<HashMap<String, (Value, bool)>>,
@@ -60,6 +62,7 @@ impl Default for Totals {
         Self {
             start: Instant::now().into(),
             stats: Cell::default(),
+            counted_since: Cell::default(),
             rows: RefCell::default(),
             learned_arguments: RefCell::default(),
         }
@@ -76,11 +79,18 @@ impl Totals {
         self.start.set(self.start.get() + since.elapsed());
     }
 
-    pub fn add_seconds(&self, time: Duration) {
+    pub fn start_counting_seconds(&self) {
+        self.counted_since.set(Some(self.sending_time()));
+    }
+
+    pub fn stop_counting_seconds(&self) {
+        let Some(since) = self.counted_since.take() else { return };
+        let time = self.sending_time().saturating_sub(since);
         self.stats.update(|stats| Stats { seconds: stats.seconds + time.as_secs_f64(), ..stats });
     }
 
     pub fn add_to(self, report: &mut Report) {
+        self.stop_counting_seconds();
         let columns = ["subject", "on", "calls", "distinct", "accepted", "refused", "findings"]
             .map(String::from)
             .into();
