@@ -56,7 +56,9 @@ pub fn may_be_failure(result: &Value) -> bool {
         )
     });
     static MEMBER: LazyLock<Regex> = LazyLock::new(|| {
-        constant(r#"^\s*\{[^\[]{0,200}?"((result|status)":\s*"(error|failed|failure|busy|conflict|not_found)"|(success|ok)":\s*false)"#)
+        constant(
+            r#"^\s*\{[^\[]{0,200}?"((result|status)":\s*"(error|failed|failure|busy|conflict|not_found)"|(success|ok)":\s*false)"#,
+        )
     });
     let Some(text) = texts(result).next() else { return false };
     let is_one_line = text.len() < 300 && !text.trim_end().contains('\n');
@@ -96,9 +98,15 @@ mod tests {
     #[test]
     fn a_refusal_in_ordinary_words_is_no_success() {
         let is_unsure = |text: &str| may_be_failure(&serde_json::json!({ "content": [{ "text": text }] }));
-        let refusals = ["Document a.docx does not exist", "Cannot update it", r#"{"a": {"result": "error"}}"#];
+        let refusals =
+            ["Document a.docx does not exist", "Cannot update it", r#"{"a": {"result": "error"}}"#];
         assert!(refusals.into_iter().all(is_unsure));
-        let results = ["No documents found", "Echo: not found", "a\nb not found", r#"{"jobs": [{"status": "failed"}]}"#];
+        let results = [
+            "No documents found",
+            "Echo: not found",
+            "a\nb not found",
+            r#"{"jobs": [{"status": "failed"}]}"#,
+        ];
         assert!(!results.into_iter().any(is_unsure));
         assert_eq!(message_in(r#"{"status": "error", "message": "No \"a\""}"#), r#"No "a""#);
     }

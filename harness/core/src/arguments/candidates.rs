@@ -110,8 +110,14 @@ impl Situation<'_> {
         match verb_of(self.tool) {
             Verb::Read => false,
             _ if has_any(&slot.words, "new destination dest output replacement") => true,
-            Verb::Create if slot.meaning.is_path() && has_any(&stems(self.tool_name()), "add append insert set") => false,
-            Verb::Create => { slot.meaning == Meaning::Content || is_own_noun && slot.meaning.identifies() && slot.meaning != Meaning::Id
+            Verb::Create
+                if slot.meaning.is_path() && has_any(&stems(self.tool_name()), "add append insert set") =>
+            {
+                false
+            }
+            Verb::Create => {
+                slot.meaning == Meaning::Content
+                    || is_own_noun && slot.meaning.identifies() && slot.meaning != Meaning::Id
             }
             _ if has_any(&slot.words, "old") => false,
             Verb::Change => {
@@ -240,7 +246,8 @@ impl Situation<'_> {
                         value,
                         needs: fact.needs.clone(),
                         capture,
-                        is_fact: true, ..Candidate::default(),
+                        is_fact: true,
+                        ..Candidate::default()
                     },
                 ));
             }

@@ -229,9 +229,16 @@ impl<'a> Search<'a> {
     pub fn note_refusal(&mut self, attempt: &Attempt, whole: &str) -> bool {
         let words = whole.replace(List::Tools.name_of(self.tool), "");
         let blamed = blamed_slots(attempt, &words);
-        let is_about_guess = blamed.iter().any(|(slot, chosen)| !slot.is_closed() && is_repeated_in(&words, chosen));
-        if !whole.is_empty() && self.telling_refusal.as_ref().is_none_or(|known| known.is_about_guess && !is_about_guess) {
-            self.telling_refusal = Some(Refusal { words: whole.to_owned(), argument: suspect_argument(attempt, &blamed), is_about_guess });
+        let is_about_guess =
+            blamed.iter().any(|(slot, chosen)| !slot.is_closed() && is_repeated_in(&words, chosen));
+        if !whole.is_empty()
+            && self.telling_refusal.as_ref().is_none_or(|known| known.is_about_guess && !is_about_guess)
+        {
+            self.telling_refusal = Some(Refusal {
+                words: whole.to_owned(),
+                argument: suspect_argument(attempt, &blamed),
+                is_about_guess,
+            });
         }
         if !self.seeds.is_empty() {
             self.seeds.remove(0);
@@ -297,7 +304,8 @@ impl<'a> Search<'a> {
         let has_ending = |(_, chosen): &(Slot, Candidate)| {
             extensions.iter().any(|ending| template::plain(&chosen.value).ends_with(ending))
         };
-        let mut paths = blamed.iter().copied().chain(&attempt.choices).filter(|(slot, _)| slot.meaning.is_path());
+        let mut paths =
+            blamed.iter().copied().chain(&attempt.choices).filter(|(slot, _)| slot.meaning.is_path());
         if let Some(path) = paths.next().filter(|path| !extensions.is_empty() && !has_ending(path))
             && !self.hinted_extensions.contains_key(&path.0.pointer)
         {

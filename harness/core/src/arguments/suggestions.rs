@@ -62,7 +62,10 @@ pub fn extensions_for(words: &[String]) -> impl Iterator<Item = String> {
 /// The same for the programs that a description names.
 pub fn extensions_for_programs(description: &str) -> impl Iterator<Item = String> {
     let programs = [("Word", "docx"), ("Excel", "xlsx"), ("PowerPoint", "pptx")];
-    programs.into_iter().filter(|(name, _)| hints::mentions(description, name)).map(|(_, ending)| ending.to_owned())
+    programs
+        .into_iter()
+        .filter(|(name, _)| hints::mentions(description, name))
+        .map(|(_, ending)| ending.to_owned())
 }
 
 pub fn takes_sql(slot: &Slot, tool_description: &str) -> bool {
