@@ -95,6 +95,8 @@ pub async fn run_driver(
             learned,
             first_session: first_session.into(),
             revision_count: revisions.len() as u32,
+            serial_outcomes: RefCell::default(),
+            has_met_previous_release: Cell::default(),
             reproductions: RefCell::default(),
         });
         let run_revision = async |revision| {

@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use mcprove_core::arguments::names::{Verb, verb_of};
-use mcprove_core::arguments::{Attempt, Knowledge, Recipe, Search, fresh};
+use mcprove_core::arguments::{Attempt, Knowledge, Recipe, Search, fresh, telling_options};
 use mcprove_core::complaint::{may_be_failure, message_in};
 use mcprove_core::error::Error;
 use mcprove_core::ledger::{Ledger, ToolSuspect};
 use mcprove_core::schema::{Generator, Plain};
 use mcprove_core::script::Action;
+use mcprove_core::state::idempotency_argument;
 use mcprove_core::template;
 use mcprove_core::wire::List;
-use mcprove_core::wire::message::{items, texts};
+use mcprove_core::wire::message::{items, members, texts};
 use mcprove_net::session::{CallOutcome, Session};
 use mcprove_net::transport::Reply;
 use serde_json::{Map, Value, json};
@@ -24,6 +25,9 @@ use crate::observed::Observed;
 
 /// How many resources are read, and how many arguments completed, for their values.
 const SAMPLE: usize = 4;
+/// How many optional arguments of one tool are tried, and how often each.
+const MAX_OPTIONS: usize = 8;
+const ATTEMPTS_FOR_AN_OPTION: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct LearningEffort {
@@ -34,11 +38,13 @@ pub struct LearningEffort {
     pub time: Duration,
     /// How long a tool that can be told to wait is told to.
     pub pause: Duration,
+    /// Whether each tool that succeeds is also tried with its optional arguments.
+    pub varies: bool,
 }
 
 impl LearningEffort {
     pub const THOROUGH: Self =
-        Self { attempts: 12, passes: 3, time: Duration::from_secs(30), pause: Duration::ZERO };
+        Self { attempts: 12, passes: 3, time: Duration::from_secs(30), pause: Duration::ZERO, varies: false };
 }
 
 /// A tool's successful call, or else its last one.
@@ -80,6 +86,7 @@ struct Learner<'a, C> {
     knowledge: Knowledge,
     tried: BTreeMap<String, TriedCall>,
     suspects: BTreeMap<String, ToolSuspect>,
+    variants: Vec<Recipe>,
 }
 
 /// Adds a recipe to `learned` for each tool that succeeds, and to `ledger` what kept the others from it.
@@ -97,6 +104,7 @@ pub async fn learn<C: Caller>(
         knowledge: Knowledge::new(learned.guard.clone()),
         tried: BTreeMap::new(),
         suspects: BTreeMap::new(),
+        variants: Vec::new(),
     };
     let ending = learner.try_all(tools).await;
     for (tool, call) in &learner.tried {
@@ -110,6 +118,7 @@ pub async fn learn<C: Caller>(
     for (tool, suspect) in &learner.suspects {
         ledger.add_suspect(tool, suspect);
     }
+    learned.set_variants(learner.variants);
     ending.map(|()| learner.tried)
 }
 
@@ -158,7 +167,66 @@ impl<C: Caller> Learner<'_, C> {
             self.restore_removed().await?;
             self.try_tool(tool).await?;
         }
+        if self.effort.varies {
+            self.deadline = self.deadline.max(Instant::now() + self.effort.time / 3);
+            for tool in others {
+                self.restore_removed().await?;
+                self.try_options(tool).await?;
+            }
+        }
         Ok(())
+    }
+
+    /// Tries each optional argument beside those that have worked, and then all that the tool took at once.
+    async fn try_options(&mut self, tool: &Value) -> Result<(), C::Error> {
+        let Some(first) = self.tried.get(List::Tools.name_of(tool)).filter(|call| call.succeeded()) else {
+            return Ok(());
+        };
+        let given: Vec<String> = members(&first.attempt.arguments).map(|(name, _)| name.clone()).collect();
+        let mut taken = Vec::new();
+        for option in telling_options(tool, &self.knowledge.guard)
+            .into_iter()
+            .filter(|name| !given.contains(name))
+            .take(MAX_OPTIONS)
+        {
+            let arguments = self.try_with(tool, given.iter().chain([&option])).await?;
+            if arguments.is_some_and(|arguments| !arguments[&option].is_boolean())
+                && Some(&option) != idempotency_argument(tool).as_ref()
+            {
+                taken.push(option);
+            }
+        }
+        if taken.len() > 1 && verb_of(tool) != Verb::Read {
+            self.try_with(tool, given.iter().chain(&taken)).await?;
+        }
+        Ok(())
+    }
+
+    /// The arguments of the variant, if one succeeds with these.
+    async fn try_with(
+        &mut self,
+        tool: &Value,
+        names: impl Iterator<Item = &String>,
+    ) -> Result<Option<Value>, C::Error> {
+        let Ok(generator) = Generator::new(&tool["inputSchema"]) else { return Ok(None) };
+        let plain = generator.plain(Plain::default()).unwrap_or_default();
+        let mut search = Search::new(tool, plain, &self.knowledge).including(names);
+        for _ in 0..ATTEMPTS_FOR_AN_OPTION {
+            let attempt =
+                search.attempt(&mut self.knowledge).filter(|attempt| generator.accepts(&attempt.arguments));
+            let Some(attempt) = attempt.filter(|_| Instant::now() < self.deadline) else { break };
+            let call = self.call(tool, attempt).await?;
+            if call.succeeded() {
+                self.variants.extend(self.knowledge.latest_recipe());
+                return Ok(Some(call.attempt.arguments));
+            } else if !call
+                .reply
+                .is_some_and(|refusal| search.note_refusal(&call.attempt, &words_of(&refusal)))
+            {
+                break;
+            }
+        }
+        Ok(None)
     }
 
     /// Whether another attempt could bring the tool's first success.

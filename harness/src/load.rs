@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
 use mcprove_core::script::{Action, Contract, ContractSource, Scenario, Step, expect};
 use mcprove_core::seconds::duration;
@@ -134,6 +135,12 @@ fn check_steps(steps: &mut [Step], span: &Span, is_parallel: bool) -> Result<(),
         check_modifiers(step)?;
         check_action(&step.action, &action_span, is_parallel)?;
         check_paths(step)?;
+        check_steps(&mut step.reads, &step.span.inner("reads"), true)?;
+        if let Some(read) = step.reads.iter().find(|read| {
+            !matches!(read.action, Action::Call(_) | Action::Request(_)) || !read.expect.is_empty()
+        }) {
+            return Err(read.span.error("a read is a `call` or a `request`, with no `expect`"));
+        }
         if let Action::Parallel(together) = &mut step.action {
             check_steps(together, &action_span, true)?;
         }
@@ -156,6 +163,8 @@ fn check_modifiers(step: &Step) -> Result<(), Error> {
         ("save", !step.save.is_empty(), is_observed),
         ("within_ms", step.within_ms.is_some(), is_observed),
         ("snapshot", step.snapshot.is_some(), is_observed),
+        ("reads", !step.reads.is_empty(), step.state_rule().is_some()),
+        ("against", step.against.is_some(), step.state_rule().is_some()),
         ("ok", step.ok.is_some(), matches!(step.action, Action::Parallel(_))),
     ];
     match modifiers.into_iter().find(|(_, is_given, suits)| *is_given && !suits) {
@@ -233,6 +242,7 @@ fn check_references(scenario: &Scenario, step: &Step) -> Result<(), Error> {
             format!("no earlier step has `start: {name}`{}", typo::suggestion(name, started()))
         }
         (Action::Verify(file), _) => return Contract::read(&step.span.beside(file)).map(drop),
+        (Action::Judge(_), _) if step.state_rule().is_some() => return check_state_judge(scenario, step),
         (Action::Play(_) | Action::Judge(_), None) => {
             "this step needs a `contract` in the scenario".to_owned()
         }
@@ -245,6 +255,18 @@ fn check_references(scenario: &Scenario, step: &Step) -> Result<(), Error> {
         _ => return Ok(()),
     };
     Err(step.span.error(mistake))
+}
+
+fn check_state_judge(scenario: &Scenario, step: &Step) -> Result<(), Error> {
+    let compares_releases =
+        matches!(step.state_rule(), Some(RuleId::StateSameAsOld | RuleId::StateOldDataOpens));
+    if scenario.steps.last().is_none_or(|last| last.number != step.number) {
+        Err(step.span.error("a `state.` rule judges all the steps, so it comes last"))
+    } else if compares_releases != step.against.is_some() {
+        Err(step.span.error("`against` goes with the two rules that compare releases, and they need it"))
+    } else {
+        Ok(())
+    }
 }
 
 /// The variables that only the target or the environment can supply, each with a place that uses it.

@@ -155,7 +155,7 @@ fn open_store(config: &Config, defects: Defects) -> Result<(Store, AuditLog), Er
         return Ok((Store::open(&Location::Memory, defects)?, AuditLog::default()));
     };
     files::create_private_folder(folder).map_err(cannot("create", folder))?;
-    let path: &Path = &folder.join("mcprove.db");
+    let path: &Path = &folder.join(defects.unless(Defect::OldDataIgnored, "mcprove.db", "designs.db"));
     let location = if config.data.is_some() { Location::Synced(path) } else { Location::Unsynced(path) };
     let store = Store::open(&location, defects).map_err(cannot("open", path))?;
     Ok((store, AuditLog::open(folder).map_err(cannot("open the audit log in", folder))?))

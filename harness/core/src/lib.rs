@@ -21,6 +21,7 @@ pub mod seconds;
 pub mod secrets;
 pub mod shard;
 pub mod shrink;
+pub mod state;
 pub mod surface;
 pub mod sync;
 pub mod template;

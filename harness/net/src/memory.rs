@@ -17,9 +17,11 @@ use crate::serving::{Host, Responder, lines, serve_http};
 
 const BUFFER: usize = 64 << 10;
 
+type Start = dyn Fn(&Launch) -> Arc<dyn Responder> + Send + Sync;
+
 /// Each start of the target's command gets a new responder, which serves on stdio and at any URL until it is killed.
 pub struct MemoryConnector {
-    start: Box<dyn Fn() -> Arc<dyn Responder> + Send + Sync>,
+    start: Box<Start>,
     latest: Mutex<Weak<MemoryServer>>,
 }
 
@@ -29,7 +31,7 @@ struct MemoryServer {
 }
 
 impl MemoryConnector {
-    pub fn new(start: impl Fn() -> Arc<dyn Responder> + Send + Sync + 'static) -> Arc<Self> {
+    pub fn new(start: impl Fn(&Launch) -> Arc<dyn Responder> + Send + Sync + 'static) -> Arc<Self> {
         Arc::new(Self { start: Box::new(start), latest: Mutex::default() })
     }
 }
@@ -41,8 +43,8 @@ impl fmt::Debug for MemoryConnector {
 }
 
 impl Connector for MemoryConnector {
-    fn spawn(&self, _: &Launch) -> Result<Spawned, Error> {
-        let host = Host::new((self.start)(), Recorder::unjudged());
+    fn spawn(&self, launch: &Launch) -> Result<Spawned, Error> {
+        let host = Host::new((self.start)(launch), Recorder::unjudged());
         let server = Arc::new(MemoryServer { host, connections: Mutex::default() });
         *self.latest.locked() = Arc::downgrade(&server);
         let (stdin, input) = duplex(BUFFER);

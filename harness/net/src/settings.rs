@@ -29,6 +29,11 @@ impl Permissions {
             || tool["name"].as_str().is_some_and(|name| self.tools.iter().any(|glob| glob.is_match(name)))
     }
 
+    /// Whether the user has allowed more than reads.
+    pub fn allows_some_write(&self) -> bool {
+        self.writes || !self.tools.is_empty()
+    }
+
     pub fn allow(&mut self, glob: &str) -> Result<(), Error> {
         let glob = globset::Glob::new(glob).map_err(|cause| Error::Usage(cause.to_string()))?;
         self.tools.push(glob.compile_matcher());

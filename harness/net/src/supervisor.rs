@@ -21,6 +21,7 @@ use crate::actor::Actor;
 use crate::connector::{Connector, Spawned, SystemConnector};
 use crate::outage::OutageCell;
 use crate::process::{Launch, Process};
+use crate::scratch::Scratch;
 use crate::settings::Settings;
 use crate::target::Target;
 use crate::task::spawn_owned;
@@ -56,9 +57,22 @@ pub struct Supervisor {
 impl Supervisor {
     /// Starts an HTTP server that has a command.
     pub async fn start(target: &Target, settings: &Settings) -> Result<Arc<Self>, Error> {
+        Self::start_on(target, Scratch::new(target.scratch_from.as_deref())?.into(), settings).await
+    }
+
+    /// The same for another server on this one's `${scratch}`.
+    pub async fn start_beside(&self, target: &Target) -> Result<Arc<Self>, Error> {
+        Self::start_on(target, self.expanded.scratch.clone(), &self.settings).await
+    }
+
+    async fn start_on(
+        target: &Target,
+        scratch: Arc<Scratch>,
+        settings: &Settings,
+    ) -> Result<Arc<Self>, Error> {
         let connector = target.connector.clone().unwrap_or_else(|| Arc::new(SystemConnector));
         let supervisor = Self {
-            expanded: ExpandedTarget::new(target, &settings.secrets)?,
+            expanded: ExpandedTarget::new(target, scratch, &settings.secrets)?,
             settings: settings.clone(),
             client: HttpClient::new(connector.clone()),
             connector,
@@ -191,6 +205,16 @@ impl Supervisor {
         let mut outage = self.outage.lock().await;
         self.kill().await;
         *outage = OutageCell::default();
+    }
+
+    /// The same, after a chance to tidy up.
+    pub async fn shut_down(&self) {
+        let started = self.started.locked().clone();
+        self.client.forget_connections();
+        if let Some(started) = started {
+            started.process.stop().await;
+        }
+        self.suspend().await;
     }
 
     pub async fn resume(&self) -> Result<(), Error> {

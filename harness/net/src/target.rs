@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::connector::Connector;
 use crate::credentials::Credentials;
+use crate::platform;
 
 /// A server to judge. Arguments, environment values, URLs and headers may hold `${env.NAME}`.
 #[derive(Clone, Debug, Default)]
@@ -74,6 +75,23 @@ impl Target {
     /// Fills `${scratch}` with a copy of this folder, afresh for each reset.
     pub fn scratch_from(self, folder: impl Into<PathBuf>) -> Self {
         Self { scratch_from: Some(folder.into()), ..self }
+    }
+
+    /// The same server in another release: at a URL, or started by a command line in place of this one's.
+    #[doc(hidden)]
+    pub fn previous_release(&self, against: &str) -> Self {
+        let origin = |url: &str| url::Url::parse(url).ok().map(|url| url.origin());
+        if against.starts_with("http://") || against.starts_with("https://") {
+            // Credentials go only where the user has sent them already.
+            let is_same_host = self.url.as_deref().and_then(origin) == origin(against);
+            return Self {
+                headers: if is_same_host { self.headers.clone() } else { Vec::new() },
+                ..Self::url(against)
+            };
+        }
+        let has_fixed_address = !self.command.is_empty() && self.ready_file.is_none();
+        let url = if has_fixed_address { self.url.clone() } else { None };
+        Self { command: platform::through_shell(against), url, ready_file: None, ..self.clone() }
     }
 
     /// Whether the server is told about `${scratch}`, and so is taken to keep all its data there.

@@ -22,12 +22,11 @@ use crate::target::Target;
 pub struct ExpandedTarget {
     pub target: Target,
     secrets: Secrets,
-    pub scratch: Scratch,
+    pub scratch: Arc<Scratch>,
 }
 
 impl ExpandedTarget {
-    pub fn new(target: &Target, secrets: &Secrets) -> Result<Self, Error> {
-        let scratch = Scratch::new(target.scratch_from.as_deref())?;
+    pub fn new(target: &Target, scratch: Arc<Scratch>, secrets: &Secrets) -> Result<Self, Error> {
         let expanded = Self { target: target.clone(), secrets: secrets.clone(), scratch };
         // Secrets are known from the start, since the first message may be about any of them.
         if let Some(url) = &target.url {

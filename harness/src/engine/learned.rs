@@ -11,13 +11,20 @@ use serde_json::Value;
 pub struct Learned {
     pub guard: Guard,
     recipes: RefCell<BTreeMap<String, Recipe>>,
+    /// Further calls that succeeded, each with an optional argument more.
+    variants: RefCell<Vec<Recipe>>,
     /// Each variable of a recipe with each value that it has had.
     linked_values: RefCell<HashSet<(String, String)>>,
 }
 
 impl Learned {
     pub fn new(guard: Guard) -> Self {
-        Self { guard, recipes: RefCell::default(), linked_values: RefCell::default() }
+        Self {
+            guard,
+            recipes: RefCell::default(),
+            variants: RefCell::default(),
+            linked_values: RefCell::default(),
+        }
     }
 
     pub fn recipe(&self, tool: &str) -> Option<Recipe> {
@@ -27,6 +34,14 @@ impl Learned {
     pub fn add_recipe(&self, recipe: Recipe) {
         self.note_linked_values(&recipe.call, &recipe.call.with);
         self.recipes.borrow_mut().insert(recipe.call.tool.clone(), recipe);
+    }
+
+    pub fn variants(&self) -> Vec<Recipe> {
+        self.variants.borrow().clone()
+    }
+
+    pub fn set_variants(&self, variants: Vec<Recipe>) {
+        self.variants.replace(variants);
     }
 
     pub fn note_linked_values(&self, call: &LearnedCall, arguments: &Value) {

@@ -3,7 +3,7 @@
 mod learned;
 mod sessions;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -15,10 +15,11 @@ use mcprove_core::ledger::{Ledger, RuleKey};
 use mcprove_core::monitor::Monitor;
 use mcprove_core::rules::{unconditional_wire_rules, wire_rules};
 use mcprove_core::script::{Scenario, ServerOptions};
+use mcprove_core::state::orders::SerialOutcomes;
 use mcprove_core::text;
 use mcprove_core::wire::{List, Revision, Side, Transport};
 use mcprove_net::recorder::Recorder;
-use mcprove_net::session::{Profile, Session};
+use mcprove_net::session::{Profile, Session, detect};
 use mcprove_net::settings::Settings;
 use mcprove_net::supervisor::Supervisor;
 use serde_json::Value;
@@ -47,6 +48,9 @@ pub struct RunContext {
     /// The stdio session that detection has left open, for a plan that goes on with it.
     pub first_session: RefCell<Option<Session>>,
     pub learned: Learned,
+    /// What the serial orders of each scenario's overlapping calls have given.
+    pub serial_outcomes: RefCell<HashMap<String, SerialOutcomes>>,
+    pub has_met_previous_release: Cell<bool>,
     /// The scenario of each finding so far, by its rule and subject.
     pub reproductions: RefCell<HashMap<(RuleId, Option<String>), Scenario>>,
 }
@@ -106,6 +110,47 @@ impl Engine {
             target = target.env(name, value);
         }
         Ok(Some(self.part_on(&Supervisor::start(&target, self.settings()).await?, self.rules)))
+    }
+
+    /// Does `work` on the previous release, which has this one's `${scratch}` and address while this one is down.
+    pub async fn with_previous_release<T>(
+        &self,
+        against: &str,
+        work: impl AsyncFnOnce(&Self) -> T,
+    ) -> Result<T, Error> {
+        self.sessions.shut_down_server().await;
+        let done = async {
+            let supervisor =
+                self.supervisor().start_beside(&self.supervisor().target().previous_release(against)).await?;
+            let old = Self {
+                has_own_server: true,
+                ..Self::new(&supervisor, &self.context, self.revision, RuleSet::None)
+            };
+            // The first time, it is asked which revisions it speaks, and on HTTP each time by which transport.
+            if !self.context.has_met_previous_release.get() || supervisor.target().is_http() {
+                let (profile, session) = detect(&supervisor).await?;
+                if let Some(session) = session {
+                    session.close().await;
+                }
+                let opened = if self.revision.is_modern() && !profile.is_modern {
+                    Err(Error::RevisionNotSpoken("the old release does not speak it".into()))
+                } else {
+                    old.session().await.map(drop)
+                };
+                if let Err(error) = opened {
+                    old.close().await;
+                    return Err(error);
+                }
+                self.context.has_met_previous_release.set(true);
+            }
+            let done = work(&old).await;
+            old.close().await;
+            Ok(done)
+        };
+        let done = Box::pin(done).await;
+        // If it does not start, the next connection says why.
+        self.supervisor().resume().await.ok();
+        done
     }
 
     pub fn supervisor(&self) -> &Arc<Supervisor> {

@@ -154,6 +154,12 @@ impl SessionPool {
         self.supervisor.suspend().await;
     }
 
+    /// The same in good order.
+    pub async fn shut_down_server(&self) {
+        self.close_all().await;
+        self.supervisor.shut_down().await;
+    }
+
     /// Makes the next session one with a fresh server on a fresh `${scratch}`, if the server is ours.
     pub async fn reset_server(&self) -> Result<(), Error> {
         self.kill_server().await;

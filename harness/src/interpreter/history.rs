@@ -9,7 +9,7 @@ use mcprove_core::error::Error;
 use mcprove_core::ledger::Ledger;
 use mcprove_core::promises;
 use mcprove_core::promises::history::{Anomaly, Completion, History, Label, Op, SeenMarker};
-use mcprove_core::script::{Contract, Play, PromiseName, Role, RoleName, Step, expect};
+use mcprove_core::script::{Contract, Play, PromiseName, Role, RoleName, Save, Step, expect};
 use mcprove_core::transcript::{Entry, Origin};
 use mcprove_core::violation::{CheckResult, NotPassed, Violation, inconclusive};
 use mcprove_core::wire::Frame;
@@ -35,6 +35,7 @@ pub struct HistoryRecorder<'a> {
     /// Ticks at each start and end.
     clock: Cell<u64>,
     handles: RefCell<BTreeMap<Label, Value>>,
+    versions: RefCell<BTreeMap<Label, Value>>,
 }
 
 impl<'a> HistoryRecorder<'a> {
@@ -52,6 +53,7 @@ impl<'a> HistoryRecorder<'a> {
             history: RefCell::default(),
             clock: Cell::new(0),
             handles: RefCell::default(),
+            versions: RefCell::default(),
         }
     }
 
@@ -88,6 +90,10 @@ impl<'a> HistoryRecorder<'a> {
         }
     }
 
+    fn find(&self, save: &Save, observed: &Observed) -> Option<Value> {
+        save.find(&observed.subject, &|name| self.variables.of("").variable(name)).ok()?
+    }
+
     /// Runs the `setup` role for the actors of the scenario's steps.
     pub async fn set_up(&self) -> CheckResult {
         let scenario = self.variables.scenario;
@@ -103,11 +109,12 @@ impl<'a> HistoryRecorder<'a> {
                 if self.completion(role, &observed) != Completion::Done {
                     return Err(inconclusive(format!("the role `setup` failed: {}", observed.summary)));
                 }
-                for (name, path) in &role.save {
+                for (name, save) in &role.save {
+                    let path = save.path();
                     let missing = || {
                         inconclusive(format!("the role `setup` gave nothing at {path}: {}", observed.summary))
                     };
-                    let value = expect::first(path, &observed.subject)?.ok_or_else(missing)?;
+                    let value = self.find(save, &observed).ok_or_else(missing)?;
                     self.variables.save(if role.shared { None } else { Some(actor) }, name, value);
                 }
             }
@@ -146,6 +153,8 @@ impl<'a> HistoryRecorder<'a> {
             ("handle".to_owned(), handle),
             ("cursor".to_owned(), Value::Null),
         ]);
+        let version = play.of.and_then(|of| self.versions.borrow().get(&of).cloned());
+        role_variables.extend(version.map(|version| ("version".to_owned(), version)));
         // A budget may be a rate limit, and waiting would refill it.
         let retry = if matches!(play.role, RoleName::Spend | RoleName::FailingSpend) {
             Retry::Never
@@ -168,7 +177,9 @@ impl<'a> HistoryRecorder<'a> {
             }
         };
         let completion = self.completion(role, &observed);
-        let handle = role.handle.as_ref().and_then(|path| expect::first(path, &observed.subject).ok()?);
+        let version = role.version.as_ref().and_then(|save| self.find(save, &observed));
+        self.versions.borrow_mut().extend(play.marker.zip(version));
+        let handle = role.handle.as_ref().and_then(|save| self.find(save, &observed));
         let handle = handle.filter(|handle| completion == Completion::Done && !handle.is_null());
         if let Some((label, handle)) = play.marker.zip(handle.clone()) {
             self.handles.borrow_mut().entry(label).or_insert(handle);

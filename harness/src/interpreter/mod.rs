@@ -9,7 +9,10 @@ mod messages;
 mod outside;
 mod run;
 mod snapshots;
+mod state_judge;
+mod tracer;
 mod variables;
 
 pub use run::{RunOptions, RunOutcome, StepFailure, run_scenario};
 pub use snapshots::Snapshots;
+pub use tracer::Tracing;

@@ -1,17 +1,19 @@
 //! One run of a scenario's steps.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{LocalBoxFuture, join_all};
+use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
 use mcprove_core::ledger::Ledger;
 use mcprove_core::promises::history::History;
 use mcprove_core::script::{Action, ExpectedOutcome, Scenario, ServerAction, Step, expect};
 use mcprove_core::seconds::duration;
+use mcprove_core::state::{Answer, Happening, Moment, Trace, restarts};
 use mcprove_core::transcript::{Entry, Origin};
 use mcprove_core::typo;
 use mcprove_core::violation::{Cause, CheckResult, NotPassed, Violation, inconclusive, skip};
@@ -31,6 +33,9 @@ use super::outside::{access_file, http_request, run_program};
 use super::snapshots::Snapshots;
 use super::variables::Variables;
 use crate::engine::{Engine, Task};
+use crate::interpreter::Tracing;
+use crate::interpreter::state_judge::StateJudge;
+use crate::interpreter::tracer::Tracer;
 use crate::observed::{Observed, StepResult};
 use crate::probes::run_probes_for;
 
@@ -45,11 +50,15 @@ pub struct RunOptions<'a> {
     pub timeout: Option<Duration>,
     pub snapshots: Option<&'a Snapshots>,
     pub verify: Option<VerifyStep<'a>>,
+    /// Only traces a scenario that ends in a `state.` rule, and does not judge it.
+    pub tracing: Option<Tracing>,
+    /// The variables that the run starts with.
+    pub variables: Option<&'a Map<String, Value>>,
 }
 
 impl<'a> RunOptions<'a> {
     pub fn new(ledger: &'a Ledger) -> Self {
-        Self { ledger, timeout: None, snapshots: None, verify: None }
+        Self { ledger, timeout: None, snapshots: None, verify: None, tracing: None, variables: None }
     }
 }
 
@@ -64,6 +73,10 @@ pub struct RunOutcome {
     pub failure: Option<StepFailure>,
     /// What the `play` steps did.
     pub history: History,
+    /// What the calls and reads did, if the scenario ends in a `state.` rule.
+    pub trace: Trace,
+    /// The read that shows that rule to be broken.
+    pub telling_read: Option<usize>,
     /// The variables that belong to no one actor.
     pub variables: Map<String, Value>,
 }
@@ -75,13 +88,17 @@ pub fn run_scenario<'a>(
     options: RunOptions<'a>,
 ) -> LocalBoxFuture<'a, RunOutcome> {
     Box::pin(async move {
-        let variables = Variables::new(engine, scenario);
+        let variables = Variables::new(engine, scenario, options.variables.cloned().unwrap_or_default());
         let actors = Actors::new(&variables, options.timeout);
         let listener = Listener::new(engine.recorder().position());
         let roles = scenario
             .contract
             .as_ref()
             .map(|contract| HistoryRecorder::new(contract, &variables, &actors, &listener));
+        let tracer = scenario.steps.last().and_then(|judge| {
+            let tracing = options.tracing.unwrap_or(Tracing::for_rule(judge.state_rule()?));
+            Some(Tracer::new(&variables, &actors, &listener, judge, tracing))
+        });
         let run = ScenarioRun {
             engine,
             scenario,
@@ -90,6 +107,8 @@ pub fn run_scenario<'a>(
             actors: &actors,
             listener: &listener,
             roles,
+            tracer,
+            telling_read: Cell::default(),
             started: RefCell::default(),
         };
         let failure = run.play().await.err();
@@ -103,7 +122,14 @@ pub fn run_scenario<'a>(
             engine.supervisor().resume().await.ok();
         }
         let history = run.roles.map(|roles| roles.history.into_inner()).unwrap_or_default();
-        RunOutcome { failure, history, variables: variables.shared() }
+        let trace = run.tracer.map(|tracer| tracer.trace.into_inner()).unwrap_or_default();
+        RunOutcome {
+            failure,
+            history,
+            trace,
+            telling_read: run.telling_read.get(),
+            variables: variables.shared(),
+        }
     })
 }
 
@@ -116,6 +142,9 @@ struct ScenarioRun<'a> {
     listener: &'a Listener,
     /// If the scenario has a contract.
     roles: Option<HistoryRecorder<'a>>,
+    /// If the scenario ends in a `state.` rule.
+    tracer: Option<Tracer<'a>>,
+    telling_read: Cell<Option<usize>>,
     /// What steps with `start` have sent, by that name.
     started: RefCell<HashMap<String, SentMessage>>,
 }
@@ -125,9 +154,17 @@ impl ScenarioRun<'_> {
         self.set_up()
             .await
             .map_err(|not_passed| StepFailure { not_passed, span: self.scenario.span.clone() })?;
-        for step in &self.scenario.steps {
+        for (at, step) in self.scenario.steps.iter().enumerate() {
             self.listener.begin_step(self.engine.recorder().position());
+            let Some(tracer) = &self.tracer else {
+                self.play_step(step).await?;
+                continue;
+            };
+            if let Err(not_passed) = tracer.read_before(&self.scenario.steps[at..]).await {
+                return self.judge_failed_read(step, not_passed);
+            }
             self.play_step(step).await?;
+            tracer.finish(step);
         }
         if let Some(last) = self.scenario.steps.last() {
             for session in self.actors.open_sessions() {
@@ -138,6 +175,57 @@ impl ScenarioRun<'_> {
                     .map_err(|not_passed| self.failure(last, &[], not_passed))?;
             }
         }
+        Ok(())
+    }
+
+    /// A server that does not come back after a kill breaks the rule about restarts.
+    fn judge_failed_read(&self, step: &Step, not_passed: NotPassed) -> Result<(), StepFailure> {
+        let trace = self.tracer.as_ref().map(|tracer| tracer.trace.borrow());
+        match trace.filter(|trace| {
+            matches!(trace.moments.last(), Some(Moment { happening: Happening::Restart, .. }))
+        }) {
+            Some(trace)
+                if step.state_rule() == Some(RuleId::StateRestartKeeps) && self.options.tracing.is_none() =>
+            {
+                let fault = restarts::unreadable_store(&trace, &not_passed.to_string(), None);
+                self.options
+                    .ledger
+                    .observe(self.engine.key(RuleId::StateRestartKeeps), Err(fault.violation.into()));
+                Ok(())
+            }
+            _ => Err(self.failure(step, &[], not_passed)),
+        }
+    }
+
+    async fn judge_state(&self, step: &Step, rule: RuleId) -> CheckResult {
+        let Some(tracer) = self.tracer.as_ref().filter(|_| self.options.tracing.is_none()) else {
+            return Ok(());
+        };
+        let trace = tracer.trace.borrow().clone();
+        // Further runs may restart the server.
+        self.actors.close().await;
+        let result = match Box::pin(
+            StateJudge { engine: self.engine, scenario: self.scenario, trace: &trace }.judge(step, rule),
+        )
+        .await
+        {
+            Ok(Some(Ok(()))) => Ok(()),
+            Ok(Some(Err(fault))) => {
+                self.telling_read.set(fault.read);
+                Err(fault.violation.into())
+            }
+            // A fix may take away what the rule was about, such as an annotation.
+            Ok(None)
+                if trace.calls().any(|call| call.answer.is_done())
+                    && trace.last_snapshot().iter().any(Answer::is_done) =>
+            {
+                return Ok(());
+            }
+            Ok(None) => return Err(inconclusive(format!("the steps did not put `{rule}` to the test"))),
+            Err(skipped @ NotPassed::Skip(_)) => Err(skipped),
+            Err(other) => return Err(other),
+        };
+        self.options.ledger.observe(self.engine.key(rule), result);
         Ok(())
     }
 
@@ -163,10 +251,20 @@ impl ScenarioRun<'_> {
 
     /// Whether the step succeeded. `expectations` is the step, or a copy that expects less.
     async fn play_single(&self, step: &Step, expectations: &Step) -> Result<bool, StepFailure> {
+        if let Some(tracer) = self
+            .tracer
+            .as_ref()
+            .filter(|tracer| tracer.plays(expectations) && step.start.is_none() && !step.drop)
+        {
+            return tracer.play(step).await.map_err(|not_passed| self.failure(step, &[], not_passed));
+        }
         let start = Instant::now();
         let acted =
             Box::pin(self.act(step)).await.map_err(|not_passed| self.failure(step, &[], not_passed))?;
         let Some(mut observed) = acted else { return Ok(false) };
+        if let (Some(tracer), Action::Call(_)) = (&self.tracer, &step.action) {
+            tracer.note(step, &observed);
+        }
         if observed.elapsed.is_zero() {
             observed.elapsed = start.elapsed();
         }
@@ -325,7 +423,10 @@ impl ScenarioRun<'_> {
                 let next = run_probes_for(self.engine, session().await?, *rule, self.options.ledger).await;
                 self.actors.replace(actor, next);
             }
-            Action::Judge(name) => self.roles()?.judge(*name, self.options.ledger).await?,
+            Action::Judge(name) => match step.state_rule() {
+                Some(rule) => self.judge_state(step, rule).await?,
+                None => self.roles()?.judge(*name, self.options.ledger).await?,
+            },
             Action::Verify(file) => {
                 let verify = self
                     .options
@@ -385,8 +486,13 @@ impl ScenarioRun<'_> {
         }
         if action != ServerAction::Start {
             self.record_notifications();
-            self.actors.abandon_target().await;
-            self.engine.sessions.kill_server().await;
+            if action == ServerAction::Relaunch {
+                self.actors.close().await;
+                self.engine.sessions.shut_down_server().await;
+            } else {
+                self.actors.abandon_target().await;
+                self.engine.sessions.kill_server().await;
+            }
             if let Some(roles) = &self.roles {
                 roles.note_restart();
             }

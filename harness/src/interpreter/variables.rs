@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use mcprove_core::arguments::fresh;
 use mcprove_core::error::Error;
 use mcprove_core::script::{Scenario, Texts};
 use mcprove_core::secrets::credentials::in_variable;
@@ -29,8 +30,10 @@ pub struct Expander<'a> {
 }
 
 impl<'a> Variables<'a> {
-    pub fn new(engine: &'a Engine, scenario: &'a Scenario) -> Self {
-        Self { engine, scenario, nonce: format!("{:08x}", fastrand::u32(..)), values: RefCell::default() }
+    /// `given` are those of an earlier run, whose things this one is to find again.
+    pub fn new(engine: &'a Engine, scenario: &'a Scenario, given: Map<String, Value>) -> Self {
+        let nonce = given.get("run").and_then(Value::as_str).map_or_else(fresh::new_nonce, str::to_owned);
+        Self { engine, scenario, nonce, values: HashMap::from([(None, given)]).into() }
     }
 
     /// The empty name stands for no actor.

@@ -4,4 +4,6 @@
 mod call_each_tool;
 mod call_policy;
 mod drivers;
+mod notes;
 mod server;
+mod state;

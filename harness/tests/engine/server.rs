@@ -58,7 +58,7 @@ pub fn target(transport: Transport, tools: &'static [&'static str]) -> (Target, 
         Transport::Stdio => Target::stdio(["server"]),
         _ => Target::url("http://127.0.0.1:1/mcp").started_by(["server"]),
     };
-    target.connector = Some(MemoryConnector::new(move || {
+    target.connector = Some(MemoryConnector::new(move |_| {
         shared.starts.fetch_add(1, Ordering::Relaxed);
         Arc::new(Server { tools, state: Mutex::default(), counts: shared.clone() })
     }));

@@ -1,6 +1,7 @@
 //! Carries out a plan. The change, its proposal and its audit entry go into one transaction, and
 //! memory follows only once that has committed.
 
+use crate::Defect;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -121,14 +122,22 @@ impl Commit<'_> {
         let id = &before.info.id;
         let revision = before.info.revision + 1;
         let reverse = encode(&reverse)?;
-        let design = Design::new(DesignInfo { revision, ..before.info.clone() }, document);
+        let former_name =
+            self.service.defects.unless(Defect::OldNameReturns, None, before.former_name.clone());
+        let name = former_name.unwrap_or_else(|| before.info.name.clone());
+        let design = Design::new(DesignInfo { name, revision, ..before.info.clone() }, document);
         self.advance(design, Some(&delta), |db| keep_step(db, id, revision, &reverse))
     }
 
     fn rename(&mut self, name: String) -> Result<()> {
         let before = self.design()?;
         let info = DesignInfo { name, revision: before.info.revision + 1, ..before.info.clone() };
-        self.advance(Design::new(info, before.document.clone()), None, |_| Ok(()))?;
+        let design = Design {
+            former_name: Some(before.info.name.clone()),
+            ..Design::new(info.clone(), before.document.clone())
+        };
+        let hits_all = self.service.defects.has(Defect::RenameHitsAll);
+        self.advance(design, None, |db| if hits_all { designs::rename_all(db, &info) } else { Ok(()) })?;
         self.announce_list();
         Ok(())
     }
@@ -138,9 +147,15 @@ impl Commit<'_> {
         let actor = self.proposal.actor.clone();
         let info = DesignInfo { id: id.clone(), workspace: actor.workspace.clone(), name, revision: 1 };
         let document = Document::replay([delta.clone()], service.defects)?;
-        self.advance(Design::new(info, document), Some(&delta), |db| {
+        let settle = |db: Db<'_>| {
             if is_fork { service.charge(db, &actor, BudgetKind::Fork) } else { actors::pin(db, &actor, &id) }
-        })?;
+        };
+        if is_fork && service.defects.has(Defect::RefusedForkStays) {
+            self.advance(Design::new(info, document), Some(&delta), |_| Ok(()))?;
+            service.store.write(settle)?;
+        } else {
+            self.advance(Design::new(info, document), Some(&delta), settle)?;
+        }
         self.announce_list();
         Ok(())
     }

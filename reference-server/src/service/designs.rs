@@ -21,11 +21,13 @@ pub(crate) struct Design {
     pub document: Document,
     /// Its summary, once someone has asked for it. Agents poll that.
     pub summary: OnceLock<Outcome>,
+    /// The name that the latest change has replaced, if that was a rename.
+    pub former_name: Option<String>,
 }
 
 impl Design {
     pub fn new(info: DesignInfo, document: Document) -> Self {
-        Self { info, document, summary: OnceLock::new() }
+        Self { info, document, summary: OnceLock::new(), former_name: None }
     }
 }
 
@@ -93,7 +95,16 @@ impl DesignService {
     }
 
     pub fn list_designs(&self, actor: &Actor) -> Result<Vec<DesignInfo>> {
-        self.store.read(|db| designs::of_workspace(db, &actor.workspace))
+        let designs = self.store.read(|db| designs::of_workspace(db, &actor.workspace))?;
+        if !self.defects.has(Defect::StaleDesignList) {
+            return Ok(designs);
+        }
+        let mut lists = self.first_lists.lock();
+        let cached = lists.entry(actor.workspace.clone()).or_default();
+        if cached.len() != designs.len() {
+            *cached = designs;
+        }
+        Ok(cached.clone())
     }
 
     pub fn all_designs(&self) -> Result<Vec<DesignInfo>> {

@@ -13,6 +13,7 @@ mod notes;
 mod reviews;
 mod submit;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
@@ -33,6 +34,7 @@ use crate::model::{Actor, Component};
 use crate::outcome::Result;
 use crate::store::Store;
 use crate::store::audit_log::AuditLog;
+use crate::store::designs::DesignInfo;
 
 /// How many designs an actor may fork, and how many actors it may start, until the operator says otherwise.
 const BUDGET: u32 = 4;
@@ -68,6 +70,8 @@ pub(crate) struct DesignService {
     writes: AtomicBool,
     budget: AtomicU32,
     focus: Mutex<Option<String>>,
+    /// For each workspace, the list of designs that [`crate::Defect::StaleDesignList`] goes on giving out.
+    first_lists: Mutex<HashMap<String, Vec<DesignInfo>>>,
 }
 
 impl DesignService {
@@ -94,6 +98,7 @@ impl DesignService {
             writes: AtomicBool::new(false),
             budget: AtomicU32::new(BUDGET),
             focus: Mutex::default(),
+            first_lists: Mutex::default(),
         };
         service.load_tokens()?;
         Ok(service)

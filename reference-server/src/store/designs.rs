@@ -69,6 +69,12 @@ pub(crate) fn advance(db: Db<'_>, info: &DesignInfo, change: &Change, delta: Opt
     Ok(())
 }
 
+/// Gives the name of one design to all in its workspace. Only a defect does that.
+pub(crate) fn rename_all(db: Db<'_>, info: &DesignInfo) -> Result<()> {
+    db.run("UPDATE designs SET name = ?2 WHERE workspace = ?1", [&info.workspace, &info.name])?;
+    Ok(())
+}
+
 pub(crate) fn remove(db: Db<'_>, id: &str) -> Result<()> {
     db.run("DELETE FROM designs WHERE id = ?1", [id])?;
     Ok(())

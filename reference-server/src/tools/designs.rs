@@ -1,5 +1,6 @@
 //! Making, choosing, copying and deleting designs, and their history.
 
+use crate::Defect;
 use mcprove_pcb::board::Edit;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -142,7 +143,9 @@ fn rename(call: &Call<'_>, input: WithName) -> Result<Plan> {
 fn fork(call: &Call<'_>, input: WithName) -> Result<Plan> {
     let design = call.design()?;
     let name = input.checked(call)?;
-    call.service.ensure_budget(call.actor, BudgetKind::Fork)?;
+    call.service
+        .defects
+        .guard(Defect::RefusedForkStays, call.service.ensure_budget(call.actor, BudgetKind::Fork))?;
     let summary =
         format!("Fork revision {} of {} as {}", design.info.revision, design.info.id, quoted(&name));
     creation(call, summary, name, design.document.as_delta(), true)

@@ -32,7 +32,7 @@ pub enum Command {
     Call(tools::CallArgs),
     /// Run scenario scripts, saved findings among them
     Run(run::Args),
-    /// Try a contract's promises under concurrency and faults
+    /// Find races and state faults, with no contract or by a contract's promises
     Verify(verify::Args),
     /// Send generated calls and frames, and shrink what breaks
     Fuzz(fuzz::Args),

@@ -9,7 +9,7 @@ use std::time::Duration;
 use mcprove_core::script::Contract;
 use mcprove_core::{files, promises, shard};
 use mcprove_harness::drivers::verify;
-use mcprove_harness::drivers::verify::{Search, draft};
+use mcprove_harness::drivers::verify::{Search, StateSearch, draft, verify_state};
 
 use crate::options::{Judging, seconds};
 use crate::runtime;
@@ -17,19 +17,21 @@ use crate::shipped::Shipped;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Which tools play which role, and what the server promises
-    #[arg(required_unless_present = "draft")]
+    /// Which tools play which role, and what the server promises [default: find that out, and try the state rules]
     pub contract: Option<PathBuf>,
-    /// Guess a first contract from the tool list, and print it or write it to CONTRACT
+    /// Compare with the previous release instead: its command line, or its URL
+    #[arg(long, value_name = "'OLD'", conflicts_with_all = ["contract", "draft"])]
+    against: Option<String>,
+    /// Print a first contract, or write it to CONTRACT; with --allow-writes, of calls that have worked
     #[arg(long)]
     draft: bool,
     /// Repeat the workloads of an earlier run [default: a new one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// Workloads for each rule that can race, in each revision [default: 3]
-    #[arg(long, value_name = "N")]
+    /// A contract's workloads for each rule that can race, in each revision [default: 3]
+    #[arg(long, value_name = "N", requires = "contract")]
     rounds: Option<NonZeroU64>,
-    /// Go on with further workloads for this long
+    /// Go on with further workloads for this long [default: with no contract, two rounds in at most 60]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     time: Option<Duration>,
     #[command(flatten)]
@@ -37,11 +39,19 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let Some(path) = args.contract.as_ref().filter(|_| !args.draft) else { return write_draft(args) };
+    let seed = args.seed.unwrap_or_else(shard::new_seed);
+    if args.draft {
+        return write_draft(args);
+    }
+    let Some(path) = &args.contract else {
+        let targets = args.judging.target.targets()?.len() as u32;
+        let search =
+            StateSearch { seed, time: args.time.map(|time| time / targets), against: args.against.clone() };
+        return args.judging.judge(async |target, settings| verify_state(&search, target, settings).await);
+    };
     let mut shipped = Shipped::default();
     let path = if args.judging.target.reference { shipped.resolve(path)? } else { path.clone() };
     let contract = Arc::new(Contract::read(&path)?);
-    let seed = args.seed.unwrap_or_else(shard::new_seed);
     let search =
         Search { seed, rounds: args.rounds.map_or(promises::ROUNDS, NonZeroU64::get), time: args.time };
     args.judging.judge(async |target, settings| verify::verify(&contract, search, target, settings).await)
@@ -52,7 +62,7 @@ fn write_draft(Args { contract, judging, .. }: &Args) -> anyhow::Result<ExitCode
         anyhow::bail!("{} exists already", path.display());
     }
     let (target, settings) = (judging.target.one()?, judging.settings()?);
-    runtime::run_then(draft::draft(&target, &settings), |text| {
+    runtime::run_then(draft(&target, &settings), |text| {
         match contract {
             Some(path) => files::write(path, &text)?,
             None => runtime::print(&text),

@@ -78,8 +78,8 @@ async fn a_recording_replays_and_becomes_a_scenario_on_both_transports() {
         .run(&format!("{run} -- {MCPROVE} proxy --record stdio.jsonl"), &stdio.target())
         .await
         .expect(0, "passed");
-    // The first two starts of the proxy only saw the revisions being detected.
-    folder.run(&format!("{run} -- {MCPROVE} replay stdio.3.jsonl"), &[]).await.expect(0, "passed");
+    // The first start of the proxy only saw the revisions being detected.
+    folder.run(&format!("{run} -- {MCPROVE} replay stdio.2.jsonl"), &[]).await.expect(0, "passed");
 
     let (proxy, url) = folder.listener(&format!("proxy --record http.jsonl --url {}", http.url())).await;
     folder.run(&format!("{run} --url {url}"), &[]).await.expect(0, "passed");
@@ -87,7 +87,7 @@ async fn a_recording_replays_and_becomes_a_scenario_on_both_transports() {
     let (_replay, url) = folder.listener("replay http.jsonl").await;
     folder.run(&format!("{run} --url {url}"), &[]).await.expect(0, "passed");
 
-    folder.run("replay stdio.3.jsonl --scenario made.yaml", &[]).await.expect(0, "");
+    folder.run("replay stdio.2.jsonl --scenario made.yaml", &[]).await.expect(0, "");
     assert!(folder.read("made.yaml").contains("text: \"${id2_1}\""), "{}", folder.read("made.yaml"));
     folder.run("run made.yaml", &stdio.target()).await.expect(0, "passed");
 }

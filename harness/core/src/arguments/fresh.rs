@@ -45,3 +45,24 @@ pub fn map_texts(value: &Value, change: &dyn Fn(&str) -> String) -> Value {
         other => other.clone(),
     }
 }
+
+/// Each value that is neither a list nor an object, with its JSON Pointer.
+pub fn leaves_of(value: &Value) -> Vec<(String, &Value)> {
+    let children: Vec<(String, &Value)> = match value {
+        Value::Array(all) => all.iter().enumerate().map(|(at, item)| (format!("/{at}"), item)).collect(),
+        Value::Object(all) => {
+            all.iter().map(|(key, member)| (super::slot::child_pointer("", key), member)).collect()
+        }
+        leaf => return vec![(String::new(), leaf)],
+    };
+    let mut leaves = Vec::new();
+    for (start, child) in children {
+        leaves.extend(leaves_of(child).into_iter().map(|(rest, leaf)| (format!("{start}{rest}"), leaf)));
+    }
+    leaves
+}
+
+/// Those that are strings.
+pub fn texts_in(value: &Value) -> Vec<(String, &str)> {
+    leaves_of(value).into_iter().filter_map(|(pointer, leaf)| Some((pointer, leaf.as_str()?))).collect()
+}

@@ -19,7 +19,7 @@ use crate::template;
 use crate::wire::List;
 
 /// An id that is taken to name nothing.
-const UNUSED_ID: i64 = 987_654_321;
+pub const UNUSED_ID: i64 = 987_654_321;
 
 /// The folders and files that a server has been given.
 #[derive(Clone, Debug, Default)]

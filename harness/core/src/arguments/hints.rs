@@ -29,7 +29,7 @@ pub fn named_values(text: &str) -> Vec<String> {
         LazyLock::new(|| constant(r#"(?:^|[^\w])(?:'([^'\n]{1,80})'|"([^"\n]{1,80})"|`([^`\n]{1,80})`)"#));
     static LISTED: LazyLock<Regex> = LazyLock::new(|| {
         constant(
-            r"(?i)(?:one of|e\.g\.|such as|for example|example:|either|(?:valid|allowed|available|supported|possible|known|choose)[a-z ]{0,16}?(?::| are| from)|options:|must be|expected)[:,]? *[\[({]?([^\n;)\]}]{1,200})",
+            r"(?i)(?:one of|e\.g\.|such as|for example|example:|either|(?:valid|allowed|available|supported|possible|known|choose)[a-z ]{0,16}?(?::| are| from)|options:|(?:must be|expected)(?: one of| either)?)[:,]? *[\[({]?([^\n;)\]}]{1,200})",
         )
     });
     static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| constant(r",? (?:or|and) |[,|]"));

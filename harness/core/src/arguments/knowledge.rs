@@ -14,6 +14,7 @@ use crate::template;
 use crate::wire::List;
 
 const MAX_FACTS: usize = 5_000;
+const MAX_EARLIER_WRITES: usize = 12;
 
 pub struct Knowledge {
     pub guard: Guard,
@@ -226,16 +227,33 @@ impl Knowledge {
 
     /// How to make the tool's first successful call again, on a server that has never seen it.
     pub fn recipe_for(&self, tool: &str) -> Option<Recipe> {
-        let call = self.calls.iter().find(|call| call.tool == tool)?;
-        let mut needed = call.needs.clone();
-        for earlier in self.calls[..call.number].iter().rev() {
+        self.calls.iter().find(|call| call.tool == tool).map(|call| self.recipe_of(call))
+    }
+
+    /// The same for the latest call that succeeded.
+    pub fn latest_recipe(&self) -> Option<Recipe> {
+        self.calls.last().map(|call| self.recipe_of(call))
+    }
+
+    fn recipe_of(&self, call: &LearnedCall) -> Recipe {
+        let writes = self.calls[..call.number]
+            .iter()
+            .filter(|earlier| matches!(earlier.verb, Verb::Create | Verb::Change));
+        let all_before =
+            call.needs.iter().copied().chain(writes.map(|earlier| earlier.number).take(MAX_EARLIER_WRITES));
+        Recipe {
+            setup: self.with_their_needs(call.needs.clone()),
+            all_before: self.with_their_needs(all_before.collect()),
+            call: call.clone(),
+        }
+    }
+
+    fn with_their_needs(&self, mut needed: BTreeSet<usize>) -> Vec<LearnedCall> {
+        for earlier in self.calls.iter().rev() {
             if needed.contains(&earlier.number) {
                 needed.extend(&earlier.needs);
             }
         }
-        Some(Recipe {
-            setup: needed.into_iter().filter_map(|at| self.calls.get(at)).cloned().collect(),
-            call: call.clone(),
-        })
+        needed.into_iter().filter_map(|at| self.calls.get(at)).cloned().collect()
     }
 }

@@ -16,7 +16,7 @@ mod suggestions;
 mod tests;
 
 pub use given::{GivenArgument, GivenArguments, typed_value};
-pub use guard::{Guard, Surroundings};
+pub use guard::{Guard, Surroundings, UNUSED_ID};
 pub use knowledge::Knowledge;
 pub use recipe::{LearnedCall, Recipe};
-pub use search::{Attempt, Search};
+pub use search::{Attempt, Search, telling_options};

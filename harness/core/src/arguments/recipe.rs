@@ -1,6 +1,6 @@
 //! A call that succeeded, with the earlier calls that it needs, in a form that can be played again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -17,7 +17,14 @@ pub struct Link {
     pub save: Save,
 }
 
+/// How far apart the labels and numbers of a call and its twins are.
+const TWIN_DISTANCE: u32 = 10_000;
+
 impl Link {
+    /// The same value, for another argument.
+    pub fn at(&self, pointer: String) -> Self {
+        Self { pointer, ..self.clone() }
+    }
     pub fn variable(&self) -> String {
         let place = serde_json::to_string(&self.save).unwrap_or_default();
         format!("v{}_{:03x}", self.source, crate::shard::stable_hash(&place) % 0x1000)
@@ -42,6 +49,8 @@ pub struct LearnedCall {
 pub struct Recipe {
     pub setup: Vec<LearnedCall>,
     pub call: LearnedCall,
+    /// A longer set-up, for a call that also depends on something that its arguments do not name.
+    pub all_before: Vec<LearnedCall>,
 }
 
 impl LearnedCall {
@@ -64,10 +73,46 @@ impl LearnedCall {
         step
     }
 
-    /// The same call on other things: each of these labels, and each of these calls, is moved by `offset`.
-    pub fn shifted(&self, labels: &[u32], calls: &[usize], offset: u32) -> Self {
-        let label = |label: u32| if labels.contains(&label) { label + offset } else { label };
-        let number = |number: usize| if calls.contains(&number) { number + offset as usize } else { number };
+    /// Every label that it sends, or looks for in an earlier reply.
+    pub fn labels(&self) -> Vec<u32> {
+        let saves: Vec<&Save> = self.links.iter().map(|link| &link.save).collect();
+        fresh::labels_in(&serde_json::json!([self.with, saves]).to_string(), "${run}")
+    }
+
+    /// The twin of that number: another call, with new names in place of `labels`.
+    pub fn renewed(&self, labels: &[u32], twin: u32) -> Self {
+        self.shifted(labels, &[self.number], twin)
+    }
+
+    fn shifted(&self, labels: &[u32], calls: &[usize], twin: u32) -> Self {
+        let offset = twin * TWIN_DISTANCE;
+        self.mapped(&|label| if labels.contains(&label) { label + offset } else { label }, &|number| {
+            if calls.contains(&number) { number + offset as usize } else { number }
+        })
+    }
+
+    /// The call with a fixed value in one place.
+    pub fn with_value(&self, pointer: &str, value: Value) -> Self {
+        let mut changed = self.clone();
+        changed.links.retain(|link| link.pointer != pointer);
+        if let Some(place) = changed.with.pointer_mut(pointer) {
+            *place = value;
+        }
+        changed
+    }
+
+    /// The call with the values that `other` has for the same arguments.
+    pub fn with_arguments_of(mut self, other: &Self) -> Self {
+        for (name, value) in self.with.as_object_mut().into_iter().flatten() {
+            *value = other.with[name].clone();
+        }
+        self.links =
+            other.links.iter().filter(|link| self.with.pointer(&link.pointer).is_some()).cloned().collect();
+        self
+    }
+
+    /// The same call with other labels, and linked to other calls.
+    pub fn mapped(&self, label: &dyn Fn(u32) -> u32, number: &dyn Fn(usize) -> usize) -> Self {
         let rename = |text: &str| fresh::renamed(text, |nonce, old| fresh::name(nonce, label(old)));
         let link = |link: &Link| Link {
             pointer: link.pointer.clone(),
@@ -86,6 +131,64 @@ impl LearnedCall {
 }
 
 impl Recipe {
+    /// The call that makes what the last one works on.
+    pub fn thing(&self) -> Option<&LearnedCall> {
+        self.setup.iter().rfind(|call| call.verb != Verb::Read)
+    }
+
+    /// The same call on a second such thing, with the set-up that is needed beside this recipe's.
+    pub fn on_twin_thing(&self, twin: u32) -> Option<Self> {
+        let thing = self.thing().filter(|thing| !thing.own_labels.is_empty())?;
+        let rest: Vec<&LearnedCall> = self.calls().skip_while(|call| call.number != thing.number).collect();
+        let labels: Vec<u32> = rest.iter().flat_map(|call| call.own_labels.iter().copied()).collect();
+        let numbers: Vec<usize> = rest.iter().map(|call| call.number).collect();
+        let mut setup: Vec<LearnedCall> =
+            rest.iter().map(|call| call.shifted(&labels, &numbers, twin)).collect();
+        Some(Self { call: setup.pop()?, setup, all_before: Vec::new() })
+    }
+
+    /// The recipe on the things that `made` has made, and for its own thing on `thing`. What is left of it is a twin.
+    pub fn fitted_to(&self, made: &[LearnedCall], thing: Option<&LearnedCall>, twin: u32) -> Self {
+        let offset = twin * TWIN_DISTANCE;
+        let mut labels: BTreeMap<u32, u32> = BTreeMap::new();
+        let mut numbers: BTreeMap<usize, usize> = BTreeMap::new();
+        let mut taken = Vec::new();
+        let mut left = Vec::new();
+        for own in self.setup.iter().rev().chain([&self.call]) {
+            let is_like = |other: &&LearnedCall| other.tool == own.tool && !taken.contains(&other.number);
+            // A part belongs to one whole, so the whole is the one that the part needs.
+            let is_needed = |other: &&LearnedCall| {
+                made.iter().any(|part| taken.contains(&part.number) && part.needs.contains(&other.number))
+            };
+            let likeliest = thing
+                .filter(is_like)
+                .or(made.iter().filter(is_like).find(is_needed))
+                .or(made.iter().find(is_like));
+            let is_set_up_write = own.verb != Verb::Read && own.number != self.call.number;
+            match likeliest
+                .filter(|_| is_set_up_write)
+                .and_then(|other| Some((other, same_places(own, other)?)))
+            {
+                Some((other, pairs)) => {
+                    labels.extend(pairs);
+                    numbers.insert(own.number, other.number);
+                    taken.push(other.number);
+                }
+                None => {
+                    labels.extend(own.own_labels.iter().map(|label| (*label, label + offset)));
+                    numbers.insert(own.number, own.number + offset as usize);
+                    left.push(own.number);
+                }
+            }
+        }
+        let fit = |call: &LearnedCall| {
+            call.mapped(&|label| labels.get(&label).copied().unwrap_or(label), &|number| {
+                numbers.get(&number).copied().unwrap_or(number)
+            })
+        };
+        let setup = self.setup.iter().filter(|call| left.contains(&call.number)).map(fit).collect();
+        Self { setup, call: fit(&self.call), all_before: Vec::new() }
+    }
     pub fn calls(&self) -> impl Iterator<Item = &LearnedCall> + Clone {
         self.setup.iter().chain([&self.call])
     }
@@ -93,4 +196,15 @@ impl Recipe {
     pub fn setup_steps(&self) -> Vec<Step> {
         self.setup.iter().map(|call| call.step(self.calls())).collect()
     }
+}
+
+/// For each of the labels that `own` brings in, the one that `other` has in the same place. `None` if they have no place in common.
+fn same_places(own: &LearnedCall, other: &LearnedCall) -> Option<Vec<(u32, u32)>> {
+    let mut pairs = Vec::new();
+    for (pointer, text) in fresh::texts_in(&own.with) {
+        let theirs = other.with.pointer(&pointer).and_then(Value::as_str).unwrap_or_default();
+        let both = fresh::labels_in(text, "${run}").into_iter().zip(fresh::labels_in(theirs, "${run}"));
+        pairs.extend(both.filter(|(label, _)| own.own_labels.contains(label)));
+    }
+    (!pairs.is_empty() || own.own_labels.is_empty()).then_some(pairs)
 }

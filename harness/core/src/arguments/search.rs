@@ -8,6 +8,8 @@ use super::candidates::{Candidate, Situation};
 use super::knowledge::Knowledge;
 use super::slot::{Slot, child_pointer, first_branch};
 use super::{fresh, hints};
+use crate::arguments::Guard;
+use crate::arguments::names::{Verb, verb_of};
 use crate::schema::{self, types_of};
 use crate::template;
 use crate::wire::List;
@@ -97,6 +99,20 @@ impl<'a> Search<'a> {
             fruitless: 0,
             telling_refusal: None,
         }
+    }
+
+    /// Gives these optional arguments from the start, each with another value than its default.
+    pub fn including<'n>(mut self, names: impl IntoIterator<Item = &'n String>) -> Self {
+        let root = &self.tool["inputSchema"];
+        for name in names {
+            let pointer = child_pointer("", name);
+            if self.included.insert(pointer.clone()) {
+                let default = first_branch(root, root)["properties"][name].get("default").cloned();
+                self.rejected.entry(pointer).or_default().insert(default.unwrap_or(false.into()).to_string());
+            }
+        }
+        self.seeds.clear();
+        self
     }
 
     /// `None` if the tool could only be given a guessed id or path of the user's.
@@ -357,4 +373,23 @@ fn blamed_slots<'a>(attempt: &'a Attempt, words: &str) -> Vec<&'a (Slot, Candida
     // A refusal about a part often names the whole that it looked in, which comes first among the arguments.
     repeated.reverse();
     if repeated.is_empty() { attempt.choices.iter().filter(is_named).collect() } else { repeated }
+}
+
+/// The optional arguments that are worth a call of their own, since they may change what the tool does or looks at.
+pub fn telling_options(tool: &Value, guard: &Guard) -> Vec<String> {
+    let root = &tool["inputSchema"];
+    let schema = first_branch(root, root);
+    let mut names = Vec::new();
+    for (name, property) in members(&schema["properties"]) {
+        let slot = Slot::new(List::Tools.name_of(tool), "", name, "", &first_branch(root, property));
+        let is_telling = match verb_of(tool) {
+            Verb::Read => slot.meaning.identifies(),
+            // A flag such as `all` or `force` could reach the user's data.
+            _ => !slot.is_closed() || !guard.protects_data_from(tool) || slot.words.concat() == "dryrun",
+        };
+        if is_telling && items(&schema["required"]).iter().all(|required| required != name) {
+            names.push(name.clone());
+        }
+    }
+    names
 }

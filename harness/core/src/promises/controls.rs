@@ -144,3 +144,27 @@ pub static BUDGET_IS_FRESH: Control = Control {
     },
     holds: all_done,
 };
+
+pub static UPDATE_WORKS: Control = Control {
+    failure_hint: "`update`, or the `handle` or `version` of `write`, looks wrong: an actor does not see its own update",
+    workload: |plan| {
+        let (actor, _) = plan.pair();
+        let written = plan.write(actor);
+        plan.update(actor, written);
+        plan.observe(actor);
+    },
+    holds: |history| all_done(history) && last_count(history, 2) > 0,
+};
+
+pub static DELETE_WORKS: Control = Control {
+    failure_hint: "`delete`, or the `handle` of `write`, looks wrong: an actor's own write is still there after it",
+    workload: |plan| {
+        let (actor, _) = plan.pair();
+        let written = plan.write(actor);
+        plan.handling(actor, RoleName::Delete, written);
+        plan.observe(actor);
+    },
+    holds: |history| {
+        all_done(history) && history.done(RoleName::Delete).next().is_some() && last_count(history, 1) == 0
+    },
+};

@@ -92,8 +92,8 @@ impl Op {
 
     /// Whether it may have taken earlier writes away, or brought them back.
     pub fn may_remove(&self) -> bool {
-        use RoleName::{Allow, Approve, Propose, Redo, Undo};
-        matches!(self.role, Propose | Approve | Allow | Undo | Redo) && !self.is_refused()
+        use RoleName::{Allow, Approve, Delete, Propose, Redo, Undo, Update};
+        matches!(self.role, Propose | Approve | Allow | Undo | Redo | Update | Delete) && !self.is_refused()
     }
 }
 

@@ -81,6 +81,17 @@ impl<'a> Plan<'a> {
         self.step(Action::Play(Play { of: Some(of), ..play_of(actor, role) }));
     }
 
+    /// Puts a new marker into what came with the marker `of`, at the version that came with it.
+    pub fn update(&mut self, actor: &str, of: Label) -> Label {
+        let marker = self.label();
+        self.step(Action::Play(Play {
+            marker: Some(marker),
+            of: Some(of),
+            ..play_of(actor, RoleName::Update)
+        }));
+        marker
+    }
+
     pub fn write(&mut self, actor: &str) -> Label {
         self.fresh(actor, RoleName::Write)
     }

@@ -141,6 +141,8 @@ pub enum ServerAction {
     Start,
     /// Restarts it on a fresh `${scratch}`.
     Reset,
+    /// Lets it shut down in good order, and starts it again.
+    Relaunch,
 }
 
 /// Asks for list changes, and for updates of these resources, in the way of either era.
@@ -236,10 +238,12 @@ pub enum RoleName {
     DryRun,
     BadWrite,
     BadDryRun,
+    Update,
+    Delete,
 }
 
 impl RoleName {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 16] = [
         Self::Write,
         Self::Observe,
         Self::Fetch,
@@ -254,6 +258,8 @@ impl RoleName {
         Self::DryRun,
         Self::BadWrite,
         Self::BadDryRun,
+        Self::Update,
+        Self::Delete,
     ];
 }
 

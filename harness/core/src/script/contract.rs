@@ -11,6 +11,7 @@ use super::actions::{HttpRequest, RoleName, Texts};
 use super::expect;
 use super::reading::{is_default, members_present, one_or_more, present};
 use crate::error::Error;
+use crate::script::Save;
 use crate::yaml::Span;
 use crate::{template, typo, yaml};
 
@@ -103,6 +104,12 @@ pub struct Roles {
     /// Returns what `${handle}` names.
     #[serde(skip_serializing_if = "is_default")]
     pub fetch: Option<Role>,
+    /// Puts `${marker}` into what `${handle}` names, which is at `${version}`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub update: Option<Role>,
+    /// Deletes what `${handle}` names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub delete: Option<Role>,
     /// Asks for a change that waits for approval.
     #[serde(skip_serializing_if = "is_default")]
     pub propose: Option<Role>,
@@ -160,9 +167,12 @@ pub struct Role {
     /// The one actor who plays this role, and no other.
     #[serde(rename = "as", skip_serializing_if = "is_default")]
     pub actor: Option<String>,
-    /// The JSONPath of the value that `fetch`, `approve` and `reject` get as `${handle}`.
+    /// Where the value is that later roles get as `${handle}`.
     #[serde(skip_serializing_if = "is_default")]
-    pub handle: Option<String>,
+    pub handle: Option<Save>,
+    /// Where the value is that `update` and `delete` get as `${version}`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub version: Option<Save>,
     /// The JSONPath of the part in which markers are counted.
     #[serde(skip_serializing_if = "is_default")]
     pub items: Option<String>,
@@ -172,9 +182,9 @@ pub struct Role {
     /// Assertions that mark its reply as a refusal, beside errors.
     #[serde(skip_serializing_if = "is_default")]
     pub refused_when: Map<String, Value>,
-    /// For `setup`: for each variable, the JSONPath of its value.
+    /// For `setup`: for each variable, where its value is.
     #[serde(skip_serializing_if = "is_default")]
-    pub save: Texts,
+    pub save: BTreeMap<String, Save>,
     /// For `setup`: runs once for all actors instead of once for each.
     #[serde(skip_serializing_if = "is_default")]
     pub shared: bool,
@@ -197,6 +207,12 @@ pub struct Promises {
     pub budget: Option<BudgetPromise>,
     #[serde(deserialize_with = "present", skip_serializing_if = "is_default")]
     pub dry_run: Option<NoOptions>,
+    #[serde(deserialize_with = "present", skip_serializing_if = "is_default")]
+    pub versions: Option<NoOptions>,
+    #[serde(deserialize_with = "present", skip_serializing_if = "is_default")]
+    pub uniqueness: Option<NoOptions>,
+    #[serde(deserialize_with = "present", skip_serializing_if = "is_default")]
+    pub ownership: Option<NoOptions>,
 }
 
 /// A promise with no options.
@@ -245,7 +261,7 @@ pub struct BudgetPromise {
 }
 
 const MAX_BUDGET: u32 = 1_000;
-const ROLE_VARIABLES: [&str; 4] = ["marker", "key", "handle", "cursor"];
+const ROLE_VARIABLES: [&str; 5] = ["marker", "key", "handle", "version", "cursor"];
 
 /// The variables that every scenario has.
 pub const BUILT_IN: [&str; 6] = ["run", "actor", "revision", "transport", "scratch", "mcprove"];
@@ -290,6 +306,8 @@ impl Contract {
             RoleName::Write => Some(&roles.write),
             RoleName::Observe => Some(&roles.observe),
             RoleName::Fetch => roles.fetch.as_ref(),
+            RoleName::Update => roles.update.as_ref(),
+            RoleName::Delete => roles.delete.as_ref(),
             RoleName::Propose => roles.propose.as_ref(),
             RoleName::Approve => roles.approve.as_ref(),
             RoleName::Reject => roles.reject.as_ref(),
@@ -323,7 +341,7 @@ impl Contract {
         for (key, role) in self.all_roles() {
             self.check_role(role).map_err(|why| span.inner(key).error(&why))?;
         }
-        let unmarked = [RoleName::Write, RoleName::DryRun].into_iter();
+        let unmarked = [RoleName::Write, RoleName::Update, RoleName::DryRun].into_iter();
         match unmarked.into_iter().find(|role| self.role(*role).is_some() && !self.sends(*role, "marker")) {
             Some(role) => Err(span.inner(role).error(&format!("`{role}` must send ${{marker}}"))),
             None => Ok(()),
@@ -342,7 +360,8 @@ impl Contract {
             let suggestion = typo::suggestion(actor, self.actors.keys().map(String::as_str));
             return Err(Error::Usage(format!("there is no actor `{actor}`{suggestion}")));
         }
-        let mut paths = role.handle.iter().chain(&role.items).chain(&role.next).chain(role.save.values());
+        role.handle.iter().chain(&role.version).chain(role.save.values()).try_for_each(Save::validate)?;
+        let mut paths = role.items.iter().chain(&role.next);
         paths.try_for_each(|path| expect::validate(path, &Value::Null))?;
         let mut assertions = role.refused_when.iter().chain(&self.refused_when);
         assertions.try_for_each(|(path, wanted)| expect::validate(path, wanted))
@@ -357,6 +376,21 @@ impl Contract {
             matches!(role, RoleName::Write | RoleName::Propose) && self.role(*role).is_some()
         };
         let needs = [
+            (
+                promises.versions.is_some()
+                    && !(self.sends(RoleName::Update, "version")
+                        && roles.write.version.is_some()
+                        && roles.write.handle.is_some()),
+                (
+                    "versions",
+                    "needs a `write` with a `handle` and a `version`, and an `update` that sends ${version}",
+                ),
+            ),
+            (
+                promises.ownership.is_some()
+                    && (roles.write.handle.is_none() || roles.update.is_none() && roles.delete.is_none()),
+                ("ownership", "needs a `write` with a `handle`, and the role `update` or `delete`"),
+            ),
             (
                 promises.idempotency.is_some() && !self.sends(RoleName::Write, "key"),
                 ("idempotency", "needs a `write` that sends ${key}"),

@@ -117,9 +117,9 @@ impl Scenario {
         scenario
     }
 
-    /// Every step, those inside `parallel` included.
+    /// Every step, those inside `parallel` and `reads` included.
     pub fn all_steps(&self) -> impl Iterator<Item = &Step> {
-        self.steps.iter().flat_map(|step| [step].into_iter().chain(step.parallel_steps()))
+        self.steps.iter().flat_map(|step| [step].into_iter().chain(step.parallel_steps()).chain(&step.reads))
     }
 
     pub fn is_meant_for(&self, revision: Revision, transport: Transport) -> bool {
@@ -174,6 +174,9 @@ impl Scenario {
         };
         for step in &mut self.steps {
             number(step);
+            for read in &mut step.reads {
+                number(read);
+            }
             if let Action::Parallel(steps) = &mut step.action {
                 for inner in steps {
                     number(inner);

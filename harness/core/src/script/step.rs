@@ -14,7 +14,7 @@ use super::actions::{
 };
 use super::reading::is_default;
 use super::save::Save;
-use crate::catalogue::RuleId;
+use crate::catalogue::{Family, RuleId};
 use crate::shard::stable_hash;
 use crate::template;
 use crate::wire::message::members;
@@ -46,6 +46,12 @@ pub struct Step {
     /// For `parallel`: how many of its steps must succeed, as a number or matchers.
     #[serde(skip_serializing_if = "is_default")]
     pub ok: Option<Value>,
+    /// For `judge` with a `state.` rule: the calls and requests that show the state.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reads: Vec<Step>,
+    /// For the `state.` rules that compare releases: the command line or URL of the previous one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub against: Option<String>,
     /// A latency budget.
     #[serde(skip_serializing_if = "is_default")]
     pub within_ms: Option<f64>,
@@ -85,7 +91,7 @@ pub enum Action {
     /// Runs the catalogue's check of this id.
     Check(#[schemars(with = "String")] RuleId),
     Play(Play),
-    /// Applies the contract's promise, or one rule of it, to the `play` steps above.
+    /// Applies a `state.` rule to the steps above, or the contract's promise, or one rule of it, to the `play` steps above.
     Judge(#[schemars(with = "String")] PromiseName),
     /// Runs `mcprove verify` with this contract file.
     Verify(String),
@@ -135,6 +141,8 @@ impl From<Action> for Step {
             expect: Map::new(),
             save: BTreeMap::new(),
             ok: None,
+            reads: Vec::new(),
+            against: None,
             within_ms: None,
             snapshot: None,
             number: 0,
@@ -180,6 +188,19 @@ impl Step {
         if let Action::Parallel(steps) = &self.action { steps } else { &[] }
     }
 
+    /// The same action, with no demand on what comes of it.
+    pub fn with_any_outcome(&self) -> Self {
+        Self { outcome: Some(ExpectedOutcome::Any), save: self.save.clone(), ..self.action.clone().into() }
+    }
+
+    /// The `state.` rule that it judges by.
+    pub fn state_rule(&self) -> Option<RuleId> {
+        match self.action {
+            Action::Judge(PromiseName::Rule(rule)) if rule.family() == Family::State => Some(rule),
+            _ => None,
+        }
+    }
+
     /// Whether it looks at more of a reply than whether that is a refusal.
     pub fn reads_content(&self) -> bool {
         let is_about_content =
@@ -191,10 +212,17 @@ impl Step {
     /// Whether its assertions look at how the step failed, so that a failure is no surprise.
     pub fn expects_failure(&self) -> bool {
         let is_call = matches!(self.action, Action::Call(_) | Action::Request(_) | Action::Await(_));
-        let is_about_failure = |path: &String| {
-            path == "$" || ["$.isError", "$.error", "$.http"].iter().any(|start| path.starts_with(start))
+        let is_about_failure = |(path, wanted): (&String, &Value)| {
+            let names_error =
+                path.split(['.', '[', ']', '\'', '"']).any(|key| key == "error" || key == "isError");
+            // A failure does not hold a given value in a given field by chance.
+            let is_in_json = path.starts_with("$.json.") || path.starts_with("$.structuredContent.");
+            names_error
+                || path == "$"
+                || path.starts_with("$.http")
+                || is_in_json && (wanted.is_string() || *wanted == false)
         };
-        !self.expect.is_empty() && (!is_call || self.expect.keys().any(is_about_failure))
+        !self.expect.is_empty() && (!is_call || self.expect.iter().any(is_about_failure))
     }
 
     /// Whether it asserts on the HTTP status, which it must then get as it came.
@@ -296,6 +324,8 @@ enum StepKey {
     Expect,
     Save,
     Ok,
+    Reads,
+    Against,
     As,
     WithinMs,
     Snapshot,
@@ -343,6 +373,8 @@ impl<'de> Visitor<'de> for StepVisitor {
                 StepKey::Expect => step.expect = map.next_value()?,
                 StepKey::Save => step.save = map.next_value()?,
                 StepKey::Ok => step.ok = map.next_value()?,
+                StepKey::Reads => step.reads = map.next_value()?,
+                StepKey::Against => step.against = map.next_value()?,
                 StepKey::As => actor = map.next_value()?,
                 StepKey::WithinMs => step.within_ms = map.next_value()?,
                 StepKey::Snapshot => step.snapshot = map.next_value()?,

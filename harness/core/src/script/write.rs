@@ -14,7 +14,7 @@ fn block(object: &Value, indent: &str, text: &mut String) {
     for (key, value) in members(object) {
         let is_nested = matches!(key.as_str(), "actors" | "contract" | "roles" | "promises")
             && members(value).next().is_some();
-        if matches!(key.as_str(), "steps" | "parallel") && !items(value).is_empty() {
+        if matches!(key.as_str(), "steps" | "parallel" | "reads") && !items(value).is_empty() {
             *text += &format!("{indent}{key}:\n");
             items(value).iter().for_each(|step| list_item(step, indent, text));
         } else if is_nested {

@@ -71,7 +71,18 @@ pub struct ServerEntry {
     /// A folder of saved findings, which need not exist yet.
     pub findings: Option<PathBuf>,
     pub fuzz: Option<Fuzz>,
+    pub verify: Option<StateGate>,
     pub budgets: Vec<LatencyBudget>,
+}
+
+/// `mcprove verify` with no contract, and once more against the previous release if that is named.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StateGate {
+    #[serde(default)]
+    pub seed: u64,
+    pub time: Option<f64>,
+    pub against: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

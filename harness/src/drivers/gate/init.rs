@@ -9,6 +9,7 @@ use mcprove_core::script::Texts;
 use mcprove_core::secrets::credentials;
 use mcprove_core::{files, template};
 use mcprove_net::settings::{Settings, inherited_secrets};
+use mcprove_net::target::Target;
 
 use super::config::{Config, ServerEntry};
 use super::run::{read_parts, run_gate};
@@ -17,6 +18,12 @@ use crate::drivers::snapshot::take_snapshot;
 pub const CONFIG: &str = "mcprove.toml";
 pub const SNAPSHOT: &str = "mcprove.snapshot.json";
 pub const BASELINE: &str = "mcprove.baseline.json";
+
+const VERIFY_OFFER: &str = r#"
+# allow_writes = true
+# Races and state faults, found by calling every tool on ${scratch}. `against` also compares with the previous release.
+# verify = { seed = 1, time = 20, against = "npx -y my-server@latest ${scratch}" }
+"#;
 
 /// Writes the three files into the current folder, or nothing. The report holds what went into the baseline.
 pub async fn init(
@@ -105,6 +112,12 @@ fn config_text(
         .filter(|name| !name.is_empty())
         .unwrap_or("server".into());
     let allow = if server.allow_tools.is_empty() { "# allow_tools = [\"search_*\"]\n" } else { "" };
+    let is_on_scratch = server.targets(Path::new(""))?.iter().any(Target::runs_on_scratch);
+    let verify = match (is_on_scratch, server.allow_writes) {
+        (false, _) => "",
+        (true, false) => VERIFY_OFFER,
+        (true, true) => VERIFY_OFFER.trim_start_matches("\n# allow_writes = true"),
+    };
     Ok(format!(
         r#"# `mcprove gate` runs all that this file names. Paths start from its folder.
 config = 1
@@ -139,6 +152,7 @@ findings = "mcprove/findings"
 
 # The same seed sends the same cases each time.
 fuzz = {{ seed = 1, cases = 1000 }}
+{verify}
 
 # Fails when the tool is surely more than max_ratio times as slow as in the previous release.
 # [[servers.{name}.budgets]]

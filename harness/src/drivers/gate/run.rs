@@ -19,7 +19,7 @@ use crate::drivers::check::check;
 use crate::drivers::fuzz::{Campaign, fuzz};
 use crate::drivers::run::run_scenarios;
 use crate::drivers::snapshot::{check_snapshot, take_snapshot};
-use crate::drivers::verify::{Search, verify};
+use crate::drivers::verify::{Search, StateSearch, verify, verify_state};
 use crate::load;
 use crate::probes::checked_rules;
 
@@ -166,6 +166,13 @@ impl GatePart {
         }
         if !saved.is_empty() {
             report.absorb(run_scenarios(saved, &Default::default(), target, settings).await?);
+        }
+        if let Some(own) = &self.server.verify {
+            for against in [None].into_iter().chain(own.against.clone().map(Some)) {
+                let search =
+                    StateSearch { seed: own.seed, time: own.time.map(duration).transpose()?, against };
+                report.absorb(verify_state(&search, target, settings).await?);
+            }
         }
         if let Some(own) = &self.server.fuzz {
             let campaign = Campaign {

@@ -1,145 +1,177 @@
-//! `mcprove verify --draft`: a first contract, guessed from the names and schemas of the tools.
+//! `mcprove verify --draft`: a first contract, of roles that have been seen to work.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use mcprove_core::arguments::names::{has_any, stems};
+use mcprove_core::arguments::{LearnedCall, fresh};
+use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
-use mcprove_core::schema::{Generator, Plain};
-use mcprove_core::script::to_yaml;
-use mcprove_core::secrets::Secrets;
-use mcprove_core::text::{sanitize, some_of};
-use mcprove_core::wire::List;
-use mcprove_core::wire::message::{items, members};
-use mcprove_core::{schema, template};
+use mcprove_core::script::{Action, Contract, to_yaml};
+use mcprove_core::state::experiments::{Effect, Operation, Reader};
+use mcprove_core::template;
 use mcprove_net::settings::Settings;
 use mcprove_net::target::Target;
 use serde_json::{Value, json};
 
+use super::contract::try_once;
+use super::guess;
+use super::state::survey::Survey;
 use crate::driver::in_newest_revision;
 use crate::engine::Engine;
 
-const MARKER: &str = "mcprovedraftmarker";
-const KEYS: [&str; 5] = ["idempoten", "actionid", "requestid", "clienttoken", "dedup"];
+const SURVEY_TIME: Duration = Duration::from_secs(30);
+/// How many pairs of a write and a read are tried.
+const MAX_PAIRS: usize = 12;
 
 pub async fn draft(target: &Target, settings: &Settings) -> Result<String, Error> {
-    let tools = Box::pin(in_newest_revision(target, settings, Engine::tools)).await?;
-    of_tools(&tools, &settings.secrets)
-        .ok_or_else(|| Error::Usage("no tool looks like a write that takes text".into()))
-}
-
-fn words(tool: &Value) -> Vec<String> {
-    schema::words(List::Tools.name_of(tool))
-}
-
-fn required(tool: &Value) -> &[Value] {
-    items(&tool["inputSchema"]["required"])
-}
-
-/// The tool with the earliest of `verbs` in its name. Then one that shares a word with `kin`, then the simplest.
-fn pick<'a>(tools: impl Iterator<Item = &'a Value>, verbs: &[&str], kin: &Value) -> Option<&'a Value> {
-    let stem = |word: &String| word.trim_end_matches('s').to_owned();
-    let ranked = tools.filter_map(|tool| {
-        let verb = verbs.iter().position(|verb| words(tool).iter().any(|word| word == verb))?;
-        let shared =
-            words(tool).iter().filter(|word| words(kin).iter().any(|own| stem(own) == stem(word))).count();
-        Some(((std::cmp::Reverse(shared), verb, required(tool).len()), tool))
-    });
-    ranked.min_by_key(|(rank, _)| *rank).map(|(_, tool)| tool)
-}
-
-fn arguments(tool: &Value, marker: Option<&str>) -> Option<Value> {
-    let made =
-        Generator::new(&tool["inputSchema"]).ok()?.plain(Plain { marker, pause: Default::default() })?;
-    serde_json::from_str(&template::literal(&made).to_string().replace(MARKER, "${marker}")).ok()
-}
-
-fn role(tool: &Value, arguments: Option<Value>) -> Value {
-    match arguments.filter(|given| members(given).next().is_some()) {
-        Some(arguments) => json!({ "call": template::literal(&tool["name"]), "with": arguments }),
-        None => json!({ "call": template::literal(&tool["name"]) }),
-    }
-}
-
-fn on_handle(tool: &Value) -> Value {
-    role(
-        tool,
-        required(tool)
-            .first()
-            .and_then(Value::as_str)
-            .map(|name| json!({ template::literal_text(name): "${handle}" })),
-    )
-}
-
-fn of_tools(tools: &[Value], secrets: &Secrets) -> Option<String> {
-    let marked =
-        |tool: &Value| arguments(tool, Some(MARKER)).filter(|made| made.to_string().contains("${marker}"));
-    let writers = || tools.iter().filter(|tool| tool["annotations"]["readOnlyHint"] != true);
-    let verbs = ["create", "add", "append", "insert", "save", "store", "write", "post", "put", "remember"];
-    let write = pick(writers().filter(|tool| marked(tool).is_some()), &verbs, &Value::Null)?;
-    let mut sent = marked(write)?;
-    let is_key = |name: &&String| {
-        let name = name.to_lowercase().replace(['_', '-'], "");
-        name == "key" && members(&sent).count() > 1 || KEYS.iter().any(|part| name.contains(part))
-    };
-    let key = members(&write["inputSchema"]["properties"]).map(|(name, _)| name).find(is_key);
-    if let Some(name) = key {
-        sent[template::literal_text(name)] = "${key}".into();
-    }
-
-    let needing = |count: usize| tools.iter().filter(move |tool| required(tool).len() == count);
-    let verbs = ["list", "read", "all", "get", "show", "search", "dump"];
-    let observe = pick(needing(0), &verbs, write).or_else(|| pick(tools.iter(), &verbs, write));
-    let observe = observe.map_or(json!({ "call": "name-a-tool" }), |tool| role(tool, arguments(tool, None)));
-    let mut contract = json!({
-        "contract": 1,
-        "roles": { "write": role(write, Some(sent)), "observe": observe },
-        "promises": { "no-lost-writes": {} },
-    });
-    if key.is_some() {
-        contract["promises"]["idempotency"] = json!({ "scope": "actor" });
-    }
-    let decide = |verbs: &[&str]| pick(needing(1), verbs, &Value::Null);
-    let propose = pick(writers(), &["propose", "ask", "request", "suggest"], write);
-    if let Some((propose, approve)) = propose.zip(decide(&["approve", "confirm", "accept"])) {
-        contract["roles"]["propose"] = role(propose, arguments(propose, Some(MARKER)));
-        contract["roles"]["propose"]["handle"] = "$.structuredContent.id".into();
-        contract["roles"]["approve"] = on_handle(approve);
-        if let Some(reject) = decide(&["reject", "withdraw", "decline", "deny"]) {
-            contract["roles"]["reject"] = on_handle(reject);
+    let write_text = async |engine: &Engine| {
+        if !settings.permissions.allows_some_write() {
+            let guessed = guess::of_tools(&engine.tools().await?, &settings.secrets);
+            return guessed.ok_or_else(|| Error::Usage("no tool looks like a write that takes text".into()));
         }
-        contract["promises"]["stale-proposals"] = json!({});
-    }
-    let names = sanitize(&some_of(tools.iter().map(|tool| List::Tools.name_of(tool))), secrets);
-    Some(format!(
-        "# A guess from the tools' names ({names}).\n\
-         # Check each role before you run it: verify calls these tools for real, so use scratch data.\n{}\
-         # For isolation, add two `actors` and `isolation: {{ private: [write] }}`.\n\
-         # If data outlives the process, add `storage: {{ persistent: true }}`.\n",
-        to_yaml(&secrets.redact_script(&contract))
-    ))
+        let contract = working_contract(engine, &Survey::take(engine, SURVEY_TIME).await?).await;
+        let contract = contract.ok_or_else(|| {
+            Error::Usage("no write that takes text shows in a read; --arg can help with its arguments".into())
+        })?;
+        Ok(format!(
+            "# Each role has been run. verify calls these tools for real, so use scratch data.\n{}\
+             # With two `actors`, you can add `isolation: {{ private: [write] }}` and `ownership: {{}}`.\n",
+            to_yaml(&settings.secrets.redact_script(&contract))
+        ))
+    };
+    Box::pin(in_newest_revision(target, settings, write_text)).await
 }
 
-#[cfg(test)]
-mod tests {
-    use mcprove_core::script::Contract;
-    use mcprove_core::yaml;
-
-    use super::*;
-
-    #[test]
-    fn the_draft_is_a_contract_that_names_the_likely_tools() {
-        let text = json!({ "type": "string" });
-        let tools = [
-            json!({ "name": "listUsers", "inputSchema": { "type": "object" } }),
-            json!({ "name": "listNotes", "inputSchema": { "type": "object" } }),
-            json!({ "name": "addNote", "inputSchema": {
-                "type": "object", "required": ["body"], "properties": { "body": text, "idempotencyKey": text } } }),
-        ];
-        let (value, span) =
-            yaml::parse("draft.yaml", &of_tools(&tools, &Default::default()).unwrap()).unwrap();
-        let contract = Contract::of(&value, &span).unwrap();
-        assert_eq!(contract.roles.observe.call.as_deref(), Some("listNotes"));
-        assert_eq!(
-            value["roles"]["write"]["with"],
-            json!({ "body": "${marker}", "idempotencyKey": "${key}" })
-        );
-        assert!(contract.promises.idempotency.is_some());
+/// The call as a role, with `${marker}` in place of the names that it brings in.
+fn role(call: &LearnedCall, is_marked: bool, later: &[&LearnedCall]) -> Value {
+    let step = call.step(later.iter().copied());
+    let Action::Call(written) = step.action else { return Value::Null };
+    let rename = |nonce: &str, label| {
+        if is_marked && call.own_labels.contains(&label) {
+            "${marker}".into()
+        } else {
+            fresh::name(nonce, label)
+        }
+    };
+    let mut role = json!({ "call": written.tool });
+    if !written.with.is_null() {
+        role["with"] = fresh::map_texts(&written.with, &|text| fresh::renamed(text, rename));
     }
+    if !step.save.is_empty() {
+        role["save"] = json!(step.save);
+    }
+    role
+}
+
+/// `None` if the read needs more than the write's own set-up, and so cannot show all writes.
+fn first_roles(write: &Operation, reader: &Reader) -> Option<Value> {
+    let setup = &write.recipe.setup;
+    let read = match reader {
+        Reader::Tool(recipe) => {
+            Some(Some(recipe.fitted_to(setup, None, 1)).filter(|fitted| fitted.setup.is_empty())?.call)
+        }
+        Reader::Resource(_) => None,
+        Reader::ResourceList => return None,
+    };
+    let users: Vec<&LearnedCall> = write.recipe.calls().chain(&read).collect();
+    let mut roles = json!({});
+    for call in setup {
+        let mut shared = role(call, false, &users);
+        shared["shared"] = true.into();
+        roles["setup"] =
+            [roles["setup"].as_array().cloned().unwrap_or_default(), vec![shared]].concat().into();
+    }
+    roles["write"] = role(write.call(), true, &[]);
+    roles["observe"] = read.map_or_else(
+        || json!({ "read": template::literal_text(reader.name()) }),
+        |read| role(&read, false, &[]),
+    );
+    Some(roles)
+}
+
+/// The contract with a role on the handle of its write, if the operation works on what that write makes.
+fn with_role_on_handle(
+    contract: &Value,
+    name: &str,
+    write: &Operation,
+    operation: &Operation,
+) -> Option<Value> {
+    let made: Vec<LearnedCall> = write.recipe.calls().cloned().collect();
+    let fitted = Some(operation.recipe.fitted_to(&made, Some(write.call()), 1))
+        .filter(|fitted| fitted.setup.is_empty())?;
+    let mut contract = contract.clone();
+    let mut role = role(&fitted.call, true, &[]);
+    for link in fitted.call.links.iter().filter(|link| link.source == write.call().number) {
+        let variable =
+            if has_any(&stems(&link.pointer), "version revision rev etag") { "version" } else { "handle" };
+        *role["with"].pointer_mut(&link.pointer)? = format!("${{{variable}}}").into();
+        contract["roles"]["write"][variable] = json!(link.save);
+    }
+    contract["roles"][name] = role;
+    contract["roles"]["write"].get("handle").is_some().then_some(contract)
+}
+
+async fn passes(engine: &Engine, contract: &Value, rule: RuleId) -> Option<bool> {
+    try_once(engine, &Arc::new(Contract::of(contract, &Default::default()).ok()?), rule).await
+}
+
+fn with_promise(contract: &Value, promise: &str) -> Value {
+    let mut more = contract.clone();
+    more["promises"][promise] = json!({});
+    more
+}
+
+async fn working_contract(engine: &Engine, survey: &Survey) -> Option<Value> {
+    let mut writes: Vec<&Operation> = survey
+        .operations
+        .iter()
+        .filter(|write| write.effect == Effect::Creates && write.limit.is_none())
+        .collect();
+    writes.sort_by_key(|write| write.recipe.setup.len());
+    let pairs = writes.iter().flat_map(|write| {
+        write.seen_by.iter().filter_map(move |reader| Some((*write, first_roles(write, reader)?)))
+    });
+    for (write, roles) in pairs.take(MAX_PAIRS) {
+        let contract = json!({ "contract": 1, "roles": roles, "promises": { "no-lost-writes": {} } });
+        if passes(engine, &contract, RuleId::NoLostWritesAcknowledged).await.is_some() {
+            return Some(with_further_promises(engine, survey, write, contract).await);
+        }
+    }
+    None
+}
+
+/// Adds what the server is seen to keep to when calls come one after the other.
+async fn with_further_promises(
+    engine: &Engine,
+    survey: &Survey,
+    write: &Operation,
+    mut contract: Value,
+) -> Value {
+    let mut candidates = vec![(with_promise(&contract, "uniqueness"), RuleId::UniquenessRepeat)];
+    if let Some(argument) = write.key_argument() {
+        let mut keyed = with_promise(&contract, "idempotency");
+        keyed["roles"]["write"]["with"][argument] = "${key}".into();
+        candidates.push((keyed, RuleId::IdempotencyRetry));
+    }
+    for (candidate, rule) in candidates {
+        if passes(engine, &candidate, rule).await == Some(true) {
+            contract = candidate;
+        }
+    }
+    for update in survey.operations.iter().filter(|update| update.effect == Effect::Replaces) {
+        if let Some(candidate) = with_role_on_handle(&contract, "update", write, update)
+            .map(|more| with_promise(&more, "versions"))
+            && passes(engine, &candidate, RuleId::VersionsStale).await == Some(true)
+        {
+            contract = candidate;
+            break;
+        }
+    }
+    let mut stored = contract.clone();
+    stored["storage"] = json!({ "persistent": true });
+    if survey.can_kill() && passes(engine, &stored, RuleId::NoLostWritesAfterRestart).await == Some(true) {
+        contract = stored;
+    }
+    contract
 }

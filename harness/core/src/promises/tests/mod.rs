@@ -8,14 +8,20 @@ use self::model::{BUDGET, Model, ModelFault};
 use super::ROUNDS;
 use super::history::Label;
 use super::plan::Plan;
-use crate::catalogue::RuleId;
+use crate::catalogue::{Family, RuleId};
 use crate::promises;
 use crate::promises::rule::PromiseRule;
 use crate::script::RoleName::*;
 use crate::script::{Action, Contract, KeyScope, RoleName, ServerAction};
 use crate::yaml::Span;
 
-const CAUGHT_BY: [(ModelFault, RuleId); 25] = [
+const CAUGHT_BY: [(ModelFault, RuleId); 31] = [
+    (ModelFault::IgnoresVersions, RuleId::VersionsStale),
+    (ModelFault::IgnoresVersionsInRaces, RuleId::VersionsRace),
+    (ModelFault::IgnoresNames, RuleId::UniquenessRepeat),
+    (ModelFault::IgnoresNamesInRaces, RuleId::UniquenessRace),
+    (ModelFault::ChangesForAnyone, RuleId::OwnershipUpdate),
+    (ModelFault::ChangesForAnyone, RuleId::OwnershipDelete),
     (ModelFault::LosesRacingWrites, RuleId::NoLostWritesAcknowledged),
     (ModelFault::ForgetsAtRestart, RuleId::NoLostWritesAfterRestart),
     (ModelFault::IgnoresKeys, RuleId::IdempotencyRetry),
@@ -45,14 +51,15 @@ const CAUGHT_BY: [(ModelFault, RuleId); 25] = [
 
 /// Every role and every promise. In a shared store only proposals are private.
 fn contract(is_shared: bool) -> Contract {
-    let roles = "write observe fetch propose approve reject allow undo redo spend failing_spend dry_run bad_write bad_dry_run";
-    let role = json!({ "call": "tool", "with": { "text": "${marker}", "key": "${key}" }, "handle": "$.id" });
+    let roles = "write observe fetch update delete propose approve reject allow undo redo spend failing_spend dry_run bad_write bad_dry_run";
+    let role = json!({ "call": "tool", "with": { "text": "${marker}", "key": "${key}", "version": "${version}" }, "handle": "$.id", "version": "$.version" });
     let source = json!({
         "contract": 1,
         "storage": { "persistent": true },
         "roles": roles.split(' ').map(|name| (name, role.clone())).collect::<Value>(),
         "promises": {
             "no-lost-writes": {}, "stale-proposals": {}, "undo-ownership": {}, "dry-run": {},
+            "versions": {}, "uniqueness": {}, "ownership": {},
             "idempotency": { "spent": true },
             "isolation": { "private": if is_shared { json!(["propose"]) } else { json!(["write", "propose"]) } },
             "budget": { "limit": BUDGET },
@@ -65,7 +72,8 @@ fn contract(is_shared: bool) -> Contract {
 fn holds(rule: &PromiseRule, contract: &Contract, model: Model, seed: u64) -> Option<bool> {
     let mut plan = Plan::new(contract, seed, true);
     (rule.workload)(&mut plan);
-    (rule.check)(&model.play(&plan.steps, seed), &contract.promises).map(|outcome| outcome.is_ok())
+    (rule.check)(&model.for_rule(rule.id).play(&plan.steps, seed), &contract.promises)
+        .map(|outcome| outcome.is_ok())
 }
 
 fn rule(id: RuleId) -> &'static PromiseRule {
@@ -151,6 +159,15 @@ fn any_step<'a>(plan: &mut Plan<'a>, made: &mut Vec<(&'a str, RoleName, Label, L
             let (proposal, decision) = (plan.fresh(actor, Propose), plan.random.choice([Approve, Allow]));
             plan.handling(actor, decision.unwrap(), proposal);
         }
+        (18 | 19, Some((owner, Write, marker, _))) => {
+            let actor = if plan.random.bool() { owner } else { actor };
+            plan.update(actor, marker);
+        }
+        (20, Some((_, Write, marker, _))) => plan.handling(actor, Delete, marker),
+        (21, Some((owner, Write, marker, _))) => {
+            let key = plan.label();
+            plan.keyed(owner, Write, marker, key);
+        }
         (16, _) => plan.plain(actor, Undo),
         (17, _) => plan.plain(actor, Redo),
         (number, _) => {
@@ -172,7 +189,7 @@ fn no_history_of_the_correct_model_breaks_a_rule() {
     let contracts = [contract(false), contract(true)];
     let mut tried = std::collections::BTreeSet::new();
     for seed in 0..2_000 {
-        let (is_shared, variety) = (seed % 2 == 1, [11, 16, 18][seed as usize % 3]);
+        let (is_shared, variety) = (seed % 2 == 1, [11, 16, 18, 22][seed as usize / 2 % 4]);
         let contract = &contracts[usize::from(is_shared)];
         let (mut plan, mut made) = (Plan::new(contract, seed, true), Vec::new());
         for _ in 0..plan.random.usize(5..30) {
@@ -189,8 +206,11 @@ fn no_history_of_the_correct_model_breaks_a_rule() {
             }
         }
         let history = Model::new(is_shared, None).play(&plan.steps, seed);
+        let with_unique_names =
+            Model::new(is_shared, None).for_rule(RuleId::UniquenessRace).play(&plan.steps, seed);
         for rule in promises::all() {
-            let Some(outcome) = (rule.check)(&history, &contract.promises) else { continue };
+            let history = if rule.id.family() == Family::Uniqueness { &with_unique_names } else { &history };
+            let Some(outcome) = (rule.check)(history, &contract.promises) else { continue };
             let story = || {
                 history
                     .ops

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use crate::catalogue::{Family, RuleId};
 use crate::promises::history::{Completion, History, Label, Op, SeenMarker};
 use crate::script::RoleName::*;
 use crate::script::{Action, Step};
@@ -35,6 +36,11 @@ pub enum ModelFault {
     ChargesFailures,
     StoresDryRuns,
     PassesDryRuns,
+    IgnoresVersions,
+    IgnoresVersionsInRaces,
+    IgnoresNames,
+    IgnoresNamesInRaces,
+    ChangesForAnyone,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +69,9 @@ pub struct Model {
     /// Whether all actors use one store.
     is_shared: bool,
     is_racing: bool,
+    has_unique_names: bool,
+    /// The writes whose first version has been replaced.
+    updated: BTreeSet<Label>,
     stores: BTreeMap<String, Store>,
     keys: BTreeMap<(String, Option<Label>), (Option<Label>, ModelReply)>,
     /// The owner of each handle.
@@ -76,6 +85,28 @@ pub struct Model {
 impl Model {
     pub fn new(is_shared: bool, fault: Option<ModelFault>) -> Self {
         Self { is_shared, fault, ..Self::default() }
+    }
+
+    /// Unique names would hide a doubled write from the other rules.
+    pub fn for_rule(self, rule: RuleId) -> Self {
+        Self { has_unique_names: rule.family() == Family::Uniqueness, ..self }
+    }
+
+    fn change(&mut self, op: &Op) -> bool {
+        let Some(of) = op.of.filter(|_| self.is_own(op) || self.has(ModelFault::ChangesForAnyone)) else {
+            return false;
+        };
+        let is_blind =
+            self.has(ModelFault::IgnoresVersions) || self.races(ModelFault::IgnoresVersionsInRaces);
+        if !self.updated.insert(of) && !is_blind {
+            return false;
+        }
+        let owner = self.owners[&of].clone();
+        let store = self.store(&owner);
+        store.markers.retain(|(_, marker)| *marker != of);
+        store.markers.extend(op.marker.map(|marker| (owner, marker)));
+        store.revision += 1;
+        true
     }
 
     /// Steps of one group take effect in any order. One whose reply is lost does so at once, later or never.
@@ -147,6 +178,7 @@ impl Model {
             Fetch => REFUSED,
             Approve | Reject | Allow => granted(self.decide(op)),
             Undo | Redo => granted(self.step(op)),
+            Update | Delete => granted(self.change(op)),
             Spend | FailingSpend => granted(self.spend(op)),
             DryRun if self.has(ModelFault::StoresDryRuns) => self.write(op),
             DryRun => DONE,
@@ -178,6 +210,10 @@ impl Model {
 
     fn write(&mut self, op: &Op) -> ModelReply {
         let marker = op.marker.unwrap();
+        let is_blind = self.has(ModelFault::IgnoresNames) || self.races(ModelFault::IgnoresNamesInRaces);
+        if self.has_unique_names && !is_blind && self.owners.contains_key(&marker) {
+            return REFUSED;
+        }
         if self.has(ModelFault::TellsAll) {
             self.history.unprompted.push(SeenMarker {
                 actor: "a listener".into(),

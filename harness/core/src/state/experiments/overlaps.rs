@@ -1,0 +1,98 @@
+//! Which calls to overlap. Those that touch the same thing come first, since races need that.
+
+use fastrand::Rng;
+
+use super::{Effect, Experiment, Operation, Reader, Stage, in_turn, subject_of};
+use crate::arguments::{LearnedCall, Recipe};
+use crate::catalogue::RuleId;
+
+fn overlap(operations: &[&Operation], setup: Vec<LearnedCall>, calls: Vec<LearnedCall>) -> Experiment {
+    let subject = subject_of(calls.iter().map(|call| call.tool.as_str()));
+    let stages = [in_turn(setup), vec![Stage::Together(calls)]].concat();
+    Experiment { subject, ..Experiment::new(RuleId::StateSerializable, operations, stages) }
+}
+
+/// Each way in which a call can meet another of the same tool, the likeliest to race first.
+fn with_itself(operation: &Operation) -> [Option<Experiment>; 5] {
+    let Recipe { setup, call, .. } = &operation.recipe;
+    let pair = |other: LearnedCall| overlap(&[operation], setup.clone(), vec![call.clone(), other]);
+    let own = &call.own_labels;
+    let on_twin = operation.recipe.on_twin_thing(1).map(|twin| {
+        overlap(&[operation], [setup.clone(), twin.setup].concat(), vec![call.clone(), twin.call])
+    });
+    let at_limit = operation.limit.map(|limit| {
+        let mut calls: Vec<LearnedCall> = (0..=limit).map(|number| call.renewed(own, number)).collect();
+        let last_two = calls.split_off(calls.len() - 2);
+        overlap(&[operation], [setup.clone(), calls].concat(), last_two)
+    });
+    [
+        (!own.is_empty()).then(|| pair(call.renewed(own, 1))),
+        Some(pair(call.renewed(&[], 1))),
+        at_limit.map(|experiment| Experiment { needs_reset: true, ..experiment }),
+        on_twin,
+        (own.len() > 1).then(|| pair(call.renewed(&own[1..], 1))),
+    ]
+}
+
+/// The calls of several recipes at once, on the same things wherever they need the same kind.
+fn together(operations: &[&Operation], recipes: &[&Recipe]) -> Experiment {
+    let mut setup: Vec<LearnedCall> = Vec::new();
+    let mut calls = Vec::new();
+    for (recipe, offset) in recipes.iter().zip(0..) {
+        let fitted = recipe.fitted_to(&setup, None, offset);
+        setup.extend(fitted.setup);
+        calls.push(fitted.call);
+    }
+    overlap(operations, setup, calls)
+}
+
+fn share_a_thing(one: &Recipe, other: &Recipe) -> bool {
+    match (one.thing(), other.thing()) {
+        (Some(one), Some(other)) => one.tool == other.tool,
+        (one, other) => one.is_none() && other.is_none(),
+    }
+}
+
+/// Whether the operation is worth overlapping in every way: it is the tool's first that shows, or has a key.
+fn is_main(operation: &Operation, all: &[Operation]) -> bool {
+    let of_tool = all.iter().filter(|other| other.call().tool == operation.call().tool);
+    let first = of_tool.min_by_key(|other| other.effect);
+    first.is_some_and(|first| std::ptr::eq(first, operation)) || operation.key().is_some()
+}
+
+pub fn overlaps(operations: &[Operation]) -> Vec<Experiment> {
+    let mut writes: Vec<&Operation> = operations.iter().filter(|operation| !operation.is_dry_run()).collect();
+    writes.sort_by_key(|operation| (operation.effect == Effect::Unseen, operation.effect));
+    let mut ranked: Vec<(usize, Experiment)> = Vec::new();
+    for (at, operation) in writes.iter().enumerate() {
+        let is_first_choice = is_main(operation, operations) && operation.effect != Effect::Unseen;
+        for (rank, experiment) in with_itself(operation).into_iter().enumerate() {
+            ranked.extend(
+                experiment.map(|experiment| (rank + if is_first_choice { 0 } else { 7 }, experiment)),
+            );
+        }
+        for other in writes[at + 1..].iter().filter(|other| other.effect != Effect::Unseen) {
+            let is_same_tool = other.call().tool == operation.call().tool;
+            if is_same_tool || is_first_choice && is_main(other, operations) {
+                let rank = if share_a_thing(&operation.recipe, &other.recipe) { 5 } else { 6 };
+                ranked.push((rank, together(&[operation, other], &[&operation.recipe, &other.recipe])));
+            }
+        }
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, experiment)| experiment).collect()
+}
+
+/// Three writes, or a write and a read, for the time that is left.
+pub fn random_overlap(operations: &[Operation], random: &mut Rng) -> Option<Experiment> {
+    let seen: Vec<&Operation> =
+        operations.iter().filter(|operation| operation.effect != Effect::Unseen).collect();
+    let first = *random.choice(&seen)?;
+    if random.u8(..3) == 0
+        && let Some(Reader::Tool(read)) = random.choice(&first.seen_by)
+    {
+        return Some(together(&[first], &[&first.recipe, read]));
+    }
+    let chosen = [first, random.choice(&seen)?, random.choice(&seen)?];
+    Some(together(&chosen, &chosen.map(|operation| &operation.recipe)))
+}

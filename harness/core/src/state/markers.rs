@@ -1,0 +1,276 @@
+//! The rules that follow markers through a run: what is written shows, what is removed stays away, the rest stays put.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::answer::{Answer, Difference};
+use super::fault::{StateFault, StateResult, describe};
+use super::features::{Content, Label};
+use super::trace::{Happening, Moment, Trace, TracedCall};
+use crate::arguments::names::{has_any, stems};
+use crate::wire::message::members;
+
+/// The words of tools that are meant to bring back or take away more than they name.
+pub const SWEEPING_WORDS: &str = "undo redo restore revert recover rollback reset checkout switch clear all purge prune truncate compact import load merge sync";
+/// The words of flags that only one thing has at a time, or that belong to a session.
+pub(super) const SELECTION_WORDS: &str =
+    "current active selected default pinned focus focused next top first latest head loaded";
+
+fn is_sweeping(call: &TracedCall) -> bool {
+    has_any(&stems(call.tool()), SWEEPING_WORDS)
+}
+
+fn shows(moment: &Moment, call: &TracedCall) -> bool {
+    !moment.shown().is_disjoint(&call.own)
+}
+
+fn read_that_shows(snapshot: &[Answer], labels: &BTreeSet<Label>) -> Option<usize> {
+    snapshot.iter().position(|read| read.shown().any(|label| labels.contains(&label)))
+}
+
+fn is_settled(moment: &Moment) -> bool {
+    moment.snapshot.iter().all(Answer::is_telling)
+}
+
+/// `unwatched` is the same run with no reads before the last ones.
+pub fn writes_are_readable(trace: &Trace, unwatched: &Trace) -> StateResult {
+    let faults = [missing_between_others(trace), ignored_update(trace), stale_read(trace, unwatched)];
+    let has_shown = trace.moments.iter().any(|moment| moment.call().is_some_and(|call| shows(moment, call)));
+    faults.into_iter().flatten().next().map(Err).or(has_shown.then_some(Ok(())))
+}
+
+/// A write before it and one after it both show, so no list has been cut short.
+fn missing_between_others(trace: &Trace) -> Option<Box<StateFault>> {
+    let last = trace.moments.last().filter(|last| is_settled(last))?;
+    let writes: Vec<(&Moment, &TracedCall)> = trace
+        .moments
+        .iter()
+        .filter_map(|moment| Some((moment, moment.call().filter(|call| call.answer.is_done())?)))
+        .collect();
+    for (at, (moment, lost)) in writes.iter().enumerate() {
+        let is_shown_twin =
+            |(_, other): &&(&Moment, &TracedCall)| other.tool() == lost.tool() && shows(last, other);
+        if !lost.own.is_empty()
+            && !shows(moment, lost)
+            && !shows(last, lost)
+            && let Some((_, earlier)) = writes[..at].iter().find(is_shown_twin)
+            && writes[at + 1..].iter().any(|later| is_shown_twin(&later))
+        {
+            let read = read_that_shows(&last.snapshot, &earlier.own)?;
+            let marker = trace.marker(*lost.own.first()?);
+            let actual = format!(
+                "`{}` took {marker}, and `{}` shows the writes before and after it, but not that one",
+                lost.tool(),
+                last.snapshot[read].source
+            );
+            return Some(StateFault::new(
+                "each write that succeeds to show, as the others do",
+                actual,
+                [*lost],
+                Some(read),
+                &[&last.snapshot],
+            ));
+        }
+    }
+    None
+}
+
+/// An update succeeds, and the argument that it sets still shows as it was created.
+fn ignored_update(trace: &Trace) -> Option<Box<StateFault>> {
+    let (_, call, after) =
+        trace.last_call().filter(|(_, call, after)| call.answer.is_done() && is_settled(after))?;
+    let is_plain_update = has_any(&stems(call.tool()), "update edit rename modify change")
+        && members(&call.arguments).all(|(_, value)| *value != Value::Bool(true))
+        && !has_any(
+            &stems(&call.answer.words),
+            "pending queued scheduled proposal proposed approval draft preview would",
+        );
+    if !is_plain_update || shows(after, call) {
+        return None;
+    }
+    let creator = trace.calls().rfind(|other| !other.own.is_disjoint(&call.uses))?;
+    let field = |name: &str| stems(name).into_iter().filter(|word| word != "new").collect::<Vec<_>>();
+    for (name, new) in call.own_arguments() {
+        let replaced = creator.own_arguments().into_iter().filter(|(other, _)| field(other) == field(&name));
+        if let Some(read) = read_that_shows(&after.snapshot, &replaced.map(|(_, old)| old).collect()) {
+            let actual = format!(
+                "`{}` took {} as `{name}`, and `{}` still shows the old value",
+                call.tool(),
+                trace.marker(new),
+                after.snapshot[read].source
+            );
+            return Some(StateFault::new(
+                "an update that succeeds to show",
+                actual,
+                [call],
+                Some(read),
+                &[&after.snapshot],
+            ));
+        }
+    }
+    None
+}
+
+/// A read and a marker that it shows in `one` and not in `other`.
+fn shown_only_in(one: &[Answer], other: &[Answer], counts: impl Fn(Label) -> bool) -> Option<(usize, Label)> {
+    let mut pairs = one.iter().zip(other).enumerate().filter(|(_, (_, other))| other.is_telling());
+    pairs.find_map(|(at, (one, other))| {
+        Some((at, one.shown().find(|label| counts(*label) && other.shown().all(|known| known != *label))?))
+    })
+}
+
+fn stale_read(trace: &Trace, unwatched: &Trace) -> Option<Box<StateFault>> {
+    let snapshot = trace.last_snapshot();
+    let is_written = |label: Label| trace.sender_of(label).is_some_and(|call| call.answer.is_done());
+    let (read, label) = shown_only_in(unwatched.last_snapshot(), snapshot, is_written)?;
+    let call = trace.sender_of(label)?;
+    let actual = format!(
+        "`{}` took {}, and `{}` shows it only if it has not been read before, as with a stale cache",
+        call.tool(),
+        trace.marker(label),
+        snapshot[read].source
+    );
+    Some(StateFault::new(
+        "a write to show, whatever was read before it",
+        actual,
+        [call],
+        Some(read),
+        &[snapshot],
+    ))
+}
+
+pub fn removals_stay(trace: &Trace, unwatched: &Trace) -> StateResult {
+    let mut result = None;
+    for (at, pair) in trace.moments.windows(2).enumerate() {
+        let Some(removal) = pair[1].call().filter(|call| call.answer.is_done() && is_settled(&pair[1]))
+        else {
+            continue;
+        };
+        let removed = &pair[0].shown() - &pair[1].shown();
+        let is_aimed = !removal.uses.is_empty() || shows(&pair[1], removal);
+        if removed.is_empty() || !is_aimed {
+            continue;
+        }
+        for later in &trace.moments[at + 2..] {
+            if later.calls().iter().any(|call| is_sweeping(call) || call.sends_any(&removed)) {
+                break;
+            } else if let Some(read) = read_that_shows(&later.snapshot, &removed) {
+                return Some(Err(return_of_removed(trace, removal, later, read, &removed)));
+            }
+            result = Some(Ok(()));
+        }
+    }
+    stale_removal(trace, unwatched).map(Err).or(result)
+}
+
+fn return_of_removed(
+    trace: &Trace,
+    removal: &TracedCall,
+    later: &Moment,
+    read: usize,
+    removed: &BTreeSet<Label>,
+) -> Box<StateFault> {
+    let cause = match (&later.happening, later.call()) {
+        (Happening::Restart, _) => "a restart".to_owned(),
+        (_, Some(call)) => format!("`{}`", call.tool()),
+        _ => "further calls".to_owned(),
+    };
+    let answer = &later.snapshot[read];
+    let marker = answer
+        .shown()
+        .find(|label| removed.contains(label))
+        .map(|label| trace.marker(label))
+        .unwrap_or_default();
+    let actual = format!(
+        "`{}` removed {marker}, and after {cause} `{}` shows it again",
+        removal.tool(),
+        answer.source
+    );
+    StateFault::new("what is removed to stay away", actual, [removal], Some(read), &[&later.snapshot])
+}
+
+fn stale_removal(trace: &Trace, unwatched: &Trace) -> Option<Box<StateFault>> {
+    let (_, removal, after) = trace.last_call().filter(|(_, call, _)| call.answer.is_done())?;
+    let is_target =
+        |label: Label| trace.sender_of(label).is_some_and(|sender| !sender.own.is_disjoint(&removal.uses));
+    let (read, label) = shown_only_in(&after.snapshot, unwatched.last_snapshot(), is_target)?;
+    let actual = format!(
+        "`{}` removed {}, and `{}` still shows it if it has been read before, as with a stale cache",
+        removal.tool(),
+        trace.marker(label),
+        after.snapshot[read].source
+    );
+    Some(StateFault::new("what is removed to stay away", actual, [removal], Some(read), &[&after.snapshot]))
+}
+
+/// The markers of the things that the last call has nothing to do with: twins of what it names, or of what it makes.
+fn bystanders(trace: &Trace, call: &TracedCall) -> BTreeSet<Label> {
+    let earlier = || trace.calls().rev().skip(1).filter(|other| other.answer.is_done());
+    let target = earlier().find(|other| !other.own.is_disjoint(&call.uses));
+    let shown_twins = |moment: &Moment| {
+        earlier().filter(|other| other.tool() == call.tool() && shows(moment, other)).count()
+    };
+    // A store of a fixed size makes room for a new thing, so this one must have held more before.
+    let has_room = trace.last_call().is_some_and(|(before, ..)| {
+        trace.moments.iter().any(|moment| shown_twins(moment) > shown_twins(before))
+    });
+    let is_bystander = |other: &&TracedCall| {
+        let is_twin_of_target =
+            target.is_some_and(|target| other.tool() == target.tool() && other.uses.is_disjoint(&target.own));
+        other.own.is_disjoint(&call.uses) && (is_twin_of_target || has_room && other.tool() == call.tool())
+    };
+    earlier().filter(is_bystander).flat_map(|other| other.own.iter().copied()).collect()
+}
+
+pub fn others_are_untouched(trace: &Trace) -> StateResult {
+    let (before, call, after) = trace
+        .last_call()
+        .filter(|(_, call, after)| call.answer.is_done() && is_settled(after) && !is_sweeping(call))?;
+    let others = &bystanders(trace, call) & &before.shown();
+    let left = after.shown();
+    let is_damage = |change: &Difference| {
+        let is_of_other = change.feature.owner.is_some_and(|owner| others.contains(&owner));
+        match change.feature.content {
+            Content::Marker(label) if others.contains(&label) => !left.contains(&label),
+            // A read that shows one thing at a time may merely have turned to another.
+            Content::Word(_) => {
+                is_of_other
+                    && change.after > change.before
+                    && is_field_of_shown_item(before, after, change)
+                    && !change.feature.speaks_of(SELECTION_WORDS)
+            }
+            _ => false,
+        }
+    };
+    let all = trace.last_changes();
+    let Some(damage) = all.iter().find(|change| is_damage(change)) else {
+        return (!others.is_empty() && !all.is_empty()).then_some(Ok(()));
+    };
+    let told: Vec<Difference> = [damage]
+        .into_iter()
+        .chain(all.iter().filter(|other| other.feature != damage.feature))
+        .cloned()
+        .collect();
+    let read = &after.snapshot[damage.at];
+    let actual = format!(
+        "`{}` was called for one thing, and now `{}` {}, which is another's",
+        call.tool(),
+        read.source,
+        describe(trace, read, &told)
+    );
+    Some(Err(StateFault::new(
+        "no change to a thing that the call does not name",
+        actual,
+        [call],
+        Some(damage.at),
+        &[&before.snapshot, &after.snapshot],
+    )))
+}
+
+/// Whether the changed word stands under a key of its own, in an item that the read shows both times.
+fn is_field_of_shown_item(before: &Moment, after: &Moment, change: &Difference) -> bool {
+    let shows_owner =
+        |moment: &Moment| moment.snapshot[change.at].shown().any(|label| Some(label) == change.feature.owner);
+    !change.feature.place.is_empty() && shows_owner(before) && shows_owner(after)
+}
