@@ -1,10 +1,11 @@
 //! Finds arguments with which each tool succeeds, by calling the tools in the order in which they need each other.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
-use mcprove_core::arguments::names::{Verb, verb_of};
+use mcprove_core::arguments::names::{Verb, may_finish, verb_of};
 use mcprove_core::arguments::{Attempt, Knowledge, Recipe, Search, fresh, telling_options};
 use mcprove_core::complaint::{may_be_failure, message_in};
 use mcprove_core::error::Error;
@@ -132,12 +133,13 @@ impl<C: Caller> Learner<'_, C> {
             tools.iter().partition(|tool| verb_of(tool) == Verb::Remove);
         // A read that needs nothing shows what was there before this run.
         let is_survey = |tool: &Value| verb_of(tool) == Verb::Read && required_count(tool) == 0;
-        others.sort_by_key(|tool| (!is_survey(tool), verb_of(tool), required_count(tool)));
+        others.sort_by_key(|tool| (!is_survey(tool), verb_of(tool), may_finish(tool), required_count(tool)));
         let has_writers = others.iter().any(|tool| verb_of(tool) != Verb::Read);
         for pass in 0..self.effort.passes {
             let known = self.knowledge.fact_count();
             if pass == 1 && others.iter().chain(&removers).any(|tool| self.is_open(tool)) {
                 self.ask_beside_tools().await?;
+                self.create_more(&others).await?;
             }
             for (at, tool) in others.iter().enumerate() {
                 if self.is_open(tool) {
@@ -162,14 +164,21 @@ impl<C: Caller> Learner<'_, C> {
             }
         }
         // Parts go before the whole that they are in.
-        removers.sort_by_key(|tool| std::cmp::Reverse(required_count(tool)));
-        for tool in removers {
+        removers.sort_by_key(|tool| {
+            Reverse((required_count(tool), tool["inputSchema"].to_string().matches("\"required\"").count()))
+        });
+        let mut has_created_more = false;
+        for tool in &removers {
             self.restore_removed().await?;
             self.try_tool(tool).await?;
+            if self.is_open(tool) && !std::mem::replace(&mut has_created_more, true) {
+                self.create_more(&others).await?;
+                self.try_tool(tool).await?;
+            }
         }
         if self.effort.varies {
             self.deadline = self.deadline.max(Instant::now() + self.effort.time / 3);
-            for tool in others {
+            for tool in others.into_iter().chain(removers) {
                 self.restore_removed().await?;
                 self.try_options(tool).await?;
             }
@@ -235,6 +244,18 @@ impl<C: Caller> Learner<'_, C> {
         self.tried
             .get(List::Tools.name_of(tool))
             .is_none_or(|call| has_time && call.reply.is_some() && !call.succeeded())
+    }
+
+    /// Makes a second thing of the first kinds, for a tool that needs two, or one that nothing has been done to.
+    async fn create_more(&mut self, tools: &[&Value]) -> Result<(), C::Error> {
+        let has_created = |tool: &&&Value| {
+            verb_of(tool) == Verb::Create
+                && self.tried.get(List::Tools.name_of(tool)).is_some_and(TriedCall::succeeded)
+        };
+        for creator in Vec::from_iter(tools.iter().filter(has_created).take(2)) {
+            self.try_tool_keeping_recipe(creator).await?;
+        }
+        Ok(())
     }
 
     /// Creates again what the last removal took away, so that the next has something to remove.

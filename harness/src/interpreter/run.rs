@@ -202,6 +202,10 @@ impl ScenarioRun<'_> {
             return Ok(());
         };
         let trace = tracer.trace.borrow().clone();
+        // Shrinking must not keep a call whose value no step saves, since such a scenario cannot be read.
+        if !self.scenario.steps.iter().all(|step| self.scenario.has_values_for(step)) {
+            return Err(inconclusive("a step needs a value that no step saves"));
+        }
         // Further runs may restart the server.
         self.actors.close().await;
         let result = match Box::pin(

@@ -83,7 +83,9 @@ impl StateJudge<'_> {
 
     async fn compare_with_serial_orders(&self) -> Result<StateResult, NotPassed> {
         let Some(calls) = orders::overlapping_calls(self.trace) else { return Ok(None) };
-        if calls.len() > orders::MAX_CALLS {
+        if !self.starts_afresh() && calls.iter().any(|call| call.own.is_empty() && call.uses.is_empty()) {
+            return Err(inconclusive("a call that sends no marker can only be judged after `server: reset`"));
+        } else if calls.len() > orders::MAX_CALLS {
             return Err(inconclusive(format!(
                 "more than {} overlapping calls have too many orders",
                 orders::MAX_CALLS

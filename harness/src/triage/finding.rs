@@ -91,7 +91,7 @@ impl<'a> UnconfirmedFinding<'a> {
         let has_own_setup =
             self.contract.is_some() || steps.iter().any(|step| matches!(step.action, Action::Judge(_)));
         let steps = if has_own_setup { steps } else { engine.context.learned.self_contained(steps) };
-        Scenario::of_steps(steps, self.contract.as_ref())
+        Scenario::of_steps(steps, self.contract.as_ref()).without_idle_reads()
     }
 
     /// Saves it with these steps.

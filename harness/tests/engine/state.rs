@@ -19,8 +19,15 @@ fn settings() -> Settings {
 }
 
 async fn verified(words: &str, against: Option<&str>) -> Report {
+    // Resets and random overlaps come in the second round, where awkward habits matter most.
+    let rounds = if words.contains("busy") { 2 } else { 1 };
     fastrand::seed(1);
-    let search = StateSearch { seed: 1, time: None, against: against.map(|old| format!("notes {old}")) };
+    let search = StateSearch {
+        seed: 1,
+        time: None,
+        rounds: Some(rounds),
+        against: against.map(|old| format!("notes {old}")),
+    };
     verify_state(&search, &target(words), &settings()).await.unwrap()
 }
 

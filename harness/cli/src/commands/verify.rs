@@ -28,10 +28,10 @@ pub struct Args {
     /// Repeat the workloads of an earlier run [default: a new one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// A contract's workloads for each rule that can race, in each revision [default: 3]
-    #[arg(long, value_name = "N", requires = "contract")]
+    /// Workloads for each rule that can race [default: 3 in each revision; with no contract, 2 in at most 60 s]
+    #[arg(long, value_name = "N")]
     rounds: Option<NonZeroU64>,
-    /// Go on with further workloads for this long [default: with no contract, two rounds in at most 60]
+    /// Go on with further workloads for this long
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     time: Option<Duration>,
     #[command(flatten)]
@@ -45,8 +45,12 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     let Some(path) = &args.contract else {
         let targets = args.judging.target.targets()?.len() as u32;
-        let search =
-            StateSearch { seed, time: args.time.map(|time| time / targets), against: args.against.clone() };
+        let search = StateSearch {
+            seed,
+            time: args.time.map(|time| time / targets),
+            rounds: args.rounds.map(NonZeroU64::get),
+            against: args.against.clone(),
+        };
         return args.judging.judge(async |target, settings| verify_state(&search, target, settings).await);
     };
     let mut shipped = Shipped::default();

@@ -13,7 +13,7 @@ use crate::schema::{Validator, is_address_or_formatted};
 use crate::script::Save;
 use crate::template;
 use crate::wire::List;
-use crate::wire::message::items;
+use crate::wire::message::{items, members};
 
 const MAX_FACTS: usize = 5;
 /// Of those that only belong to this run, and have nothing else in common with the slot.
@@ -125,7 +125,19 @@ impl Situation<'_> {
                     || slot.meaning == Meaning::Name
                         && self.chosen.iter().any(|(earlier, _)| earlier.meaning == Meaning::Id)
             }
-            Verb::Remove => false,
+            // A tool that renames, and takes only one name, takes the new one.
+            Verb::Remove => {
+                let is_name = |name: &String| {
+                    !matches!(
+                        Meaning::of(name, "", self.tool_name()),
+                        Meaning::Id | Meaning::Other | Meaning::Content
+                    ) || stems(name).contains(&"new".into())
+                };
+                let names = members(&self.tool["inputSchema"]["properties"])
+                    .filter(|(name, _)| is_name(name))
+                    .count();
+                has_any(&stems(self.tool_name()), "rename") && slot.meaning == Meaning::Name && names == 1
+            }
         }
     }
 
@@ -168,8 +180,10 @@ impl Situation<'_> {
             [hinted, strong, weak, named, by_name, arbitrary, by_description]
         } else if slot.meaning == Meaning::Content {
             [hinted, strong, weak, arbitrary, named, by_name, by_description]
-        } else {
+        } else if is_read {
             [hinted, strong, by_name, named, by_description, weak, arbitrary]
+        } else {
+            [hinted, strong, by_name, named, by_description, arbitrary, weak]
         };
         self.sql().into_iter().chain(order.into_iter().flatten()).collect()
     }
@@ -287,6 +301,14 @@ impl Situation<'_> {
             (true, _) => 4,
             (_, true) => 3,
             _ if slot.meaning.is_path() => 3,
+            _ if slot.is_endpoint()
+                && verb_of(self.tool) != Verb::Read
+                && fact.is_owned
+                && is_identifier
+                && slot.meaning == Meaning::Other =>
+            {
+                2
+            }
             // Being about the same thing is not enough: a task's title is no task's id.
             _ if slot.meaning == Meaning::Id && !is_identifier
                 || !is_identifier

@@ -16,6 +16,8 @@ use crate::wire::message::{items, members};
 
 const MAX_PER_REPLY: usize = 200;
 const MAX_LENGTH: usize = 200;
+/// A longer text is a message, and no name.
+const MAX_WORDS: usize = 5;
 const MAX_BASE64_LENGTH: usize = 64 << 10;
 const MAX_LINES: usize = 200;
 
@@ -66,7 +68,11 @@ pub fn found_in(subject: &Value, nonce: &str) -> Vec<Found> {
     found.retain(|found| match found.value.as_str() {
         Some(text) if found.key.contains("base64") => text.len() < MAX_BASE64_LENGTH,
         Some(text) => {
-            !text.is_empty() && text.len() < MAX_LENGTH && !text.contains('\n') && !is_address(text)
+            !text.is_empty()
+                && text.len() < MAX_LENGTH
+                && !text.contains('\n')
+                && text.split(' ').count() <= MAX_WORDS
+                && !is_address(text)
         }
         None => true,
     });

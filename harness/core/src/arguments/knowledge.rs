@@ -15,6 +15,7 @@ use crate::wire::List;
 
 const MAX_FACTS: usize = 5_000;
 const MAX_EARLIER_WRITES: usize = 12;
+const MAX_RESTORED: usize = 4;
 
 pub struct Knowledge {
     pub guard: Guard,
@@ -130,13 +131,29 @@ impl Knowledge {
     /// What a removal names last is taken to be gone, and what it names before to be where that was.
     fn forget_target(&mut self, attempt: &Attempt) {
         if let Some((_, gone)) = attempt.choices.iter().rfind(|(_, chosen)| chosen.is_fact) {
-            let maker = gone
+            let label = fresh::labels_in(&template::plain(&gone.value), &self.nonce).pop();
+            let namer = label.and_then(|label| self.calls.get(*self.introduced_by.get(&label)?));
+            let maker = namer.or(gone
                 .needs
                 .iter()
                 .filter_map(|at| self.calls.get(*at))
-                .rfind(|call| call.verb == Verb::Create);
-            self.undone_creators.extend(maker.and_then(|call| self.creators.get(&call.tool)).cloned());
+                .rfind(|call| call.verb == Verb::Create));
             let maker = maker.map(|call| call.number);
+            // What was made inside it is gone with it.
+            let is_undone = |call: &&LearnedCall| {
+                maker.is_some_and(|maker| call.number == maker || call.needs.contains(&maker))
+            };
+            for creator in self
+                .calls
+                .iter()
+                .filter(is_undone)
+                .filter_map(|call| self.creators.get(&call.tool))
+                .take(MAX_RESTORED)
+            {
+                if !self.undone_creators.contains(creator) {
+                    self.undone_creators.push(creator.clone());
+                }
+            }
             let is_gone = |fact: &Fact| {
                 template::plain(&fact.value) == template::plain(&gone.value)
                     || maker.is_some_and(|maker| fact.needs.contains(&maker))

@@ -8,7 +8,7 @@ use crate::wire::List;
 const READING: &str = "get list read search find query show describe fetch view lookup open count status info check \
     inspect browse dump stat peek";
 const CREATING: &str = "create add new insert write save store post put append make init register remember record \
-    upload import plan request submit send push enqueue book reserve log set copy";
+    upload import plan request submit send push enqueue book reserve log set copy fork clone duplicate";
 const REMOVING: &str =
     "delete remove drop destroy erase forget purge clear move rename archive cancel close pop unset";
 const CHANGING: &str =
@@ -63,6 +63,14 @@ pub fn verb_of(tool: &Value) -> Verb {
         Some((_, verb)) => *verb,
         None => Verb::Change,
     }
+}
+
+/// Whether the tool may put a thing into a state in which it can no longer be changed.
+pub fn may_finish(tool: &Value) -> bool {
+    has_any(
+        &words(List::Tools.name_of(tool)),
+        "mark complete finish approve resolve done lock publish protect merge",
+    )
 }
 
 /// The words of a tool's name that say what it works on.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::names::{Meaning, stems};
+use super::names::{Meaning, is_among, stems};
 use crate::schema::{flatten, types_of};
 use crate::wire::message::items;
 
@@ -39,6 +39,15 @@ impl Slot {
 
     pub fn takes_numbers(&self) -> bool {
         self.takes("integer") || self.takes("number")
+    }
+
+    /// Whether it is one end of something between two things, as in a transfer or a relation.
+    pub fn is_endpoint(&self) -> bool {
+        let has_side = self
+            .words
+            .first()
+            .is_some_and(|first| is_among(first, "from to source target parent child src dst"));
+        has_side && matches!(self.meaning, Meaning::Id | Meaning::Name | Meaning::Other)
     }
 
     /// Whether the schema names every value that it takes.

@@ -14,6 +14,7 @@ use super::contract::{ActorConfig, BUILT_IN, Contract, ServerOptions};
 use super::reading::{is_default, members_present};
 use super::step::{Action, Step};
 use crate::catalogue::RuleId;
+use crate::template;
 use crate::wire::{Revision, Transport};
 use crate::yaml::Span;
 
@@ -156,6 +157,30 @@ impl Scenario {
             Some(contract) if is_default(&self.server) => &contract.server,
             _ => &self.server,
         }
+    }
+
+    /// Whether each variable of the step's action has a source.
+    pub fn has_values_for(&self, step: &Step) -> bool {
+        let mut used = Vec::new();
+        template::uses(&step.action.written().1, &Span::default(), &mut used);
+        let bound = self.bound_variables();
+        used.iter().all(|(name, _)| {
+            bound.contains(name.as_str()) || self.unbound.iter().any(|(other, _)| other == name)
+        })
+    }
+
+    /// Leaves out the reads that need a value which no step saves, as when that step has been shrunk away.
+    pub fn without_idle_reads(mut self) -> Self {
+        let reads = self.steps.last_mut().map(|judge| std::mem::take(&mut judge.reads)).unwrap_or_default();
+        for read in reads {
+            if self.has_values_for(&read)
+                && let Some(judge) = self.steps.last_mut()
+            {
+                judge.reads.push(read);
+            }
+        }
+        self.number_steps();
+        self
     }
 
     /// Gives each step its number and its identity.

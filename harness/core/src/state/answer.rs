@@ -62,6 +62,11 @@ pub struct Difference {
 pub type Mask = BTreeSet<(usize, FeatureKind)>;
 
 impl Difference {
+    /// Whether a list that only ever gets longer could cause it.
+    pub fn is_growth(&self) -> bool {
+        self.after > self.before
+            || matches!(self.feature.content, Content::Number(_)) && self.feature.owner.is_none()
+    }
     pub fn kind(&self) -> (usize, FeatureKind) {
         (self.at, self.feature.kind())
     }
@@ -81,7 +86,7 @@ fn parts_of(subject: &Value) -> Vec<Value> {
 fn is_busy(words: &str) -> bool {
     static BUSY: LazyLock<Regex> = LazyLock::new(|| {
         constant(
-            r"(?i-u)\b(busy|locked|(try|retry) (again|later)|rate.?limit\w*|too many requests|not ready|in progress|temporar\w+)\b",
+            r"(?i-u)\b(busy|locked|(try|retry) (again|later)|rate[ _-]?limit\w*|too many requests|not ready|in progress|temporar\w+)\b",
         )
     });
     BUSY.is_match(words)

@@ -30,6 +30,37 @@ fn is_state(trace: &Trace, change: &Difference) -> bool {
         || !trace.has_markers()
 }
 
+/// The lists to which the moment of that number has added a marker.
+fn grown_lists(trace: &Trace, number: usize) -> BTreeSet<(String, String)> {
+    let mut lists = BTreeSet::new();
+    for change in trace.changes_at(number) {
+        let read = &trace.moments[number - 1].snapshot[change.at];
+        if matches!(change.feature.content, Content::Marker(_)) && change.is_growth() && read.is_done() {
+            lists.insert((
+                read.source.clone(),
+                change.feature.place.split("[]").next().unwrap_or_default().to_owned(),
+            ));
+        }
+    }
+    lists
+}
+
+/// Whether the last call has only been noted in some list, and is missing from others that a real call to its tool joins.
+fn is_only_logged(trace: &Trace, call: &TracedCall) -> bool {
+    let last = trace.moments.len() - 1;
+    let own = grown_lists(trace, last);
+    let is_real_call = |number: &usize| {
+        trace.moments[*number]
+            .call()
+            .is_some_and(|other| other.tool() == call.tool() && other.answer.is_done())
+    };
+    let is_wider = |real: BTreeSet<(String, String)>| own.is_subset(&real) && own.len() < real.len();
+    let only_grows = trace.last_changes().iter().all(Difference::is_growth);
+    only_grows
+        && !own.is_empty()
+        && (1..last).filter(is_real_call).any(|number| is_wider(grown_lists(trace, number)))
+}
+
 /// Passes if the last call changed nothing that `counts`.
 fn require_no_change(
     trace: &Trace,
@@ -39,7 +70,10 @@ fn require_no_change(
 ) -> StateResult {
     let (before, call, after) = trace.last_call()?;
     let mut changes = trace.last_changes();
-    changes.retain(|change| is_state(trace, change) && counts(change));
+    // A read that needs a value from the call's own reply has nothing to be compared with.
+    changes.retain(|change| before.snapshot[change.at].ending != Ending::NotMade);
+    let is_logged = is_only_logged(trace, call);
+    changes.retain(|change| !is_logged && is_state(trace, change) && counts(change));
     let Some(first) = changes.first() else { return trace.has_visible_write().then_some(Ok(())) };
     let read = &after.snapshot[first.at];
     let actual = format!(
@@ -84,15 +118,19 @@ pub fn dry_run_has_no_effect(trace: &Trace, tools: &[Value]) -> StateResult {
     let (_, call, _) = trace.last_call()?;
     let argument = dry_run_argument(definition(tools, call)?)
         .filter(|name| call.arguments[name] == true && call.answer.is_done())?;
+    // A real call shows where the tool's effects are.
+    earlier_call(trace)?;
     require_no_change(trace, "no change from a dry run", &format!("was called with `{argument}`"), |_| true)
 }
 
-/// The call before the last, if it succeeded and was to the same tool.
+/// The latest earlier call to the same tool that succeeded.
 fn earlier_call(trace: &Trace) -> Option<&TracedCall> {
-    let (before, call, _) = trace.last_call()?;
-    before.call().filter(|earlier| {
-        earlier.tool() == call.tool() && earlier.answer.is_done() && call.answer.is_telling()
-    })
+    let (_, call, _) = trace.last_call()?;
+    trace
+        .calls()
+        .rev()
+        .skip(1)
+        .find(|earlier| earlier.tool() == call.tool() && earlier.answer.is_done() && call.answer.is_telling())
 }
 
 pub fn repeat_has_no_effect(trace: &Trace, tools: &[Value]) -> StateResult {
@@ -106,13 +144,15 @@ pub fn repeat_has_no_effect(trace: &Trace, tools: &[Value]) -> StateResult {
 }
 
 pub fn annotations_hold(trace: &Trace, tools: &[Value]) -> StateResult {
-    let (_, call, _) = trace.last_call()?;
+    let (before, call, _) = trace.last_call()?;
     let tool = definition(tools, call).filter(|_| call.answer.is_done())?;
     let hints = &tool["annotations"];
     if is_marked_read_only(tool) {
         require_no_change(trace, "no change from a tool that is marked read-only", "was called", |_| true)
     } else if hints["idempotentHint"] == true
-        && earlier_call(trace).is_some_and(|first| first.arguments == call.arguments)
+        && before.call().is_some_and(|first| {
+            first.tool() == call.tool() && first.arguments == call.arguments && first.answer.is_done()
+        })
     {
         let counts = |change: &Difference| !change.feature.speaks_of(VERSION_WORDS);
         require_no_change(
@@ -133,7 +173,7 @@ fn nothing_is_destroyed(trace: &Trace, verb: Verb) -> StateResult {
     let left = after.shown();
     let is_destroyed = |change: &Difference| {
         let Content::Marker(label) = change.feature.content else { return false };
-        let is_of_target = trace.sender_of(label).is_some_and(|sender| !sender.own.is_disjoint(&call.uses));
+        let is_of_target = trace.is_of_target(label, call);
         // A move or a rename gives another name for the one that it is told.
         let is_renamed = call.uses.contains(&label) && !call.own.is_empty();
         change.after == 0 && !left.contains(&label) && is_of_target && !is_renamed

@@ -147,15 +147,34 @@ pub fn removals_stay(trace: &Trace, unwatched: &Trace) -> StateResult {
         else {
             continue;
         };
-        let removed = &pair[0].shown() - &pair[1].shown();
-        let is_aimed = !removal.uses.is_empty() || shows(&pair[1], removal);
-        if removed.is_empty() || !is_aimed {
+        // A read that shows one thing at a time loses a marker when it turns to another, so that is no removal.
+        let gone = if shows(&pair[1], removal) || !removal.uses.is_empty() {
+            &pair[0].shown() - &pair[1].shown()
+        } else {
+            BTreeSet::new()
+        };
+        let is_removed = |label: &Label| gone.contains(label) || trace.is_of_target(*label, removal);
+        let lost_by = |(before, after): (&Answer, &Answer)| -> BTreeSet<Label> {
+            before
+                .shown()
+                .filter(|label| is_removed(label) && after.shown().all(|kept| kept != *label))
+                .collect()
+        };
+        let lost: Vec<BTreeSet<Label>> =
+            pair[0].snapshot.iter().zip(&pair[1].snapshot).map(lost_by).collect();
+        let removed: BTreeSet<Label> = lost.iter().flatten().copied().collect();
+        if removed.is_empty() {
             continue;
         }
         for later in &trace.moments[at + 2..] {
             if later.calls().iter().any(|call| is_sweeping(call) || call.sends_any(&removed)) {
                 break;
-            } else if let Some(read) = read_that_shows(&later.snapshot, &removed) {
+            } else if let Some(read) = later
+                .snapshot
+                .iter()
+                .zip(&lost)
+                .position(|(read, lost)| read.shown().any(|label| lost.contains(&label)))
+            {
                 return Some(Err(return_of_removed(trace, removal, later, read, &removed)));
             }
             result = Some(Ok(()));
@@ -192,8 +211,7 @@ fn return_of_removed(
 
 fn stale_removal(trace: &Trace, unwatched: &Trace) -> Option<Box<StateFault>> {
     let (_, removal, after) = trace.last_call().filter(|(_, call, _)| call.answer.is_done())?;
-    let is_target =
-        |label: Label| trace.sender_of(label).is_some_and(|sender| !sender.own.is_disjoint(&removal.uses));
+    let is_target = |label: Label| trace.is_of_target(label, removal);
     let (read, label) = shown_only_in(&after.snapshot, unwatched.last_snapshot(), is_target)?;
     let actual = format!(
         "`{}` removed {}, and `{}` still shows it if it has been read before, as with a stale cache",
@@ -244,6 +262,11 @@ pub fn others_are_untouched(trace: &Trace) -> StateResult {
         }
     };
     let all = trace.last_changes();
+    // A marker that the call has stored somewhere was its value, and not the name of its target.
+    let is_stored = |change: &Difference| matches!(change.feature.content, Content::Marker(label) if change.is_growth() && call.sends_any(&[label].into()));
+    if call.own.is_empty() && all.iter().any(is_stored) {
+        return None;
+    }
     let Some(damage) = all.iter().find(|change| is_damage(change)) else {
         return (!others.is_empty() && !all.is_empty()).then_some(Ok(()));
     };

@@ -1,10 +1,10 @@
 //! `state.serializable`: overlapping calls give what some serial order of them gives.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::answer::{Answer, Difference, Ending, Mask, differences, mask_between};
 use super::fault::{StateFault, describe};
-use super::features::Content;
+use super::features::{Content, Label};
 use super::trace::{Trace, TracedCall};
 
 /// More would take too many orders.
@@ -100,10 +100,14 @@ impl SerialOutcomes {
     ) -> Comparison {
         let outcome: Vec<Answer> =
             calls.iter().map(|call| &call.answer).chain(observed.last_snapshot()).cloned().collect();
+        // A refusal may be counted, or use up an id.
+        let has_refusal = observed.has_markers() && calls.iter().any(|call| !call.answer.is_done());
+        // A call that names nothing of this run's works on what earlier runs have left.
+        let only_markers_count = has_refusal || !has_reset && calls.iter().any(|call| call.uses.is_empty());
         let orders = orders_of(calls);
         let mut closest: Option<Vec<Difference>> = None;
         for (serial, _) in orders.iter().filter_map(|order| self.known.get(order)) {
-            let found = self.unexplained(observed, calls, serial, &outcome);
+            let found = self.unexplained(serial, &outcome, only_markers_count);
             if found.is_empty() {
                 let mut reads = serial.iter().enumerate().skip(calls.len());
                 let is_telling = reads.any(|(at, read)| {
@@ -126,13 +130,10 @@ impl SerialOutcomes {
 
     fn unexplained(
         &self,
-        trace: &Trace,
-        calls: &[TracedCall],
         serial: &[Answer],
         outcome: &[Answer],
+        only_markers_count: bool,
     ) -> Vec<Difference> {
-        // A refusal may be counted, or use up an id.
-        let only_markers_count = trace.has_markers() && calls.iter().any(|call| !call.answer.is_done());
         let mut found = differences(serial, outcome);
         found.retain(|difference| {
             let is_comparable =
@@ -187,7 +188,10 @@ fn fault(
         ),
     };
     // Where a reply shows the fault, a read still shows what it has done.
-    let shown_read = found.iter().find_map(|difference| difference.at.checked_sub(calls.len()));
+    let differing_read = found.iter().find_map(|difference| difference.at.checked_sub(calls.len()));
+    let own: BTreeSet<Label> = calls.iter().flat_map(|call| &call.own).copied().collect();
+    let shown_read = differing_read
+        .or(trace.last_snapshot().iter().position(|read| read.shown().any(|label| own.contains(&label))));
     let mut fault = StateFault::new(
         "what the calls give one after the other, in some order",
         actual,
@@ -198,11 +202,12 @@ fn fault(
     if let (None, Some(number)) = (read, shown_read) {
         found.retain(|difference| difference.at == number + calls.len());
         let answer = &outcome[number + calls.len()];
-        fault.violation.notes.push(format!(
-            "afterwards `{}` {}",
-            answer.source,
+        let left = if found.is_empty() {
+            format!("gives: {}", answer.words)
+        } else {
             describe(trace, answer, &found)
-        ));
+        };
+        fault.violation.notes.push(format!("afterwards `{}` {left}", answer.source));
     }
     fault
 }

@@ -103,10 +103,7 @@ fn is_part_of_what_is_kept(
     let is_owner_kept =
         loss.feature.owner.is_some_and(|owner| kept.contains(&owner) && call.uses.contains(&owner));
     match loss.feature.content {
-        Content::Marker(label) if loss.after > 0 => {
-            trace.sender_of(label).is_some_and(|sender| !sender.own.is_disjoint(&call.uses))
-                && loss.before == 0
-        }
+        Content::Marker(label) if loss.after > 0 => trace.is_of_target(label, call) && loss.before == 0,
         Content::Marker(label) if !kept.contains(&label) => {
             let is_kept_twin = |other: &TracedCall| {
                 other.tool() == call.tool() && !other.own.is_disjoint(kept) && other.own != call.own

@@ -1,10 +1,14 @@
 //! What one call under the eyes of all reads shows about a tool.
 
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
 use super::answer::{Difference, Ending};
 use super::experiments::{Effect, Reader};
-use super::features::{Content, is_log_name};
+use super::features::{Label, is_log_name};
 use super::trace::Trace;
-use crate::arguments::names::stems;
+use crate::arguments::names::{Verb, has_any, stems, verb_of};
 
 /// More would cost time and show nothing new.
 const MAX_WATCHERS: usize = 5;
@@ -13,46 +17,52 @@ pub struct Role {
     pub effect: Effect,
     /// The reads that show the call, the most telling first.
     pub reads: Vec<usize>,
-    /// The reads that grow when something is deleted.
+    /// The reads that only grow, and keep what the others lose.
     pub logs: Vec<usize>,
 }
 
 /// The role of a run's last call.
 pub fn role_of(trace: &Trace) -> Role {
-    let own = trace.calls().next_back().map(|call| call.own.clone()).unwrap_or_default();
-    let mut changes = trace.last_changes();
-    let is_about_thing = |change: &Difference| change.feature.is_firm() || change.feature.owner.is_some();
-    if changes.iter().any(is_about_thing) {
-        changes.retain(is_about_thing);
-    }
-    let [.., before, after] = &trace.moments[..] else {
+    let Some((before, call, after)) = trace.last_call() else {
         return Role { effect: Effect::Unseen, reads: Vec::new(), logs: Vec::new() };
     };
-    let has_lost = |at: &usize| {
-        before.snapshot[*at].shown().any(|label| after.snapshot[*at].shown().all(|left| left != label))
-    };
-    let has_removed = changes.iter().any(|change| has_lost(&change.at));
-    let effect = match (!after.shown().is_disjoint(&own), has_removed) {
-        (true, true) if !before.shown().is_subset(&after.shown()) => Effect::Replaces,
-        (true, _) => Effect::Creates,
-        (false, true) => Effect::Deletes,
-        (false, false) if changes.is_empty() => Effect::Unseen,
-        (false, false) => Effect::Changes,
-    };
+    let all = trace.last_changes();
+    let is_about_thing = |change: &&Difference| change.feature.is_firm() || change.feature.owner.is_some();
+    let has_things = all.iter().any(|change| is_about_thing(&change));
     let mut reads = Vec::new();
-    for change in &changes {
+    for change in all.iter().filter(|change| !has_things || is_about_thing(change)) {
         if !reads.contains(&change.at) {
             reads.push(change.at);
         }
     }
-    let is_growth = |change: &&Difference| {
-        matches!(change.feature.content, Content::Marker(_)) && change.after > change.before
+    // Reads that show what no earlier one shows come first.
+    let mut covered = BTreeSet::new();
+    let is_new = |at: &usize| after.snapshot[*at].shown().filter(|label| covered.insert(*label)).count() > 0;
+    let (telling, others): (Vec<usize>, Vec<usize>) = reads.into_iter().partition(is_new);
+    let reads = [telling, others].concat();
+    // A read that shows one thing at a time loses a marker when it turns to another, so that is no removal.
+    let left = after.shown();
+    let is_target = |label: Label| !left.contains(&label) || trace.is_of_target(label, call);
+    let has_lost = |at: &usize| {
+        before.snapshot[*at]
+            .shown()
+            .any(|label| is_target(label) && after.snapshot[*at].shown().all(|kept| kept != label))
     };
-    let logs = changes
+    let effect = match (!left.is_disjoint(&call.own), reads.iter().any(has_lost)) {
+        (true, true) => Effect::Replaces,
+        (true, false) => Effect::Creates,
+        (false, true) => Effect::Deletes,
+        (false, false) if reads.is_empty() => Effect::Unseen,
+        (false, false) => Effect::Changes,
+    };
+    let is_removal = effect == Effect::Replaces
+        || effect == Effect::Deletes && verb_of(&json!({ "name": call.tool() })) == Verb::Remove;
+    let only_grows = |at: &usize| all.iter().filter(|change| change.at == *at).all(Difference::is_growth);
+    let keeps_all = |at: &usize| before.snapshot[*at].shown().any(is_target) && !has_lost(at);
+    let logs = all
         .iter()
-        .filter(is_growth)
         .map(|change| change.at)
-        .filter(|at| effect == Effect::Deletes && !has_lost(at))
+        .filter(|at| is_removal && keeps_all(at) && only_grows(at))
         .collect();
     Role { effect, reads, logs }
 }
@@ -71,6 +81,14 @@ pub fn watchers<'a>(showing: impl Iterator<Item = &'a Reader>, tool: &str) -> Ve
     };
     if !all.iter().all(is_log) {
         all.retain(|reader| !is_log(reader));
+    }
+    // Only a list shows what has become of the other things.
+    if let Some(list) = all
+        .iter()
+        .position(|reader| has_any(&stems(reader.name()), "list all"))
+        .filter(|at| *at >= MAX_WATCHERS)
+    {
+        all.swap(list, MAX_WATCHERS - 1);
     }
     all.truncate(MAX_WATCHERS);
     all

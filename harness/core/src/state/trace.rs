@@ -172,6 +172,11 @@ impl Trace {
         fresh::name(&self.nonce, label)
     }
 
+    /// Whether a marker came with a thing that `call` names.
+    pub(super) fn is_of_target(&self, label: Label, call: &TracedCall) -> bool {
+        self.sender_of(label).is_some_and(|sender| !sender.own.is_disjoint(&call.uses))
+    }
+
     /// The call that first sent a marker.
     pub(super) fn sender_of(&self, label: Label) -> Option<&TracedCall> {
         self.calls().find(|call| call.own.contains(&label))

@@ -81,6 +81,7 @@ pub struct ServerEntry {
 pub struct StateGate {
     #[serde(default)]
     pub seed: u64,
+    pub rounds: Option<NonZeroU64>,
     pub time: Option<f64>,
     pub against: Option<String>,
 }

@@ -22,7 +22,7 @@ pub const BASELINE: &str = "mcprove.baseline.json";
 const VERIFY_OFFER: &str = r#"
 # allow_writes = true
 # Races and state faults, found by calling every tool on ${scratch}. `against` also compares with the previous release.
-# verify = { seed = 1, time = 20, against = "npx -y my-server@latest ${scratch}" }
+# verify = { seed = 1, rounds = 1, against = "npx -y my-server@latest ${scratch}" }
 "#;
 
 /// Writes the three files into the current folder, or nothing. The report holds what went into the baseline.

@@ -169,8 +169,12 @@ impl GatePart {
         }
         if let Some(own) = &self.server.verify {
             for against in [None].into_iter().chain(own.against.clone().map(Some)) {
-                let search =
-                    StateSearch { seed: own.seed, time: own.time.map(duration).transpose()?, against };
+                let search = StateSearch {
+                    seed: own.seed,
+                    time: own.time.map(duration).transpose()?,
+                    rounds: own.rounds.map(u64::from),
+                    against,
+                };
                 report.absorb(verify_state(&search, target, settings).await?);
             }
         }

@@ -1,6 +1,5 @@
 //! A first contract, guessed from the names and schemas of the tools, for a server whose writing tools may not be called.
 
-use mcprove_core::error::Error;
 use mcprove_core::schema::{Generator, Plain};
 use mcprove_core::script::to_yaml;
 use mcprove_core::secrets::Secrets;
@@ -8,12 +7,7 @@ use mcprove_core::text::{sanitize, some_of};
 use mcprove_core::wire::List;
 use mcprove_core::wire::message::{items, members};
 use mcprove_core::{schema, template};
-use mcprove_net::settings::Settings;
-use mcprove_net::target::Target;
 use serde_json::{Value, json};
-
-use crate::driver::in_newest_revision;
-use crate::engine::Engine;
 
 const MARKER: &str = "mcprovedraftmarker";
 const KEYS: [&str; 5] = ["idempoten", "actionid", "requestid", "clienttoken", "dedup"];

@@ -3,17 +3,39 @@
 use fastrand::Rng;
 
 use super::{Effect, Experiment, Operation, Reader, Stage, in_turn, subject_of};
-use crate::arguments::{LearnedCall, Recipe};
+use crate::arguments::names::Meaning;
+use crate::arguments::{LearnedCall, Recipe, fresh};
 use crate::catalogue::RuleId;
 
 fn overlap(operations: &[&Operation], setup: Vec<LearnedCall>, calls: Vec<LearnedCall>) -> Experiment {
     let subject = subject_of(calls.iter().map(|call| call.tool.as_str()));
+    // A call that names nothing of this run's works on what earlier runs have left.
+    let has_unmarked_call = calls.iter().any(|call| call.labels().is_empty() && call.links.is_empty());
     let stages = [in_turn(setup), vec![Stage::Together(calls)]].concat();
-    Experiment { subject, ..Experiment::new(RuleId::StateSerializable, operations, stages) }
+    let experiment = Experiment::new(RuleId::StateSerializable, operations, stages);
+    Experiment { subject, needs_reset: experiment.needs_reset || has_unmarked_call, ..experiment }
+}
+
+/// For a call that replaces a part of a text, as an editor does: two such calls, on two lines of one text.
+fn on_two_lines(operation: &Operation) -> Option<Experiment> {
+    let Recipe { setup, call, .. } = &operation.recipe;
+    let thing = operation.recipe.thing().filter(|_| operation.effect == Effect::Replaces)?;
+    let is_replaced_text = |(pointer, text): &(String, &str)| {
+        let is_content =
+            Meaning::of(pointer.rsplit('/').next().unwrap_or_default(), "", "") == Meaning::Content;
+        is_content && fresh::is_in(text) && fresh::texts_in(&call.with).iter().any(|(_, sent)| sent == text)
+    };
+    let (pointer, text) = fresh::texts_in(&thing.with).into_iter().find(is_replaced_text)?;
+    let labels = [call.own_labels.clone(), fresh::labels_in(text, "${run}")].concat();
+    let second_line = thing.renewed(&labels, 1).with.pointer(&pointer)?.as_str()?.to_owned();
+    let longer = thing.with_value(&pointer, format!("{text}\n{second_line}").into());
+    let setup =
+        setup.iter().map(|own| if own.number == thing.number { &longer } else { own }).cloned().collect();
+    Some(overlap(&[operation], setup, vec![call.clone(), call.renewed(&labels, 1)]))
 }
 
 /// Each way in which a call can meet another of the same tool, the likeliest to race first.
-fn with_itself(operation: &Operation) -> [Option<Experiment>; 5] {
+fn with_itself(operation: &Operation) -> [Option<Experiment>; 6] {
     let Recipe { setup, call, .. } = &operation.recipe;
     let pair = |other: LearnedCall| overlap(&[operation], setup.clone(), vec![call.clone(), other]);
     let own = &call.own_labels;
@@ -26,6 +48,7 @@ fn with_itself(operation: &Operation) -> [Option<Experiment>; 5] {
         overlap(&[operation], [setup.clone(), calls].concat(), last_two)
     });
     [
+        on_two_lines(operation),
         (!own.is_empty()).then(|| pair(call.renewed(own, 1))),
         Some(pair(call.renewed(&[], 1))),
         at_limit.map(|experiment| Experiment { needs_reset: true, ..experiment }),
@@ -68,13 +91,13 @@ pub fn overlaps(operations: &[Operation]) -> Vec<Experiment> {
         let is_first_choice = is_main(operation, operations) && operation.effect != Effect::Unseen;
         for (rank, experiment) in with_itself(operation).into_iter().enumerate() {
             ranked.extend(
-                experiment.map(|experiment| (rank + if is_first_choice { 0 } else { 7 }, experiment)),
+                experiment.map(|experiment| (rank + if is_first_choice { 0 } else { 8 }, experiment)),
             );
         }
         for other in writes[at + 1..].iter().filter(|other| other.effect != Effect::Unseen) {
             let is_same_tool = other.call().tool == operation.call().tool;
             if is_same_tool || is_first_choice && is_main(other, operations) {
-                let rank = if share_a_thing(&operation.recipe, &other.recipe) { 5 } else { 6 };
+                let rank = if share_a_thing(&operation.recipe, &other.recipe) { 6 } else { 7 };
                 ranked.push((rank, together(&[operation, other], &[&operation.recipe, &other.recipe])));
             }
         }

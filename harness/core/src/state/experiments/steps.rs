@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Experiment, Stage};
-use crate::arguments::names::Verb;
+use crate::arguments::names::{Meaning, Verb};
 use crate::arguments::{LearnedCall, Recipe};
 use crate::catalogue::RuleId;
 use crate::script::{Action, ExpectedOutcome, PromiseName, RpcMessage, ServerAction, Step};
@@ -63,8 +63,9 @@ fn instances(recipe: &Recipe, made: &[LearnedCall], offset: &mut u32) -> Vec<Vec
     // A read that takes the same arguments as a write can look at what that write names.
     let takes_all = |call: &&LearnedCall| {
         members(&recipe.call.with).all(|(name, value)| {
-            call.with[name].is_string() && value.is_string()
-                || call.with[name].is_number() && value.is_number()
+            Meaning::of(name, "", &call.tool) == Meaning::of(name, "", &recipe.call.tool)
+                && (call.with[name].is_string() && value.is_string()
+                    || call.with[name].is_number() && value.is_number())
         })
     };
     for call in made.iter().filter(takes_all).filter(|_| members(&recipe.call.with).next().is_some()) {

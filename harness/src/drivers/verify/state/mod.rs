@@ -13,6 +13,7 @@ use fastrand::Rng;
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
 use mcprove_core::report::{Command, Report, Stats};
+use mcprove_core::seconds::LONGEST_TIME;
 use mcprove_core::state::experiments::{self, Conditions, Experiment};
 use mcprove_net::settings::Settings;
 use mcprove_net::target::Target;
@@ -26,6 +27,7 @@ use crate::engine::{Engine, Task};
 
 /// The most that a run takes if it is given no time.
 const DEFAULT_TIME: Duration = Duration::from_secs(60);
+const DEFAULT_ROUNDS: u64 = 2;
 /// How often calls are overlapped in one experiment, where that costs no start.
 const OVERLAPS_IN_A_ROW: u32 = 3;
 const RANDOM_OVERLAPS: usize = 20;
@@ -35,6 +37,8 @@ pub struct StateSearch {
     pub seed: u64,
     /// Goes on until this much time is used, and no longer.
     pub time: Option<Duration>,
+    /// Ends after this many rounds, however long they take. The first tries every rule, and the others races.
+    pub rounds: Option<u64>,
     /// The previous release, to compare with in place of the other rules.
     pub against: Option<String>,
 }
@@ -53,7 +57,9 @@ pub fn verify_state<'a>(
         let plan = RunPlan { names_left_alone: true, ..RunPlan::new(Command::Verify, revisions) };
         let tables = RefCell::new(Report::default());
         let drive = async |engine: &Engine| {
-            let time = search.time.unwrap_or(DEFAULT_TIME) / settings.revisions.len().max(1) as u32;
+            let time =
+                search.time.unwrap_or(if search.rounds.is_some() { LONGEST_TIME } else { DEFAULT_TIME })
+                    / settings.revisions.len().max(1) as u32;
             let mut run = StateRun::start(engine, search, time).await?;
             let ending = run.try_all().await;
             tables.borrow_mut().absorb(run.tally.conclude(engine, &run.survey, search.against.is_some()));
@@ -122,13 +128,13 @@ impl<'a> StateRun<'a> {
         ];
         let mut all = interleaved([races.clone(), others.concat()].concat());
         if !self.survey.has_cheap_reset() {
-            all.sort_by_key(|experiment| {
-                experiment.needs_reset || experiment.rule == RuleId::StateRestartKeeps
-            });
+            all.sort_by_key(|experiment| experiment.needs_reset);
         }
         self.try_each(&all, false).await?;
         let mut random = Rng::with_seed(self.search.seed);
-        for round in 0.. {
+        let rounds =
+            self.search.rounds.unwrap_or(if self.search.time.is_some() { u64::MAX } else { DEFAULT_ROUNDS });
+        for round in 1..rounds {
             let mut more = races.clone();
             more.extend(
                 (0..RANDOM_OVERLAPS)
@@ -137,10 +143,9 @@ impl<'a> StateRun<'a> {
             random.shuffle(&mut more);
             let runs = self.tally.runs();
             // A reset lets totals be compared too, and overlaps without one come cheaper.
-            self.try_each(&more, round % 2 == 0 && (round > 0 || self.survey.has_cheap_reset())).await?;
+            self.try_each(&more, round % 2 == 1 && (round > 1 || self.survey.has_cheap_reset())).await?;
             // With no reset, all that is written stays in the user's data.
-            let goes_on =
-                self.search.time.is_some() && self.survey.reset.is_some() && self.tally.runs() > runs;
+            let goes_on = self.survey.reset.is_some() && self.tally.runs() > runs;
             if !goes_on || Instant::now() >= self.deadline {
                 break;
             }
@@ -149,7 +154,14 @@ impl<'a> StateRun<'a> {
     }
 
     async fn try_each(&mut self, all: &[Experiment], resets_each: bool) -> Result<(), Error> {
-        for experiment in all {
+        // Once a rule has a finding, its further ones wait, since each takes seconds to confirm.
+        let mut pending: VecDeque<(&Experiment, bool)> =
+            all.iter().map(|experiment| (experiment, false)).collect();
+        while let Some((experiment, has_waited)) = pending.pop_front() {
+            if !has_waited && self.tally.has_failed(experiment.rule) {
+                pending.push_back((experiment, true));
+                continue;
+            }
             let is_own =
                 self.engine.settings().shard.owns(&format!("{} {}", experiment.rule, experiment.subject));
             if !is_own || self.tally.has_found(experiment) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
-use mcprove_core::arguments::names::{Verb, is_marked_read_only};
+use mcprove_core::arguments::names::{Verb, has_any, is_marked_read_only, stems};
 use mcprove_core::arguments::{Recipe, fresh};
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
@@ -28,6 +28,7 @@ use crate::triage::{UnconfirmedFinding, triage};
 
 const MAX_RESOURCES: usize = 6;
 const SLOWEST_READ: Duration = Duration::from_millis(1_500);
+const ENOUGH_READS: usize = 8;
 const CHEAP_START: Duration = Duration::from_millis(200);
 /// How long a write is given to show, in seconds, until one has.
 const DELAYS: [f64; 3] = [0.25, 1.0, 3.0];
@@ -173,12 +174,21 @@ impl Survey {
         let mut recipes: Vec<Recipe> = tried.keys().filter_map(|tool| learned.recipe(tool)).collect();
         recipes.sort_by_key(|recipe| recipe.call.number);
         recipes.extend(learned.variants());
-        let (reads, writes): (Vec<Recipe>, Vec<Recipe>) =
+        let plain: BTreeSet<usize> =
+            tried.keys().filter_map(|tool| Some(learned.recipe(tool)?.call.number)).collect();
+        let (reads, mut writes): (Vec<Recipe>, Vec<Recipe>) =
             recipes.into_iter().partition(|recipe| recipe.call.verb == Verb::Read);
-        for read in reads
-            .into_iter()
-            .filter(|read| tried.get(&read.call.tool).is_some_and(|call| call.elapsed < SLOWEST_READ))
-        {
+        let time_of = |read: &Recipe| tried.get(&read.call.tool).map_or(Duration::MAX, |call| call.elapsed);
+        let mut times: Vec<Duration> = reads.iter().map(time_of).collect();
+        times.sort();
+        // Every experiment makes each read several times, so a few slow ones would take the whole run.
+        let slowest = times
+            .get(ENOUGH_READS)
+            .map_or(SLOWEST_READ, |time| SLOWEST_READ.min(*time * 8 + Duration::from_millis(20)));
+        let is_quick = |read: &Recipe| {
+            time_of(read) < slowest && !has_any(&stems(&read.call.tool), "wait await poll watch listen")
+        };
+        for read in reads.into_iter().filter(is_quick) {
             let is_marked = allowed
                 .iter()
                 .any(|tool| List::Tools.name_of(tool) == read.call.tool && is_marked_read_only(tool));
@@ -192,6 +202,10 @@ impl Survey {
             resources.items().filter(is_small).map(|resource| List::Resources.name_of(resource).to_owned());
         self.readers.extend(uris.take(MAX_RESOURCES).map(Reader::Resource));
         self.readers.extend(session.declares("resources").then_some(Reader::ResourceList));
+        // If time runs out, it is better to have watched what is marked.
+        writes.sort_by_key(|write| {
+            (write.calls().all(|call| call.own_labels.is_empty()), !plain.contains(&write.call.number))
+        });
         Ok(writes)
     }
 
@@ -293,8 +307,9 @@ impl Survey {
             &recipe.call.tool,
         );
         self.operations.push(Operation { recipe, tool, seen_by, effect, limit: None, needs_reset });
+        let is_log = |reader: &Reader| logs.iter().any(|log| all_reads[*log].name() == reader.name());
+        self.readers.retain(|reader| !is_log(reader));
         for operation in &mut self.operations {
-            let is_log = |reader: &Reader| logs.iter().any(|log| all_reads[*log].name() == reader.name());
             if !operation.seen_by.iter().all(is_log) {
                 operation.seen_by.retain(|reader| !is_log(reader));
             }

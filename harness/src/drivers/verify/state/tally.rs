@@ -84,6 +84,10 @@ impl Tally {
         found.len() >= MAX_FINDINGS || subject.split(" + ").any(is_known)
     }
 
+    pub fn has_failed(&self, rule: RuleId) -> bool {
+        self.rules.get(&rule).is_some_and(|tally| !tally.found.is_empty())
+    }
+
     pub fn has_found(&self, experiment: &Experiment) -> bool {
         self.has_found_for(experiment.rule, &experiment.subject)
     }
