@@ -4,6 +4,7 @@
 mod bounds;
 mod byte_faults;
 mod clients;
+mod everyday;
 mod examples;
 mod fuzzing;
 mod gate_reach;
@@ -14,6 +15,7 @@ mod naive_client;
 mod overwriting;
 mod peers;
 mod probes;
+mod published_tools;
 mod recording;
 mod secrets;
 mod support;

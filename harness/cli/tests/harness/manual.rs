@@ -68,14 +68,6 @@ fn every_link_in_the_manual_leads_to_a_file() {
 }
 
 #[tokio::test]
-async fn the_readme_shows_what_the_binary_prints() {
-    let [shown] = &blocks(&page("README.md"), "console")[..] else { panic!("one console block") };
-    let (line, output) = shown.strip_prefix("$ mcprove ").unwrap().split_once('\n').unwrap();
-    let run = Folder::new().run(line, &[]).await;
-    output.lines().filter(|line| !line.contains('…')).for_each(|line| _ = run.expect(1, line));
-}
-
-#[tokio::test]
 async fn the_manuals_configuration_and_server_script_load() {
     let folder = Folder::new();
     for config in blocks(&page("docs/gating.md"), "toml") {

@@ -7,7 +7,7 @@ use tokio::process::Command;
 use crate::manual::{blocks, page};
 use crate::support::{Folder, LEGACY, MCPROVE, Run, interrupt, repository, words};
 
-fn peer() -> String {
+pub fn peer() -> String {
     repository()
         .join("../shared/peers/peer")
         .canonicalize()
@@ -21,7 +21,7 @@ pub fn free_port() -> u16 {
 }
 
 /// `place` is `stdio`, or the path of the endpoint.
-fn server(name: &str, place: &str) -> Vec<String> {
+pub fn server(name: &str, place: &str) -> Vec<String> {
     let port = free_port();
     match place {
         "stdio" => words(["--env", "MEMORY_FILE_PATH=${scratch}/memory.jsonl", "--", &peer(), name]),

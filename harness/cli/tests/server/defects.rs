@@ -35,6 +35,9 @@ fn catchers(defect: Defect) -> Catchers {
         AllowanceShared => board("proposals/allowance", "isolation.allowance"),
         DryRunWrites => board("proposals/dry-run", "dry-run.no-effect"),
         AckBeforeCommit => ("proposals/crash", Some(("history", "no-lost-writes.after-restart"))),
+        RefusedForkStays => only("state/refused-fork"),
+        StaleDesignList | OldNameReturns | RenameHitsAll => only("state/rename"),
+        OldDataIgnored => only("state/database-file"),
         RouteSkipsDrc => only("boards/route"),
         SuppressedCountsAsClean => only("boards/waivers"),
         ImportEscapesFolder => only("boards/import"),
@@ -49,6 +52,43 @@ fn catchers(defect: Defect) -> Catchers {
         BridgeHangs => only("bridge/server-down"),
         BridgeResendsWrite => only("bridge/lost-reply"),
         other => panic!("nothing is meant to catch {other}"),
+    }
+}
+
+/// The rule that `verify` finds broken with no contract, and the writing tools that it takes.
+fn state_rule(defect: Defect) -> Option<(&'static str, &'static str)> {
+    const CREATE: &str = "designer_create_design";
+    const FORK: &str = "designer_fork_design";
+    const RENAME: &str = "designer_{create,rename}_design";
+    Some(match defect {
+        ParallelRepeatsLandTwice => ("state.serializable", CREATE),
+        BudgetRace => ("state.serializable", FORK),
+        RefusedForkStays => ("state.refusal-no-effect", FORK),
+        StaleDesignList => ("state.write-readable", RENAME),
+        OldNameReturns => {
+            ("state.deleted-stays", "{designer_create_design,designer_rename_design,pcb_set_board_outline}")
+        }
+        AckBeforeCommit => ("state.restart-keeps", CREATE),
+        RenameHitsAll => ("state.others-untouched", RENAME),
+        WriteMarkedReadOnly => ("state.annotations", CREATE),
+        DryRunWrites => ("state.dry-run-no-effect", CREATE),
+        RepeatAppliesAgain | ConflictAppliesPayload => ("state.repeat-no-effect", CREATE),
+        OldDataIgnored => ("state.old-data-opens", CREATE),
+        _ => return None,
+    })
+}
+
+#[test]
+#[ignore = "a long trial, for a release build"]
+fn trial_verify_finds_each_state_defect_with_no_contract() {
+    for (&defect, (rule, tools)) in Defect::ALL.iter().filter_map(|one| Some((one, state_rule(*one)?))) {
+        let correct = "--reference --transport stdio";
+        let old = ["--against", "${mcprove} serve --scratch ${scratch}"];
+        let command = format!("verify --seed 1 --rounds 1 --allow-tool {tools} {correct} --defect {defect}");
+        let found = judge(&command, if defect == OldDataIgnored { &old } else { &[] });
+        let finding = found.finding(rule);
+        judge(&format!("run {correct} --defect {defect}"), &[finding.to_str().unwrap()]).finding(rule);
+        judge(&format!("run {correct}"), &[finding.to_str().unwrap()]).assert_clean();
     }
 }
 
@@ -103,7 +143,10 @@ fn each_breaks_its_rule_and_leaves_a_finding_that_tells_the_servers_apart() {
 fn the_docs_show_the_table() {
     let row = |&defect: &Defect| {
         let (scenario, rule) = catchers(defect);
-        let rule = rule.map(|(contract, rule)| format!("{contract}: `{rule}`")).unwrap_or_default();
+        let with_no_contract = state_rule(defect).map(|(rule, _)| ("verify", rule));
+        let rules: Vec<String> =
+            rule.into_iter().chain(with_no_contract).map(|(by, rule)| format!("{by}: `{rule}`")).collect();
+        let rule = rules.join("; ");
         format!(
             "| `{defect}` | {} | [{scenario}](../scenarios/{scenario}.yaml) | {rule} |\n",
             defect.summary()

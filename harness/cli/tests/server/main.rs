@@ -14,6 +14,7 @@ mod outside;
 mod page;
 mod page_races;
 mod process;
+mod report_page;
 mod steps;
 mod strangers;
 mod support;
