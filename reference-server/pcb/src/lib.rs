@@ -51,6 +51,7 @@
 //! cannot be represented; whether it makes sense is for the check to say.
 
 pub mod board;
+pub mod disk;
 pub mod drc;
 mod fill;
 pub mod generate;

@@ -152,6 +152,22 @@ fn what_cannot_be_read_ends_with_status_2_and_the_cause() {
 }
 
 #[test]
+fn a_check_that_fails_to_start_leaves_no_old_verdict() {
+    let desk = Desk::new(6);
+    desk.run(1, "drc in.kicad_pcb --json old.json --html old.html");
+    desk.replace("in.kicad_pcb", "(kicad_pcb", "(kicad_sch");
+    desk.run(2, "drc in.kicad_pcb --json old.json --html old.html");
+    assert!(desk.json("old.json")["no_verdict"].as_str().unwrap().contains("schematic"));
+    assert!(desk.read("old.html").contains("No verdict") && !desk.read("old.html").contains("clearance"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_report_can_go_to_a_pipe() {
+    assert!(Desk::new(6).run(1, "drc in.kicad_pcb --json /dev/stdout").contains(r#""format": 1"#));
+}
+
+#[test]
 fn route_adds_copper_to_a_copy_with_the_rules_beside_it() {
     for version in [6, 10] {
         let desk = Desk::new(version);

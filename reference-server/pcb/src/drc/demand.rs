@@ -77,7 +77,7 @@ impl Rulebook {
     #[inline]
     pub(super) fn estimates(&self, a: &Object, b: &Object, purpose: Purpose) -> [Option<Demand>; 3] {
         let (a, b) = in_order(a, b);
-        if a.is_sibling_of(b) && b.role != Role::Edge {
+        if a.is_sibling_of(b) {
             return [None; 3];
         }
         if a.role == Role::Silk {
@@ -132,9 +132,13 @@ impl Rulebook {
     }
 
     fn hole_clearance(&self, copper: &Object, hole: &Object, purpose: Purpose) -> Option<Demand> {
-        let is_wiring = matches!(copper.role, Role::Track | Role::Via) || hole.pad().is_none();
-        let is_one_net = copper.net == hole.net
-            && (copper.net != 0 || (is_wiring && copper.role != Role::Fill && copper.role != Role::Text));
+        // KiCad takes "no net" for a net like any other only between wiring and graphics.
+        let is_wiring = match copper.role {
+            Role::Track | Role::Via => true,
+            Role::Graphic => hole.pad().is_none(),
+            _ => false,
+        };
+        let is_one_net = copper.net == hole.net && (copper.net != 0 || is_wiring);
         if is_one_net
             || copper.is_same_pad_as(hole)
             || (purpose == Purpose::Check && is_passed_over(copper, hole))
@@ -207,9 +211,7 @@ impl Rulebook {
             ViolationType::Clearance if demand.constraint.is_some() => {
                 demand.distance = self.for_pair(demand.distance, a, b)
             }
-            ViolationType::HoleClearance
-                if b.net_name().is_some_and(|net| ties::joins(a, net)) && a.role == Role::Graphic =>
-            {
+            ViolationType::HoleClearance if a.role == Role::Graphic && ties::admits_hole(a, b) => {
                 return None;
             }
             ViolationType::SolderMaskBridge if self.allows_bridge(a, b) => return None,

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::exclusion::excludes;
 use super::finding::{Detail, Finding};
 use super::object::{Object, Origin, Role};
 use super::rulebook::Rulebook;
 use super::{ItemKind, Severity, Status, Subject, Violation, ViolationType};
-use crate::board::{Board, Exclusion, Flaw, Layers, Rules};
-use crate::geometry::{Nm, Point, Shape, to_mm};
+use crate::board::{Board, Flaw, Layers, Rules};
+use crate::geometry::{Point, to_mm};
 
 /// One violation for each pair of parts, at its worst place. They still have to be [settled](settle).
 pub(super) fn violations<'a>(
@@ -141,35 +142,6 @@ fn message(finding: &Finding, subjects: &[Subject], rulebook: &Rulebook) -> Stri
     let rule =
         finding.rule.map(|rule| format!(" (rule {:?})", rulebook.custom.name(rule))).unwrap_or_default();
     format!("{} {names}{figures}{rule}", heading(finding.kind))
-}
-
-/// Whether the exclusion names the violation's items, and its marker is still at the fault.
-fn excludes(exclusion: &Exclusion, violation: &Violation, objects: &[&Object]) -> bool {
-    /// KiCad and we round the centres of arcs differently.
-    const ROUNDING: f64 = 1_000.0;
-    /// Nor do we mark quite the same place.
-    const NEAR: Nm = 100_000;
-    if exclusion.kind != violation.kind {
-        return false;
-    }
-    let is_named =
-        |anchor: &Point| violation.subjects.iter().any(|it| it.anchor.distance(*anchor) < ROUNDING);
-    let marker = Shape::circle(exclusion.at, 0);
-    let is_marked = |object: &&Object| match object.role {
-        _ if object.anchor() == exclusion.at => true,
-        Role::Fill | Role::Whole => true,
-        Role::Hole if objects.len() == 1 => false,
-        _ => object.shape.gap_below(&marker, violation.required.unwrap_or(0).max(0) + NEAR).is_some(),
-    };
-    let is_at_hole = matches!(
-        violation.kind,
-        ViolationType::HoleNearHole | ViolationType::PthInsideCourtyard | ViolationType::NpthInsideCourtyard
-    );
-    let is_in_place =
-        if is_at_hole { objects.iter().any(is_marked) } else { objects.iter().take(2).all(is_marked) };
-    exclusion.anchors.len() == violation.subjects.len().min(2)
-        && exclusion.anchors.iter().all(is_named)
-        && is_in_place
 }
 
 /// The violation for a flaw that lies at this place on the board.

@@ -7,7 +7,7 @@ use super::object::{Object, Origin, Role, SLACK};
 use super::rulebook::Rulebook;
 use super::{ViolationType, mask, thermal, ties, zones};
 use crate::board::{Layers, Pad};
-use crate::geometry::{Gap, Shape, intersection};
+use crate::geometry::{Core, Gap, Point, Shape, intersection};
 
 pub(super) const START: u8 = 1;
 pub(super) const END: u8 = 2;
@@ -55,9 +55,10 @@ impl Verdicts {
         for estimate in
             estimates.into_iter().flatten().filter(|&estimate| gap.width < rulebook.safe_gap(estimate))
         {
-            if let Some(demand) =
-                rulebook.settle(estimate, a, b).filter(|demand| gap.width < demand.least_gap())
-            {
+            let Some(demand) = rulebook.settle(estimate, a, b) else { continue };
+            // Between two pours, KiCad allows no slack.
+            let is_exact = a.role == Role::Fill && b.role == Role::Fill;
+            if gap.width < demand.least_gap() || (is_exact && gap.width < demand.distance) {
                 self.findings.extend(breach(demand, gap, first, second));
             }
         }
@@ -121,6 +122,11 @@ fn breach(demand: Demand, gap: Gap, first: Numbered, second: Numbered) -> Option
     match demand.kind {
         _ if demand.is_physical() => Some(finding),
         ViolationType::Clearance => copper_breach(finding, demand, gap, [a, b]),
+        ViolationType::CopperEdgeClearance
+            if is_round_cut_out(a, b, demand) || is_round_cut_out(b, a, demand) =>
+        {
+            None
+        }
         ViolationType::HoleNearHole if a.anchor().distance(b.anchor()) < SLACK as f64 => {
             Some(Finding::new(ViolationType::HolesCoLocated, finding.objects, gap.at))
         }
@@ -132,6 +138,19 @@ fn breach(demand: Demand, gap: Gap, first: Numbered, second: Numbered) -> Option
         }
         _ => Some(finding),
     }
+}
+
+/// Whether a curved edge lies well inside a disc of copper, as round a milled mounting hole.
+/// KiCad measures an arc only against a disc's rim.
+fn is_round_cut_out(copper: &Object, edge: &Object, demand: Demand) -> bool {
+    let Core::Segment([center, end]) = copper.shape.core else { return false };
+    if center != end || edge.role != Role::Edge || copper.role == Role::Track {
+        return false;
+    }
+    let mut is_curved = true;
+    edge.shape.each_member(&mut |member| is_curved &= matches!(member.core, Core::Arc(_)));
+    let rim = Shape::ring(center, center + Point::new(copper.shape.radius, 0), 0);
+    is_curved && rim.gap_below(&edge.shape, demand.least_gap()).is_none()
 }
 
 fn copper_breach(finding: Finding, demand: Demand, gap: Gap, [a, b]: [&Object; 2]) -> Option<Finding> {
@@ -155,7 +174,7 @@ fn copper_breach(finding: Finding, demand: Demand, gap: Gap, [a, b]: [&Object; 2
     }
     if gap.width > 0 {
         let is_unseen =
-            a.role == Role::Fill && b.role == Role::Fill && !zones::are_compared(a, b, demand.least_gap());
+            a.role == Role::Fill && b.role == Role::Fill && !zones::are_compared(a, b, demand.distance);
         return (!is_unseen).then_some(finding);
     }
     let crossing = a.straight_track().zip(b.straight_track()).and_then(|(a, b)| intersection(a, b));

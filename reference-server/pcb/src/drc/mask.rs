@@ -14,11 +14,18 @@ pub(super) fn is_aperture(object: &Object) -> bool {
     }
 }
 
+#[inline]
+fn is_only_opening(object: &Object) -> bool {
+    object.role == Role::Aperture && object.pad().is_some_and(|pad| pad.layers.is_empty())
+}
+
 impl Rulebook {
     #[inline]
     pub(super) fn mask_estimate(&self, a: &Object, b: &Object) -> Option<Demand> {
         let shared = a.layers & b.layers;
-        if !shared.meets(a.mask | b.mask) || (a.net == b.net && a.net != 0) {
+        // A pad that is only an opening has neither a net nor a number, whatever the file says.
+        let is_one_net = a.net == b.net && a.net != 0 && !is_only_opening(a) && !is_only_opening(b);
+        if !shared.meets(a.mask | b.mask) || is_one_net {
             return None;
         }
         // KiCad takes the pad that an unplated hole drills away for copper.
@@ -51,7 +58,7 @@ impl Rulebook {
         (is_one_footprint && (self.rules.mask.allows_bridges_in_footprints || is_allowed_by(a)))
             || aperture.or(opening).is_some_and(is_allowed_by)
             || (aperture.is_some() && a.role == Role::Aperture && b.role == Role::Aperture)
-            || a.is_same_pad_as(b)
+            || (a.is_same_pad_as(b) && !is_only_opening(a) && !is_only_opening(b))
             || is_tied(a, b)
             || is_tied(b, a)
     }

@@ -8,6 +8,7 @@ pub(crate) mod custom;
 pub(crate) mod demand;
 mod describe;
 mod edge;
+mod exclusion;
 mod finding;
 mod judge;
 mod lengths;

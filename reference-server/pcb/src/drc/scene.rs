@@ -170,6 +170,11 @@ impl Scene {
         object.shape.bounds().inflated(self.rulebook.margin(object))
     }
 
+    /// The index, which holds all the objects of a scene that was not edited.
+    pub fn tree(&self) -> &Tree {
+        &self.tree
+    }
+
     /// Visits the objects whose reach meets that of object `number`, itself among them.
     #[inline]
     pub fn around(&self, number: usize, visit: impl FnMut(usize)) {

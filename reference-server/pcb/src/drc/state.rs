@@ -12,7 +12,7 @@ use super::object::{Object, Role};
 use super::scene::Scene;
 use super::{Report, Unapplied, Violation, ViolationType, alone, coupling, describe, edge, lengths, zones};
 use crate::board::{Board, Item, ItemId, Layers, Severity};
-use crate::geometry::{Point, Rect, Shape};
+use crate::geometry::{Point, Rect, Shape, Tree};
 
 /// How many objects a thread judges at a time.
 const BATCH: usize = 256;
@@ -40,6 +40,20 @@ pub(crate) struct State {
     removed: usize,
 }
 
+/// Divides a range between threads if it is long. Each of its units stands for `size` objects.
+fn in_batches(
+    units: Range<usize>,
+    size: usize,
+    judge: impl Fn(Range<usize>) -> Verdicts + Sync,
+) -> Vec<Verdicts> {
+    if units.len() * size <= FEW_OBJECTS {
+        return vec![judge(units)];
+    }
+    let step = BATCH / size;
+    let batch = |start: usize| judge(start..units.end.min(start + step));
+    units.clone().into_par_iter().step_by(step).map(batch).collect()
+}
+
 impl State {
     pub(super) fn new(board: &Board, search: Search) -> Self {
         let scene = Scene::new(board);
@@ -54,7 +68,13 @@ impl State {
             zone_findings: Vec::new(),
             removed: 0,
         };
-        state.admit(0..state.scene.objects.len(), search, &mut Vec::new());
+        let all = 0..state.scene.objects.len();
+        state.enrol(all.clone(), &mut Vec::new());
+        let verdicts = match search {
+            Search::Indexed => state.judge_all(),
+            Search::Exhaustive => vec![state.judge(all, search)],
+        };
+        state.record(verdicts, &mut Vec::new());
         state.zone_findings = zones::intersections(&state.zones, &state.scene.objects);
         let Self { scene, nets, slots, .. } = &mut state;
         let analyse = |(net, copper): (usize, &mut NetCopper)| copper.analyse(net as u32, scene, slots);
@@ -77,7 +97,9 @@ impl State {
         let items: Vec<_> =
             changed.iter().filter_map(|id| Some((*id, board.shared_items().get(id)?))).collect();
         let added = self.scene.add(board, &items);
-        self.admit(added.clone(), Search::Indexed, &mut dirty_nets);
+        self.enrol(added.clone(), &mut dirty_nets);
+        let verdicts = in_batches(added.clone(), 1, |numbers| self.judge(numbers, Search::Indexed));
+        self.record(verdicts, &mut dirty_nets);
         dirty_nets.sort_unstable();
         dirty_nets.dedup();
         for net in dirty_nets {
@@ -141,10 +163,10 @@ impl State {
         dirty
     }
 
-    /// Judges the newest objects against each other and all earlier ones.
-    fn admit(&mut self, added: Range<usize>, search: Search, dirty_nets: &mut Vec<u32>) {
+    /// Makes the newest objects members of their nets.
+    fn enrol(&mut self, added: Range<usize>, dirty_nets: &mut Vec<u32>) {
         self.nets.resize_with(self.scene.nets.count(), NetCopper::default);
-        for number in added.clone() {
+        for number in added {
             let object = &self.scene.objects[number];
             let members = &mut self.nets[object.net as usize].members;
             self.slots.push(members.len() as u32);
@@ -156,11 +178,9 @@ impl State {
                 dirty_nets.push(object.net);
             }
         }
-        let batch = |start: usize| self.judge(start..added.end.min(start + BATCH), search);
-        let verdicts: Vec<Verdicts> = match added.len() {
-            0..=FEW_OBJECTS => vec![self.judge(added.clone(), search)],
-            _ => added.clone().into_par_iter().step_by(BATCH).map(batch).collect(),
-        };
+    }
+
+    fn record(&mut self, verdicts: Vec<Verdicts>, dirty_nets: &mut Vec<u32>) {
         for Verdicts { findings, contacts } in verdicts {
             self.findings.extend(findings);
             for contact in contacts {
@@ -174,6 +194,28 @@ impl State {
         }
     }
 
+    /// Judges every object and every pair of a scene that was not edited.
+    fn judge_all(&self) -> Vec<Verdicts> {
+        let Scene { objects, rulebook, .. } = &self.scene;
+        let tree = self.scene.tree();
+        let mut all = in_batches(0..tree.leaf_count(), Tree::LEAF_SIZE, |leaves| {
+            let mut verdicts = Verdicts::default();
+            for leaf in leaves {
+                tree.pairs_of_leaf(leaf, |a, b| {
+                    verdicts.judge_pair((a, &objects[a]), (b, &objects[b]), rulebook)
+                });
+            }
+            verdicts
+        });
+        let mut of_single_objects = Verdicts::default();
+        for subject in objects.iter().enumerate() {
+            alone::judge(subject, rulebook, &mut of_single_objects.findings);
+        }
+        all.push(of_single_objects);
+        all
+    }
+
+    /// Judges these objects, and each against all earlier ones.
     fn judge(&self, numbers: Range<usize>, search: Search) -> Verdicts {
         let scene = &self.scene;
         let mut verdicts = Verdicts::default();

@@ -2,7 +2,7 @@
 
 use super::object::{Object, Origin, Role, SLACK};
 use crate::board::{Footprint, Net, Pad};
-use crate::geometry::{Core, Point, Shape};
+use crate::geometry::{Core, Point, Rect, Shape};
 
 /// Whether the object belongs to a footprint that ties nets.
 #[inline]
@@ -28,8 +28,17 @@ pub(super) fn joins(tie: &Object, net: &Net) -> bool {
                 && members(footprint, group).any(|pad| land(pad, footprint).touches(&tie.shape))
         }
     };
-    let mut groups = footprint.net_ties.iter();
-    groups.any(|group| members(footprint, group).any(|pad| pad.net == *net) && is_part_of(group))
+    let holds_net =
+        |group: &[String]| footprint.pads.iter().any(|pad| pad.net == *net && group.contains(&pad.number));
+    footprint.net_ties.iter().any(|group| holds_net(group) && is_part_of(group))
+}
+
+/// Whether a graphic of a tie may come close to this hole: that of a tied pad, or of a via in one.
+pub(super) fn admits_hole(graphic: &Object, hole: &Object) -> bool {
+    let Some((footprint, net)) = graphic.footprint().zip(hole.net_name()) else { return false };
+    let is_under =
+        |pad: &Pad| pad.net == *net && land(pad, footprint).touches(&Shape::circle(hole.anchor(), 0));
+    joins(graphic, net) && (hole.pad().is_some() || footprint.pads.iter().any(is_under))
 }
 
 /// Whether `other` may touch `tie` anywhere.
@@ -52,12 +61,15 @@ pub(super) fn is_on_own_pad(tie: &Object, other: &Object, at: Point) -> bool {
             pad.details.uuid == 0 || (1..pad.details.uuid).contains(&track.uuid)
         }
         (Some(_), Origin::Pad(_)) => other.key() < tie.key(),
-
         _ => true,
     };
     let is_round = matches!(tie.shape.core, Core::Segment(_));
     let on_core = |object: &Object| Shape::circle(object.shape.nearest_on_core(at), SLACK);
     let is_in_place = |land: Shape| match other.role {
+        // KiCad puts the place of two discs halfway between their centres.
+        Role::Via if is_round => {
+            land.touches(&Shape::circle(Rect::new(tie.anchor(), other.anchor()).center(), SLACK))
+        }
         Role::Pad => land.touches(&on_core(other)) || land.touches(&on_core(tie)),
         _ => land.touches(&on_core(if is_round { other } else { tie })),
     };

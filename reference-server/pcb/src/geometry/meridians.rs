@@ -41,7 +41,9 @@ impl Meridians {
             }
             from = to;
         }
-        crossings.iter_mut().for_each(|heights| heights.sort_unstable());
+        for heights in &mut crossings {
+            heights.sort_unstable();
+        }
         Self { left, spacing_log, crossings }
     }
 

@@ -29,7 +29,11 @@ impl Polygon {
             .collect();
         let bounds = Rect::enclosing(boxes.iter().map(|entry| entry.0));
         // As another layer, runs with a slit get a subtree of their own and do not swell the others'.
-        boxes.iter_mut().filter(|run| run.0.size().x > bounds.size().x / 32).for_each(|run| run.1 = 2);
+        for run in &mut boxes {
+            if run.0.size().x > bounds.size().x / 32 {
+                run.1 = 2;
+            }
+        }
         Self { meridians: Meridians::new(&points, bounds), points, bounds, runs: Tree::new(&boxes) }
     }
 

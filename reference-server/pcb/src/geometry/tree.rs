@@ -48,6 +48,11 @@ impl Branch {
         (node, whole)
     }
 
+    fn entry(&self, lane: usize) -> Entry {
+        let sides = [self.min_x[lane], self.min_y[lane], self.max_x[lane], self.max_y[lane]];
+        Entry { sides, layers: self.layers[lane] as u32 }
+    }
+
     /// One bit for each box that meets the query.
     #[inline(always)]
     fn hits(&self, query: &Entry) -> u32 {
@@ -71,6 +76,9 @@ pub(crate) struct Tree {
 }
 
 impl Tree {
+    /// The most boxes that a leaf has.
+    pub const LEAF_SIZE: usize = FANOUT;
+
     /// Indexes boxes, each with the bits of its layers. One with no layer is never found.
     pub fn new(boxes: &[(Rect, u32)]) -> Self {
         let extent = Rect::around(boxes.iter().map(|(bounds, _)| bounds.center()));
@@ -119,6 +127,49 @@ impl Tree {
         }
     }
 
+    pub fn leaf_count(&self) -> usize {
+        self.levels.first().map_or(0, Vec::len)
+    }
+
+    /// Visits the pairs of boxes that meet, of which one is in this leaf and the other in the same or an
+    /// earlier one. Over all leaves that is each pair once, for far less work than a search for each box.
+    pub fn pairs_of_leaf(&self, leaf: usize, mut visit: impl FnMut(usize, usize)) {
+        let own = &self.levels[0][leaf];
+        let mut join = |other: usize, own_lanes: u32| {
+            for lane in lanes(own_lanes) {
+                let allowed = if other == leaf { (1 << lane) - 1 } else { 0xff };
+                for hit in lanes(self.levels[0][other].hits(&own.entry(lane)) & allowed) {
+                    visit(
+                        self.order[leaf * FANOUT + lane] as usize,
+                        self.order[other * FANOUT + hit] as usize,
+                    );
+                }
+            }
+        };
+        match self.levels.len() - 1 {
+            0 => join(leaf, 0xff),
+            root => self.leaves_near(leaf, root, 0, &mut join),
+        }
+    }
+
+    /// Visits the leaves below a node, up to `leaf`, each with the lanes of `leaf` whose boxes meet it.
+    fn leaves_near(&self, leaf: usize, level: usize, node: usize, visit: &mut impl FnMut(usize, u32)) {
+        let branch = &self.levels[level][node];
+        let last_child = leaf / FANOUT.pow(level as u32 - 1);
+        for lane in lanes(branch.hits(&self.levels[1][leaf / FANOUT].entry(leaf % FANOUT))) {
+            let child = node * FANOUT + lane;
+            if child > last_child {
+                break;
+            }
+            let own_lanes = self.levels[0][leaf].hits(&branch.entry(lane));
+            match level {
+                _ if own_lanes == 0 => {}
+                1 => visit(child, own_lanes),
+                _ => self.leaves_near(leaf, level - 1, child, visit),
+            }
+        }
+    }
+
     fn descend(
         &self,
         level: usize,
@@ -126,10 +177,8 @@ impl Tree {
         query: &Entry,
         visit: &mut impl FnMut(usize) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let mut hits = self.levels[level][node].hits(query);
-        while hits != 0 {
-            let child = node * FANOUT + hits.trailing_zeros() as usize;
-            hits &= hits - 1;
+        for lane in lanes(self.levels[level][node].hits(query)) {
+            let child = node * FANOUT + lane;
             match level {
                 0 => visit(self.order[child] as usize)?,
                 _ => self.descend(level - 1, child, query, visit)?,
@@ -137,6 +186,16 @@ impl Tree {
         }
         ControlFlow::Continue(())
     }
+}
+
+/// The places of the bits that are set, in order.
+#[inline]
+fn lanes(mut bits: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = std::num::NonZero::new(bits)?.trailing_zeros();
+        bits &= bits - 1;
+        Some(lane as usize)
+    })
 }
 
 /// How far along a Hilbert curve over `extent` the point lies.

@@ -1,12 +1,13 @@
 //! A board and its project on disk.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::read::read_source;
 use super::{MAX_FILE_BYTES, ParseError, write};
 use crate::board::Board;
+use crate::disk::{self, Durability};
 
 /// Why a board could not be loaded or saved.
 #[derive(Debug, thiserror::Error)]
@@ -72,18 +73,6 @@ fn read_text(path: &Path) -> Result<String, FileError> {
 }
 
 fn replace(path: &Path, text: &str) -> Result<(), FileError> {
-    let write = || {
-        // Through a link, not over it.
-        let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        // Opened like any new file, so that it gets the usual permissions and not the owner's alone.
-        let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        if let Ok(old) = fs::metadata(path) {
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    };
-    write().map_err(|cause| FileError::Io { path: path.to_owned(), cause })
+    disk::replace(path, text.as_bytes(), Durability::Synced)
+        .map_err(|cause| FileError::Io { path: path.to_owned(), cause })
 }

@@ -3,6 +3,7 @@
 //! A board that was read remembers its text. Writing it changes only what was edited, and keeps the
 //! file's version. A board that was built in code is written as KiCad 6 would.
 
+mod decimal;
 mod files;
 mod original;
 mod project;

@@ -1,5 +1,6 @@
 //! The rules in a `.kicad_pro` file.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use regex_lite::Regex;
@@ -166,12 +167,30 @@ fn marker(text: &str) -> Option<ExcludedMarker<'_>> {
     Some(ExcludedMarker { kind, at, items: items.collect() })
 }
 
-/// A pattern for net names is tried both with wildcards and as a regular expression. Most are plain names.
-fn as_regex(pattern: &str) -> Option<Regex> {
-    if !pattern.contains(['\\', '.', '+', '*', '?', '(', ')', '|', '[', '{', '^', '$']) {
-        return None;
+/// A pattern for net names, which is tried both with wildcards and as a regular expression.
+struct NetPattern<'a> {
+    text: &'a str,
+    /// What every name that fits the expression starts with. It spares most names the slow search.
+    prefix: &'a str,
+    regex: OnceCell<Option<Regex>>,
+}
+
+impl<'a> NetPattern<'a> {
+    fn new(text: &'a str) -> Self {
+        let is_special = |character| "\\.+*?()|[{^$".contains(character);
+        let mut literal = text.split(is_special).next().unwrap_or_default().chars();
+        // The last character may be one that is repeated or left out.
+        literal.next_back();
+        let prefix = if text.contains('|') { "" } else { literal.as_str() };
+        let regex = if text.contains(is_special) { OnceCell::new() } else { OnceCell::from(None) };
+        Self { text, prefix, regex }
     }
-    Regex::new(&format!("^(?:{pattern})$")).ok()
+
+    fn matches(&self, name: &str) -> bool {
+        let regex = || self.regex.get_or_init(|| Regex::new(&format!("^(?:{})$", self.text)).ok()).as_ref();
+        name.starts_with(self.prefix)
+            && (glob::matches(self.text, name) || regex().is_some_and(|regex| regex.is_match(name)))
+    }
 }
 
 impl Project {
@@ -258,20 +277,17 @@ impl Project {
             let members = list(&class["nets"]).iter().filter_map(Value::as_str);
             rules.assignments.extend(members.map(|net| (net.into(), name.to_owned())));
         }
-        let patterns: Vec<(&str, Option<Regex>, &str)> = list(&self.0["net_settings"]["netclass_patterns"])
+        let patterns: Vec<(NetPattern, &str)> = list(&self.0["net_settings"]["netclass_patterns"])
             .iter()
             .filter_map(|entry| entry["pattern"].as_str().zip(entry["netclass"].as_str()))
-            .map(|(pattern, class)| (pattern, as_regex(pattern), class))
+            .map(|(pattern, class)| (NetPattern::new(pattern), class))
             .collect();
         let labels = &self.0["net_settings"]["netclass_assignments"];
         for net in nets {
             let labelled = &labels[net.name()];
-            let matching = patterns.iter().filter(|(pattern, regex, _)| {
-                glob::matches(pattern, net.name())
-                    || regex.as_ref().is_some_and(|regex| regex.is_match(net.name()))
-            });
+            let matching = patterns.iter().filter(|(pattern, _)| pattern.matches(net.name()));
             let labels = list(labelled).iter().chain([labelled]).filter_map(Value::as_str);
-            self.assign_one(net, labels.chain(matching.map(|entry| entry.2)).collect(), rules)?;
+            self.assign_one(net, labels.chain(matching.map(|entry| entry.1)).collect(), rules)?;
         }
         Ok(())
     }

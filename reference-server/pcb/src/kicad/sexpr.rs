@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use wide::u8x16;
 
-use super::{MAX_DEPTH, ParseError};
+use super::{MAX_DEPTH, ParseError, decimal};
 use crate::geometry::{MAX_COORDINATE, Nm, Point, mm};
 
 /// The text is searched for brackets and quotes this many bytes at a time.
@@ -149,26 +149,6 @@ fn initials(text: &[u8]) -> u16 {
     }
 }
 
-/// A plain decimal number of millimetres with at most six places, which is how KiCad writes lengths.
-#[inline]
-fn plain_length(text: &[u8]) -> Option<Nm> {
-    let digits = text.strip_prefix(b"-").unwrap_or(text);
-    if digits.len() > 12 || !digits.first()?.is_ascii_digit() {
-        return None;
-    }
-    let mut value: Nm = 0;
-    let mut places = 0;
-    for (place, &byte) in digits.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => value = value * 10 + Nm::from(byte - b'0'),
-            b'.' if places == 0 && place + 1 < digits.len() => places = digits.len() - place - 1,
-            _ => return None,
-        }
-    }
-    value *= [1_000_000, 100_000, 10_000, 1_000, 100, 10, 1].get(places)?;
-    Some(if digits.len() < text.len() { -value } else { value })
-}
-
 /// The lists and atoms directly inside a list.
 struct Children<'a> {
     document: &'a Document<'a>,
@@ -238,6 +218,11 @@ impl<'a> Node<'a> {
     }
 
     #[inline]
+    fn bytes(self) -> &'a [u8] {
+        self.document.text.as_bytes().get(self.range()).unwrap_or_default()
+    }
+
+    #[inline]
     pub fn is_list(self) -> bool {
         self.index != ATOM
     }
@@ -292,7 +277,15 @@ impl<'a> Node<'a> {
         let wanted = initials(head.as_bytes());
         let likely =
             self.list_indexes().filter(move |&index| self.document.spans[index as usize].initials == wanted);
-        likely.map(move |index| self.document.list(index)).filter(move |list| list.head() == head)
+        likely.map(move |index| self.document.list(index)).filter(move |list| list.has_head(head))
+    }
+
+    #[inline]
+    fn has_head(self, head: &str) -> bool {
+        match self.bytes().get(1..).and_then(|inside| inside.strip_prefix(head.as_bytes())) {
+            Some([next, ..]) => ends_word(*next),
+            _ => self.head() == head,
+        }
     }
 
     #[inline]
@@ -370,8 +363,8 @@ impl<'a> Node<'a> {
 
     #[inline]
     pub fn length(self) -> Parsed<Nm> {
-        match plain_length(self.raw().as_bytes()) {
-            Some(length) if length.abs() <= MAX_COORDINATE => Ok(length),
+        match decimal::length(self.bytes()) {
+            Some((length, [])) => Ok(length),
             _ => self.unusual_length(),
         }
     }
@@ -395,8 +388,16 @@ impl<'a> Node<'a> {
         Ok(Point::new(length()?, length()?))
     }
 
+    /// The point of an `(xy x y)` that is written in the usual way.
+    #[inline]
+    pub fn plain_xy(self) -> Option<Point> {
+        decimal::point(self.bytes().strip_prefix(b"(xy ")?)
+    }
+
     pub fn point_of(self, head: &'static str) -> Parsed<Point> {
-        self.need(head)?.point()
+        let list = self.need(head)?;
+        let values = list.bytes().get(1 + head.len()..).and_then(|rest| rest.strip_prefix(b" "));
+        values.and_then(decimal::point).map_or_else(|| list.point(), Ok)
     }
 
     pub fn length_of(self, head: &'static str) -> Parsed<Option<Nm>> {

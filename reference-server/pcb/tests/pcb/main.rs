@@ -7,6 +7,7 @@ mod cases;
 mod connections;
 mod custom_rules;
 mod edits;
+mod exceptions;
 mod fills;
 mod pictures;
 mod properties;

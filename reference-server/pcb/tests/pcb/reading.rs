@@ -89,3 +89,38 @@ fn a_net_tie_is_a_tag_in_kicad_6_and_a_field_later() {
     assert_eq!(shorts(7, r#"(net_tie_pad_groups "1, 2")"#), 0);
     assert_eq!(shorts(7, r#"(tags "net tie")"#), 1);
 }
+
+#[test]
+fn every_spelling_of_a_point_gives_the_same_place() {
+    let place = |spelling: &str| {
+        let via = format!(r#"(via {spelling} (size 0.6) (drill 0.3) (layers "F.Cu" "B.Cu"))"#);
+        Files::with_items(&via).load().vias().next().unwrap().1.at
+    };
+    for spelling in [
+        "(at 12.5 -0.000001)",
+        "(at 12.500000 -0.000001 90)",
+        "( at\t12.5\r\n-0.000001 )",
+        "(at 1.25e1 -1e-6)",
+        "(at 00012.5 -.000001)",
+        "(at 12.50000004 -0.0000010)",
+    ] {
+        assert_eq!(place(spelling), at((12.5, -0.000001)), "{spelling}");
+    }
+}
+
+#[test]
+fn a_class_pattern_is_a_wildcard_or_a_regular_expression() {
+    let is_in_class = |pattern: &str| {
+        let entry = format!(r#"patterns": [{{"netclass": "Fast", "pattern": "{pattern}"}}]"#);
+        let files = Files::with_items("")
+            .replace(r#""classes": ["#, r#""classes": [{"name": "Fast"},"#)
+            .replace(r#"patterns": []"#, &entry);
+        files.load().rules().class_of(&"USB_D+".into()).name == "Fast"
+    };
+    for pattern in ["USB_D+", "USB*", "*D?", "USB_D[+-]", "USBX?_.*", "USBX*_D.", "HV|USB_D."] {
+        assert!(is_in_class(pattern), "{pattern}");
+    }
+    for pattern in ["USB", "USB_D", "USC*", "SB.*", "USB_D[-", "HV|USB"] {
+        assert!(!is_in_class(pattern), "{pattern}");
+    }
+}

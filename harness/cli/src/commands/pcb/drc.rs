@@ -6,7 +6,6 @@ use std::time::Instant;
 
 use mcprove_pcb::drc::{Report, Severity, Status, Violation};
 use mcprove_pcb::geometry::{Point, to_mm};
-
 use serde_json::{Value, json};
 
 #[derive(clap::Args)]
@@ -38,7 +37,11 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         );
     }
     let start = Instant::now();
-    let board = super::files::Input::load(&args.board)?.into_judged()?;
+    let board = super::files::Input::load(&args.board).and_then(super::files::Input::into_judged);
+    if let Err(error) = &board {
+        super::withdraw_reports(args.json.as_deref(), args.html.as_deref(), error)?;
+    }
+    let board = board?;
     let loaded = Instant::now();
     let (mut checker, adopted) = super::check_as_opened(board)?;
     if args.refill {

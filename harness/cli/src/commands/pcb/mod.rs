@@ -12,7 +12,9 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use mcprove_pcb::board::Board;
+use mcprove_pcb::disk::{Durability, replace};
 use mcprove_pcb::drc::Checker;
+use serde_json::json;
 
 /// The extensions of the files beside a board that hold its rules.
 const RULE_FILES: [&str; 2] = ["kicad_pro", "kicad_dru"];
@@ -63,8 +65,29 @@ fn protect(board: &Path, output: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Replaces a file whole or not at all. A device or a pipe is written to as it is.
 fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> anyhow::Result<()> {
-    std::fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))
+    let is_special = path.metadata().is_ok_and(|metadata| !metadata.is_file());
+    let written = if is_special {
+        std::fs::write(path, contents)
+    } else {
+        replace(path, contents.as_ref(), Durability::Cached)
+    };
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Replaces the reports of an earlier run, so that they cannot pass for those of one that failed.
+fn withdraw_reports(json: Option<&Path>, html: Option<&Path>, error: &anyhow::Error) -> anyhow::Result<()> {
+    if let Some(path) = json.filter(|path| path.is_file()) {
+        write_file(path, format!("{:#}\n", json!({ "format": 1, "no_verdict": format!("{error:#}") })))?;
+    }
+    if let Some(path) = html.filter(|path| path.is_file()) {
+        write_file(
+            path,
+            "<!doctype html>\n<title>No verdict</title>\n<p>No verdict: the last run failed.</p>\n",
+        )?;
+    }
+    Ok(())
 }
 
 /// Prints lines that may hold a board's own text, with control characters made visible.

@@ -5,7 +5,6 @@ use std::process::ExitCode;
 
 use mcprove_pcb::board::{Board, Layer, Layers};
 use mcprove_pcb::drc::Report;
-
 use mcprove_pcb::render::{self, MAX_PIXELS, View};
 
 #[derive(clap::Args)]

@@ -82,7 +82,10 @@ impl Reader<'_> {
             Some(start) => start.point()?,
             None => node.find("gr_text").unwrap_or(node).position()?.0,
         };
-        let quoted = format!("the text {:?}", text.chars().take(60).collect::<String>());
+        let quoted = match node.head() {
+            "dimension" | "table" => format!("a {}", node.head()),
+            _ => format!("the text {:?}", text.chars().take(60).collect::<String>()),
+        };
         let faults = [
             (surface == Some(Surface::Edge), ViolationType::TextOnEdgeCuts, "is on Edge.Cuts"),
             (text.starts_with("${DRC_ERROR"), ViolationType::GenericError, "asks for an error"),

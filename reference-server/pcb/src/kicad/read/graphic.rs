@@ -14,9 +14,10 @@ pub(super) fn points(node: Node) -> Parsed<Vec<Point>> {
     let entries = node.need("pts")?;
     let mut points = Vec::with_capacity(entries.lists().count());
     for entry in entries.lists() {
-        match entry.head() {
-            "arc" => points.extend(arc(entry)?.flattened(CHORD_ERROR)),
-            _ => points.push(entry.point()?),
+        match entry.plain_xy() {
+            Some(point) => points.push(point),
+            None if entry.head() == "arc" => points.extend(arc(entry)?.flattened(CHORD_ERROR)),
+            None => points.push(entry.point()?),
         }
     }
     Ok(points)

@@ -5,11 +5,14 @@ use std::process::Command;
 
 use anyhow::Context;
 use mcprove_pcb::board::Board;
-use mcprove_pcb::drc::{Checker, ViolationType};
+use mcprove_pcb::drc::{Checker, Violation, ViolationType};
 use mcprove_pcb::geometry::{Point, to_mm};
 use serde::{Deserialize, Serialize};
 
 use super::process::{self, Cost};
+
+/// Items of old boards can share this UUID. KiCad lists one of them for all, and for "no item" too.
+const NO_UUID: &str = "00000000-0000-0000-0000-000000000000";
 
 /// An error, known by its type and the anchors of its items.
 #[derive(Clone, Serialize)]
@@ -19,9 +22,26 @@ pub(super) struct BoardError {
     pub message: String,
     /// In millimetres.
     pub anchors: Vec<[f64; 2]>,
+    /// It may have another item, which KiCad could not name.
+    #[serde(skip)]
+    lacks_anchor: bool,
 }
 
 impl BoardError {
+    fn new(violation: &Violation) -> Self {
+        let mut anchors: Vec<Point> = violation.subjects.iter().take(2).map(|item| item.anchor).collect();
+        // A text on a layer that is not read is no item, and is known by the place of its fault.
+        if anchors.is_empty() {
+            anchors.push(violation.at);
+        }
+        Self {
+            kind: violation.kind.kicad_name().to_owned(),
+            message: violation.message.clone(),
+            anchors: anchors.iter().map(|anchor| [anchor.x, anchor.y].map(to_mm)).collect(),
+            lacks_anchor: false,
+        }
+    }
+
     /// KiCad calls a short `clearance` or `shorting_items` by the order of its items' UUIDs.
     fn family(&self) -> &str {
         if self.kind == "shorting_items" { "clearance" } else { &self.kind }
@@ -30,7 +50,11 @@ impl BoardError {
     pub fn is_same(&self, other: &Self) -> bool {
         // The two round the centres of arcs differently.
         let is_near = |a: &[f64; 2], b: &[f64; 2]| (a[0] - b[0]).hypot(a[1] - b[1]) < 0.003;
-        let covers = |a: &Self, b: &Self| a.anchors.iter().all(|a| b.anchors.iter().any(|b| is_near(a, b)));
+        let covers = |a: &Self, b: &Self| {
+            let unmatched = a.anchors.iter().filter(|a| !b.anchors.iter().any(|b| is_near(a, b)));
+            unmatched.count()
+                <= if b.lacks_anchor { a.anchors.len().saturating_sub(b.anchors.len()) } else { 0 }
+        };
         // They also name different pieces of a broken outline.
         self.family() == other.family()
             && (self.kind == "invalid_outline" || (covers(self, other) && covers(other, self)))
@@ -53,16 +77,7 @@ impl Judgement {
     pub fn by_our_check(board: Board) -> anyhow::Result<Self> {
         let report = Checker::as_opened(board)?.0.report();
         let errors =
-            report.errors().filter(|it| it.kind != ViolationType::UnconnectedItems).map(|it| BoardError {
-                kind: it.kind.kicad_name().to_owned(),
-                message: it.message.clone(),
-                anchors: it
-                    .subjects
-                    .iter()
-                    .take(2)
-                    .map(|item| [item.anchor.x, item.anchor.y].map(to_mm))
-                    .collect(),
-            });
+            report.errors().filter(|it| it.kind != ViolationType::UnconnectedItems).map(BoardError::new);
         Ok(Self { errors: errors.collect(), open: report.unconnected.len(), passes: report.passes() })
     }
 
@@ -104,6 +119,8 @@ struct KicadViolation {
 #[derive(Deserialize)]
 struct KicadItem {
     description: String,
+    #[serde(default)]
+    uuid: String,
     pos: KicadPlace,
 }
 
@@ -119,11 +136,14 @@ impl KicadViolation {
         self.severity == "error" && !self.excluded && !self.kind.starts_with("lib_")
     }
 
-    fn into_error(self) -> BoardError {
+    fn into_error(mut self) -> BoardError {
+        let listed = self.items.len();
+        self.items.retain(|item| item.uuid != NO_UUID);
         let names: Vec<&str> = self.items.iter().map(|item| item.description.as_str()).collect();
         BoardError {
             message: format!("{}: {}", self.description, names.join(" and ")),
             anchors: self.items.iter().map(|item| [item.pos.x, item.pos.y]).collect(),
+            lacks_anchor: self.items.len() < listed,
             kind: self.kind,
         }
     }

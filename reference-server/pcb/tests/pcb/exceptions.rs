@@ -1,0 +1,120 @@
+//! Pairs that KiCad 9 excuses, each beside one that it does not.
+
+use crate::support::*;
+
+const NONE: [&str; 0] = [];
+
+fn footprint(x: f64, body: &str) -> String {
+    format!(r#"(footprint "" (layer "F.Cu") (at {x} 10) {body})"#)
+}
+
+fn via_at(x: f64, net: u8) -> String {
+    format!(r#"(via (at {x} 10) (size 0.6) (drill 0.3) (layers "F.Cu" "B.Cu") (net {net}))"#)
+}
+
+fn uuid(digit: u8) -> String {
+    format!("{digit}0000000-0000-4000-8000-000000000000")
+}
+
+/// Excludes the violation between the items with the first two UUIDs. The marker is in nanometres.
+fn excluding(items: &str, kind: &str, [x, y]: [i64; 2]) -> Files {
+    let entry = format!(r#""drc_exclusions": ["{kind}|{x}|{y}|{}|{}"], "rules": {{"#, uuid(1), uuid(2));
+    Files::with_items(items).replace(r#""rules": {"#, &entry)
+}
+
+#[test]
+fn a_slot_is_no_edge_to_the_copper_of_its_own_pad() {
+    let slot = r#"(pad "" np_thru_hole rect (size 3 3) (drill oval 1 2) (layers "*.Cu"))"#;
+    assert_eq!(Files::with_items(&footprint(15.0, slot)).errors(), NONE);
+    let tight = r#"(pad "" np_thru_hole oval (size 1 2) (drill oval 1 2) (layers "*.Cu"))
+        (pad "1" smd rect (at 1.3 0) (size 1 1) (layers "F.Cu"))"#;
+    assert_eq!(Files::with_items(&footprint(15.0, tight)).errors(), ["copper_edge_clearance"]);
+}
+
+#[test]
+fn a_round_cut_out_may_lie_well_inside_a_round_pad() {
+    let milled = |form: &str, radius: f64| {
+        let pad = footprint(15.0, &format!(r#"(pad "1" smd {form} (size 6 6) (layers "F.Cu"))"#));
+        let end = 15.0 + radius;
+        Files::with_items(&format!(
+            r#"{pad} (gr_circle (center 15 10) (end {end} 10) (stroke (width 0.05)) (layer "Edge.Cuts"))"#
+        ))
+    };
+    assert_eq!(milled("circle", 1.0).errors(), NONE);
+    assert_eq!(milled("circle", 2.8).errors(), ["copper_edge_clearance"]);
+    assert_eq!(milled("rect", 1.0).errors(), ["copper_edge_clearance"]);
+}
+
+#[test]
+fn a_via_may_be_in_a_pad_only_if_they_have_a_net() {
+    let via_in_pad = |net: u8| {
+        let pad = footprint(15.0, &format!(r#"(pad "1" smd rect (size 2 2) (layers "F.Cu") (net {net}))"#));
+        Files::with_items(&(pad + &via_at(15.0, net)))
+    };
+    assert_eq!(via_in_pad(1).errors(), NONE);
+    assert_eq!(via_in_pad(0).errors(), ["hole_clearance"]);
+}
+
+#[test]
+fn a_via_may_be_near_the_copper_of_a_net_tie_only_inside_its_pad() {
+    let tie = footprint(
+        15.0,
+        r#"(net_tie_pad_groups "1, 2")
+        (fp_rect (start -0.5 -0.25) (end 0.5 0.25) (stroke (width 0)) (fill yes) (layer "F.Cu"))
+        (pad "1" smd circle (at -0.5 0) (size 0.5 0.5) (layers "F.Cu") (net 1))
+        (pad "2" smd circle (at 0.5 0) (size 0.5 0.5) (layers "F.Cu") (net 2))"#,
+    );
+    assert_eq!(Files::with_items(&(via_at(14.3, 1) + &tie)).errors(), NONE);
+    assert_eq!(Files::with_items(&(via_at(14.2, 1) + &tie)).errors(), ["hole_clearance"]);
+}
+
+#[test]
+fn an_opening_with_a_net_still_bares_that_net_beside_another() {
+    let opening = footprint(15.0, r#"(pad "1" smd rect (size 4 4) (layers "F.Mask") (net 1))"#);
+    let track = |y: u8, net: u8| {
+        format!(r#"(segment (start 10 {y}) (end 20 {y}) (width 0.2) (layer "F.Cu") (net {net}))"#)
+    };
+    assert_eq!(Files::with_items(&(track(9, 1) + &opening)).errors(), NONE);
+    assert_eq!(Files::with_items(&(track(9, 1) + &track(11, 2) + &opening)).errors(), ["solder_mask_bridge"]);
+}
+
+#[test]
+fn two_pours_get_no_slack() {
+    let pour = |net: u8, corners: &str| {
+        format!(
+            r#"(zone (net {net}) (layer "F.Cu") (connect_pads (clearance 0.2)) (filled_areas_thickness no)
+                (polygon (pts {corners})) (filled_polygon (layer "F.Cu") (pts {corners})))"#
+        )
+    };
+    let upper = pour(1, "(xy 5 5) (xy 20 5) (xy 20 15) (xy 18 15) (xy 18 8) (xy 5 8)");
+    let lower = |y: f64| pour(2, &format!("(xy 5 {y}) (xy 15 {y}) (xy 15 12) (xy 5 12)"));
+    assert_eq!(Files::with_items(&(upper.clone() + &lower(8.2))).errors(), NONE);
+    assert_eq!(Files::with_items(&(upper + &lower(8.199999))).errors(), ["clearance"]);
+}
+
+#[test]
+fn an_overlap_of_courtyards_stays_excluded_only_with_the_marker_of_kicad_9() {
+    let part = |x: f64, digit: u8| {
+        let square = r#"(fp_rect (start -1 -1) (end 1 1) (stroke (width 0.05)) (layer "F.CrtYd"))"#;
+        footprint(x, &format!(r#"(uuid "{}") {square}"#, uuid(digit)))
+    };
+    let parts = part(10.0, 1) + &part(11.5, 2);
+    assert_eq!(excluding(&parts, "courtyards_overlap", [10_505_000, 9_005_000]).errors(), NONE);
+    assert_eq!(
+        excluding(&parts, "courtyards_overlap", [10_500_001, 9_000_001]).errors(),
+        ["courtyards_overlap"]
+    );
+}
+
+#[test]
+fn a_pad_inside_another_is_excluded_by_a_marker_on_the_outer_one() {
+    let pad = |form: &str, net: u8, digit: u8| {
+        footprint(
+            15.0,
+            &format!(r#"(pad "1" smd {form} (layers "F.Cu") (net {net}) (uuid "{}"))"#, uuid(digit)),
+        )
+    };
+    let pads = pad("circle (size 0.6 0.6)", 1, 1) + &pad("rect (size 3 3)", 0, 2);
+    assert_eq!(excluding(&pads, "clearance", [13_500_000, 10_000_000]).errors(), NONE);
+    assert_eq!(excluding(&pads, "clearance", [12_000_000, 10_000_000]).errors(), ["clearance"]);
+}
