@@ -7,7 +7,7 @@ use super::finding::{Detail, Finding};
 use super::object::{Object, Origin, Role};
 use super::rulebook::Rulebook;
 use super::{ItemKind, Severity, Status, Subject, Violation, ViolationType};
-use crate::board::{Board, Flaw, Layers, Rules};
+use crate::board::{Board, Flaw, Layers, Rules, Surface};
 use crate::geometry::{Point, to_mm};
 
 /// One violation for each pair of parts, at its worst place. They still have to be [settled](settle).
@@ -45,7 +45,7 @@ pub(super) fn violations<'a>(
 }
 
 /// Findings that share this are one violation. As in KiCad, an item is reported against one keepout
-/// only, against one edge unless it is a track, and against a zone once for each layer.
+/// only, against one edge and one margin unless it is a track, and against a zone once for each layer.
 fn identity(finding: &Finding, [a, b]: [&Object; 2]) -> impl Ord + use<> {
     let is_banned = finding.kind == ViolationType::ItemsNotAllowed;
     let is_once = is_banned
@@ -55,6 +55,9 @@ fn identity(finding: &Finding, [a, b]: [&Object; 2]) -> impl Ord + use<> {
     let place = matches!(finding.kind, ViolationType::IsolatedCopper).then_some(finding.at);
     let apart = match finding.detail {
         Detail::Flaw(place) | Detail::Rival(place) => Some(place as u32),
+        _ if finding.kind == ViolationType::CopperEdgeClearance => {
+            (b.surface() == Surface::Margin).then_some(0)
+        }
         _ if finding.kind == ViolationType::AssertionFailure || is_about_net(finding.kind) => finding.rule,
         _ => None,
     };

@@ -118,3 +118,26 @@ fn a_pad_inside_another_is_excluded_by_a_marker_on_the_outer_one() {
     assert_eq!(excluding(&pads, "clearance", [13_500_000, 10_000_000]).errors(), NONE);
     assert_eq!(excluding(&pads, "clearance", [12_000_000, 10_000_000]).errors(), ["clearance"]);
 }
+
+#[test]
+fn a_pad_has_copper_on_layers_that_it_does_not_list_only_if_it_is_plated() {
+    let beside = |kind: &str| {
+        let pad =
+            footprint(15.0, &format!(r#"(pad "1" {kind} circle (size 2 2) (drill 0.8) (layers "B.Cu"))"#));
+        Files::with_items(
+            &(pad + r#"(segment (start 16.2 10) (end 20 10) (width 0.2) (layer "F.Cu") (net 2))"#),
+        )
+    };
+    assert_eq!(beside("np_thru_hole").errors(), NONE);
+    assert_eq!(beside("thru_hole").errors(), ["clearance"]);
+}
+
+#[test]
+fn a_via_is_reported_against_one_edge_and_one_margin() {
+    let margin =
+        |x: f64| format!(r#"(gr_line (start {x} 5) (end {x} 15) (stroke (width 0.05)) (layer "Margin"))"#);
+    assert_eq!(
+        Files::with_items(&(margin(0.0) + &margin(0.1) + &via_at(0.6, 1))).errors(),
+        ["copper_edge_clearance"; 2]
+    );
+}

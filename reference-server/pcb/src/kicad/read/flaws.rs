@@ -204,7 +204,7 @@ fn odd_layers(node: Node, pad: &Pad) -> Option<&'static str> {
         ["F.Mask", "F.Paste", "*.Mask", "*.Paste"]
     };
     match pad.drill {
-        Some(drill) => (drill.plated && outer.is_empty()).then_some("is plated but has no outer copper"),
+        Some(_) => None,
         None if pad.details.edge_connector && has_layer(&["F.Paste", "B.Paste", "*.Paste"]) => {
             Some("is an edge connector with solder paste")
         }

@@ -6,8 +6,8 @@ use super::copper::{rings, stack_entries};
 use super::graphic::stroke;
 use super::{Reader, Remarks};
 use crate::board::{
-    Drill, Footprint, FootprintDetails, Item, Land, Layer, Layers, Pad, PadConnection, PadDetails, PadForm,
-    PadOverrides, Placement, Side,
+    Drill, Footprint, FootprintDetails, Item, Land, Layer, Layers, Net, Pad, PadConnection, PadDetails,
+    PadForm, PadOverrides, Placement, Side,
 };
 use crate::geometry::Point;
 
@@ -62,7 +62,6 @@ impl Reader<'_> {
         footprint.net_ties = self.net_ties(node, &footprint);
         self.inspect_footprint(&footprint, &mut remarks);
         footprint.details.flaws = remarks.flaws;
-
         Ok(footprint)
     }
 
@@ -131,10 +130,13 @@ impl Reader<'_> {
             let layers = self.names.layer_set(&entry.atom(0)?.text());
             other_lands.push((layers, land(entry, entry.need("shape")?.atom(0)?)?));
         }
-        let layers = self.names.layers_of(node);
+        let listed = self.names.layers_of(node);
+        // KiCad 9 gives a plated pad copper on every layer, but no net if the file lists none of them.
+        let is_plated = node.atom(1)?.raw() == "thru_hole";
+        let layers = if is_plated { Layers::ALL } else { listed };
         Ok(Pad {
             number: node.atom(0)?.text().into_owned(),
-            net: self.names.net_of(node)?,
+            net: if is_plated && listed.is_empty() { Net::default() } else { self.names.net_of(node)? },
             at,
             angle: angle - footprint_angle,
             layers,
