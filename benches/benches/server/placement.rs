@@ -1,6 +1,6 @@
 //! One placement on KiCad's largest demo, against loading and checking the whole board.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::ensure;
@@ -12,8 +12,9 @@ use serde_json::json;
 
 use crate::judge;
 
-const FOLDER: &str = "/usr/share/kicad/demos/video";
-const BOARD: &str = "video.kicad_pcb";
+/// Where KiCad installs its demos, unless `KICAD_DEMOS` names another folder.
+const DEMOS: &str = "/usr/share/kicad/demos";
+const BOARD: &str = "video/video.kicad_pcb";
 
 fn milliseconds(work: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<f64> {
     let start = Instant::now();
@@ -22,8 +23,13 @@ fn milliseconds(work: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<f64
 
 /// Every part is moved by 1 mm and back, through the tool, into a database that is synced to disk.
 pub fn on_video() -> anyhow::Result<bool> {
-    let (path, data, mut config) = (Path::new(FOLDER).join(BOARD), tempfile::tempdir()?, Config::default());
-    (config.boards, config.data, config.writes) = (Some(FOLDER.into()), Some(data.path().into()), Some(true));
+    let demos = PathBuf::from(std::env::var_os("KICAD_DEMOS").unwrap_or_else(|| DEMOS.into()));
+    let path = demos.join(BOARD);
+    let data = tempfile::tempdir()?;
+    let mut config = Config::default();
+    config.boards = Some(demos);
+    config.data = Some(data.path().into());
+    config.writes = Some(true);
     let server = InProcess::open(&config)?;
     let write = |tool: &str, arguments| {
         let envelope = server.call("bench", "1", tool, arguments);

@@ -11,7 +11,7 @@ use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::routing::get;
 use futures_util::{StreamExt, stream};
-use mcprove_pcb::render::{VIEWER_SCRIPT, VIEWER_STYLE};
+use mcprove_pcb::render::{VIEWER_MODULES, VIEWER_STYLE};
 
 use super::envelope::AppState;
 use crate::app::App;
@@ -23,11 +23,10 @@ const POLICY: &str = "default-src 'self'; img-src 'self' data:; frame-ancestors 
 /// The page takes a longer silence for a lost connection.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 10] = [
+const FILES: [(&str, &str, &str); 9] = [
     ("/operator", "text/html; charset=utf-8", include_str!("page/page.html")),
     ("/operator/page.css", "text/css", include_str!("page/page.css")),
     ("/operator/viewer.css", "text/css", VIEWER_STYLE),
-    ("/operator/viewer.js", SCRIPT, VIEWER_SCRIPT),
     ("/operator/page.js", SCRIPT, include_str!("page/page.js")),
     ("/operator/api.js", SCRIPT, include_str!("page/api.js")),
     ("/operator/controls.js", SCRIPT, include_str!("page/controls.js")),
@@ -39,13 +38,15 @@ const FILES: [(&str, &str, &str); 10] = [
 /// The page's own files. They hold no data, so they need no token.
 pub(super) fn page() -> Router<Arc<App>> {
     let mut router = Router::new();
-    for (path, media_type, text) in FILES {
+    let own = FILES.map(|(path, media_type, text)| (path.to_owned(), media_type, text));
+    let viewer = VIEWER_MODULES.map(|(name, text)| (format!("/operator/{name}"), SCRIPT, text));
+    for (path, media_type, text) in own.into_iter().chain(viewer) {
         let headers = [
             (header::CONTENT_TYPE, media_type),
             (header::CONTENT_SECURITY_POLICY, POLICY),
             (header::CACHE_CONTROL, "no-cache"),
         ];
-        router = router.route(path, get(move || std::future::ready((headers, text))));
+        router = router.route(&path, get(move || std::future::ready((headers, text))));
     }
     router
 }

@@ -7,13 +7,15 @@ use tokio::process::Command;
 
 use crate::support::{Api, LEGACY, MODERN, Server, repository, text};
 
-const DEMOS: &str = "/usr/share/kicad/demos";
-
 async fn stdout_of(command: &mut Command) -> String {
     let output = command.kill_on_drop(true).output().await.expect("the program is installed");
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(output.status.success(), "{stdout}\n{stderr}");
     stdout
+}
+
+fn kicad_cli() -> Command {
+    Command::new(repository().join("../shared/pcb/kicad9"))
 }
 
 fn peer(name: &str) -> Command {
@@ -46,10 +48,11 @@ async fn kicad_faults(api: &Api, design: &str, folder: &Path) -> Vec<Value> {
         let export = api.operator_get(&format!("designs/{design}/{file}")).send().await.unwrap();
         std::fs::write(folder.join(file), export.error_for_status().unwrap().bytes().await.unwrap()).unwrap();
     }
-    let mut check = Command::new(repository().join("../shared/pcb/kicad_drc.py"));
-    let report: Value =
-        serde_json::from_str(&stdout_of(check.arg(folder.join("board.kicad_pcb"))).await).unwrap();
-    assert_eq!(report["unconnected"], 0);
+    let mut check = kicad_cli();
+    check.current_dir(folder).args(["pcb", "drc", "--format", "json", "-o", "drc.json", "board.kicad_pcb"]);
+    stdout_of(&mut check).await;
+    let report: Value = serde_json::from_slice(&std::fs::read(folder.join("drc.json")).unwrap()).unwrap();
+    assert_eq!(report["unconnected_items"], serde_json::json!([]));
     let found = report["violations"].as_array().unwrap().iter();
     found.filter(|one| one["severity"] == "error").cloned().collect()
 }
@@ -57,7 +60,8 @@ async fn kicad_faults(api: &Api, design: &str, folder: &Path) -> Vec<Value> {
 /// Runs a client's script, approves all that it asks for, and has KiCad check the design that it names.
 async fn client_job(client: &str, job: &str) {
     let folder = tempfile::tempdir().unwrap();
-    let Server { api, process: _process } = Server::start(folder.path(), &["--boards", DEMOS]).await;
+    let demos = stdout_of(kicad_cli().arg("--demos")).await;
+    let Server { api, process: _process } = Server::start(folder.path(), &["--boards", demos.trim()]).await;
     let operator = async {
         loop {
             let pending = crate::support::eventually("a proposal", async || {

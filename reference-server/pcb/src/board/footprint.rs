@@ -5,33 +5,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Figure, Fill, Graphic, Keepout, Pad, Side, Surface, Text, ViolationType, Zone};
+use super::{Figure, Fill, Graphic, Keepout, Pad, Placement, Surface, Text, ViolationType, Zone};
 use crate::geometry::{Point, Rect};
-
-/// Where a footprint sits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Placement {
-    pub at: Point,
-    /// Degrees anticlockwise, seen from the front.
-    pub angle: f64,
-    pub side: Side,
-}
-
-impl Placement {
-    /// On the front, not turned.
-    pub fn at(at: Point) -> Self {
-        Self { at, ..Self::default() }
-    }
-
-    /// The place on the board of a point inside the footprint.
-    pub fn to_board(&self, local: Point) -> Point {
-        self.at + local.rotated(self.angle)
-    }
-
-    pub(crate) fn to_local(self, point: Point) -> Point {
-        (point - self.at).rotated(-self.angle)
-    }
-}
 
 /// A violation that only the file shows, since the board does not hold what it is about.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

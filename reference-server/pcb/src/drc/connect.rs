@@ -1,7 +1,7 @@
 //! What is connected to what, one net at a time.
 
+use super::contact::{Contact, END, START};
 use super::finding::Finding;
-use super::judge::{Contact, END, START};
 use super::object::{Object, Role};
 use super::scene::Scene;
 use super::{ViolationType, thermal};

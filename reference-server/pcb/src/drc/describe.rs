@@ -137,6 +137,9 @@ fn message(finding: &Finding, subjects: &[Subject], rulebook: &Rulebook) -> Stri
     };
     let names = match subjects {
         [first] if is_about_net(finding.kind) => format!("the net [{}]", first.net),
+        [from, to] if is_about_net(finding.kind) => {
+            format!("the route from {} to {}", from.label, to.label)
+        }
         [opening, first, second] => {
             format!("{} and {}, both at {}", first.label, second.label, opening.label)
         }

@@ -1,26 +1,14 @@
 //! Measures pairs of objects.
 
+use super::contact::{Contact, END, START};
 use super::custom::{Constraint, ConstraintKind, Question};
 use super::demand::{Demand, Purpose};
 use super::finding::{Detail, Finding, Numbered};
 use super::object::{Object, Origin, Role, SLACK};
 use super::rulebook::Rulebook;
 use super::{ViolationType, mask, thermal, ties, zones};
-use crate::board::{Layers, Pad};
-use crate::geometry::{Core, Gap, Point, Shape, intersection};
-
-pub(super) const START: u8 = 1;
-pub(super) const END: u8 = 2;
-
-/// Two pieces of copper that touch.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Contact {
-    pub objects: [u32; 2],
-    /// For each that is a track, which of its ends the other holds.
-    pub(super) ends: [u8; 2],
-    /// The thermal spokes between a pad and a fill, counted until they are enough.
-    pub(super) spokes: u8,
-}
+use crate::board::{Figure, Layers, Pad};
+use crate::geometry::{Core, Gap, Nm, Point, Shape, intersection};
 
 #[derive(Default)]
 pub(super) struct Verdicts {
@@ -56,9 +44,7 @@ impl Verdicts {
             estimates.into_iter().flatten().filter(|&estimate| gap.width < rulebook.safe_gap(estimate))
         {
             let Some(demand) = rulebook.settle(estimate, a, b) else { continue };
-            // Between two pours, KiCad allows no slack.
-            let is_exact = a.role == Role::Fill && b.role == Role::Fill;
-            if gap.width < demand.least_gap() || (is_exact && gap.width < demand.distance) {
+            if gap.width < least_gap(demand, a, b) {
                 self.findings.extend(breach(demand, gap, first, second));
             }
         }
@@ -81,6 +67,20 @@ impl Verdicts {
         if rulebook.custom.has(ConstraintKind::TrackAngle) && a.net == b.net {
             self.findings.extend(sharp_corner((i, a), (j, b), rulebook));
         }
+    }
+}
+
+/// The narrowest gap that KiCad accepts between these two.
+fn least_gap(demand: Demand, a: &Object, b: &Object) -> Nm {
+    /// KiCad measures a Bézier curve by chords that stray this far from it.
+    const CHORD_ERROR: Nm = 5_000;
+    let is_curve = |object: &Object| matches!(object.origin(), Origin::Graphic(graphic) if matches!(graphic.stroke.figure, Figure::Path(_)));
+    if a.role == Role::Fill && b.role == Role::Fill {
+        demand.distance.max(1)
+    } else if is_curve(a) || is_curve(b) {
+        (demand.least_gap() - CHORD_ERROR).max(1)
+    } else {
+        demand.least_gap()
     }
 }
 

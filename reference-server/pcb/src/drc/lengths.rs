@@ -87,8 +87,9 @@ fn route(start: &Object, to: &str, neighbours: &Neighbours) -> Vec<(ItemId, Part
 
 /// What one rule matches of one net.
 struct Measured {
-    /// The object that a violation names.
+    /// The object that a violation names, unless it names the two pads of a `fromTo`.
     first: usize,
+    route_ends: Vec<usize>,
     length: f64,
     vias: i64,
 }
@@ -112,8 +113,11 @@ pub(super) fn judge(nets: &[NetCopper], scene: &Scene, routes: &[RouteMembers]) 
             rules.sort_unstable();
             rules.dedup();
             for rule in rules.into_iter().flatten() {
-                let fresh = Measured { first: number, length: 0.0, vias: 0 };
+                let fresh = Measured { first: number, route_ends: Vec::new(), length: 0.0, vias: 0 };
                 let measured = by_rule.entry(rule).or_default().entry(net_number).or_insert(fresh);
+                if object.role == Role::Pad && scene.rulebook.custom.names_route(rule) {
+                    measured.route_ends.push(number);
+                }
                 measured.vias += i64::from(object.role == Role::Via);
                 measured.length += match object.origin() {
                     Origin::Track(track) => track.length(),
@@ -146,8 +150,9 @@ fn judge_rule(rule: RuleNumber, nets: &BTreeMap<u32, Measured>, scene: &Scene) -
     let longest = nets.values().map(|measured| measured.length).fold(0.0, f64::max);
     let mut findings = Vec::new();
     for (&net, measured) in nets {
-        let [too_long, too_skewed, too_many] = KINDS
-            .map(|kind| Finding::alone(kind.violation(), (measured.first, &scene.objects[measured.first])));
+        let objects = measured.route_ends[..].try_into().unwrap_or([measured.first; 2]);
+        let at = scene.objects[measured.first].anchor();
+        let [too_long, too_skewed, too_many] = KINDS.map(|kind| Finding::new(kind.violation(), objects, at));
         findings.extend(too_long.if_length_breaks(length, measured.length.round() as Nm));
         findings.extend(too_many.if_number_breaks(vias, measured.vias));
         let target = if custom.is_within_pairs(rule) {

@@ -3,6 +3,7 @@
 mod adopt;
 mod alone;
 pub(crate) mod connect;
+mod contact;
 mod coupling;
 pub(crate) mod custom;
 pub(crate) mod demand;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::board::{
-    Bans, Footprint, Graphic, Item, ItemId, Keepout, Layers, Net, Pad, Placement, Surface, Text, Track, Via,
-    Zone,
+    Bans, Figure, Footprint, Graphic, Item, ItemId, Keepout, Layers, Net, Pad, Placement, Surface, Text,
+    Track, Via, Zone,
 };
 use crate::geometry::{Core, Nm, Point, Shape};
 
@@ -229,6 +229,16 @@ impl Object {
         match &*self.item {
             Item::Track(track) if track.mid.is_none() => Some([track.start, track.end]),
             _ => None,
+        }
+    }
+
+    /// How far a circle on the silkscreen reaches past its shape. KiCad 9 counts that only against openings and edges.
+    pub fn circle_pen(&self) -> Nm {
+        match self.origin() {
+            Origin::Graphic(graphic) if matches!(graphic.stroke.figure, Figure::Circle(_)) => {
+                graphic.stroke.width / 2
+            }
+            _ => 0,
         }
     }
 

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::custom::{Constraint, ConstraintKind, CustomRules, Question};
 use super::object::{Object, Origin, Role};
-use super::silk::circle_pen;
 use crate::board::{Board, Net, PadConnection, Rules, Surface};
 use crate::geometry::Nm;
 
@@ -46,7 +45,7 @@ impl Rulebook {
                 .max(custom.largest(ConstraintKind::PhysicalHoleClearance)),
             Role::Edge => rules.edge_clearance.max(custom.largest(ConstraintKind::EdgeClearance)),
             Role::Silk => {
-                self.largest_silk_clearance() + circle_pen(object) + rules.mask.margin.max(0) + usual
+                self.largest_silk_clearance() + object.circle_pen() + rules.mask.margin.max(0) + usual
             }
             Role::Courtyard => custom.largest(ConstraintKind::CourtyardClearance),
             _ if object.mask.is_empty() && object.mask_margin == 0 => object.clearance,
@@ -55,6 +54,15 @@ impl Rulebook {
                 .max(rules.mask.min_web.max(rules.mask.to_copper) + 2 * object.mask_margin.max(0)),
         };
         asks.max(*usual) - usual / 2 + 1
+    }
+
+    /// The most that any rule asks round the silkscreen.
+    pub(super) fn largest_silk_clearance(&self) -> Nm {
+        self.silk_clearance().max(self.custom.largest(ConstraintKind::SilkClearance))
+    }
+
+    pub(super) fn silk_clearance(&self) -> Nm {
+        self.rules.silk.map_or(0, |silk| silk.clearance)
     }
 
     /// The limits on one size of an object, such as a track's width.

@@ -5,7 +5,7 @@ use super::custom::{Constraint, ConstraintKind, Question};
 use super::demand::Demand;
 use super::object::{Object, Origin, Role};
 use super::rulebook::Rulebook;
-use crate::board::{Figure, Surface};
+use crate::board::Surface;
 use crate::geometry::Nm;
 
 /// Graphics of one footprint, or of the board itself, make up one drawing.
@@ -14,26 +14,7 @@ fn is_one_drawing(a: &Object, b: &Object) -> bool {
     are_graphics && (a.id == b.id || (a.footprint().is_none() && b.footprint().is_none()))
 }
 
-/// How far a circle reaches past its shape. KiCad 9 counts that only against openings and edges.
-pub(super) fn circle_pen(silk: &Object) -> Nm {
-    match silk.origin() {
-        Origin::Graphic(graphic) if matches!(graphic.stroke.figure, Figure::Circle(_)) => {
-            graphic.stroke.width / 2
-        }
-        _ => 0,
-    }
-}
-
 impl Rulebook {
-    /// The most that any rule asks round the silkscreen.
-    pub(super) fn largest_silk_clearance(&self) -> Nm {
-        self.silk_clearance().max(self.custom.largest(ConstraintKind::SilkClearance))
-    }
-
-    fn silk_clearance(&self) -> Nm {
-        self.rules.silk.map_or(0, |silk| silk.clearance)
-    }
-
     /// How far the opening in the solder mask reaches past `other`, if it has one on the silkscreen's side.
     fn opening(&self, silk: &Object, other: &Object) -> Option<Nm> {
         match other.pad() {
@@ -46,7 +27,7 @@ impl Rulebook {
 
     /// What may apply between the silkscreen and another object: the rule on overlaps, and that on edges or openings.
     pub(super) fn silk_estimates(&self, silk: &Object, other: &Object) -> [Option<Demand>; 2] {
-        let largest = self.largest_silk_clearance() + circle_pen(silk);
+        let largest = self.largest_silk_clearance() + silk.circle_pen();
         let is_drawn =
             other.role.is_copper() || matches!(other.role, Role::Aperture | Role::BarePad | Role::Edge);
         let may_overlap =
@@ -74,12 +55,12 @@ impl Rulebook {
         match (kind, other.role) {
             (ViolationType::SilkEdgeClearance, _) => {
                 let demand = ask(pair, Some(self.silk_clearance()))?;
-                Some(Demand { distance: demand.distance.max(circle_pen(silk)), ..demand })
+                Some(Demand { distance: demand.distance.max(silk.circle_pen()), ..demand })
             }
             (ViolationType::SilkOverCopper, _) => {
                 let demand = ask(alone.on(mask), Some(0))?;
                 Some(Demand {
-                    distance: (demand.distance + circle_pen(silk) + self.opening(silk, other)?).max(0),
+                    distance: (demand.distance + silk.circle_pen() + self.opening(silk, other)?).max(0),
                     ..demand
                 })
             }

@@ -6,8 +6,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::connect::NetCopper;
+use super::contact::Contact;
 use super::finding::{Detail, Finding, settle_claims};
-use super::judge::{Contact, Verdicts};
+use super::judge::Verdicts;
 use super::object::{Object, Role};
 use super::scene::Scene;
 use super::{Report, Unapplied, Violation, ViolationType, alone, coupling, describe, edge, lengths, zones};

@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use super::ViolationType;
+use super::contact::Contact;
 use super::finding::Finding;
-use super::judge::Contact;
 use super::object::{Object, Role};
 use super::rulebook::Rulebook;
 use super::scene::Scene;

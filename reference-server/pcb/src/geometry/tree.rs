@@ -11,7 +11,7 @@ const FANOUT: usize = 8;
 /// Eight boxes, one array for each side, so that a few vector instructions test them all.
 #[derive(Clone, Debug, Default)]
 #[repr(align(32))]
-struct Branch {
+struct TreeNode {
     min_x: [i32; FANOUT],
     min_y: [i32; FANOUT],
     max_x: [i32; FANOUT],
@@ -33,7 +33,7 @@ impl Entry {
     }
 }
 
-impl Branch {
+impl TreeNode {
     /// The node of these entries, and its own entry in the level above.
     fn pack(entries: &[Entry]) -> (Self, Entry) {
         let mut node = Self::default();
@@ -70,7 +70,7 @@ impl Branch {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tree {
     /// Leaves first. The children of node `n` are nodes `8n..8n + 8` of the level before.
-    levels: Vec<Vec<Branch>>,
+    levels: Vec<Vec<TreeNode>>,
     /// For each leaf entry, its place in the input.
     order: Vec<u32>,
 }
@@ -100,7 +100,7 @@ impl Tree {
         let mut levels = Vec::new();
         while entries.len() > usize::from(!levels.is_empty()) {
             let nodes;
-            (nodes, entries) = entries.chunks(FANOUT).map(Branch::pack).unzip();
+            (nodes, entries) = entries.chunks(FANOUT).map(TreeNode::pack).unzip();
             levels.push(nodes);
         }
         Self { levels, order }
@@ -154,14 +154,14 @@ impl Tree {
 
     /// Visits the leaves below a node, up to `leaf`, each with the lanes of `leaf` whose boxes meet it.
     fn leaves_near(&self, leaf: usize, level: usize, node: usize, visit: &mut impl FnMut(usize, u32)) {
-        let branch = &self.levels[level][node];
+        let parent = &self.levels[level][node];
         let last_child = leaf / FANOUT.pow(level as u32 - 1);
-        for lane in lanes(branch.hits(&self.levels[1][leaf / FANOUT].entry(leaf % FANOUT))) {
+        for lane in lanes(parent.hits(&self.levels[1][leaf / FANOUT].entry(leaf % FANOUT))) {
             let child = node * FANOUT + lane;
             if child > last_child {
                 break;
             }
-            let own_lanes = self.levels[0][leaf].hits(&branch.entry(lane));
+            let own_lanes = self.levels[0][leaf].hits(&parent.entry(lane));
             match level {
                 _ if own_lanes == 0 => {}
                 1 => visit(child, own_lanes),

@@ -1,4 +1,4 @@
-//! A board as the viewer's script takes it. `viewer.js` declares the same types.
+//! A board as the viewer's script takes it. `viewer.js` and `violations.js` declare the same types.
 
 use serde::Serialize;
 

@@ -14,7 +14,7 @@ use crate::geometry::{Core, Nm, Point, Rect, Shape};
 
 pub use change::Change;
 pub use drawing::Drawing;
-pub use html::{VIEWER_SCRIPT, VIEWER_STYLE, html};
+pub use html::{VIEWER_MODULES, VIEWER_STYLE, html};
 
 /// The longest side that a PNG may have.
 pub const MAX_PIXELS: u32 = 8192;

@@ -1,12 +1,14 @@
 // The board viewer: a canvas to zoom and pan, and a list of violations that leads to their places.
 // Lengths are micrometres. Whatever a board says goes in as text, never as markup.
 
+import { button, element } from "./elements.js";
+import { ViolationList, levelOf, nameOf, place } from "./violations.js";
+
+/** @typedef {import("./violations.js").Violation} Violation */
 /** @typedef {[left: number, top: number, right: number, bottom: number]} Box */
 /** @typedef {{layers: number, colour: string, paths: number[][], filled: boolean, width: number, pour: boolean,
  *   label: string}} Shape */
 /** @typedef {Shape & {path: Path2D, box: Box}} TracedShape */
-/** @typedef {{id: string, kind: string, severity: string, status: string, short: boolean, message: string,
- *   waiver: ?string, at: [number, number], layers: number, ends: ?number[]}} Violation */
 /** @typedef {{bounds: Box, outline: number[][], layers: {name: string, bit: number, colour: string}[],
  *   shapes: Shape[], parts: {reference: string, value: string, side: string, bounds: Box}[],
  *   violations: Violation[], notes: string[]}} Drawing */
@@ -16,25 +18,12 @@
 
 const COLOURS = { background: "#101418", substrate: "#163026", error: "#ff28ff", warning: "#ffeb3c", other: "#9aa4ad" };
 const SIDE_BITS = { front: 1, back: 2 ** 31 };
-const LIST_PAGE = 200;
 const RING_PIXELS = 10;
 /** With more violations than this in view, their captions would hide the board. */
 const CAPTION_LIMIT = 25;
 /** A board that takes longer to draw moves as a picture, and is drawn again once it rests. */
 const SLOW_MS = 30;
 const REST_MS = 120;
-
-/** @type {<Tag extends keyof HTMLElementTagNameMap>(tag: Tag, className: string, ...children: (Node | string)[]) =>
- *   HTMLElementTagNameMap[Tag]} */
-export const element = (tag, className, ...children) => {
-  const node = document.createElement(tag);
-  node.className = className;
-  node.append(...children);
-  return node;
-};
-
-/** @type {(label: string, onclick: () => void) => HTMLButtonElement} */
-export const button = (label, onclick) => Object.assign(element("button", "", label), { type: "button", onclick });
 
 /** @type {(paths: number[][], closed: boolean, margin: number) => {path: Path2D, box: Box}} */
 function trace(paths, closed, margin) {
@@ -65,18 +54,6 @@ const overlap = (a, b) => a[0] <= b[2] && b[0] <= a[2] && a[1] <= b[3] && b[1] <
 /** @type {(x: number, y: number, radius: number) => Box} */
 export const around = (x, y, radius) => [x - radius, y - radius, x + radius, y + radius];
 
-/** @type {(x: number, y: number) => string} */
-const place = (x, y) => `(${(x / 1000).toFixed(2)}, ${(y / 1000).toFixed(2)}) mm`;
-
-/** @type {(violation: Violation) => string} */
-const nameOf = ({ short, kind }) => (short ? "short circuit" : kind.replaceAll("_", " "));
-
-/** @type {(violation: Violation) => "error" | "warning" | "other"} */
-function levelOf({ status, severity }) {
-  if (status !== "active") return "other";
-  return severity === "error" ? "error" : "warning";
-}
-
 /** @type {(canvas: HTMLCanvasElement) => CanvasRenderingContext2D} */
 const penOf = (canvas) => /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
 
@@ -85,73 +62,6 @@ function write(pen, text, x, y, colour) {
   Object.assign(pen, { lineWidth: 3, strokeStyle: COLOURS.background, fillStyle: colour });
   pen.strokeText(text, x, y);
   pen.fillText(text, x, y);
-}
-
-/** The violations, a page at a time, with a filter by type. */
-class ViolationList {
-  /** @type {Violation[]} */
-  #all = [];
-  #shown = LIST_PAGE;
-  #selected = "";
-  #filter = Object.assign(element("select", ""), { ariaLabel: "Type of violation" });
-  #rows = element("ol", "violation-list");
-  #notes = element("div", "notes");
-  #more = button("Show more", () => this.#draw((this.#shown += LIST_PAGE)));
-
-  /** @param {HTMLElement} root @param {(violation: Violation) => void} onChoose */
-  constructor(root, onChoose) {
-    this.onChoose = onChoose;
-    this.#filter.onchange = () => this.#draw(LIST_PAGE);
-    root.append(element("h2", "", "Violations ", this.#filter), this.#rows, this.#more, this.#notes);
-  }
-
-  /** @param {?Drawing} drawing */
-  show(drawing) {
-    this.#all = drawing?.violations ?? [];
-    const counts = new Map([["", this.#all.length]]);
-    for (const name of this.#all.map(nameOf)) counts.set(name, (counts.get(name) ?? 0) + 1);
-    const chosen = this.#filter.value;
-    this.#filter.replaceChildren(...[...counts].map(([name, count]) => new Option(`${name || "all"} (${count})`, name)));
-    this.#filter.value = counts.has(chosen) ? chosen : "";
-    this.#filter.hidden = this.#all.length === 0;
-    this.#rows.dataset.empty = drawing ? "There are none." : "";
-    this.#notes.replaceChildren(...(drawing?.notes ?? []).map((note) => element("p", "", `Note: ${note}`)));
-    this.#draw(this.#shown);
-  }
-
-  /** @param {Violation} violation */
-  select(violation) {
-    this.#selected = violation.id;
-    if (this.#filter.value !== nameOf(violation)) this.#filter.value = "";
-    this.#draw(Math.max(this.#shown, this.#matching().indexOf(violation) + 1));
-    this.#rows.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
-  }
-
-  #matching() {
-    return this.#all.filter((violation) => ["", nameOf(violation)].includes(this.#filter.value));
-  }
-
-  /** @param {number} count */
-  #draw(count) {
-    this.#shown = count;
-    const matching = this.#matching();
-    const focused = this.#rows.querySelector(":focus")?.getAttribute("data-violation");
-    const rows = matching.slice(0, count).map((violation) => this.#row(violation));
-    this.#rows.replaceChildren(...rows.map((row) => element("li", "", row)));
-    rows.find((row) => row.dataset.violation === focused)?.focus({ preventScroll: true });
-    this.#more.hidden = matching.length <= count;
-  }
-
-  /** @param {Violation} violation */
-  #row(violation) {
-    const { id, status, severity, message, waiver, at } = violation;
-    const state = status === "active" ? severity : status;
-    const row = button("", () => this.onChoose(violation));
-    row.append(element("b", "", nameOf(violation)), element("small", "", ` ${state} at ${place(...at)}`));
-    row.append(element("div", "", waiver ? `${message}. Waived because: ${waiver}` : message));
-    row.dataset.violation = id;
-    return Object.assign(row, { className: levelOf(violation), ariaCurrent: String(id === this.#selected) });
-  }
 }
 
 export class Viewer {

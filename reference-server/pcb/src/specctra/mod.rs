@@ -2,6 +2,7 @@
 //! and a session (`.ses`) with its wires and vias goes back.
 
 mod library;
+mod limits;
 mod network;
 mod session;
 mod structure;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::network::Limits;
+use super::limits::Limits;
 use super::syntax::List;
 use super::units::Units;
 use super::{Reading, is_from_kicad};

@@ -141,3 +141,42 @@ fn a_via_is_reported_against_one_edge_and_one_margin() {
         ["copper_edge_clearance"; 2]
     );
 }
+
+#[test]
+fn a_gap_to_a_curve_may_fall_short_by_the_error_of_its_chords() {
+    let beside = |x: f64| {
+        let curve = r#"(gr_curve (pts (xy 14 8) (xy 15 9) (xy 15 11) (xy 14 12)) (stroke (width 0.2)) (layer "F.Cu"))"#;
+        Files::with_items(&(via_at(x, 1) + curve))
+    };
+    assert_eq!(beside(15.346).errors(), NONE);
+    assert_eq!(beside(15.34).errors(), ["clearance"]);
+}
+
+#[test]
+fn a_route_that_is_too_long_is_named_by_its_two_pads() {
+    let end = |x: f64, reference: &str| {
+        let pad = r#"(pad "1" smd rect (size 1 1) (layers "F.Cu") (net 1))"#;
+        footprint(x, &format!(r#"(property "Reference" "{reference}") {pad}"#))
+    };
+    let track = r#"(segment (start 10 10) (end 20 10) (width 0.2) (layer "F.Cu") (net 1))"#;
+    let board = Files::with_items(&(end(10.0, "U1") + &end(20.0, "U2") + track))
+        .with_custom_rules(r#"(rule short (condition "A.fromTo('U1', 'U2')") (constraint length (max 9mm)))"#)
+        .load();
+    let message = &mcprove_pcb::drc::check(&board).violations[0].message;
+    assert!(
+        message.starts_with("length of the route from pad U1.1 [A] to pad U2.1 [A]: 10.0000 mm"),
+        "{message}"
+    );
+}
+
+#[test]
+fn a_paste_margin_may_not_be_as_large_as_its_pad() {
+    let pad = |margin: f64| {
+        let pad = format!(
+            r#"(pad "1" smd rect (size 1 2) (layers "F.Cu" "F.Paste") (solder_paste_margin {margin}))"#
+        );
+        Files::with_items(&footprint(15.0, &pad)).with_error("padstack")
+    };
+    assert_eq!(pad(-0.9).errors(), NONE);
+    assert_eq!(pad(-1.0).errors(), ["padstack"]);
+}

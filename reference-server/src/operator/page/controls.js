@@ -2,7 +2,7 @@
 // typed words stay until the server has them.
 
 import { notify } from "./api.js";
-import { button, element } from "./viewer.js";
+import { button, element } from "./elements.js";
 
 /** How long a button ignores the pointer after it has moved, which is more than a person needs to notice. */
 const UNSETTLED_MS = 800;

@@ -4,7 +4,8 @@
 import { act, notify, oneAtATime, read } from "./api.js";
 import { byId, keepWords, update } from "./controls.js";
 import { Threads } from "./threads.js";
-import { Viewer, element } from "./viewer.js";
+import { element } from "./elements.js";
+import { Viewer } from "./viewer.js";
 
 /** @typedef {{id: string, name: string, workspace: string, revision: number}} Design */
 /** @typedef {import("./viewer.js").Change} Change */

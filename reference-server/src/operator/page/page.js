@@ -5,7 +5,7 @@ import { act, read, request } from "./api.js";
 import { byId, update } from "./controls.js";
 import { loadDesign, showDesigns } from "./design.js";
 import { showProposals } from "./proposals.js";
-import { element } from "./viewer.js";
+import { element } from "./elements.js";
 
 /** @typedef {{number: number, at: number, actor: string, tool: string, ok: boolean,
  *   result: {summary?: string, size?: number}}} AuditEntry */

@@ -3,7 +3,7 @@
 import { act, read } from "./api.js";
 import { StableList, actionButton, byId, keepWords, textField } from "./controls.js";
 import { showChange } from "./design.js";
-import { element } from "./viewer.js";
+import { element } from "./elements.js";
 
 /** @typedef {{id: string, status: string, card: string, tool: string, actor: string, workspace: string,
  *   designId: ?string, designName: ?string, baseRevision: ?number, canAllow: boolean, warnings: string[],

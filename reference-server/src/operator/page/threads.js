@@ -2,7 +2,8 @@
 
 import { act } from "./api.js";
 import { StableList, actionButton, byId, keepWords, textField } from "./controls.js";
-import { around, button, element } from "./viewer.js";
+import { button, element } from "./elements.js";
+import { around } from "./viewer.js";
 
 /** @typedef {{id: string, status: string, xMm: number, yMm: number,
  *   messages: {author: string, text: string}[]}} Thread */

@@ -87,9 +87,9 @@ pub(super) enum Selector {
     Route([String; 2]),
 }
 
-type Outcome<T> = Result<T, String>;
+type Parsing<T> = Result<T, String>;
 
-pub(super) fn parse(text: &str, stackup: &Stackup, selectors: &mut Vec<Selector>) -> Outcome<Expression> {
+pub(super) fn parse(text: &str, stackup: &Stackup, selectors: &mut Vec<Selector>) -> Parsing<Expression> {
     let mut parser = ExpressionParser { rest: text, tokens: 0, brackets: 0, stackup, selectors };
     let expression = parser.binary(0)?;
     if parser.rest.trim().is_empty() { Ok(expression) } else { Err(parser.unexpected()) }
@@ -119,7 +119,7 @@ impl<'a> ExpressionParser<'a> {
         rest.is_some()
     }
 
-    fn expect(&mut self, token: &str) -> Outcome<()> {
+    fn expect(&mut self, token: &str) -> Parsing<()> {
         if self.eat(token) { Ok(()) } else { Err(self.unexpected()) }
     }
 
@@ -135,7 +135,7 @@ impl<'a> ExpressionParser<'a> {
     }
 
     /// An expression whose operators all bind tighter than `floor`.
-    fn binary(&mut self, floor: u8) -> Outcome<Expression> {
+    fn binary(&mut self, floor: u8) -> Parsing<Expression> {
         self.brackets += 1;
         self.tokens += 1;
         if self.tokens > MAX_TOKENS || self.brackets > MAX_BRACKETS {
@@ -153,7 +153,7 @@ impl<'a> ExpressionParser<'a> {
         Ok(left)
     }
 
-    fn operand(&mut self) -> Outcome<Expression> {
+    fn operand(&mut self) -> Parsing<Expression> {
         if self.eat("!") {
             return Ok(Expression::Not(Box::new(self.binary(4)?)));
         }
@@ -181,7 +181,7 @@ impl<'a> ExpressionParser<'a> {
         }
     }
 
-    fn string(&mut self) -> Outcome<String> {
+    fn string(&mut self) -> Parsing<String> {
         self.expect("'")?;
         let mut text = String::new();
         loop {
@@ -195,7 +195,7 @@ impl<'a> ExpressionParser<'a> {
     }
 
     /// Lengths become nanometres.
-    fn number(&mut self) -> Outcome<Expression> {
+    fn number(&mut self) -> Parsing<Expression> {
         let digits = self.take_while(|c| c.is_ascii_digit() || c == '.' || c == ',');
         let value: f64 = digits.replace(',', ".").parse().map_err(|_| format!("{digits:?} is no number"))?;
         Ok(Expression::Number(match self.name() {
@@ -207,7 +207,7 @@ impl<'a> ExpressionParser<'a> {
         }))
     }
 
-    fn reference(&mut self) -> Outcome<Expression> {
+    fn reference(&mut self) -> Parsing<Expression> {
         let which = match self.name() {
             "A" | "AB" => 0,
             "B" => 1,
@@ -231,7 +231,7 @@ impl<'a> ExpressionParser<'a> {
         Ok(Expression::Call(which, self.function(name, &arguments)?))
     }
 
-    fn function(&mut self, name: &str, arguments: &[String]) -> Outcome<Function> {
+    fn function(&mut self, name: &str, arguments: &[String]) -> Parsing<Function> {
         // KiCad 6 had `inside` for `intersects`.
         let plain_name = name.to_lowercase().replace("inside", "intersects");
         let courtyards = |pattern: &String, side| Selector::Courtyards(pattern.clone(), side);
@@ -268,7 +268,7 @@ impl<'a> ExpressionParser<'a> {
         })
     }
 
-    fn select(&mut self, selector: Selector) -> Outcome<usize> {
+    fn select(&mut self, selector: Selector) -> Parsing<usize> {
         if let Selector::Areas(name) | Selector::Courtyards(name, _) = &selector {
             let is_uuid = name.len() == 36 && name.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
             if is_uuid || name == "A" || name == "B" {

@@ -16,7 +16,7 @@ pub(crate) use evaluate::{Question, RouteMembers};
 
 use self::constraint::banned;
 use self::evaluate::{Evaluation, Surroundings, exists_on};
-use self::expression::{Expression, Selector};
+use self::expression::{Expression, Function, Selector};
 use self::file::{CustomRule, RuleFile};
 use super::Unapplied;
 use super::object::{Object, Origin, Role};
@@ -106,6 +106,12 @@ impl CustomRules {
     /// What one rule asks, whatever the others do.
     pub fn own_constraint(&self, rule: RuleNumber, kind: ConstraintKind) -> Option<Constraint> {
         self.by_kind[kind as usize].iter().find(|constraint| constraint.rule == Some(rule)).copied()
+    }
+
+    /// Whether the rule's condition calls `fromTo`.
+    pub fn names_route(&self, rule: RuleNumber) -> bool {
+        let condition = self.rules[rule as usize].condition.as_ref();
+        condition.is_some_and(|condition| condition.calls(|function| matches!(function, Function::FromTo(_))))
     }
 
     pub fn is_within_pairs(&self, rule: RuleNumber) -> bool {

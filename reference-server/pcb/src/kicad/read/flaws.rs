@@ -115,7 +115,8 @@ impl Reader<'_> {
         if pad.drill.is_none() && !pad.layers.is_empty() && !pad.layers.meets(self.names.stack) {
             flaw(ViolationType::ItemOnDisabledLayer, "is on a layer that the board does not have");
         }
-        if let Some(cause) = odd_layers(node, pad).or_else(|| odd_hole(pad)) {
+        if let Some(cause) = odd_layers(node, pad).or_else(|| odd_hole(pad)).or_else(|| odd_paste(node, pad))
+        {
             flaw(ViolationType::Padstack, cause);
         }
     }
@@ -214,6 +215,13 @@ fn odd_layers(node: Node, pad: &Pad) -> Option<&'static str> {
         }
         None => has_layer(&far_side).then_some("has its copper and its mask or paste on different sides"),
     }
+}
+
+fn odd_paste(node: Node, pad: &Pad) -> Option<&'static str> {
+    let margin = node.length_of("solder_paste_margin").ok()??;
+    let size = pad.land.size;
+    let is_gone = size.x.min(size.y) + margin <= 0 && !matches!(pad.land.form, PadForm::Custom { .. });
+    is_gone.then_some("has a paste margin that leaves no paste")
 }
 
 fn odd_hole(pad: &Pad) -> Option<&'static str> {
