@@ -109,11 +109,16 @@ fn a_board_goes_through_a_design_and_a_session_with_no_new_error() {
         workspace().join("harness/cli/tests/pcb/specctra.py").display(),
         usr = usr.display(),
     );
-    let peer = format!(
-        r#"specctra={python} export "$IN" a.dsn && '{}' pcb route a.dsn -o a.ses --time "$TIME" && {python} import "$IN" a.ses "$OUT""#,
-        env!("CARGO_BIN_EXE_mcprove"),
-    );
-    let report =
-        bench(&Desk::new(9), &real("ecc83, splitflap_sensor"), &[PATIENT[0], PATIENT[1], "--peer", &peer]);
-    assert_eq!(report["totals"][1]["clean"], 3, "{report:#}");
+    let round_trip = |design: &str, boards: &str| {
+        let peer = format!(
+            r#"specctra={python} export "$IN" {design} && '{}' pcb route {design} -o a.ses --time "$TIME" && {python} import "$IN" a.ses "$OUT""#,
+            env!("CARGO_BIN_EXE_mcprove"),
+        );
+        bench(&Desk::new(9), &real(boards), &[PATIENT[0], PATIENT[1], "--peer", &peer])
+    };
+    let alone = round_trip("a.dsn", "ecc83, splitflap_sensor, mjuart_v9");
+    assert_eq!(alone["totals"][1]["clean"], 4, "{alone:#}");
+    // These have text on copper, which only the board beside the design shows.
+    let beside = round_trip(r#""${IN%kicad_pcb}dsn""#, "sonde xilinx, pic_programmer");
+    assert_eq!(beside["totals"][1]["clean"], 2, "{beside:#}");
 }

@@ -133,6 +133,27 @@ fn a_design_is_routed_into_a_session() {
 }
 
 #[test]
+fn a_design_of_kicad_is_completed_from_its_board_only_while_the_two_match() {
+    let desk = Desk::new(9);
+    let design = include_str!("../../../../fixtures/boards/sampler.dsn").replace("by hand", "KiCad's Pcbnew");
+    std::fs::write(desk.path("a.dsn"), design).unwrap();
+    assert!(desk.run(1, "drc a.dsn").contains("cannot be taken from a.kicad_pcb: there is no such file"));
+    desk.run(1, "route a.dsn -o b.kicad_pcb --time 0");
+    for extension in ["kicad_pcb", "kicad_pro"] {
+        std::fs::rename(desk.path("b").with_extension(extension), desk.path("a").with_extension(extension))
+            .unwrap();
+    }
+    std::fs::write(desk.path("a.kicad_dru"), "(version 1) (rule none (constraint disallow track))").unwrap();
+    let printed = desk.run(1, "route a.dsn -o a.ses");
+    assert!(printed.contains("using a.kicad_pcb") && printed.contains("routed 0 of"), "{printed}");
+    assert!(desk.run(2, "drc a.dsn --json a.kicad_pro").contains("is an input"));
+    std::fs::copy(desk.path("in.kicad_pcb"), desk.path("a.kicad_pcb")).unwrap();
+    assert!(
+        desk.run(0, "route a.dsn -o a.ses").contains("cannot be taken from a.kicad_pcb: it has other layers")
+    );
+}
+
+#[test]
 fn a_boards_text_cannot_steer_the_terminal() {
     let desk = Desk::new(6);
     desk.replace("in.kicad_pcb", "\"OUT\"", "\"\u{1b}[2J\"");

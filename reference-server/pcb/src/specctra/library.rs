@@ -1,7 +1,6 @@
 //! The padstacks and images of a design's `library`, and the `placement` that makes footprints of them.
 
 use std::collections::BTreeMap;
-use std::f64::consts::SQRT_2;
 
 use rustc_hash::FxHashMap;
 
@@ -235,14 +234,13 @@ fn rounded_rect(ring: &[Point]) -> Option<PadForm> {
     let bounds = Rect::around(ring.iter().copied());
     let size = bounds.size();
     let side = size.x.min(size.y).max(1) as f64;
-    let to_corner = |point: &Point| {
-        (point.x - bounds.min.x).min(bounds.max.x - point.x)
-            + (point.y - bounds.min.y).min(bounds.max.y - point.y)
+    // The radius of the corner that passes through the point. Any smaller one covers it.
+    let radius_through = |point: &Point| {
+        let across = (point.x - bounds.min.x).min(bounds.max.x - point.x) as f64;
+        let down = (point.y - bounds.min.y).min(bounds.max.y - point.y) as f64;
+        across + down + (2.0 * across * down).sqrt()
     };
-    let radius = (ring.iter().map(to_corner).min()? as f64 / (2.0 - SQRT_2)).min(side / 2.0);
-    let form = PadForm::RoundRect { ratio: radius / side };
-    let shape = Land { form: form.clone(), size, offset: bounds.center() }.shape(&Placement::default());
+    let radius = ring.iter().map(radius_through).fold(side / 2.0, f64::min);
     let area = size.x as f64 * size.y as f64 - (4.0 - std::f64::consts::PI) * radius * radius;
-    let is_covered = ring.iter().all(|&point| shape.gap_below(&Shape::circle(point, 0), 5_000).is_some());
-    (is_covered && signed_area(ring).abs() > 0.98 * area).then_some(form)
+    (signed_area(ring).abs() > 0.98 * area).then_some(PadForm::RoundRect { ratio: radius / side })
 }

@@ -4,6 +4,7 @@
 mod library;
 mod limits;
 mod network;
+mod origin;
 mod session;
 mod structure;
 mod syntax;
@@ -51,6 +52,7 @@ pub struct Design {
     vias: Vec<ViaStack>,
     prewired: BTreeMap<ItemId, Prewired>,
     assumed: Vec<ViolationType>,
+    is_from_kicad: bool,
     /// The file was no UTF-8, so each of its bytes was taken as one character.
     is_bytewise: bool,
 }
@@ -95,12 +97,18 @@ impl Design {
             vias: network.vias,
             prewired,
             assumed: structure.assumed(),
+            is_from_kicad: structure.is_from_kicad,
             is_bytewise: unicode.is_none(),
         })
     }
 
     pub fn board(&self) -> &Board {
         &self.board
+    }
+
+    /// KiCad leaves some of a board out of its designs; see [`Self::use_origin`].
+    pub fn is_from_kicad(&self) -> bool {
+        self.is_from_kicad
     }
 
     /// The types of violation whose limits the design does not state. New copper keeps to careful

@@ -1,6 +1,6 @@
 //! Specctra designs and sessions.
 
-use mcprove_pcb::board::{Board, Layer, Layers};
+use mcprove_pcb::board::{Board, Edit, Layer, Layers};
 use mcprove_pcb::drc::{self, Checker};
 use mcprove_pcb::geometry::{Point, mm};
 use mcprove_pcb::properties;
@@ -140,4 +140,27 @@ fn no_word_that_is_lost_or_extreme_causes_a_panic() {
         }
     }
     assert!(read > 100, "{read}");
+}
+
+#[test]
+fn a_design_takes_all_but_its_wires_from_the_board_that_it_came_from() {
+    let read = |text: &str| Design::read(text.as_bytes()).unwrap();
+    let session = |design: &Design| design.session(design.board());
+    let alone = read(TEXT);
+    let mut origin = with_rules(alone.board().clone(), |rules| rules.min_spokes = 3);
+    origin.apply(Edit::Add(track((1.0, 1.0), (2.0, 1.0), "ONLY_HERE"))).unwrap();
+
+    let mut completed = alone.clone();
+    completed.use_origin(origin.clone()).unwrap();
+    assert_eq!(completed.board().rules().min_spokes, 3);
+    assert_eq!(session(&completed), session(&alone));
+
+    let wider = with_rules(origin.clone(), |rules| {
+        for class in rules.classes.iter_mut().chain([&mut rules.default_class]) {
+            class.track_width += 10_000;
+        }
+    });
+    assert!(alone.clone().use_origin(wider).unwrap_err().contains("the width or the clearance"));
+    origin.apply(Edit::Add(smd("R99", (5.0, 5.0), "NEW"))).unwrap();
+    assert_eq!(alone.clone().use_origin(origin).unwrap_err(), "the pads of the net [NEW] differ");
 }

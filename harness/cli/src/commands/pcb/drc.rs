@@ -28,7 +28,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     for path in args.json.iter().chain(&args.html) {
-        super::protect(&args.board, path)?;
+        super::protect_with_origin(&args.board, path)?;
     }
     if let (Some(json), Some(html)) = (&args.json, &args.html) {
         anyhow::ensure!(

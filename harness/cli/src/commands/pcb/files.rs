@@ -1,7 +1,7 @@
 //! The formats in which boards are read and written.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Context;
 use mcprove_pcb::board::{Board, Edit, Severity};
@@ -10,7 +10,6 @@ use mcprove_pcb::{kicad, specctra};
 
 /// A board as it was read.
 pub(super) struct Input {
-    path: PathBuf,
     board: Board,
     /// What a session is written for, if it came from a `.dsn` file.
     design: Option<specctra::Design>,
@@ -20,18 +19,43 @@ pub(super) fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension))
 }
 
+/// Completes a design from the board of its name, and returns a note on how that went.
+fn use_origin(design: &mut specctra::Design, path: &Path) -> String {
+    const LEFT_OUT: &str = "text on copper, mask openings, minimums and custom rules";
+    let name = path.display();
+    let origin = if path.exists() {
+        kicad::load(path).map_err(|error| error.to_string())
+    } else {
+        Err("there is no such file".to_owned())
+    };
+    match origin.and_then(|origin| design.use_origin(origin)) {
+        Ok(()) => {
+            format!("using {name}, with the wires of the design, since KiCad does not export {LEFT_OUT}")
+        }
+        Err(cause) => {
+            format!("KiCad does not export {LEFT_OUT}, and they cannot be taken from {name}: {cause}")
+        }
+    }
+}
+
 impl Input {
     pub fn load(path: &Path) -> anyhow::Result<Self> {
         if !has_extension(path, "dsn") {
-            return Ok(Self { path: path.to_owned(), board: kicad::load(path)?, design: None });
+            return Ok(Self { board: kicad::load(path)?, design: None });
         }
         let mut bytes = Vec::new();
         std::fs::File::open(path)
             .and_then(|file| file.take(specctra::MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
             .with_context(|| path.display().to_string())?;
-        let design = specctra::Design::read(&bytes)
+        let mut design = specctra::Design::read(&bytes)
             .map_err(|error| anyhow::anyhow!("{}:{}: {}", path.display(), error.line, error.cause))?;
-        Ok(Self { path: path.to_owned(), board: design.board().clone(), design: Some(design) })
+        if design.is_from_kicad() {
+            eprintln!(
+                "note: {}",
+                super::visible(&use_origin(&mut design, &path.with_extension("kicad_pcb")))
+            );
+        }
+        Ok(Self { board: design.board().clone(), design: Some(design) })
     }
 
     pub fn board(&self) -> &Board {
@@ -40,7 +64,9 @@ impl Input {
 
     /// The board as it is to be judged. A design's planes are poured, and what it does not state is only warned of.
     pub fn into_judged(mut self) -> anyhow::Result<Board> {
-        let Some(design) = &self.design else { return Ok(self.board) };
+        let Some(design) = self.design.as_ref().filter(|design| !design.assumed().is_empty()) else {
+            return Ok(self.board);
+        };
         let mut rules = self.board.rules().clone();
         rules.severities.extend(design.assumed().iter().map(|&kind| (kind, Severity::Warning)));
         self.board.apply(Edit::SetRules(rules.into()))?;
@@ -59,10 +85,6 @@ impl Input {
             self.design.is_some() || !has_extension(path, "ses"),
             "a .ses file can be written only for a .dsn file"
         );
-        if self.design.is_some() && has_extension(path, "kicad_pcb") {
-            // The board that the design was exported from has much that the design lacks.
-            super::protect(&self.path.with_extension("kicad_pcb"), path)?;
-        }
         Ok(())
     }
 

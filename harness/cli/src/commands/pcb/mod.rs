@@ -57,12 +57,20 @@ fn check_as_opened(board: Board) -> anyhow::Result<(Checker, Option<String>)> {
 fn protect(board: &Path, output: &Path) -> anyhow::Result<()> {
     let Ok(output) = output.canonicalize() else { return Ok(()) };
     let mut inputs = vec![board.to_owned()];
-    if !files::has_extension(board, "dsn") {
+    if files::has_extension(board, "dsn") {
+        inputs.extend(["kicad_pcb", "kicad_dru"].map(|extension| board.with_extension(extension)));
+    } else {
         inputs.extend(RULE_FILES.map(|extension| board.with_extension(extension)));
     }
     let is_input = inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == output));
     anyhow::ensure!(!is_input, "{} is an input, and is never changed; name another output", output.display());
     Ok(())
+}
+
+/// Like [`protect`], and also for the KiCad board that a design may be completed from.
+fn protect_with_origin(board: &Path, output: &Path) -> anyhow::Result<()> {
+    protect(board, output)?;
+    protect(&board.with_extension("kicad_pcb"), output)
 }
 
 /// Replaces a file whole or not at all. A device or a pipe is written to as it is.

@@ -30,7 +30,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         format != "html" || args.layers.is_empty(),
         "a page has switches for its layers; drop --layers"
     );
-    super::protect(&args.board, &args.output)?;
+    super::protect_with_origin(&args.board, &args.output)?;
     let (checker, _) = super::check_as_opened(super::files::Input::load(&args.board)?.into_judged()?)?;
     let (board, report) = (checker.board(), checker.report());
     if format == "html" {
