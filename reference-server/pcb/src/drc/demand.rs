@@ -138,7 +138,9 @@ impl Rulebook {
             Role::Graphic => hole.pad().is_none(),
             _ => false,
         };
-        let is_one_net = copper.net == hole.net && (copper.net != 0 || is_wiring);
+        // A pour keeps off an unplated hole even if that has its net.
+        let is_unplated_in_pour = copper.role == Role::Fill && hole.pad().is_some_and(|pad| !pad.is_plated());
+        let is_one_net = copper.net == hole.net && (copper.net != 0 || is_wiring) && !is_unplated_in_pour;
         if is_one_net
             || copper.is_same_pad_as(hole)
             || (purpose == Purpose::Check && is_passed_over(copper, hole))

@@ -180,3 +180,23 @@ fn a_paste_margin_may_not_be_as_large_as_its_pad() {
     assert_eq!(pad(-0.9).errors(), NONE);
     assert_eq!(pad(-1.0).errors(), ["padstack"]);
 }
+
+#[test]
+fn a_pour_keeps_off_an_unplated_hole_of_its_own_net() {
+    let with_net = || Files::case("npth_in_pour").replace("(drill 3)", "(drill 3) (net 3)");
+    assert_eq!(with_net().errors(), NONE);
+    assert_eq!(with_net().replace("(xy 16.76 5)", "(xy 16.7 5)").errors(), ["hole_clearance"]);
+}
+
+#[test]
+fn the_lines_of_a_dimension_start_at_their_offset() {
+    let measuring_a_via = |offset: f64| {
+        let dimension = format!(
+            r#"(dimension (type aligned) (layer "F.Cu") (pts (xy 10 10) (xy 20 10)) (height 4)
+                (style (thickness 0.2) (extension_offset {offset})))"#
+        );
+        Files::with_items(&(via_at(10.0, 1) + &dimension))
+    };
+    assert_eq!(measuring_a_via(0.7).errors(), NONE);
+    assert_eq!(measuring_a_via(0.55).errors(), ["clearance"]);
+}

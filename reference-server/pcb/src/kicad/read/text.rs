@@ -124,8 +124,8 @@ impl Reader<'_> {
     fn dimension(&self, node: Node, footprint: Option<Node>, parent: &Placement) -> Parsed<Option<Text>> {
         let label = node.find("gr_text").map_or(Ok(None), |label| self.text(label, footprint, parent))?;
         let mut text = Text { upright: false, ..label.unwrap_or_default() };
-        let width = node.find("style").unwrap_or(node);
-        let width = width.length_of("thickness")?.or(node.length_of("width")?).unwrap_or(0);
+        let style = node.find("style").unwrap_or(node);
+        let width = style.length_of("thickness")?.or(node.length_of("width")?).unwrap_or(0);
         // Up to KiCad 5, the file lists each line.
         for part in node.lists().filter(|part| part.find("pts").is_some()) {
             add_line(&mut text, &Figure::Path(points(part)?), width);
@@ -141,7 +141,13 @@ impl Reader<'_> {
             _ => [start, end]
                 .map(|point| point + ((end - start).vec().unit().perpendicular() * height as f64).round()),
         };
-        add_line(&mut text, &Figure::Path(vec![start, from, to, end]), width);
+        let offset = style.length_of("extension_offset")?.unwrap_or(0);
+        let overshoot = style.length_of("extension_height")?.unwrap_or(0);
+        add_line(&mut text, &Figure::Line([from, to]), width);
+        for (measured, bar) in [(start, from), (end, to)] {
+            let along = |length: Nm| ((bar - measured).vec().unit() * length as f64).round();
+            add_line(&mut text, &Figure::Line([measured + along(offset), bar + along(overshoot)]), width);
+        }
         Ok(Some(text))
     }
 
