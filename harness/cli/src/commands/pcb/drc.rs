@@ -28,7 +28,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     for path in args.json.iter().chain(&args.html) {
-        super::protect(&args.board, path)?;
+        super::protect_with_origin(&args.board, path)?;
     }
     if let (Some(json), Some(html)) = (&args.json, &args.html) {
         anyhow::ensure!(
@@ -37,7 +37,11 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         );
     }
     let start = Instant::now();
-    let board = super::files::Input::load(&args.board)?.into_judged()?;
+    let board = super::files::Input::load(&args.board).and_then(super::files::Input::into_judged);
+    if let Err(error) = &board {
+        super::withdraw_reports(args.json.as_deref(), args.html.as_deref(), error)?;
+    }
+    let board = board?;
     let loaded = Instant::now();
     let (mut checker, adopted) = super::check_as_opened(board)?;
     if args.refill {
