@@ -91,27 +91,6 @@ impl Bench {
         Ok(serde_json::from_slice(&std::fs::read(self.scratch.path().join("report.json"))?)?)
     }
 
-    /// The time during which a call of the tool that is told to wait was under way.
-    fn seconds_waiting(&self) -> Result<f64> {
-        let text = std::fs::read_to_string(self.scratch.path().join("frames.jsonl"))?;
-        let entries: Vec<Value> = text.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
-        let mut slow = HashSet::new();
-        let (mut waiting, mut since) = (0.0, 0.0);
-        for entry in &entries {
-            let (at, exchange) = (entry["ms"].as_f64().unwrap_or_default() / 1e3, entry["exchange"].as_u64());
-            waiting += if slow.is_empty() { 0.0 } else { at - since };
-            since = at;
-            if entry["frame"]["from"] == "client"
-                && entry["frame"]["data"].as_str().is_some_and(|data| data.contains("\"duration\":"))
-            {
-                slow.insert(exchange);
-            } else if entry.get("ended").is_some() {
-                slow.remove(&exchange);
-            }
-        }
-        Ok(waiting)
-    }
-
     fn check(&self) -> Result<bool> {
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
         let mut server = self
@@ -123,36 +102,28 @@ impl Bench {
             std::thread::sleep(Duration::from_millis(20));
         }
         let url = format!("--url http://127.0.0.1:{port}/mcp");
-        let ours = format!("check {url} --revision {REVISION} --json report.json --transcript frames.jsonl");
+        let ours = format!("check {url} --revision {REVISION} --json report.json");
         let theirs = format!("official-suite server {url} --requirements {REVISION} -o official");
         let run = |_| {
             Ok([
                 measure(&mut self.command(&self.peer, &theirs))?,
                 measure(&mut self.command(&self.mcprove, &ours))?,
-                (self.seconds_waiting()?, 0.0),
             ])
         };
         let runs: Result<Vec<_>> = (0..RUNS).map(run).collect();
         server.kill().and(server.wait())?;
         let (runs, report) = (runs?, self.report()?);
-        let [theirs, ours, waiting] = [0, 1, 2].map(|at| median(runs.iter().map(|run| run[at].0).collect()));
+        let [theirs, ours] = [0, 1].map(|at| median(runs.iter().map(|run| run[at].0).collect()));
         let [their_memory, our_memory] = [0, 1].map(|at| median(runs.iter().map(|run| run[at].1).collect()));
         let results = report["results"].as_array().into_iter().flatten();
         let decided: HashSet<_> = results
             .filter(|result| result["outcome"] == "pass" || result["outcome"] == "fail")
             .map(|result| &result["id"])
             .collect();
-        let ratio = theirs / (ours - waiting);
-        println!(
-            "check: {} rules in {:.3} s, and {waiting:.3} s waiting on a slow tool; {our_memory:.0} MB",
-            decided.len(),
-            ours - waiting
-        );
-        println!(
-            "official suite: {theirs:.3} s, {their_memory:.0} MB; {ratio:.1} times as long, {:.1} with the waits",
-            theirs / ours
-        );
-        Ok(decided.len() >= 60 && ratio >= 5.0 && our_memory < 30.0)
+        let ratio = theirs / ours;
+        println!("check: {} rules in {ours:.3} s, {our_memory:.0} MB", decided.len());
+        println!("official suite: {theirs:.3} s, {their_memory:.0} MB; {ratio:.1} times as long");
+        Ok(decided.len() >= 112 && ratio >= 8.0 && our_memory < 30.0)
     }
 
     /// Calls a second, and peak megabytes.
@@ -197,7 +168,7 @@ impl Bench {
             distinct * 100.0
         );
         println!("fuzz: {short:.1} MB over 30,000 calls, {long:.1} MB over a million");
-        Ok(share >= 0.7 && distinct > 0.9 && long < short * 1.2)
+        Ok(share >= 0.8 && distinct > 0.9 && long < short * 1.2)
     }
 
     fn proxy(&self) -> Result<bool> {

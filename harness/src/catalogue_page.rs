@@ -92,7 +92,8 @@ pub fn markdown() -> String {
             Some(source) => (format!("`{}`", rule.id), format!("{} Source: {source}.", rule.says)),
             None => (format!("`{}`", rule.id), rule.says.to_owned()),
         };
-        let (level, binds) = (rule.level.as_str(), rule.binds.map_or("both", |side| side.name()));
+        let level = rule.level.as_str();
+        let binds = rule.binds.map_or("both", |side| side.name());
         page += &format!(
             "| {id} | {level} | {} | {binds} | {} | {} | {} |\n",
             rule.severity().as_str(),
@@ -102,9 +103,11 @@ pub fn markdown() -> String {
         );
     }
     page += "\n## Left out\n\n| Why | Rules |\n|---|---|\n";
-    let (ids, mut groups) = (decided_ids(), Vec::<(&str, Vec<String>)>::new());
+    let ids = decided_ids();
+    let mut groups = Vec::<(&str, Vec<String>)>::new();
     for rule in all_rules().iter().filter(|rule| !ids.contains(&rule.id)) {
-        let (reason, id) = (rule.reason_left_out().unwrap_or_default(), format!("`{}`", rule.id));
+        let reason = rule.reason_left_out().unwrap_or_default();
+        let id = format!("`{}`", rule.id);
         match groups.iter_mut().find(|(known, _)| *known == reason) {
             Some((_, ids)) => ids.push(id),
             None => groups.push((reason, vec![id])),

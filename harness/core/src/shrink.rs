@@ -9,7 +9,8 @@ use crate::wire::message::{items, members};
 pub async fn fewest<T: Clone>(mut parts: Vec<T>, mut still_fails: impl AsyncFnMut(&[T]) -> bool) -> Vec<T> {
     let mut run = parts.len().div_ceil(2);
     while run > 0 {
-        let (before, mut end) = (parts.len(), parts.len());
+        let before = parts.len();
+        let mut end = parts.len();
         // From the back, since later parts depend on earlier ones.
         while end > 0 {
             let start = end.saturating_sub(run);

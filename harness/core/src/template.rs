@@ -10,7 +10,8 @@ pub type Lookup<'a> = &'a dyn Fn(&str) -> Result<Value, Error>;
 
 /// Expands every `${name}`. `$${` stands for a literal `${`.
 pub fn expand_text(text: &str, lookup: Lookup<'_>) -> Result<String, Error> {
-    let (mut expanded, mut rest) = (String::new(), text);
+    let mut expanded = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once("${") {
         rest = if let Some(before) = before.strip_suffix('$') {
             expanded.extend([before, "${"]);
@@ -52,7 +53,9 @@ pub fn uses(value: &Value, span: &Span, found: &mut Vec<(String, Span)>) {
             expand_text(text, &note).ok();
         }
         Value::Array(items) => {
-            items.iter().zip(0..).for_each(|(item, at)| uses(item, &span.inner(at), found))
+            for (item, at) in items.iter().zip(0..) {
+                uses(item, &span.inner(at), found);
+            }
         }
         Value::Object(members) => {
             for (key, member) in members {

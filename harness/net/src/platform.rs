@@ -76,7 +76,8 @@ mod system {
     }
 
     pub fn launcher(folder: &Path, words: &[String]) -> std::io::Result<PathBuf> {
-        let (path, quoted) = (folder.join("server.cmd"), words.iter().map(|word| format!("\"{word}\" ")));
+        let path = folder.join("server.cmd");
+        let quoted = words.iter().map(|word| format!("\"{word}\" "));
         std::fs::write(&path, format!("@{}\r\n", quoted.collect::<String>())).map(|()| path)
     }
 

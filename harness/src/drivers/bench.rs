@@ -129,7 +129,8 @@ impl<'a> BenchRun<'a> {
     }
 
     async fn round(&self, bench: &Bench, time: Duration) -> Result<(Histogram<u64>, Duration), Error> {
-        let (start, latencies) = (Instant::now(), RefCell::new(histogram()?));
+        let start = Instant::now();
+        let latencies = RefCell::new(histogram()?);
         let worker = async |_| loop {
             let sent = Instant::now();
             self.once(&bench.work).await?;
@@ -169,7 +170,8 @@ impl<'a> BenchRun<'a> {
 fn ratio(ours: &[f64], theirs: &[f64]) -> [f64; 3] {
     let logs: Vec<f64> =
         ours.iter().zip(theirs).map(|(ours, theirs)| (ours.max(1.0) / theirs.max(1.0)).ln()).collect();
-    let (count, mean) = (logs.len() as f64, logs.iter().sum::<f64>() / logs.len() as f64);
+    let count = logs.len() as f64;
+    let mean = logs.iter().sum::<f64>() / logs.len() as f64;
     let variance = logs.iter().map(|log| (log - mean).powi(2)).sum::<f64>() / (count - 1.0);
     let margin = T_95 * (variance / count).sqrt();
     [mean - margin, mean, mean + margin].map(f64::exp)

@@ -68,7 +68,9 @@ impl Snapshots {
         if self.is_updating {
             let value = variables.engine.settings().secrets.redact_snapshot(&value);
             let variants = saved.outcomes.entry(snapshot.name.clone()).or_default();
-            variants.iter_mut().for_each(|variant| _ = variant.revisions.remove(&revision));
+            for variant in variants.iter_mut() {
+                variant.revisions.remove(&revision);
+            }
             match variants.iter_mut().find(|variant| variant.value == value) {
                 Some(same) => _ = same.revisions.insert(revision),
                 None => variants.push(Variant { revisions: [revision].into(), value }),

@@ -3,7 +3,7 @@
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::ledger::Ledger;
 use mcprove_core::script::{Action, Scenario, ServerAction, Step};
-use mcprove_core::state::orders::{self, Comparison, Order};
+use mcprove_core::state::orders::{self, Order, OrderComparison};
 use mcprove_core::state::{StateResult, Trace, effects, markers, releases, restarts};
 use mcprove_core::violation::{NotPassed, inconclusive, skip};
 use mcprove_core::wire::List;
@@ -97,9 +97,9 @@ impl StateJudge<'_> {
         let mut fresh_runs = 0;
         let result = loop {
             match outcomes.compare(self.trace, calls, fresh_runs, self.starts_afresh()) {
-                Comparison::Serial { is_telling } => break is_telling.then_some(Ok(())),
-                Comparison::NotSerial(fault) => break Some(Err(fault)),
-                Comparison::Needs(order) => {
+                OrderComparison::Serial { is_informative } => break is_informative.then_some(Ok(())),
+                OrderComparison::NotSerial(fault) => break Some(Err(fault)),
+                OrderComparison::Needs(order) => {
                     let serial = run(self.engine, &self.in_order(&order), Tracing::LAST, None).await?;
                     if !outcomes.add(&order, calls.len(), &serial.trace) {
                         break None;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
 use mcprove_core::script::{Action, ExpectedOutcome, Step};
-use mcprove_core::state::{Answer, Ending, FeatureReader, Trace};
+use mcprove_core::state::{Answer, CallEnding, FeatureReader, Trace};
 use mcprove_core::transcript::Origin;
 use mcprove_core::violation::{CheckResult, NotPassed};
 use serde_json::Value;
@@ -122,7 +122,7 @@ impl<'a> Tracer<'a> {
         };
         let outgoing = match outgoing {
             Err(Error::UnknownVariable(_)) => {
-                return Ok(Answer::without_reply(&source_of(step), Ending::NotMade));
+                return Ok(Answer::without_reply(&source_of(step), CallEnding::NotMade));
             }
             outgoing => outgoing?,
         };
@@ -140,7 +140,9 @@ impl<'a> Tracer<'a> {
     fn answer_of(&self, step: &Step, request: &Value, observed: &Observed) -> Answer {
         let source = source_of(step);
         let mut answer = match observed.result {
-            StepResult::Silent | StepResult::TurnedAway => Answer::without_reply(&source, Ending::Unknown),
+            StepResult::Silent | StepResult::TurnedAway => {
+                Answer::without_reply(&source, CallEnding::Unknown)
+            }
             result => {
                 Answer::new(&self.reader, &source, request, &observed.subject, result == StepResult::Refused)
             }

@@ -118,7 +118,9 @@ async fn disconnect(peer: &Peer) -> CheckResult {
     for running in calls.iter().skip(1) {
         running.until(BRIEFLY / 2, |reply| reply.head.is_some()).await.ok();
     }
-    calls.iter().for_each(|call| call.hang_up());
+    for call in calls.iter() {
+        call.hang_up();
+    }
     peer.send_for_survival([]).await
 }
 

@@ -102,13 +102,13 @@ impl Notes {
                 fastrand::u8(..60)
             )
         } else {
-            let mut shown = json!({ "id": id, "title": title, "body": body, "version": version, "read_at": fastrand::u32(..) });
+            let mut visible = json!({ "id": id, "title": title, "body": body, "version": version, "read_at": fastrand::u32(..) });
             if self.has("more-fields") {
-                shown["words"] = 1.into();
+                visible["words"] = 1.into();
             } else if self.has("renamed-field") {
-                shown["text"] = shown.as_object_mut().unwrap().remove("body").unwrap();
+                visible["text"] = visible.as_object_mut().unwrap().remove("body").unwrap();
             }
-            shown.to_string()
+            visible.to_string()
         }
     }
 
@@ -146,11 +146,11 @@ impl Notes {
                     .iter_mut()
                     .find(|note| note.id == arguments["id"])
                     .ok_or("There is no such note")?;
-                let shown = self.show(note);
+                let visible = self.show(note);
                 if self.has("reading-writes") {
                     note.body.clear();
                 }
-                Ok(shown)
+                Ok(visible)
             }
         }
     }

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use crate::options::{Judging, seconds};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct BenchArgs {
     /// The tool to call [default: the cheapest request, such as ping]
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
@@ -41,7 +41,7 @@ pub struct Args {
     pub judging: Judging,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: &BenchArgs) -> anyhow::Result<ExitCode> {
     anyhow::ensure!(args.max_ratio.is_none_or(|ratio| ratio > 0.0), "--max-ratio is above 0");
     let figures = args
         .figures
@@ -59,10 +59,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let entry = target.entry()?;
     let against = args.against.as_ref().map(|against| entry.rival(against, Path::new(""))).transpose()?;
     let time = args.time.unwrap_or(Bench::DEFAULT_TIME);
-    let (bench, target) = (
-        Bench { work, concurrency: args.concurrency.into(), time, against, max_ratio: args.max_ratio },
-        target.one()?,
-    );
+    let bench =
+        Bench { work, concurrency: args.concurrency.into(), time, against, max_ratio: args.max_ratio };
+    let target = target.one()?;
     args.judging
         .output()?
         .deliver(args.judging.settings()?, async |settings| run_bench(&bench, &target, settings).await)

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use mcprove_reference::bridge;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct BridgeArgs {
     /// The file that `mcprove serve --port-file` writes; it need not exist yet
     #[arg(long, value_name = "FILE")]
     port_file: PathBuf,
@@ -27,7 +27,7 @@ pub struct Args {
     defects: Vec<String>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: BridgeArgs) -> anyhow::Result<ExitCode> {
     let mut config = bridge::BridgeConfig::new(args.port_file);
     config.client = args.client;
     config.instance = args.instance;

@@ -13,7 +13,7 @@ use super::listening::Listen;
 use crate::options::{OutputArgs, SettingsArgs, quoted};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ClientArgs {
     /// Run only the cases whose id starts with this; repeatable
     #[arg(long = "case", value_name = "ID")]
     cases: Vec<String>,
@@ -35,13 +35,13 @@ pub struct Args {
     command: Vec<String>,
 }
 
-impl Args {
+impl ClientArgs {
     pub fn inputs(&self) -> Vec<PathBuf> {
         self.scripts.iter().cloned().chain(self.command.iter().map(PathBuf::from)).collect()
     }
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: &ClientArgs) -> anyhow::Result<ExitCode> {
     let settings = args.settings.settings()?;
     let mut scripts =
         args.scripts.iter().map(|file| ServerScript::read(file)).collect::<Result<Vec<_>, _>>()?;
@@ -68,6 +68,8 @@ pub struct RelayArgs {
 }
 
 pub fn relay(args: &RelayArgs) -> anyhow::Result<ExitCode> {
-    args.stderr.iter().for_each(|line| eprintln!("{line}"));
+    for line in &args.stderr {
+        eprintln!("{line}");
+    }
     Ok(lines::relay(args.port).map(|()| ExitCode::SUCCESS)?)
 }

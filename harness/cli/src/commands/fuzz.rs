@@ -11,7 +11,7 @@ use mcprove_harness::drivers::fuzz::{Campaign, Mode};
 use crate::options::{Judging, seconds};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct FuzzArgs {
     /// With --cases, repeats an earlier run [default: a new one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -38,7 +38,7 @@ enum Only {
     Sequences,
 }
 
-pub fn run(Args { seed, time, cases, tools, only, judging }: &Args) -> anyhow::Result<ExitCode> {
+pub fn run(FuzzArgs { seed, time, cases, tools, only, judging }: &FuzzArgs) -> anyhow::Result<ExitCode> {
     let mode = |only: &Only| match only {
         Only::Arguments => Mode::Arguments,
         Only::Frames => Mode::Frames,

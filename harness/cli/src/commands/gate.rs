@@ -26,7 +26,8 @@ pub struct InitArgs {
 }
 
 pub fn init(args: &InitArgs) -> anyhow::Result<ExitCode> {
-    let (entry, mut settings) = (args.settings.added_to(args.target.entry()?), runtime::settings());
+    let entry = args.settings.added_to(args.target.entry()?);
+    let mut settings = runtime::settings();
     let spinner = runtime::show_progress(&mut settings);
     let work = async {
         let report = gate::init::init(
@@ -49,7 +50,7 @@ pub fn init(args: &InitArgs) -> anyhow::Result<ExitCode> {
 }
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct GateArgs {
     /// The configuration
     #[arg(default_value = CONFIG)]
     file: PathBuf,
@@ -65,7 +66,9 @@ pub struct Args {
     output: OutputArgs,
 }
 
-pub fn run(Args { file, servers, update_snapshot, settings, mut output }: Args) -> anyhow::Result<ExitCode> {
+pub fn run(
+    GateArgs { file, servers, update_snapshot, settings, mut output }: GateArgs,
+) -> anyhow::Result<ExitCode> {
     let config = Config::read(&file);
     let mut inputs = vec![file.clone()];
     if let Ok(config) = &config {
@@ -79,7 +82,8 @@ pub fn run(Args { file, servers, update_snapshot, settings, mut output }: Args) 
     }
     output.guard(Some(&settings), &inputs, || {
         anyhow::ensure!(file.exists(), "there is no {}; `mcprove init TARGET` writes one", file.display());
-        let (config, overrides) = (config?, settings.added_to(ServerEntry::default()));
+        let config = config?;
+        let overrides = settings.added_to(ServerEntry::default());
         output.deliver(settings.settings()?, async |settings| {
             if update_snapshot {
                 gate::update_snapshots(&config, &servers, settings).await?;

@@ -27,31 +27,31 @@ pub enum Command {
     /// Judge a server's protocol conformance, with no set-up
     Check(Judging),
     /// List a server's tools
-    Tools(tools::ListArgs),
+    Tools(tools::ToolsArgs),
     /// Call one tool, and print its result
     Call(tools::CallArgs),
     /// Run scenario scripts, saved findings among them
-    Run(run::Args),
+    Run(run::RunArgs),
     /// Find races and state faults, with no contract or by a contract's promises
-    Verify(verify::Args),
+    Verify(verify::VerifyArgs),
     /// Send generated calls and frames, and shrink what breaks
-    Fuzz(fuzz::Args),
+    Fuzz(fuzz::FuzzArgs),
     /// Save a server's surface, or say what has changed and what that breaks
-    Snapshot(snapshot::Args),
+    Snapshot(snapshot::SnapshotArgs),
     /// Measure latency and throughput, alone or against a second server
-    Bench(bench::Args),
+    Bench(bench::BenchArgs),
     /// Write mcprove.toml, a snapshot and a baseline for a server
     Init(gate::InitArgs),
     /// Run all that mcprove.toml names, with one verdict
-    Gate(gate::Args),
+    Gate(gate::GateArgs),
     /// Join the reports of shards
     Merge(gate::MergeArgs),
     /// Judge a client against a scripted server
-    Client(client::Args),
+    Client(client::ClientArgs),
     /// Stand between a host and its server, record both, and inject faults
-    Proxy(proxy::Args),
+    Proxy(proxy::ProxyArgs),
     /// Play a recording in place of its server, or shrink it
-    Replay(replay::Args),
+    Replay(replay::ReplayArgs),
     #[command(hide = true)]
     Relay(client::RelayArgs),
     /// Print a shell's completion script
@@ -63,11 +63,11 @@ pub enum Command {
     /// Say what a rule demands, and where it comes from
     Explain(catalogue::ExplainArgs),
     /// Run the reference server, a PCB design server
-    Serve(serve::Args),
+    Serve(serve::ServeArgs),
     /// Connect a stdio host to a running reference server
-    Bridge(bridge::Args),
+    Bridge(bridge::BridgeArgs),
     /// Check, route or draw a KiCad board
-    Pcb(pcb::Args),
+    Pcb(pcb::PcbArgs),
 }
 
 impl Command {

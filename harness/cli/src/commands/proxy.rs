@@ -12,7 +12,7 @@ use crate::options::Judging;
 use crate::runtime;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ProxyArgs {
     /// Where the recording goes; if the file exists, the next free name with a number [default: a new file in the temporary folder]
     #[arg(long, value_name = "FILE", conflicts_with = "transcript")]
     record: Option<PathBuf>,
@@ -30,7 +30,7 @@ pub struct Args {
     judging: Judging,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: ProxyArgs) -> anyhow::Result<ExitCode> {
     let inputs = [
         args.judging.target.inputs(),
         args.record.iter().chain(&args.judging.settings.transcript).cloned().collect(),
@@ -39,9 +39,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.judging.output.guard(None, &inputs, || record(&args))
 }
 
-fn record(Args { record, port, faults, seed, judging }: &Args) -> anyhow::Result<ExitCode> {
-    let (target, mut settings) =
-        (judging.target.one()?, judging.settings.without_transcript(runtime::settings())?);
+fn record(ProxyArgs { record, port, faults, seed, judging }: &ProxyArgs) -> anyhow::Result<ExitCode> {
+    let target = judging.target.one()?;
+    let mut settings = judging.settings.without_transcript(runtime::settings())?;
     let path = match record.as_ref().or(judging.settings.transcript.as_ref()) {
         Some(path) => path.clone(),
         None => tempfile::Builder::new()

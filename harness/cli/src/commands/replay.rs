@@ -17,7 +17,7 @@ use crate::options::{OutputArgs, SettingsArgs, overwriting, seconds};
 use crate::runtime;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ReplayArgs {
     /// A recording of `mcprove proxy`, or any --transcript
     file: PathBuf,
     /// For a recording of HTTP, the port to serve it on [default: a free one]
@@ -53,13 +53,13 @@ pub struct Args {
     command: Vec<String>,
 }
 
-impl Args {
+impl ReplayArgs {
     pub fn inputs(&self) -> Vec<PathBuf> {
         self.command.iter().map(PathBuf::from).chain([self.file.clone()]).collect()
     }
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: &ReplayArgs) -> anyhow::Result<ExitCode> {
     let recording = Recording::read(&args.file)?;
     if let Some(path) = &args.scenario {
         overwriting::check(
@@ -86,8 +86,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
 }
 
-fn run_client(args: &Args, recording: &Recording) -> anyhow::Result<ExitCode> {
-    let (program, mut settings) = (CommandLine(args.command.clone()), args.settings.settings()?);
+fn run_client(args: &ReplayArgs, recording: &Recording) -> anyhow::Result<ExitCode> {
+    let program = CommandLine(args.command.clone());
+    let mut settings = args.settings.settings()?;
     let out = args.out.clone().unwrap_or_else(|| args.file.with_extension("min.jsonl"));
     overwriting::check(
         &[OutputFile { flag: "--out", path: &out, format: Some("transcript") }],
@@ -103,7 +104,9 @@ fn run_client(args: &Args, recording: &Recording) -> anyhow::Result<ExitCode> {
     };
     let work = async {
         let (failure, departures) = trial.run(recording).await?;
-        departures.into_iter().for_each(|departure| say(format!("departure: {departure}")));
+        for departure in departures {
+            say(format!("departure: {departure}"));
+        }
         let Some(failure) = failure else {
             say("passed: the client did not fail".into());
             return Ok::<_, Error>(ExitCode::SUCCESS);

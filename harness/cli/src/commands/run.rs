@@ -10,7 +10,7 @@ use crate::options::Judging;
 use crate::shipped::Shipped;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RunArgs {
     /// Scenario files, or folders of them
     #[arg(required = true, value_name = "FILE_OR_DIR")]
     pub paths: Vec<PathBuf>,
@@ -30,7 +30,9 @@ pub struct Args {
     pub judging: Judging,
 }
 
-pub fn run(Args { paths, tags, skipped_tags, filter, update, judging }: &Args) -> anyhow::Result<ExitCode> {
+pub fn run(
+    RunArgs { paths, tags, skipped_tags, filter, update, judging }: &RunArgs,
+) -> anyhow::Result<ExitCode> {
     let mut paths = paths.clone();
     let mut shipped = Shipped::default();
     if judging.target.reference {

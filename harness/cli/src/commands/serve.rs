@@ -7,7 +7,7 @@ use std::time::Duration;
 use mcprove_reference::{Config, Defect};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ServeArgs {
     /// Serve Streamable HTTP at 127.0.0.1:PORT/mcp instead of stdio; 0 picks a free port
     #[arg(long)]
     port: Option<u16>,
@@ -75,8 +75,8 @@ enum Profile {
     Conformance,
 }
 
-impl From<Args> for Config {
-    fn from(args: Args) -> Self {
+impl From<ServeArgs> for Config {
+    fn from(args: ServeArgs) -> Self {
         let mut config = Self::default();
         config.port = args.port;
         config.operator_port = args.operator_port;
@@ -101,7 +101,7 @@ impl From<Args> for Config {
     }
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: ServeArgs) -> anyhow::Result<ExitCode> {
     if args.list_defects {
         let lines = Defect::ALL.iter().map(|defect| format!("{:28}{}\n", defect.name(), defect.summary()));
         print!("{}", lines.collect::<String>());

@@ -10,7 +10,7 @@ use crate::options::Judging;
 use crate::runtime;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SnapshotArgs {
     /// The snapshot to write, or to compare with
     pub file: PathBuf,
     /// Say what has changed since the snapshot, and what that breaks
@@ -20,8 +20,9 @@ pub struct Args {
     pub judging: Judging,
 }
 
-pub fn run(Args { file, check, judging }: &Args) -> anyhow::Result<ExitCode> {
-    let (target, settings) = (judging.target.one()?, judging.settings()?);
+pub fn run(SnapshotArgs { file, check, judging }: &SnapshotArgs) -> anyhow::Result<ExitCode> {
+    let target = judging.target.one()?;
+    let settings = judging.settings()?;
     if *check {
         let saved = Surface::read(file)?;
         return judging

@@ -12,7 +12,7 @@ use crate::options::{SettingsArgs, TargetArgs};
 use crate::runtime;
 
 #[derive(clap::Args)]
-pub struct ListArgs {
+pub struct ToolsArgs {
     /// Print what the server sent, as JSON
     #[arg(long)]
     raw: bool,
@@ -30,14 +30,14 @@ pub struct CallArgs {
     #[arg(value_name = "NAME=VALUE")]
     arguments: Vec<GivenArgument>,
     #[command(flatten)]
-    common: ListArgs,
+    common: ToolsArgs,
 }
 
 fn print_lines(text: &str) {
     runtime::print(&(sanitize_lines(text, &runtime::SECRETS, usize::MAX) + "\n"));
 }
 
-pub fn list(ListArgs { raw, target, settings }: &ListArgs) -> anyhow::Result<ExitCode> {
+pub fn list(ToolsArgs { raw, target, settings }: &ToolsArgs) -> anyhow::Result<ExitCode> {
     let settings = settings.for_target(target)?;
     runtime::run_then(list_tools(&target.one()?, &settings), |tools| {
         if *raw {

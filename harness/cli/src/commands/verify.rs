@@ -16,7 +16,7 @@ use crate::runtime;
 use crate::shipped::Shipped;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct VerifyArgs {
     /// Which tools play which role, and what the server promises [default: find that out, and try the state rules]
     pub contract: Option<PathBuf>,
     /// Compare with the previous release instead: its command line, or its URL
@@ -38,7 +38,7 @@ pub struct Args {
     pub judging: Judging,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: &VerifyArgs) -> anyhow::Result<ExitCode> {
     let seed = args.seed.unwrap_or_else(shard::new_seed);
     if args.draft {
         return write_draft(args);
@@ -61,11 +61,12 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     args.judging.judge(async |target, settings| verify::verify(&contract, search, target, settings).await)
 }
 
-fn write_draft(Args { contract, judging, .. }: &Args) -> anyhow::Result<ExitCode> {
+fn write_draft(VerifyArgs { contract, judging, .. }: &VerifyArgs) -> anyhow::Result<ExitCode> {
     if let Some(path) = contract.as_ref().filter(|path| path.exists()) {
         anyhow::bail!("{} exists already", path.display());
     }
-    let (target, settings) = (judging.target.one()?, judging.settings()?);
+    let target = judging.target.one()?;
+    let settings = judging.settings()?;
     runtime::run_then(draft(&target, &settings), |text| {
         match contract {
             Some(path) => files::write(path, &text)?,

@@ -98,11 +98,13 @@ fn every_check_has_a_passing_and_a_failing_example() {
     let examples: Vec<Example> =
         ["wire", "servers"].into_iter().flat_map(|kind| read(kind, Transport::Http)).collect();
     for wanted in [Outcome::Pass, Outcome::Fail] {
-        let shown =
+        let visible =
             examples.iter().filter(|example| example.wanted == wanted).map(|example| example.id.as_str());
-        let shown: BTreeSet<&str> =
-            shown.chain(crate::mocks::BOTH_WAYS.map(|(id, _)| id)).chain(crate::byte_faults::RULES).collect();
-        let unshown = checked_rules().iter().map(|rule| rule.as_str()).filter(|rule| !shown.contains(rule));
+        let visible: BTreeSet<&str> = visible
+            .chain(crate::mocks::BOTH_WAYS.map(|(id, _)| id))
+            .chain(crate::byte_faults::RULES)
+            .collect();
+        let unshown = checked_rules().iter().map(|rule| rule.as_str()).filter(|rule| !visible.contains(rule));
         assert_eq!(unshown.collect::<Vec<_>>(), [""; 0], "these never {wanted:?}");
     }
     assert!(checked_rules().len() >= 130);

@@ -222,8 +222,9 @@ async fn the_page_shows_a_peers_text_as_text_and_filters_its_frames() {
         .await
         .unwrap();
     let dom = String::from_utf8(output.stdout).unwrap();
-    let shown: Vec<&str> = dom.split("<tr id=").skip(1).filter(|row| !row.contains("hidden=\"\"")).collect();
-    assert!(!shown.is_empty() && shown.iter().all(|row| row.contains("&lt;script&gt;alert(1)")), "{dom}");
+    let visible: Vec<&str> =
+        dom.split("<tr id=").skip(1).filter(|row| !row.contains("hidden=\"\"")).collect();
+    assert!(!visible.is_empty() && visible.iter().all(|row| row.contains("&lt;script&gt;alert(1)")), "{dom}");
     assert!(dom.matches("hidden=\"\"").count() > 100 && dom.matches("<script>").count() == 1);
 }
 

@@ -7,8 +7,8 @@ use crate::support::{Folder, LEGACY, words};
 #[tokio::test]
 #[ignore = "outside: needs the peers"]
 async fn the_readme_shows_what_the_binary_prints() {
-    let [shown] = &blocks(&page("README.md"), "console")[..] else { panic!("one console block") };
-    let (line, output) = shown.strip_prefix("$ mcprove ").unwrap().split_once('\n').unwrap();
+    let [visible] = &blocks(&page("README.md"), "console")[..] else { panic!("one console block") };
+    let (line, output) = visible.strip_prefix("$ mcprove ").unwrap().split_once('\n').unwrap();
     let own = line.split(" -- ").next().unwrap().replace('\'', "");
     let run = Folder::new()
         .run(

@@ -382,12 +382,12 @@ pub fn telling_options(tool: &Value, guard: &Guard) -> Vec<String> {
     let mut names = Vec::new();
     for (name, property) in members(&schema["properties"]) {
         let slot = Slot::new(List::Tools.name_of(tool), "", name, "", &first_branch(root, property));
-        let is_telling = match verb_of(tool) {
+        let is_informative = match verb_of(tool) {
             Verb::Read => slot.meaning.identifies(),
             // A flag such as `all` or `force` could reach the user's data.
             _ => !slot.is_closed() || !guard.protects_data_from(tool) || slot.words.concat() == "dryrun",
         };
-        if is_telling && items(&schema["required"]).iter().all(|required| required != name) {
+        if is_informative && items(&schema["required"]).iter().all(|required| required != name) {
             names.push(name.clone());
         }
     }

@@ -393,8 +393,8 @@ impl Conversation {
         let Some(asked) = asker.requests.get_mut(&id).filter(|asked| !asked.is_answered) else { return };
         asked.is_answered = true;
         asker.last_answered = asker.last_answered.max(asked.entry.sequence);
-        let (introduces, lists_tools) =
-            (asked.is("initialize") || asked.is("server/discover"), asked.is("tools/list"));
+        let introduces = asked.is("initialize") || asked.is("server/discover");
+        let lists_tools = asked.is("tools/list");
         asker.settle(id);
         let Some(result) = message.result() else { return };
         if introduces && let Some(capabilities) = result.get("capabilities") {

@@ -35,7 +35,9 @@ fn limit(promises: &Promises) -> usize {
 }
 
 fn spend(plan: &mut Plan<'_>, times: usize) {
-    (0..times).for_each(|_| _ = plan.fresh(plan.pair().0, Spend));
+    for _ in 0..times {
+        plan.fresh(plan.pair().0, Spend);
+    }
 }
 
 /// Several calls race for the last few units.
@@ -53,7 +55,8 @@ fn spends(history: &History) -> Vec<&Op> {
 }
 
 fn overspent<'a>(history: &'a History, promises: &Promises) -> PromiseResult<'a> {
-    let (spends, limit) = (spends(history), limit(promises));
+    let spends = spends(history);
+    let limit = limit(promises);
     let granted: Vec<&Op> = spends.iter().copied().filter(|op| op.is_done()).collect();
     let last = *granted
         .last()
@@ -63,8 +66,10 @@ fn overspent<'a>(history: &'a History, promises: &Promises) -> PromiseResult<'a>
 }
 
 fn charged_for_failure<'a>(history: &'a History, promises: &Promises) -> PromiseResult<'a> {
-    let (spends, limit) = (spends(history), limit(promises));
-    let (within, last) = (spends.get(..limit)?, spends.get(limit.checked_sub(1)?)?);
+    let spends = spends(history);
+    let limit = limit(promises);
+    let within = spends.get(..limit)?;
+    let last = spends.get(limit.checked_sub(1)?)?;
     let failure =
         history.of(FailingSpend).find(|op| op.is_refused() && op.actor == last.actor && op.precedes(last))?;
     let is_unrivalled = spends.iter().skip(limit).all(|later| last.precedes(later));

@@ -52,7 +52,8 @@ pub static DOUBLING_SHOWS: Control = Control {
             as when `write` is an upsert",
     workload: |plan| {
         let (actor, _) = plan.pair();
-        let (marker, other_key) = (plan.write(actor), plan.label());
+        let marker = plan.write(actor);
+        let other_key = plan.label();
         plan.keyed(actor, Write, marker, other_key);
         plan.write(actor);
         plan.observe(actor);
@@ -119,7 +120,9 @@ pub static REFUSALS_SHOW: Control = Control {
 fn write_and(plan: &mut Plan<'_>, roles: &[RoleName]) {
     let (actor, _) = plan.pair();
     plan.write(actor);
-    roles.iter().chain([&Observe]).for_each(|role| plan.plain(actor, *role));
+    for role in roles.iter().chain([&Observe]) {
+        plan.plain(actor, *role);
+    }
 }
 
 pub static UNDO_WORKS: Control = Control {

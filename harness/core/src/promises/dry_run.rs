@@ -28,7 +28,9 @@ pub const RULES: &[PromiseRule] = &[
         needs: Needs::Nothing,
         controls: &[&WRITES_SHOW],
         workload: |plan| {
-            [BadDryRun, BadWrite].into_iter().for_each(|role| _ = plan.fresh(plan.pair().0, role))
+            for role in [BadDryRun, BadWrite] {
+                plan.fresh(plan.pair().0, role);
+            }
         },
         check: same_refusals,
     },

@@ -135,8 +135,12 @@ impl History {
 
     pub fn observations(&self) -> Observations<'_> {
         let mut by_actor: BTreeMap<&str, Vec<&Op>> = BTreeMap::new();
-        self.done(RoleName::Observe).for_each(|op| by_actor.entry(&op.actor).or_default().push(op));
-        by_actor.values_mut().for_each(|own| own.sort_by_key(|op| op.start));
+        for op in self.done(RoleName::Observe) {
+            by_actor.entry(&op.actor).or_default().push(op);
+        }
+        for own in by_actor.values_mut() {
+            own.sort_by_key(|op| op.start);
+        }
         Observations(by_actor)
     }
 
@@ -170,7 +174,8 @@ impl History {
     /// The observations of `actor` just before and after `op`, if nothing else can have come between.
     pub fn observed_around(&self, actor: &str, op: &Op) -> Option<(&Op, &Op)> {
         let at = self.ops.partition_point(|other| other.end < op.end);
-        let (before, after) = (self.ops.get(at.checked_sub(1)?)?, self.ops.get(at + 1)?);
+        let before = self.ops.get(at.checked_sub(1)?)?;
+        let after = self.ops.get(at + 1)?;
         let is_own = |other: &Op| other.role == RoleName::Observe && other.actor == actor && other.is_done();
         let is_framed = is_own(before) && is_own(after) && before.precedes(op) && op.precedes(after);
         (is_framed && self.is_quiet(before, after, op)).then_some((before, after))

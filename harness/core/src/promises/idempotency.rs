@@ -84,16 +84,20 @@ fn retries(plan: &mut Plan<'_>) {
 }
 
 fn bursts(plan: &mut Plan<'_>) {
-    let (actor, marker) = (plan.pair().0, plan.label());
+    let actor = plan.pair().0;
+    let marker = plan.label();
     plan.together(|plan| {
-        (0..plan.random.usize(2..=5)).for_each(|_| plan.keyed(actor, Write, marker, marker))
+        for _ in 0..plan.random.usize(2..=5) {
+            plan.keyed(actor, Write, marker, marker);
+        }
     });
     plan.write(actor);
     plan.observe(actor);
 }
 
 fn reused_key(plan: &mut Plan<'_>, second: &str) {
-    let (key, marker) = (plan.write(plan.pair().0), plan.label());
+    let key = plan.write(plan.pair().0);
+    let marker = plan.label();
     plan.keyed(second, Write, marker, key);
     plan.observe(second);
 }
@@ -101,7 +105,8 @@ fn reused_key(plan: &mut Plan<'_>, second: &str) {
 fn spent_keys(plan: &mut Plan<'_>) {
     let (actor, _) = plan.pair();
     if plan.has(BadWrite) {
-        let (key, marker) = (plan.fresh(actor, BadWrite), plan.label());
+        let key = plan.fresh(actor, BadWrite);
+        let marker = plan.label();
         plan.keyed(actor, Write, marker, key);
         plan.observe(actor);
     }
@@ -127,15 +132,15 @@ fn attempts(history: &History) -> BTreeMap<Label, Vec<&Op>> {
 fn doubled(history: &History, at_once: bool) -> PromiseResult<'_> {
     let attempts = attempts(history);
     each(history.undisturbed_observations(), |observation| {
-        let shown =
+        let visible =
             || observation.seen.iter().filter_map(|(marker, count)| Some((attempts.get(marker)?, *count)));
-        let single = shown().filter(|(all, _)| all.len() == 1).map(|(_, count)| count).max()?;
+        let single = visible().filter(|(all, _)| all.len() == 1).map(|(_, count)| count).max()?;
         let is_tried = |all: &[&Op]| {
             all.get(1).is_some_and(|second| second.end < observation.start)
                 && all.windows(2).any(|two| two[1].start < two[0].end) == at_once
         };
         let (all, count) =
-            shown().filter(|(all, _)| is_tried(all)).max_by_key(|(all, count)| (*count, all[0].end))?;
+            visible().filter(|(all, _)| is_tried(all)).max_by_key(|(all, count)| (*count, all[0].end))?;
         let actual = || {
             let when = if at_once { "at once" } else { "in turn" };
             format!(
@@ -166,7 +171,8 @@ fn same_outcome<'a>(history: &'a History, _: &Promises) -> PromiseResult<'a> {
 
 /// Each new write that follows a settled use of its key for another marker, with that use.
 fn reuses(history: &History) -> impl Iterator<Item = (&Op, &Op)> {
-    let (mut first_uses, first_attempts) = (BTreeMap::<Label, &Op>::new(), history.first_attempts(Write));
+    let mut first_uses = BTreeMap::<Label, &Op>::new();
+    let first_attempts = history.first_attempts(Write);
     history.ops.iter().filter(|op| matches!(op.role, Write | BadWrite)).filter_map(move |op| {
         let first = *first_uses.entry(op.key?).or_insert(op);
         let is_reuse = first.marker != op.marker && first.precedes(op);
@@ -192,14 +198,17 @@ fn key_conflict<'a>(history: &'a History, _: &Promises) -> PromiseResult<'a> {
 
 fn key_scope<'a>(history: &'a History, promises: &Promises) -> PromiseResult<'a> {
     let foreign = reuses(history).filter(|(first, second)| first.is_done() && first.actor != second.actor);
-    let (seen, disturbed) = (history.observations(), history.first_disturbance());
+    let seen = history.observations();
+    let disturbed = history.first_disturbance();
     if promises.idempotency.as_ref()?.scope == KeyScope::Global {
         return each(foreign, |reuse| {
             must_not_land(&seen, reuse, "one effect for one key, whoever sends it")
         });
     }
     let mut uses: BTreeMap<(&str, Option<Label>), usize> = BTreeMap::new();
-    history.ops.iter().for_each(|op| *uses.entry((&op.actor, op.key)).or_default() += 1);
+    for op in &history.ops {
+        *uses.entry((&op.actor, op.key)).or_default() += 1;
+    }
     each(foreign, |(first, second)| {
         // An actor's own other use of the key would be a fair reason to refuse it.
         let is_only_use = uses.get(&(&*second.actor, second.key)) == Some(&1);

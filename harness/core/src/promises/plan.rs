@@ -23,7 +23,8 @@ pub fn players(contract: &Contract) -> Vec<&str> {
 
 impl<'a> Plan<'a> {
     pub fn new(contract: &'a Contract, seed: u64, may_reconnect: bool) -> Self {
-        let (mut random, mut actors) = (fastrand::Rng::with_seed(seed), players(contract));
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut actors = players(contract);
         random.shuffle(&mut actors);
         Self { contract, random, actors, may_reconnect, steps: Vec::new(), labels: 0 }
     }
@@ -101,7 +102,9 @@ impl<'a> Plan<'a> {
     }
 
     pub fn all_observe(&mut self) {
-        self.actors.clone().into_iter().for_each(|actor| self.observe(actor));
+        for actor in self.actors.clone() {
+            self.observe(actor);
+        }
     }
 
     pub fn lose_last_reply(&mut self) {

@@ -61,7 +61,9 @@ pub const RULES: &[PromiseRule] = &[
             let (actor, first) = proposed(plan);
             let second = plan.fresh(actor, Propose);
             plan.together(|plan| {
-                [first, second].into_iter().for_each(|each| plan.handling(actor, Approve, each))
+                for each in [first, second] {
+                    plan.handling(actor, Approve, each);
+                }
             });
         },
         check: race,

@@ -148,7 +148,8 @@ fn class_of(line: &TailLine) -> &'static str {
 
 fn timeline(tail: &Tail) -> String {
     let times = tail.lines.iter().map(|line| line.seconds);
-    let (first, last) = (times.clone().fold(f64::MAX, f64::min), times.fold(0.0, f64::max));
+    let first = times.clone().fold(f64::MAX, f64::min);
+    let last = times.fold(0.0, f64::max);
     let mut lanes: Vec<(&str, String)> = Vec::new();
     for (at, line) in tail.lines.iter().enumerate() {
         let share = 100.0 * (line.seconds - first) / (last - first).max(1e-6);

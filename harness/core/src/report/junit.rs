@@ -17,8 +17,8 @@ pub fn render(report: &Report) -> Result<String, Error> {
         document.add_test_suite(suite);
     }
     if let Some(reason) = report.no_verdict_reason() {
-        let (mut suite, mut status) =
-            (TestSuite::new("mcprove"), TestCaseStatus::non_success(NonSuccessKind::Error));
+        let mut suite = TestSuite::new("mcprove");
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
         status.set_message(reason);
         suite.add_test_case(TestCase::new("the run gives a verdict", status));
         document.add_test_suite(suite);

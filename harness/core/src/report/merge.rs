@@ -11,7 +11,9 @@ use crate::text::some_of;
 
 /// Every shard has to be there once, since a missing one would pass unseen. Whole reports simply add up.
 pub fn merge(paths: &[PathBuf]) -> Result<Report, Error> {
-    let (mut whole, mut seen, mut count) = (Report::default(), BTreeSet::new(), None);
+    let mut whole = Report::default();
+    let mut seen = BTreeSet::new();
+    let mut count = None;
     for path in paths {
         let part: Report = files::read_json(path, "format")?;
         if *count.get_or_insert(part.shard.count) != part.shard.count {

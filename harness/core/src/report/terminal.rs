@@ -70,12 +70,12 @@ impl<'a> FindingGroup<'a> {
 /// What failed or could not be decided and is not in the baseline, gravest first.
 pub fn findings(report: &Report) -> Vec<FindingGroup<'_>> {
     let is_told = |verdict: &&Verdict| !verdict.baselined && verdict.outcome <= Outcome::Inconclusive;
-    let mut told: Vec<&Verdict> = report.results.iter().filter(is_told).collect();
-    told.sort_by_key(|verdict| {
+    let mut reported: Vec<&Verdict> = report.results.iter().filter(is_told).collect();
+    reported.sort_by_key(|verdict| {
         (verdict.outcome, verdict.severity(), std::cmp::Reverse(verdict.revision), &verdict.id)
     });
     let mut findings: Vec<FindingGroup<'_>> = Vec::new();
-    for verdict in told {
+    for verdict in reported {
         match findings.iter_mut().find(|finding| finding.takes(verdict)) {
             Some(finding) => finding.0.push(verdict),
             None => findings.push(FindingGroup(vec![verdict])),
@@ -102,7 +102,8 @@ pub fn render(report: &Report, is_verbose: bool) -> String {
 
 /// The findings that a baseline made from this report holds.
 pub fn baseline_entries(report: &Report) -> String {
-    let (findings, policy) = (findings(report), report.policy);
+    let findings = findings(report);
+    let policy = report.policy;
     let failed = findings
         .iter()
         .filter(|finding| policy.is_failure(finding.lead()))
@@ -169,7 +170,8 @@ fn clipped(frame: &str, is_verbose: bool) -> String {
 fn undecided_lines(findings: &[&FindingGroup<'_>]) -> String {
     let mut by_cause: Vec<(&str, Vec<String>)> = Vec::new();
     for finding in findings {
-        let (lead, subjects) = (finding.lead(), finding.subjects());
+        let lead = finding.lead();
+        let subjects = finding.subjects();
         let name = if subjects.is_empty() { lead.id.clone() } else { format!("{} ({subjects})", lead.id) };
         match by_cause.iter_mut().find(|(cause, _)| *cause == lead.message) {
             Some((_, names)) => names.push(name),

@@ -69,7 +69,8 @@ fn initialize_alone(seen: &Seen<'_>) -> RuleResult {
 }
 
 fn required_fields(seen: &Seen<'_>) -> RuleResult {
-    let (meta, method) = (request(seen)?.meta(), seen.message.method()?);
+    let meta = request(seen)?.meta();
+    let method = seen.message.method()?;
     let missing =
         [keys::PROTOCOL_VERSION, keys::CLIENT_CAPABILITIES].into_iter().find(|key| meta.get(key).is_none());
     judge!(missing.is_none(), "the version and the capabilities in _meta", "`{method}` lacks {}", missing?)
@@ -171,7 +172,10 @@ fn single_message(frame: &Frame, _: Option<&Exchange>, _: &Conversation) -> Rule
 
 /// Other GETs, such as those for OAuth metadata, carry no version or session.
 fn get_accepts_stream(exchange: &Exchange, _: &Conversation) -> RuleResult {
-    exchange.sent(headers::SESSION_ID).filter(|_| exchange.is(&Method::GET))?;
+    exchange.sent(headers::SESSION_ID)?;
+    if !exchange.is(&Method::GET) {
+        return None;
+    }
     let accept = exchange.sent("accept").unwrap_or("no Accept header");
     judge!(accept.to_lowercase().contains(headers::EVENT_STREAM), "text/event-stream", "{accept}")
 }

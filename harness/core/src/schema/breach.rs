@@ -112,7 +112,9 @@ fn wrong_types(schema: &Value, value: &Value, add: Add<'_>) {
     match value {
         // Any value can be printed, and any value is truthy or not.
         Value::String(_) => {
-            [json!(7), json!({ "mcprove": 1 })].into_iter().for_each(|wrong| add("type", wrong, true))
+            for wrong in [json!(7), json!({ "mcprove": 1 })] {
+                add("type", wrong, true);
+            }
         }
         Value::Bool(_) => add("type", json!("mcprove"), true),
         Value::Number(number) => {
@@ -131,25 +133,24 @@ fn wrong_values(schema: &Value, value: &Value, add: Add<'_>) {
     match value {
         Value::Number(_) => {
             let Range { least, most, step } = Range::of(schema, types_of(schema) == ["integer"]);
-            least
-                .into_iter()
-                .for_each(|least| add("minimum", json_number(least - step.unwrap_or(1.0)), true));
-            most.into_iter().for_each(|most| add("maximum", json_number(most + step.unwrap_or(1.0)), true));
+            if let Some(least) = least {
+                add("minimum", json_number(least - step.unwrap_or(1.0)), true);
+            }
+            if let Some(most) = most {
+                add("maximum", json_number(most + step.unwrap_or(1.0)), true);
+            }
         }
         Value::String(_) => {
             let (least, most) = text::length_bounds(schema);
-            least
-                .checked_sub(1)
-                .into_iter()
-                .for_each(|short| add("minLength", "x".repeat(short).into(), true));
-            schema
-                .get("maxLength")
-                .into_iter()
-                .for_each(|_| add("maxLength", "x".repeat(most + 1).into(), true));
-            schema
-                .get("pattern")
-                .into_iter()
-                .for_each(|_| add("pattern", text::fitted("~ ~", schema).into(), false));
+            if let Some(short) = least.checked_sub(1) {
+                add("minLength", "x".repeat(short).into(), true);
+            }
+            if schema.get("maxLength").is_some() {
+                add("maxLength", "x".repeat(most + 1).into(), true);
+            }
+            if schema.get("pattern").is_some() {
+                add("pattern", text::fitted("~ ~", schema).into(), false);
+            }
         }
         Value::Array(given) => {
             let most_items =
@@ -157,15 +158,15 @@ fn wrong_values(schema: &Value, value: &Value, add: Add<'_>) {
             let resized =
                 |count: u64| given.iter().cycle().take(count.min(most_items) as usize).cloned().collect();
             let too_few = schema["minItems"].as_u64().and_then(|least| least.checked_sub(1));
-            too_few.into_iter().for_each(|count| add("minItems", resized(count), true));
-            schema["maxItems"]
-                .as_u64()
-                .into_iter()
-                .for_each(|most| add("maxItems", resized(most.saturating_add(1)), true));
-            schema
-                .get("uniqueItems")
-                .into_iter()
-                .for_each(|_| add("uniqueItems", resized(given.len() as u64 + 1), true));
+            if let Some(count) = too_few {
+                add("minItems", resized(count), true);
+            }
+            if let Some(most) = schema["maxItems"].as_u64() {
+                add("maxItems", resized(most.saturating_add(1)), true);
+            }
+            if schema.get("uniqueItems").is_some() {
+                add("uniqueItems", resized(given.len() as u64 + 1), true);
+            }
         }
         Value::Object(given) => {
             for name in items(&schema["required"]).iter().filter_map(Value::as_str).take(64) {

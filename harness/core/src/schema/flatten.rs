@@ -20,7 +20,8 @@ pub fn flatten<'a>(
     if !members(schema).any(|(keyword, _)| COMBINING.contains(&keyword.as_str())) {
         return Cow::Borrowed(schema);
     }
-    let (mut flat, mut parts) = (Map::new(), vec![schema]);
+    let mut flat = Map::new();
+    let mut parts = vec![schema];
     for _ in 0..MAX_PARTS {
         let Some(part) = parts.pop() else { break };
         for (keyword, value) in members(part) {

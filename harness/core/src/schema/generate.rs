@@ -102,7 +102,8 @@ impl Generator {
 
     /// `value` with one of its members made anew, added or removed, and still valid.
     pub fn varied(&self, value: &Value, rng: &mut Rng) -> Option<Value> {
-        let (donor, mut varied) = (self.edgy(rng)?, value.as_object()?.clone());
+        let donor = self.edgy(rng)?;
+        let mut varied = value.as_object()?.clone();
         let names: Vec<&String> = members(value).chain(members(&donor)).map(|(name, _)| name).collect();
         let name = *rng.choice(&names)?;
         match donor.get(name) {
@@ -227,7 +228,8 @@ impl<'a> Walk<'a> {
         let rest = if schema["items"].is_array() { &schema["additionalItems"] } else { &schema["items"] };
         let bound =
             |keyword: &str| schema[keyword].as_u64().map(|count| count.min(MAX_VALUES as u64) as usize);
-        let (least, most) = (bound("minItems").unwrap_or(0), bound("maxItems"));
+        let least = bound("minItems").unwrap_or(0);
+        let most = bound("maxItems");
         let wanted = match self.plain {
             _ if depth >= SHALLOW => 0,
             Some(_) => fixed.len().max(1),
@@ -261,7 +263,8 @@ impl<'a> Walk<'a> {
     }
 
     fn object(&mut self, schema: &Value, depth: usize) -> Value {
-        let (properties, mut made) = (&schema["properties"], Map::new());
+        let properties = &schema["properties"];
+        let mut made = Map::new();
         let required = items(&schema["required"]);
         let least = schema["minProperties"].as_u64().unwrap_or(0) as usize;
         let share = [0, 2, 2, 3, 4][self.choose(5)];

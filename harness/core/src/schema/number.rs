@@ -36,7 +36,8 @@ impl Range {
 
     /// The value in the range that is nearest to `wanted`.
     pub fn nearest(&self, wanted: f64) -> Value {
-        let (least, most) = (self.least.unwrap_or(f64::MIN), self.most.unwrap_or(f64::MAX));
+        let least = self.least.unwrap_or(f64::MIN);
+        let most = self.most.unwrap_or(f64::MAX);
         let inside = wanted.max(least).min(most);
         let on_step = |step: f64| {
             let rounded = (inside / step).round() * step;

@@ -16,7 +16,9 @@ fn block(object: &Value, indent: &str, text: &mut String) {
             && members(value).next().is_some();
         if matches!(key.as_str(), "steps" | "parallel" | "reads") && !items(value).is_empty() {
             *text += &format!("{indent}{key}:\n");
-            items(value).iter().for_each(|step| list_item(step, indent, text));
+            for step in items(value).iter() {
+                list_item(step, indent, text);
+            }
         } else if is_nested {
             *text += &format!("{indent}{key}:\n");
             block(value, &format!("{indent}  "), text);
@@ -27,7 +29,8 @@ fn block(object: &Value, indent: &str, text: &mut String) {
 }
 
 fn list_item(step: &Value, indent: &str, text: &mut String) {
-    let (mut lines, inner) = (String::new(), format!("{indent}    "));
+    let mut lines = String::new();
+    let inner = format!("{indent}    ");
     block(step, &inner, &mut lines);
     *text += &lines.replacen(&inner, &format!("{indent}  - "), 1);
 }

@@ -23,20 +23,20 @@ fn for_each_unit(text: &[u8], mut visit: impl FnMut(usize, &[u8])) {
         let rest = &text[at..];
         let escape = match rest[0] {
             b'\\' => backslash_escape(rest),
-            b'%' => hex(rest.get(1..3)).map(|byte| (3, Meaning::Byte(byte as u8))),
+            b'%' => hex(rest.get(1..3)).map(|byte| (3, Decoded::Byte(byte as u8))),
             b'&' => html_entity(rest),
             _ => None,
         };
-        let (length, meaning) = escape.unwrap_or((1, Meaning::Byte(rest[0])));
+        let (length, meaning) = escape.unwrap_or((1, Decoded::Byte(rest[0])));
         match meaning {
-            Meaning::Byte(byte) => visit(at, &[byte]),
-            Meaning::Character(character) => visit(at, character.encode_utf8(&mut [0; 4]).as_bytes()),
+            Decoded::Byte(byte) => visit(at, &[byte]),
+            Decoded::Character(character) => visit(at, character.encode_utf8(&mut [0; 4]).as_bytes()),
         }
         at += length;
     }
 }
 
-enum Meaning {
+enum Decoded {
     Byte(u8),
     Character(char),
 }
@@ -45,27 +45,27 @@ fn hex(digits: Option<&[u8]>) -> Option<u32> {
     digits?.iter().try_fold(0, |number, digit| Some(number * 16 + char::from(*digit).to_digit(16)?))
 }
 
-fn backslash_escape(text: &[u8]) -> Option<(usize, Meaning)> {
-    let control = |byte| Some((2, Meaning::Byte(byte)));
+fn backslash_escape(text: &[u8]) -> Option<(usize, Decoded)> {
+    let control = |byte| Some((2, Decoded::Byte(byte)));
     match *text.get(1)? {
         b'n' => control(b'\n'),
         b'r' => control(b'\r'),
         b't' => control(b'\t'),
-        b'x' => Some((4, Meaning::Byte(hex(text.get(2..4))? as u8))),
+        b'x' => Some((4, Decoded::Byte(hex(text.get(2..4))? as u8))),
         b'u' => {
             let first = hex(text.get(2..6))?;
             if let Some(character) = char::from_u32(first) {
-                return Some((6, Meaning::Character(character)));
+                return Some((6, Decoded::Character(character)));
             }
             let pair = [first as u16, hex(text.get(8..12))? as u16];
-            Some((12, Meaning::Character(char::decode_utf16(pair).next()?.ok()?)))
+            Some((12, Decoded::Character(char::decode_utf16(pair).next()?.ok()?)))
         }
         other if other.is_ascii_punctuation() => control(other),
         _ => None,
     }
 }
 
-fn html_entity(text: &[u8]) -> Option<(usize, Meaning)> {
+fn html_entity(text: &[u8]) -> Option<(usize, Decoded)> {
     let end = text.iter().take(10).position(|byte| *byte == b';')?;
     let character = match &text[1..end] {
         b"amp" => '&',
@@ -77,5 +77,5 @@ fn html_entity(text: &[u8]) -> Option<(usize, Meaning)> {
         [b'#', digits @ ..] => char::from_u32(std::str::from_utf8(digits).ok()?.parse().ok()?)?,
         _ => return None,
     };
-    Some((end + 1, Meaning::Character(character)))
+    Some((end + 1, Decoded::Character(character)))
 }

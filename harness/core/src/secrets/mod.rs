@@ -384,7 +384,8 @@ mod tests {
 
     #[test]
     fn a_secret_is_hidden_however_it_is_escaped() {
-        let (secrets, secret) = (Secrets::default(), "p\"ä/ss\\word9 &");
+        let secrets = Secrets::default();
+        let secret = "p\"ä/ss\\word9 &";
         secrets.add_inherited("DB_PASSWORD", secret);
         let twice = Value::from(json!({ "v": secret }).to_string()).to_string();
         assert_eq!(secrets.redact(&twice), r#""{\"v\":\"${env.DB_PASSWORD}\"}""#);

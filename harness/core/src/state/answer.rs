@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 use serde_json::Value;
 
-use super::features::{Content, Feature, FeatureKind, FeatureReader, Label};
+use super::features::{Feature, FeatureKind, FeatureReader, FeatureValue, Label};
 use crate::arguments::fresh;
 use crate::complaint::{may_be_failure, message_in, reports_failure};
 use crate::pattern::constant;
@@ -17,7 +17,7 @@ use crate::wire::message::{items, texts};
 const MAX_WORDS: usize = 300;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Ending {
+pub enum CallEnding {
     Done,
     Refused,
     /// It is not marked as a refusal, and reads like one.
@@ -35,7 +35,7 @@ pub enum Ending {
 pub struct Answer {
     /// The tool, resource or method.
     pub source: String,
-    pub ending: Ending,
+    pub ending: CallEnding,
     /// The start of its text.
     pub words: String,
     /// Whether its text is JSON with a list, as a report on each item of a batch is.
@@ -65,7 +65,7 @@ impl Difference {
     /// Whether a list that only ever gets longer could cause it.
     pub fn is_growth(&self) -> bool {
         self.after > self.before
-            || matches!(self.feature.content, Content::Number(_)) && self.feature.owner.is_none()
+            || matches!(self.feature.content, FeatureValue::Number(_)) && self.feature.owner.is_none()
     }
     pub fn kind(&self) -> (usize, FeatureKind) {
         (self.at, self.feature.kind())
@@ -105,14 +105,14 @@ impl Answer {
         let is_refusal = is_refusal || reports_failure(subject);
         let words = message_in(text).chars().take(MAX_WORDS).collect::<String>();
         let ending = match (is_refusal, may_be_failure(subject)) {
-            (false, false) => Ending::Done,
-            _ if is_busy(&words) => Ending::Busy,
-            (true, _) => Ending::Refused,
-            (false, true) => Ending::PerhapsRefused,
+            (false, false) => CallEnding::Done,
+            _ if is_busy(&words) => CallEnding::Busy,
+            (true, _) => CallEnding::Refused,
+            (false, true) => CallEnding::PerhapsRefused,
         };
         let lists_items = parts_of(subject).iter().any(|part| template::plain(part).contains("[{"));
         let mut answer = Self { words, lists_items, ..Self::without_reply(source, ending) };
-        if ending == Ending::Done {
+        if ending == CallEnding::Done {
             let parts = parts_of(subject);
             answer.features = reader.features_of(source, &parts);
             answer.sent = fresh::labels_in(&request.to_string(), &reader.nonce);
@@ -125,24 +125,24 @@ impl Answer {
         answer
     }
 
-    pub fn without_reply(source: &str, ending: Ending) -> Self {
-        let refusal = Feature { place: String::new(), owner: None, content: Content::Refusal };
+    pub fn without_reply(source: &str, ending: CallEnding) -> Self {
+        let refusal = Feature { place: String::new(), owner: None, content: FeatureValue::Refusal };
         Self { source: source.to_owned(), ending, features: [(refusal, 1)].into(), ..Self::default() }
     }
 
     pub fn is_done(&self) -> bool {
-        self.ending == Ending::Done
+        self.ending == CallEnding::Done
     }
 
     /// Whether it says anything about the state.
-    pub fn is_telling(&self) -> bool {
-        !matches!(self.ending, Ending::Busy | Ending::Unknown)
+    pub fn is_informative(&self) -> bool {
+        !matches!(self.ending, CallEnding::Busy | CallEnding::Unknown)
     }
 
     /// The markers that it shows of its own accord.
-    pub fn shown(&self) -> impl Iterator<Item = Label> {
+    pub fn markers(&self) -> impl Iterator<Item = Label> {
         self.features.keys().filter_map(|feature| match feature.content {
-            Content::Marker(label) if !self.sent.contains(&label) => Some(label),
+            FeatureValue::Marker(label) if !self.sent.contains(&label) => Some(label),
             _ => None,
         })
     }
@@ -160,7 +160,7 @@ impl Answer {
 pub fn differences(before: &[Answer], after: &[Answer]) -> Vec<Difference> {
     let mut found = Vec::new();
     for (at, (before, after)) in before.iter().zip(after).enumerate() {
-        if !before.is_telling() || !after.is_telling() {
+        if !before.is_informative() || !after.is_informative() {
             continue;
         }
         for feature in BTreeSet::from_iter(before.features.keys().chain(after.features.keys())) {
@@ -179,6 +179,6 @@ pub fn mask_between(one: &[Answer], other: &[Answer]) -> Mask {
     differences(one, other).iter().map(Difference::kind).collect()
 }
 
-pub fn shown_by(answers: &[Answer]) -> BTreeSet<Label> {
-    answers.iter().flat_map(Answer::shown).collect()
+pub fn markers_in(answers: &[Answer]) -> BTreeSet<Label> {
+    answers.iter().flat_map(Answer::markers).collect()
 }

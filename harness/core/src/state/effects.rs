@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::answer::{Difference, Ending};
+use super::answer::{CallEnding, Difference};
 use super::claims::{dry_run_argument, idempotency_argument};
 use super::fault::{StateFault, StateResult, describe};
-use super::features::Content;
+use super::features::FeatureValue;
 use super::trace::{Trace, TracedCall};
 use crate::arguments::fresh;
 use crate::arguments::names::{Verb, is_marked_read_only, verb_of};
@@ -26,7 +26,7 @@ fn definition<'a>(tools: &'a [Value], call: &TracedCall) -> Option<&'a Value> {
 /// A number that belongs to no marked thing may count the calls, so it is state only on a server with no markers.
 fn is_state(trace: &Trace, change: &Difference) -> bool {
     change.feature.owner.is_some()
-        || !matches!(change.feature.content, Content::Number(_))
+        || !matches!(change.feature.content, FeatureValue::Number(_))
         || !trace.has_markers()
 }
 
@@ -35,7 +35,7 @@ fn grown_lists(trace: &Trace, number: usize) -> BTreeSet<(String, String)> {
     let mut lists = BTreeSet::new();
     for change in trace.changes_at(number) {
         let read = &trace.moments[number - 1].snapshot[change.at];
-        if matches!(change.feature.content, Content::Marker(_)) && change.is_growth() && read.is_done() {
+        if matches!(change.feature.content, FeatureValue::Marker(_)) && change.is_growth() && read.is_done() {
             lists.insert((
                 read.source.clone(),
                 change.feature.place.split("[]").next().unwrap_or_default().to_owned(),
@@ -71,7 +71,7 @@ fn require_no_change(
     let (before, call, after) = trace.last_call()?;
     let mut changes = trace.last_changes();
     // A read that needs a value from the call's own reply has nothing to be compared with.
-    changes.retain(|change| before.snapshot[change.at].ending != Ending::NotMade);
+    changes.retain(|change| before.snapshot[change.at].ending != CallEnding::NotMade);
     let is_logged = is_only_logged(trace, call);
     changes.retain(|change| !is_logged && is_state(trace, change) && counts(change));
     let Some(first) = changes.first() else { return trace.has_visible_write().then_some(Ok(())) };
@@ -101,7 +101,7 @@ fn reports_partial_success(call: &TracedCall) -> bool {
 /// Only what a successful call has changed too counts, since a server may keep a record of its refusals.
 pub fn refusal_has_no_effect(trace: &Trace) -> StateResult {
     let (_, call, _) = trace.last_call()?;
-    if call.answer.ending != Ending::Refused || reports_partial_success(call) {
+    if call.answer.ending != CallEnding::Refused || reports_partial_success(call) {
         return None;
     }
     let has_succeeded =
@@ -126,11 +126,9 @@ pub fn dry_run_has_no_effect(trace: &Trace, tools: &[Value]) -> StateResult {
 /// The latest earlier call to the same tool that succeeded.
 fn earlier_call(trace: &Trace) -> Option<&TracedCall> {
     let (_, call, _) = trace.last_call()?;
-    trace
-        .calls()
-        .rev()
-        .skip(1)
-        .find(|earlier| earlier.tool() == call.tool() && earlier.answer.is_done() && call.answer.is_telling())
+    trace.calls().rev().skip(1).find(|earlier| {
+        earlier.tool() == call.tool() && earlier.answer.is_done() && call.answer.is_informative()
+    })
 }
 
 pub fn repeat_has_no_effect(trace: &Trace, tools: &[Value]) -> StateResult {
@@ -145,7 +143,10 @@ pub fn repeat_has_no_effect(trace: &Trace, tools: &[Value]) -> StateResult {
 
 pub fn annotations_hold(trace: &Trace, tools: &[Value]) -> StateResult {
     let (before, call, _) = trace.last_call()?;
-    let tool = definition(tools, call).filter(|_| call.answer.is_done())?;
+    let tool = definition(tools, call)?;
+    if !call.answer.is_done() {
+        return None;
+    }
     let hints = &tool["annotations"];
     if is_marked_read_only(tool) {
         require_no_change(trace, "no change from a tool that is marked read-only", "was called", |_| true)
@@ -170,9 +171,9 @@ pub fn annotations_hold(trace: &Trace, tools: &[Value]) -> StateResult {
 
 fn nothing_is_destroyed(trace: &Trace, verb: Verb) -> StateResult {
     let (_, call, after) = trace.last_call()?;
-    let left = after.shown();
+    let left = after.markers();
     let is_destroyed = |change: &Difference| {
-        let Content::Marker(label) = change.feature.content else { return false };
+        let FeatureValue::Marker(label) = change.feature.content else { return false };
         let is_of_target = trace.is_of_target(label, call);
         // A move or a rename gives another name for the one that it is told.
         let is_renamed = call.uses.contains(&label) && !call.own.is_empty();

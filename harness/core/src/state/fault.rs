@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::answer::{Answer, Difference};
-use super::features::Content;
+use super::features::FeatureValue;
 use super::trace::{Trace, TracedCall};
 use crate::text::count;
 use crate::violation::Violation;
@@ -52,18 +52,18 @@ pub(super) fn describe(trace: &Trace, answer: &Answer, all: &[Difference]) -> St
     let Some(Difference { feature, before, after, .. }) = all.first() else { return String::new() };
     let owner = feature.owner.map(|label| format!(" of {}", trace.marker(label))).unwrap_or_default();
     let text = match &feature.content {
-        Content::Refusal if *after > 0 => return format!("fails: {}", answer.words),
-        Content::Refusal => return "succeeds".into(),
-        Content::Marker(label) if *after == 0 => return format!("lacks {}", trace.marker(*label)),
-        Content::Marker(label) if *before == 0 => return format!("shows {}", trace.marker(*label)),
-        Content::Marker(label) => {
+        FeatureValue::Refusal if *after > 0 => return format!("fails: {}", answer.words),
+        FeatureValue::Refusal => return "succeeds".into(),
+        FeatureValue::Marker(label) if *after == 0 => return format!("lacks {}", trace.marker(*label)),
+        FeatureValue::Marker(label) if *before == 0 => return format!("shows {}", trace.marker(*label)),
+        FeatureValue::Marker(label) => {
             return format!(
                 "shows {} {}, not {before}",
                 trace.marker(*label),
                 count(*after as usize, "time")
             );
         }
-        Content::Number(_) | Content::Word(_) | Content::MadeUp(_) => {
+        FeatureValue::Number(_) | FeatureValue::Word(_) | FeatureValue::MadeUp(_) => {
             let neighbours = all.iter().filter(|other| {
                 other.at == all[0].at
                     && other.feature.place == feature.place
@@ -85,10 +85,10 @@ pub(super) fn describe(trace: &Trace, answer: &Answer, all: &[Difference]) -> St
 
 fn values_of(differences: &[&Difference]) -> String {
     let value = |difference: &&Difference| match &difference.feature.content {
-        Content::Number(number) => Some(number.clone()),
-        Content::Word(word) => Some(format!("\"{word}\"")),
-        Content::MadeUp(kind) => Some(format!("a {kind}")),
-        Content::Refusal | Content::Marker(_) => None,
+        FeatureValue::Number(number) => Some(number.clone()),
+        FeatureValue::Word(word) => Some(format!("\"{word}\"")),
+        FeatureValue::MadeUp(kind) => Some(format!("a {kind}")),
+        FeatureValue::Refusal | FeatureValue::Marker(_) => None,
     };
     Vec::from_iter(differences.iter().filter_map(value).take(4)).join(", ")
 }

@@ -9,10 +9,8 @@ use serde_json::Value;
 use crate::arguments::fresh;
 use crate::arguments::names::{has_any, is_among, stems};
 use crate::pattern::constant;
+pub use crate::promises::history::Label;
 use crate::wire::message::{items, members};
-
-/// Stands for a marker: a fresh name that one run has sent.
-pub type Label = u32;
 
 /// Past this many, only markers are taken from a reply.
 const MAX_FEATURES: usize = 20_000;
@@ -25,7 +23,7 @@ const LOG_WORDS: &str = "log audit history event activity journal trail trash bi
     problem warning peak concurrent flight waited waiting cache cached memory";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Content {
+pub enum FeatureValue {
     /// The whole reply is a refusal, or the call could not be made.
     Refusal,
     Marker(Label),
@@ -41,7 +39,7 @@ pub struct Feature {
     pub place: String,
     /// The marker of the item or line that it belongs to.
     pub owner: Option<Label>,
-    pub content: Content,
+    pub content: FeatureValue,
 }
 
 /// The features that are masked together, once one of them has differed between two equal runs.
@@ -55,23 +53,23 @@ pub struct FeatureKind {
 impl Feature {
     pub fn kind(&self) -> FeatureKind {
         let content = match self.content {
-            Content::Refusal => 0,
-            Content::Marker(_) => 1,
-            Content::Number(_) => 2,
-            Content::Word(_) | Content::MadeUp(_) => 3,
+            FeatureValue::Refusal => 0,
+            FeatureValue::Marker(_) => 1,
+            FeatureValue::Number(_) => 2,
+            FeatureValue::Word(_) | FeatureValue::MadeUp(_) => 3,
         };
         FeatureKind { place: self.place.clone(), is_owned: self.owner.is_some(), content }
     }
 
     /// Whether it is a marker or a refusal, which chance hardly ever brings about.
     pub fn is_firm(&self) -> bool {
-        matches!(self.content, Content::Refusal | Content::Marker(_))
+        matches!(self.content, FeatureValue::Refusal | FeatureValue::Marker(_))
     }
 
     /// Whether its place or its word is one of `list`.
     pub fn speaks_of(&self, list: &str) -> bool {
         has_any(&stems(&self.place), list)
-            || matches!(&self.content, Content::Word(word) if is_among(word, list))
+            || matches!(&self.content, FeatureValue::Word(word) if is_among(word, list))
     }
 }
 
@@ -128,8 +126,8 @@ fn is_made_up_key(key: &str) -> bool {
 }
 
 impl Collector<'_> {
-    fn add(&mut self, place: &str, owner: Option<Label>, content: Content) {
-        if self.features.len() < MAX_FEATURES || matches!(content, Content::Marker(_)) {
+    fn add(&mut self, place: &str, owner: Option<Label>, content: FeatureValue) {
+        if self.features.len() < MAX_FEATURES || matches!(content, FeatureValue::Marker(_)) {
             *self.features.entry(Feature { place: place.to_owned(), owner, content }).or_default() += 1;
         }
     }
@@ -165,17 +163,17 @@ impl Collector<'_> {
                     self.add_value(&inner, place, key, owner)
                 }
                 _ if is_made_up_key(key) && !fresh::is_in(text) => {
-                    self.add(place, owner, Content::MadeUp("text"))
+                    self.add(place, owner, FeatureValue::MadeUp("text"))
                 }
                 _ => self.add_text(text, place, owner),
             },
             Value::Number(number) if is_made_up_key(key) || number.as_f64() > Some(1e9) => {
-                self.add(place, owner, Content::MadeUp("number"));
+                self.add(place, owner, FeatureValue::MadeUp("number"));
             }
             Value::Number(number) => {
-                self.add(place, owner, Content::Number(number.as_f64().unwrap_or(0.0).to_string()))
+                self.add(place, owner, FeatureValue::Number(number.as_f64().unwrap_or(0.0).to_string()))
             }
-            Value::Bool(_) | Value::Null => self.add(place, owner, Content::Word(value.to_string())),
+            Value::Bool(_) | Value::Null => self.add(place, owner, FeatureValue::Word(value.to_string())),
         }
     }
 
@@ -193,7 +191,7 @@ impl Collector<'_> {
                 let place = format!("{place}.*");
                 let labels = self.labels_in(key);
                 for label in &labels {
-                    self.add(&place, Some(*label), Content::Marker(*label));
+                    self.add(&place, Some(*label), FeatureValue::Marker(*label));
                 }
                 self.add_value(member, &place, "", labels.first().copied().or(outer_owner));
             }
@@ -218,7 +216,7 @@ impl Collector<'_> {
         // Ids are masked, and two things with one id would go unseen.
         if !ids.is_empty() {
             let repeats = ids.len() - BTreeSet::from_iter(&ids).len();
-            self.add(&format!("{place} repeated ids"), owner, Content::Number(repeats.to_string()));
+            self.add(&format!("{place} repeated ids"), owner, FeatureValue::Number(repeats.to_string()));
         }
     }
 
@@ -233,7 +231,7 @@ impl Collector<'_> {
             let is_prose = line.contains(' ') || outer_owner.is_none();
             let owner = labels.iter().copied().min().filter(|_| is_prose).or(outer_owner);
             for label in labels {
-                self.add(place, owner, Content::Marker(label));
+                self.add(place, owner, FeatureValue::Marker(label));
             }
             self.add_words(line, place, owner);
         }
@@ -249,11 +247,13 @@ impl Collector<'_> {
             let is_hidden = is_made_up_key(previous) || self.is_log_place(previous);
             match token.parse::<f64>() {
                 Ok(_) if is_hidden => {}
-                Ok(number) => {
-                    self.add(format!("{place} {previous}").trim(), owner, Content::Number(number.to_string()))
-                }
+                Ok(number) => self.add(
+                    format!("{place} {previous}").trim(),
+                    owner,
+                    FeatureValue::Number(number.to_string()),
+                ),
                 Err(_) => {
-                    self.add(place, owner, Content::Word(token.to_owned()));
+                    self.add(place, owner, FeatureValue::Word(token.to_owned()));
                     previous = token;
                 }
             }

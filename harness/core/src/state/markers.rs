@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::answer::{Answer, Difference};
 use super::fault::{StateFault, StateResult, describe};
-use super::features::{Content, Label};
+use super::features::{FeatureValue, Label};
 use super::trace::{Happening, Moment, Trace, TracedCall};
 use crate::arguments::names::{has_any, stems};
 use crate::wire::message::members;
@@ -22,15 +22,15 @@ fn is_sweeping(call: &TracedCall) -> bool {
 }
 
 fn shows(moment: &Moment, call: &TracedCall) -> bool {
-    !moment.shown().is_disjoint(&call.own)
+    !moment.markers().is_disjoint(&call.own)
 }
 
 fn read_that_shows(snapshot: &[Answer], labels: &BTreeSet<Label>) -> Option<usize> {
-    snapshot.iter().position(|read| read.shown().any(|label| labels.contains(&label)))
+    snapshot.iter().position(|read| read.markers().any(|label| labels.contains(&label)))
 }
 
 fn is_settled(moment: &Moment) -> bool {
-    moment.snapshot.iter().all(Answer::is_telling)
+    moment.snapshot.iter().all(Answer::is_informative)
 }
 
 /// `unwatched` is the same run with no reads before the last ones.
@@ -114,9 +114,12 @@ fn ignored_update(trace: &Trace) -> Option<Box<StateFault>> {
 
 /// A read and a marker that it shows in `one` and not in `other`.
 fn shown_only_in(one: &[Answer], other: &[Answer], counts: impl Fn(Label) -> bool) -> Option<(usize, Label)> {
-    let mut pairs = one.iter().zip(other).enumerate().filter(|(_, (_, other))| other.is_telling());
+    let mut pairs = one.iter().zip(other).enumerate().filter(|(_, (_, other))| other.is_informative());
     pairs.find_map(|(at, (one, other))| {
-        Some((at, one.shown().find(|label| counts(*label) && other.shown().all(|known| known != *label))?))
+        Some((
+            at,
+            one.markers().find(|label| counts(*label) && other.markers().all(|known| known != *label))?,
+        ))
     })
 }
 
@@ -149,15 +152,15 @@ pub fn removals_stay(trace: &Trace, unwatched: &Trace) -> StateResult {
         };
         // A read that shows one thing at a time loses a marker when it turns to another, so that is no removal.
         let gone = if shows(&pair[1], removal) || !removal.uses.is_empty() {
-            &pair[0].shown() - &pair[1].shown()
+            &pair[0].markers() - &pair[1].markers()
         } else {
             BTreeSet::new()
         };
         let is_removed = |label: &Label| gone.contains(label) || trace.is_of_target(*label, removal);
         let lost_by = |(before, after): (&Answer, &Answer)| -> BTreeSet<Label> {
             before
-                .shown()
-                .filter(|label| is_removed(label) && after.shown().all(|kept| kept != *label))
+                .markers()
+                .filter(|label| is_removed(label) && after.markers().all(|kept| kept != *label))
                 .collect()
         };
         let lost: Vec<BTreeSet<Label>> =
@@ -173,7 +176,7 @@ pub fn removals_stay(trace: &Trace, unwatched: &Trace) -> StateResult {
                 .snapshot
                 .iter()
                 .zip(&lost)
-                .position(|(read, lost)| read.shown().any(|label| lost.contains(&label)))
+                .position(|(read, lost)| read.markers().any(|label| lost.contains(&label)))
             {
                 return Some(Err(return_of_removed(trace, removal, later, read, &removed)));
             }
@@ -197,7 +200,7 @@ fn return_of_removed(
     };
     let answer = &later.snapshot[read];
     let marker = answer
-        .shown()
+        .markers()
         .find(|label| removed.contains(label))
         .map(|label| trace.marker(label))
         .unwrap_or_default();
@@ -245,14 +248,14 @@ pub fn others_are_untouched(trace: &Trace) -> StateResult {
     let (before, call, after) = trace
         .last_call()
         .filter(|(_, call, after)| call.answer.is_done() && is_settled(after) && !is_sweeping(call))?;
-    let others = &bystanders(trace, call) & &before.shown();
-    let left = after.shown();
+    let others = &bystanders(trace, call) & &before.markers();
+    let left = after.markers();
     let is_damage = |change: &Difference| {
         let is_of_other = change.feature.owner.is_some_and(|owner| others.contains(&owner));
         match change.feature.content {
-            Content::Marker(label) if others.contains(&label) => !left.contains(&label),
+            FeatureValue::Marker(label) if others.contains(&label) => !left.contains(&label),
             // A read that shows one thing at a time may merely have turned to another.
-            Content::Word(_) => {
+            FeatureValue::Word(_) => {
                 is_of_other
                     && change.after > change.before
                     && is_field_of_shown_item(before, after, change)
@@ -263,14 +266,14 @@ pub fn others_are_untouched(trace: &Trace) -> StateResult {
     };
     let all = trace.last_changes();
     // A marker that the call has stored somewhere was its value, and not the name of its target.
-    let is_stored = |change: &Difference| matches!(change.feature.content, Content::Marker(label) if change.is_growth() && call.sends_any(&[label].into()));
+    let is_stored = |change: &Difference| matches!(change.feature.content, FeatureValue::Marker(label) if change.is_growth() && call.sends_any(&[label].into()));
     if call.own.is_empty() && all.iter().any(is_stored) {
         return None;
     }
     let Some(damage) = all.iter().find(|change| is_damage(change)) else {
         return (!others.is_empty() && !all.is_empty()).then_some(Ok(()));
     };
-    let told: Vec<Difference> = [damage]
+    let reported: Vec<Difference> = [damage]
         .into_iter()
         .chain(all.iter().filter(|other| other.feature != damage.feature))
         .cloned()
@@ -280,7 +283,7 @@ pub fn others_are_untouched(trace: &Trace) -> StateResult {
         "`{}` was called for one thing, and now `{}` {}, which is another's",
         call.tool(),
         read.source,
-        describe(trace, read, &told)
+        describe(trace, read, &reported)
     );
     Some(Err(StateFault::new(
         "no change to a thing that the call does not name",
@@ -293,7 +296,8 @@ pub fn others_are_untouched(trace: &Trace) -> StateResult {
 
 /// Whether the changed word stands under a key of its own, in an item that the read shows both times.
 fn is_field_of_shown_item(before: &Moment, after: &Moment, change: &Difference) -> bool {
-    let shows_owner =
-        |moment: &Moment| moment.snapshot[change.at].shown().any(|label| Some(label) == change.feature.owner);
+    let shows_owner = |moment: &Moment| {
+        moment.snapshot[change.at].markers().any(|label| Some(label) == change.feature.owner)
+    };
     !change.feature.place.is_empty() && shows_owner(before) && shows_owner(after)
 }

@@ -16,7 +16,7 @@ pub mod restarts;
 pub mod roles;
 mod trace;
 
-pub use answer::{Answer, Ending};
+pub use answer::{Answer, CallEnding};
 pub use claims::idempotency_argument;
 pub use fault::{StateFault, StateResult};
 pub use features::FeatureReader;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::answer::{Answer, Difference, Ending, Mask, differences, mask_between};
+use super::answer::{Answer, CallEnding, Difference, Mask, differences, mask_between};
 use super::fault::{StateFault, describe};
-use super::features::{Content, Label};
+use super::features::{FeatureValue, Label};
 use super::trace::{Trace, TracedCall};
 
 /// More would take too many orders.
@@ -25,10 +25,10 @@ pub struct SerialOutcomes {
     mask: Mask,
 }
 
-pub enum Comparison {
-    /// `is_telling` says whether the reads had anything left to compare.
+pub enum OrderComparison {
+    /// `is_informative` says whether the reads had anything left to compare.
     Serial {
-        is_telling: bool,
+        is_informative: bool,
     },
     /// This order has to be run before more can be said.
     Needs(Order),
@@ -62,7 +62,8 @@ fn orders_of(calls: &[TracedCall]) -> Vec<Order> {
 pub fn overlapping_calls(trace: &Trace) -> Option<&[TracedCall]> {
     let (last, earlier) = trace.moments.split_last()?;
     let is_set_up = earlier.iter().flat_map(|moment| moment.calls()).all(|call| call.answer.is_done());
-    let has_reply = |call: &TracedCall| !matches!(call.answer.ending, Ending::Unknown | Ending::NotMade);
+    let has_reply =
+        |call: &TracedCall| !matches!(call.answer.ending, CallEnding::Unknown | CallEnding::NotMade);
     let calls = last.calls();
     (is_set_up && calls.len() > 1 && calls.iter().all(has_reply)).then_some(calls)
 }
@@ -73,11 +74,11 @@ impl SerialOutcomes {
         let calls: Vec<&TracedCall> = run.calls().collect();
         let (setup, ordered) = calls.split_at(calls.len().saturating_sub(order.len()));
         if !setup.iter().all(|call| call.answer.is_done())
-            || !ordered.iter().all(|call| call.answer.is_telling())
+            || !ordered.iter().all(|call| call.answer.is_informative())
         {
             return false;
         }
-        let mut outcome = vec![Answer::without_reply("", Ending::Busy); count];
+        let mut outcome = vec![Answer::without_reply("", CallEnding::Busy); count];
         for (at, call) in order.iter().zip(ordered) {
             outcome[*at] = Answer { evidence: Vec::new(), ..call.answer.clone() };
         }
@@ -97,7 +98,7 @@ impl SerialOutcomes {
         calls: &[TracedCall],
         fresh_runs: usize,
         has_reset: bool,
-    ) -> Comparison {
+    ) -> OrderComparison {
         let outcome: Vec<Answer> =
             calls.iter().map(|call| &call.answer).chain(observed.last_snapshot()).cloned().collect();
         // A refusal may be counted, or use up an id.
@@ -110,10 +111,10 @@ impl SerialOutcomes {
             let found = self.unexplained(serial, &outcome, only_markers_count);
             if found.is_empty() {
                 let mut reads = serial.iter().enumerate().skip(calls.len());
-                let is_telling = reads.any(|(at, read)| {
+                let is_informative = reads.any(|(at, read)| {
                     read.features.keys().any(|feature| !self.mask.contains(&(at, feature.kind())))
                 });
-                return Comparison::Serial { is_telling };
+                return OrderComparison::Serial { is_informative };
             }
             closest = Some(closest.filter(|known| weight(known) <= weight(&found)).unwrap_or(found));
         }
@@ -123,9 +124,9 @@ impl SerialOutcomes {
         let least_run = orders.iter().min_by_key(|order| runs_of(order)).cloned().unwrap_or_default();
         let is_current = has_reset || fresh_runs >= orders.len();
         if !is_current || runs_of(&least_run) < if is_firm { RUNS_FOR_A_MARKER } else { RUNS_FOR_A_WORD } {
-            return Comparison::Needs(least_run);
+            return OrderComparison::Needs(least_run);
         }
-        Comparison::NotSerial(fault(observed, calls, &outcome, closest))
+        OrderComparison::NotSerial(fault(observed, calls, &outcome, closest))
     }
 
     fn unexplained(
@@ -158,7 +159,7 @@ fn fault(
     found.sort_by_key(|difference| {
         (
             !difference.feature.is_firm(),
-            difference.feature.content != Content::Refusal || difference.at >= calls.len(),
+            difference.feature.content != FeatureValue::Refusal || difference.at >= calls.len(),
             difference.at < calls.len(),
         )
     });
@@ -171,7 +172,7 @@ fn fault(
     let read = at.checked_sub(calls.len());
     let answer = &outcome[at];
     let is_wrong_success =
-        read.is_none() && found.first().is_some_and(|first| first.feature.content == Content::Refusal);
+        read.is_none() && found.first().is_some_and(|first| first.feature.content == FeatureValue::Refusal);
     let actual = match read {
         None if is_wrong_success => {
             format!("{start}, though one after the other, in any order, one of them is refused")
@@ -191,7 +192,7 @@ fn fault(
     let differing_read = found.iter().find_map(|difference| difference.at.checked_sub(calls.len()));
     let own: BTreeSet<Label> = calls.iter().flat_map(|call| &call.own).copied().collect();
     let shown_read = differing_read
-        .or(trace.last_snapshot().iter().position(|read| read.shown().any(|label| own.contains(&label))));
+        .or(trace.last_snapshot().iter().position(|read| read.markers().any(|label| own.contains(&label))));
     let mut fault = StateFault::new(
         "what the calls give one after the other, in some order",
         actual,

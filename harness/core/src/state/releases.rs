@@ -1,8 +1,8 @@
 //! The rules that compare a release with the one before it.
 
-use super::answer::{Answer, Difference, Mask, differences, mask_between, shown_by};
+use super::answer::{Answer, Difference, Mask, differences, markers_in, mask_between};
 use super::fault::{StateFault, StateResult, describe};
-use super::features::Content;
+use super::features::FeatureValue;
 use super::trace::Trace;
 use crate::catalogue::Level;
 
@@ -48,8 +48,8 @@ pub fn same_as_old(
     found
         .retain(|difference| has_reset || difference.feature.is_firm() || difference.feature.owner.is_some());
     let is_addition = |difference: &Difference| match difference.feature.content {
-        Content::Word(_) => difference.after > difference.before,
-        Content::Refusal => false,
+        FeatureValue::Word(_) => difference.after > difference.before,
+        FeatureValue::Refusal => false,
         _ => !before[difference.at].has_kind(&difference.feature.kind()),
     };
     found.sort_by_key(is_addition);
@@ -100,7 +100,7 @@ pub fn old_data_opens(old: &Trace, new: &Trace, upgraded: &Trace) -> StateResult
             && (difference.feature.is_firm() || before[difference.at].has_kind(&difference.feature.kind()))
     });
     let Some(first) = found.first() else {
-        return (!shown_by(before).is_empty() || !old.has_markers()).then_some(Ok(()));
+        return (!markers_in(before).is_empty() || !old.has_markers()).then_some(Ok(()));
     };
     let read = &after[first.at];
     let actual =

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::answer::{Answer, Difference, Ending, differences, shown_by};
+use super::answer::{Answer, CallEnding, Difference, differences, markers_in};
 use super::fault::{StateFault, StateResult, describe};
-use super::features::{Content, Label};
+use super::features::{FeatureValue, Label};
 use super::markers::SELECTION_WORDS;
 use super::trace::{Happening, Moment, Trace, TracedCall};
 
@@ -13,7 +13,7 @@ const EXPECTED: &str = "what was acknowledged to outlive the server's process";
 /// The moments before and after the restart that a run ends with.
 fn around_restart(trace: &Trace) -> Option<(&Moment, &Moment)> {
     let [.., before, after] = &trace.moments[..] else { return None };
-    let is_settled = before.snapshot.iter().chain(&after.snapshot).all(Answer::is_telling);
+    let is_settled = before.snapshot.iter().chain(&after.snapshot).all(Answer::is_informative);
     (matches!(after.happening, Happening::Restart) && is_settled).then_some((before, after))
 }
 
@@ -41,13 +41,13 @@ pub fn has_losses(trace: &Trace) -> bool {
 
 /// Whether the run ends with a restart that has lost every marker, or with no markers every change.
 pub fn has_lost_all(trace: &Trace) -> bool {
-    has_losses(trace) && shown_by(trace.last_snapshot()).is_empty()
+    has_losses(trace) && markers_in(trace.last_snapshot()).is_empty()
 }
 
 /// `orderly` is the same run, with a server that is given time to shut down.
 pub fn restart_keeps_state(trace: &Trace, orderly: Option<&Trace>) -> StateResult {
     let (before, after) = around_restart(trace)?;
-    let kept = after.shown();
+    let kept = after.markers();
     let losses = losses(trace);
     let all: Vec<Difference> = losses.iter().map(|(loss, _)| loss.clone()).collect();
     let lost_in_order = orderly
@@ -103,14 +103,14 @@ fn is_part_of_what_is_kept(
     let is_owner_kept =
         loss.feature.owner.is_some_and(|owner| kept.contains(&owner) && call.uses.contains(&owner));
     match loss.feature.content {
-        Content::Marker(label) if loss.after > 0 => trace.is_of_target(label, call) && loss.before == 0,
-        Content::Marker(label) if !kept.contains(&label) => {
+        FeatureValue::Marker(label) if loss.after > 0 => trace.is_of_target(label, call) && loss.before == 0,
+        FeatureValue::Marker(label) if !kept.contains(&label) => {
             let is_kept_twin = |other: &TracedCall| {
                 other.tool() == call.tool() && !other.own.is_disjoint(kept) && other.own != call.own
             };
             is_owner_kept || call.own.is_disjoint(kept) && trace.calls().any(is_kept_twin)
         }
-        Content::Number(_) | Content::Word(_) => is_owner_kept,
+        FeatureValue::Number(_) | FeatureValue::Word(_) => is_owner_kept,
         _ => false,
     }
 }
@@ -121,7 +121,7 @@ fn broken_read(trace: &Trace, after: &Moment) -> Option<usize> {
         trace.moments.iter().rev().skip(1).all(|moment| moment.snapshot.get(at).is_some_and(Answer::is_done))
     };
     (0..after.snapshot.len())
-        .find(|at| after.snapshot[*at].ending == Ending::Refused && has_always_worked(*at))
+        .find(|at| after.snapshot[*at].ending == CallEnding::Refused && has_always_worked(*at))
 }
 
 /// The fault of a server that cannot read, or does not start on, what it wrote before it was killed.

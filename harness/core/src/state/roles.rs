@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::answer::{Difference, Ending};
+use super::answer::{CallEnding, Difference};
 use super::experiments::{Effect, Reader};
 use super::features::{Label, is_log_name};
 use super::trace::Trace;
@@ -13,7 +13,7 @@ use crate::arguments::names::{Verb, has_any, stems, verb_of};
 /// More would cost time and show nothing new.
 const MAX_WATCHERS: usize = 5;
 
-pub struct Role {
+pub struct ToolRole {
     pub effect: Effect,
     /// The reads that show the call, the most telling first.
     pub reads: Vec<usize>,
@@ -22,9 +22,9 @@ pub struct Role {
 }
 
 /// The role of a run's last call.
-pub fn role_of(trace: &Trace) -> Role {
+pub fn role_of(trace: &Trace) -> ToolRole {
     let Some((before, call, after)) = trace.last_call() else {
-        return Role { effect: Effect::Unseen, reads: Vec::new(), logs: Vec::new() };
+        return ToolRole { effect: Effect::Unseen, reads: Vec::new(), logs: Vec::new() };
     };
     let all = trace.last_changes();
     let is_about_thing = |change: &&Difference| change.feature.is_firm() || change.feature.owner.is_some();
@@ -37,16 +37,17 @@ pub fn role_of(trace: &Trace) -> Role {
     }
     // Reads that show what no earlier one shows come first.
     let mut covered = BTreeSet::new();
-    let is_new = |at: &usize| after.snapshot[*at].shown().filter(|label| covered.insert(*label)).count() > 0;
+    let is_new =
+        |at: &usize| after.snapshot[*at].markers().filter(|label| covered.insert(*label)).count() > 0;
     let (telling, others): (Vec<usize>, Vec<usize>) = reads.into_iter().partition(is_new);
     let reads = [telling, others].concat();
     // A read that shows one thing at a time loses a marker when it turns to another, so that is no removal.
-    let left = after.shown();
+    let left = after.markers();
     let is_target = |label: Label| !left.contains(&label) || trace.is_of_target(label, call);
     let has_lost = |at: &usize| {
         before.snapshot[*at]
-            .shown()
-            .any(|label| is_target(label) && after.snapshot[*at].shown().all(|kept| kept != label))
+            .markers()
+            .any(|label| is_target(label) && after.snapshot[*at].markers().all(|kept| kept != label))
     };
     let effect = match (!left.is_disjoint(&call.own), reads.iter().any(has_lost)) {
         (true, true) => Effect::Replaces,
@@ -58,13 +59,13 @@ pub fn role_of(trace: &Trace) -> Role {
     let is_removal = effect == Effect::Replaces
         || effect == Effect::Deletes && verb_of(&json!({ "name": call.tool() })) == Verb::Remove;
     let only_grows = |at: &usize| all.iter().filter(|change| change.at == *at).all(Difference::is_growth);
-    let keeps_all = |at: &usize| before.snapshot[*at].shown().any(is_target) && !has_lost(at);
+    let keeps_all = |at: &usize| before.snapshot[*at].markers().any(is_target) && !has_lost(at);
     let logs = all
         .iter()
         .map(|change| change.at)
         .filter(|at| is_removal && keeps_all(at) && only_grows(at))
         .collect();
-    Role { effect, reads, logs }
+    ToolRole { effect, reads, logs }
 }
 
 /// The reads that watch a tool: those that are no logs, unless only logs show it.
@@ -98,17 +99,17 @@ pub fn watchers<'a>(showing: impl Iterator<Item = &'a Reader>, tool: &str) -> Ve
 pub fn late_reads(trace: &Trace) -> Vec<usize> {
     let pairs = trace.last_snapshot().iter().zip(&trace.repeated).enumerate();
     let late = pairs.filter(|(_, (first, later))| {
-        first.is_telling() && later.shown().any(|label| first.shown().all(|known| known != label))
+        first.is_informative() && later.markers().any(|label| first.markers().all(|known| known != label))
     });
     late.map(|(at, _)| at).collect()
 }
 
 /// How many calls after the first `setup` succeeded, if all the rest were refused.
 pub fn successes_before_limit(trace: &Trace, setup: usize) -> Option<u32> {
-    let endings: Vec<Ending> = trace.calls().skip(setup).map(|call| call.answer.ending).collect();
-    let count = endings.iter().position(|ending| *ending != Ending::Done)?;
+    let endings: Vec<CallEnding> = trace.calls().skip(setup).map(|call| call.answer.ending).collect();
+    let count = endings.iter().position(|ending| *ending != CallEnding::Done)?;
     endings[count..]
         .iter()
-        .all(|ending| matches!(ending, Ending::Refused | Ending::PerhapsRefused))
+        .all(|ending| matches!(ending, CallEnding::Refused | CallEnding::PerhapsRefused))
         .then_some(count as u32)
 }

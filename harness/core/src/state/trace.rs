@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::answer::{Answer, Difference, differences, shown_by};
+use super::answer::{Answer, Difference, differences, markers_in};
 use super::features::Label;
 use crate::arguments::fresh;
 use crate::script::Step;
@@ -86,8 +86,8 @@ impl Moment {
         if let [only] = self.calls() { Some(only) } else { None }
     }
 
-    pub fn shown(&self) -> BTreeSet<Label> {
-        shown_by(&self.snapshot)
+    pub fn markers(&self) -> BTreeSet<Label> {
+        markers_in(&self.snapshot)
     }
 }
 

@@ -190,7 +190,8 @@ fn in_input(tool: &str, old: &Value, new: &Value) -> Vec<Change> {
 
 /// What no schema refuses, and still changes what an old call does.
 fn in_arguments(old: &Value, new: &Value) -> Vec<Change> {
-    let (before, now) = (arguments::of(old), arguments::of(new));
+    let before = arguments::of(old);
+    let now = arguments::of(new);
     let mut gone = Vec::new();
     let mut defaults = Vec::new();
     for (place, was) in &before {
@@ -312,7 +313,8 @@ fn in_prompt(old: &Value, new: &Value) -> Vec<Change> {
             named().filter(|(_, is_required)| *is_required).map(|(name, _)| name).collect();
         json!({ "type": "object", "properties": properties, "required": required })
     };
-    let (before, now) = (as_schema(old), as_schema(new));
+    let before = as_schema(old);
+    let now = as_schema(new);
     let mut changes = in_input(old["name"].as_str().unwrap_or_default(), &before, &now);
     changes.extend(in_arguments(&before, &now));
     changes

@@ -132,7 +132,8 @@ impl Surface {
 
     /// "3 tools, 1 prompt, 0 resources, fingerprint 1a2b3c4d5e6f".
     pub fn summary(&self, secrets: &Secrets) -> String {
-        let (tools, prompts) = (count(self.tools.len(), "tool"), count(self.prompts.len(), "prompt"));
+        let tools = count(self.tools.len(), "tool");
+        let prompts = count(self.prompts.len(), "prompt");
         let resources = count(self.resources.len() + self.templates.len(), "resource");
         format!("{tools}, {prompts}, {resources}, fingerprint {:.12}", self.hidden(secrets).fingerprint)
     }

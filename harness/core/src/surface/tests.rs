@@ -58,9 +58,11 @@ proptest! {
 
     #[test]
     fn no_change_that_refuses_an_old_value_is_called_compatible((old, new) in any_pair()) {
-        let (old, new) = (argument(&old), argument(&new));
+        let old = argument(&old);
+let new = argument(&new);
         if gaps(&old, &new, Direction::Input).is_empty() {
-            let (took, takes) = (Validator::new(&old).unwrap(), Validator::new(&new).unwrap());
+            let took = Validator::new(&old).unwrap();
+let takes = Validator::new(&new).unwrap();
             let scalars = json!([null, true, false, -1, 0, 0.5, 1, 2, "", "a", "b", "ab", "abc"]);
             let around = |x: &Value| [x.clone(), json!([x]), json!([x, x]), json!({ "a": x }), json!({ "b": x }), json!({ "a": x, "b": 1 })];
             let small = items(&scalars).iter().flat_map(around).flat_map(|x| around(&x)).map(|x| json!({ "a": x }));
@@ -92,7 +94,8 @@ fn each_narrowing_has_a_witness_and_its_reverse_is_proved_compatible() {
         [{ "type": "object" }, { "$ref": "#/$defs/tree" }],
     ]);
     for pair in items(&pairs) {
-        let (wide, narrow) = (argument(&pair[0]), argument(&pair[1]));
+        let wide = argument(&pair[0]);
+        let narrow = argument(&pair[1]);
         let found = gaps(&wide, &narrow, Direction::Input);
         assert!(
             !found.is_empty() && witness::find(&wide, &narrow, Direction::Input, &found).is_some(),

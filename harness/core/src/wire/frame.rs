@@ -74,7 +74,9 @@ impl Frame {
             && bytes.len() < 1 << 20
             && (matches!(text, Cow::Owned(_)) || without_lone_surrogates(&text) != text)
         {
-            messages.iter_mut().for_each(|message| message.fully_parsed = false);
+            for message in messages.iter_mut() {
+                message.fully_parsed = false;
+            }
         }
         Self { from, bytes, form, messages, event: None }
     }

@@ -37,7 +37,9 @@ fn readable(text: &str) -> std::borrow::Cow<'_, str> {
 
 /// Counts the commas and brackets outside strings.
 fn count_values(text: &str) -> usize {
-    let (mut count, mut is_in_string, mut is_escaped) = (0, false, false);
+    let mut count = 0;
+    let mut is_in_string = false;
+    let mut is_escaped = false;
     for byte in text.bytes() {
         match byte {
             _ if is_escaped => is_escaped = false,
@@ -62,7 +64,8 @@ fn abridge(text: &str, depth: usize, budget: &mut usize) -> Option<Value> {
     }
     let depth = depth.checked_sub(1)?;
     let mut kept = Container::like(text);
-    let (mut short_bytes, mut long_values) = (0, 0);
+    let mut short_bytes = 0;
+    let mut long_values = 0;
     for_each_child(text, &mut |key, child| {
         let is_list_item = key.is_none();
         let has_room = if is_long(child) { long_values < KEPT_LONG_VALUES } else { short_bytes < PIECE };
@@ -106,7 +109,8 @@ fn fill(
         };
         Some(())
     };
-    let (mut run, mut run_bytes) = (Container::like(text), 0);
+    let mut run = Container::like(text);
+    let mut run_bytes = 0;
     for_each_child(text, &mut |key, child| {
         if is_long(child) {
             let step = key.as_deref().map_or("0".to_owned(), |key| key.replace('~', "~0").replace('/', "~1"));

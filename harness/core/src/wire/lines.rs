@@ -81,8 +81,11 @@ mod tests {
     use super::*;
 
     fn texts(stream: &[u8], step: usize) -> Vec<String> {
-        let (mut decoder, mut frames) = (LineDecoder::new(Side::Server), Vec::new());
-        stream.chunks(step).for_each(|chunk| decoder.push(chunk, &mut frames));
+        let mut decoder = LineDecoder::new(Side::Server);
+        let mut frames = Vec::new();
+        for chunk in stream.chunks(step) {
+            decoder.push(chunk, &mut frames);
+        }
         decoder.finish(&mut frames);
         frames.iter().map(|frame| frame.text().into()).collect()
     }

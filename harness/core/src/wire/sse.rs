@@ -122,7 +122,9 @@ mod tests {
     use crate::testing::seeded;
 
     fn events(stream: &[u8], sizes: &[usize]) -> Vec<SseEvent> {
-        let (mut parser, mut found, mut rest) = (Parser::default(), Vec::new(), stream);
+        let mut parser = Parser::default();
+        let mut found = Vec::new();
+        let mut rest = stream;
         for &size in sizes.iter().cycle() {
             let (mut chunk, after) = rest.split_at(size.min(rest.len()));
             found.extend(std::iter::from_fn(|| parser.next(&mut chunk).unwrap()));
@@ -177,7 +179,8 @@ mod tests {
 
     #[test]
     fn an_endless_event_is_refused() {
-        let (mut parser, line) = (Parser::default(), format!("data: {}\n", "x".repeat(1 << 20)));
+        let mut parser = Parser::default();
+        let line = format!("data: {}\n", "x".repeat(1 << 20));
         assert!((0..17).any(|_| parser.next(&mut line.as_bytes()).is_err()));
     }
 }

@@ -72,7 +72,8 @@ async fn exchange(
         host.recorder.record(place, Event::Frame(frame.clone()));
     }
 
-    let (body, splitter) = (stream::empty().boxed(), RawFrameSplitter::of_lines(Side::Server));
+    let body = stream::empty().boxed();
+    let splitter = RawFrameSplitter::of_lines(Side::Server);
     let mut recorded =
         Recorded { host: host.clone(), place, body, splitter, ending: Ending::ClosedByClient, left: None };
     let answer = host.responder.clone().respond(asked).await;

@@ -24,8 +24,9 @@ pub async fn serve(
 ) {
     let place = host.recorder.open_link(Transport::Stdio);
     let output = Arc::new(Mutex::new((output, RawFrameSplitter::of_lines(Side::Server))));
-    let (mut splitter, mut buffer, mut answers) =
-        (RawFrameSplitter::of_lines(Side::Client), vec![0; 64 << 10], JoinSet::new());
+    let mut splitter = RawFrameSplitter::of_lines(Side::Client);
+    let mut buffer = vec![0; 64 << 10];
+    let mut answers = JoinSet::new();
     loop {
         let read = tokio::select! {
             biased;
@@ -63,7 +64,8 @@ async fn answer(
     asked: ClientRequest,
     output: Arc<Mutex<(impl AsyncWrite + Unpin, RawFrameSplitter)>>,
 ) -> Result<(), Cut> {
-    let (mut body, mut held) = (host.responder.clone().respond(asked).await?.body, None);
+    let mut body = host.responder.clone().respond(asked).await?.body;
+    let mut held = None;
     while let Some(piece) = body.next().await.transpose()? {
         let mut turn = match held.take() {
             Some(turn) => turn,
@@ -88,7 +90,8 @@ pub fn relay(port: u16) -> std::io::Result<()> {
     socket.set_nodelay(true)?;
     let mut outward = socket.try_clone()?;
     std::thread::spawn(move || std::io::copy(&mut std::io::stdin().lock().chain(INPUT_CLOSED), &mut outward));
-    let (mut stdout, mut buffer) = (std::io::stdout().lock(), vec![0; 64 << 10]);
+    let mut stdout = std::io::stdout().lock();
+    let mut buffer = vec![0; 64 << 10];
     while let Ok(read @ 1..) = socket.read(&mut buffer) {
         stdout.write_all(&buffer[..read]).and(stdout.flush())?;
     }

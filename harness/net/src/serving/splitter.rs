@@ -36,12 +36,14 @@ impl RawFrameSplitter {
 
     /// The frames that end in this read.
     pub fn push(&mut self, mut input: &[u8], at: Instant) -> Vec<(Frame, RawBytes)> {
-        let (pending, earlier) = (&mut self.pending, self.last_read.replace(at));
+        let pending = &mut self.pending;
+        let earlier = self.last_read.replace(at);
         if let Some(earlier) = earlier.filter(|_| !pending.bytes.is_empty() && pending.cuts.len() < MAX_CUTS)
         {
             pending.cuts.push((pending.bytes.len(), (at - earlier).as_millis() as u64));
         }
-        let (mut spelled, mut frames) = (Vec::new(), Vec::new());
+        let mut spelled = Vec::new();
+        let mut frames = Vec::new();
         while !input.is_empty() {
             let whole = input;
             match &mut self.decoder {

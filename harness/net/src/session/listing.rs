@@ -73,7 +73,10 @@ impl Listing {
 
 impl Session {
     pub async fn list(&self, list: List) -> Listing {
-        let (mut pages, mut cursors, mut params, mut bytes) = (Vec::new(), HashSet::new(), Value::Null, 0);
+        let mut pages = Vec::new();
+        let mut cursors = HashSet::new();
+        let mut params = Value::Null;
+        let mut bytes = 0;
         let end = loop {
             let outcome = self.ask(list.method(), params).await;
             let Ok(reply) = outcome.clone().decisive() else { break ListingEnd::Unanswered(outcome) };

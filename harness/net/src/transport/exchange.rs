@@ -162,8 +162,8 @@ impl HttpExchange {
     }
 
     fn receive(&mut self, frame: Frame) {
-        let (retry, id) =
-            (frame.event.as_ref().and_then(|event| event.retry), frame.event_id().map(str::to_owned));
+        let retry = frame.event.as_ref().and_then(|event| event.retry);
+        let id = frame.event_id().map(str::to_owned);
         self.retry = retry.map_or(self.retry, Duration::from_millis);
         self.link.receive(frame, Some((self.place, &self.slot)));
         if id.is_some() {

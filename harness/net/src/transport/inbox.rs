@@ -92,7 +92,9 @@ impl Inbox {
         patience: Duration,
         wanted: impl Fn(&Entry) -> bool,
     ) -> Option<Arc<Entry>> {
-        let (mut found, mut seen, mut kept) = (None, after, self.unprompted.subscribe());
+        let mut found = None;
+        let mut seen = after;
+        let mut kept = self.unprompted.subscribe();
         let search = kept.wait_for(|kept| {
             let new = kept.entries.range(kept.entries.partition_point(|entry| entry.sequence <= seen)..);
             found = new.into_iter().find(|entry| wanted(entry)).cloned();

@@ -31,7 +31,9 @@ impl Chunking {
 
     /// The pieces, each after its pause.
     pub fn paced(&self, bytes: Bytes) -> impl Stream<Item = Bytes> + Send + use<> {
-        let (mut pieces, mut start, mut pause) = (Vec::new(), 0, None);
+        let mut pieces = Vec::new();
+        let mut start = 0;
+        let mut pause = None;
         for &(end, next_pause) in self.cuts.iter().chain(&[(bytes.len(), Duration::ZERO)]) {
             if start < end && end <= bytes.len() {
                 pieces.push((pause.replace(next_pause), bytes.slice(start..end)));

@@ -139,8 +139,9 @@ async fn forward(
     stdout: &mut Box<dyn AsyncRead + Send + Unpin>,
     first_number: Option<u64>,
 ) -> bool {
-    let (mut decoder, mut frames, mut buffer) =
-        (LineDecoder::new(Side::Server), Vec::new(), vec![0; 8 << 10]);
+    let mut decoder = LineDecoder::new(Side::Server);
+    let mut frames = Vec::new();
+    let mut buffer = vec![0; 8 << 10];
     loop {
         let read = stdout.read(&mut buffer).await.unwrap_or(0);
         match read {

@@ -22,9 +22,10 @@ pub fn judge(
 ) -> CheckResult {
     let fail =
         |level, expected: &str, actual: String| Err(Violation::new(expected, actual).at_most(level).into());
-    let (has_marker, complains) = (ran.output.contains(marker), ran.complaints() > plain.complaints());
+    let has_marker = ran.output.contains(marker);
+    let complains = ran.complaints() > plain.complaints();
     let has_failed = matches!(ran.end, ClientEnd::Exited(_)) && ran.end != plain.end;
-    let told = || format!("{}, and printed: {}", ran.end, ran.last_words());
+    let reported = || format!("{}, and printed: {}", ran.end, ran.last_words());
     match (ran.end, demands.outcome) {
         (ClientEnd::NeverConnected, _) => return Err(inconclusive(ran.end)),
         (ClientEnd::Hung(_), ClientOutcome::Patient) => {
@@ -34,7 +35,7 @@ pub fn judge(
             return fail(Level::Must, "a result or an error", ran.end.to_string());
         }
         (_, ClientOutcome::Ok) if !has_marker => {
-            return fail(Level::Must, "the tool's result, as in the plain case", told());
+            return fail(Level::Must, "the tool's result, as in the plain case", reported());
         }
         (_, ClientOutcome::Ok)
             if DAMAGE.iter().any(|mark| ran.output.contains(mark) && !plain.output.contains(mark)) =>
@@ -46,10 +47,10 @@ pub fn judge(
             );
         }
         (_, ClientOutcome::Ok) if complains || has_failed => {
-            return fail(Level::Should, "no error for legal input", told());
+            return fail(Level::Should, "no error for legal input", reported());
         }
         (_, ClientOutcome::Any) if !has_marker && !complains && !has_failed => {
-            return fail(Level::Should, "a result, or an error that says what happened", told());
+            return fail(Level::Should, "a result, or an error that says what happened", reported());
         }
         _ => {}
     }
@@ -64,7 +65,7 @@ pub fn judge(
         let sent: Vec<&str> =
             sent.map(|method| if method.is_empty() { "a response" } else { method }).collect();
         let is_about_requests = path.starts_with("$.requests") || path == "$.calls";
-        let actual = if is_about_requests { format!("it sent {}", sent.join(", ")) } else { told() };
+        let actual = if is_about_requests { format!("it sent {}", sent.join(", ")) } else { reported() };
         return Err(demands.says.as_ref().map_or(broken, |says| Violation::new(says, actual)).into());
     }
     Ok(())

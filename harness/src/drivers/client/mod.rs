@@ -142,7 +142,8 @@ impl Suite<'_> {
 
     /// The revisions in which the client works at all, with its run in each.
     async fn plain_cases(&self) -> Result<Vec<(Revision, ClientRun)>, Error> {
-        let (plain, named) = (ServerScript::default(), &self.settings.revisions);
+        let plain = ServerScript::default();
+        let named = &self.settings.revisions;
         let eras = [Revision::MODERN, Revision::NEWEST_LEGACY];
         let tried = if named.is_empty() { &eras[..] } else { named };
         let mut runs = try_join_all(tried.iter().map(async |revision| {
@@ -156,7 +157,8 @@ impl Suite<'_> {
         .await?;
         let works = |(_, played): &(Revision, ClientRun)| played.ran.output.contains(&played.server.marker);
         if let Some((_, last)) = runs.last().filter(|_| !runs.iter().any(works)) {
-            let (end, words) = (last.ran.end, sanitize(last.ran.last_words(), &self.settings.secrets));
+            let end = last.ran.end;
+            let words = sanitize(last.ran.last_words(), &self.settings.secrets);
             let task = "the client has to connect, list tools, call the first and print its result";
             return Err(Error::Unavailable(format!(
                 "{task}, but with a plain server {end}, and printed: {words}"
@@ -172,7 +174,8 @@ impl Suite<'_> {
         revision: Option<Revision>,
         plain: Option<&ClientOutput>,
     ) -> Result<ClientRun, Error> {
-        let (turn, settings) = (self.turns.acquire().await, self.settings);
+        let turn = self.turns.acquire().await;
+        let settings = self.settings;
         (settings.progress)(&sanitize(&script.name, &settings.secrets));
         let server = ScriptedServer::new(script, revision);
         let recorder = recorder_judging(&[Side::Client], &self.ledger, settings);

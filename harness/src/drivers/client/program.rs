@@ -55,7 +55,8 @@ impl Program for CommandLine {
 
     fn start(&self, port: u16, stderr: Option<&str>) -> Result<Box<dyn Running>, Error> {
         let refusal = |cause| Error::Usage(format!("cannot prepare the client's server: {cause}"));
-        let (_scratch, mut words) = (tempfile::tempdir().map_err(refusal)?, self.0.clone());
+        let _scratch = tempfile::tempdir().map_err(refusal)?;
+        let mut words = self.0.clone();
         let (name, server) = if self.transport() == Transport::Stdio {
             let mut relay = vec![std::env::current_exe().map_err(refusal)?.display().to_string()];
             relay.extend(
@@ -153,8 +154,9 @@ pub async fn run<T>(
     turn: T,
 ) -> Result<ClientOutput, Error> {
     let listening = host.listen(0, program.transport()).await?;
-    let (client, start, mut turn) =
-        (program.start(listening.port, watch.stderr)?, Instant::now(), Some(turn));
+    let client = program.start(listening.port, watch.stderr)?;
+    let start = Instant::now();
+    let mut turn = Some(turn);
     let end = loop {
         tokio::time::sleep(POLL).await;
         let quiet = if host.messages() > 0 { host.quiet_for() } else { Duration::ZERO };

@@ -68,7 +68,8 @@ impl ScriptedServer {
 
     /// Logs the request, and finds the step that answers it.
     fn step_for(&self, asked: &ClientRequest) -> Serve {
-        let (state, method) = (&mut *self.state.locked(), asked.method());
+        let state = &mut *self.state.locked();
+        let method = asked.method();
         let json = asked.message().map_or(&Value::Null, |message| &message.json);
         let nth = state.requests.iter().filter(|earlier| earlier["method"] == method).count() + 1;
         let since_call = state.last_call.map(|call| call.elapsed().as_millis() as u64);
@@ -89,7 +90,8 @@ impl ScriptedServer {
         };
         let serve =
             self.script.serves().zip(&mut state.uses).find(fits).map(|(serve, uses)| (serve, *uses += 1).0);
-        let (serve, session) = (serve.cloned().unwrap_or_default(), asked.header(headers::SESSION_ID));
+        let serve = serve.cloned().unwrap_or_default();
+        let session = asked.header(headers::SESSION_ID);
         state.is_down |= serve.down;
         if state.is_down {
             return Serve { mute: true, ..Serve::default() };
@@ -110,8 +112,8 @@ impl ScriptedServer {
 
     /// The plain server's result, or its error with the status for it.
     fn plain(&self, request: &message::Message, serve: &Serve) -> Result<Value, (u16, Value)> {
-        let (revision, info) =
-            (self.revision_for(request), json!({ "name": "mcprove-script", "version": "1" }));
+        let revision = self.revision_for(request);
+        let info = json!({ "name": "mcprove-script", "version": "1" });
         let stated = request.meta().get(keys::PROTOCOL_VERSION).or(request.params().get("protocolVersion"));
         let refusal = |status, code: i64, text: &str| Err((status, json!({ "code": code, "message": text })));
         let mut result = match request.method().unwrap_or_default() {
@@ -186,11 +188,12 @@ impl ScriptedServer {
                     .map_or_else(|| self.plain(request, serve), |error| Err((200, expand(error))))
                 {
                     Ok(mut result) => {
-                        serve.result.iter().for_each(|(key, value)| result[key] = expand(value));
-                        result
-                            .as_object_mut()
-                            .into_iter()
-                            .for_each(|all| all.retain(|_, value| !value.is_null()));
+                        for (key, value) in &serve.result {
+                            result[key] = expand(value);
+                        }
+                        if let Some(all) = result.as_object_mut() {
+                            all.retain(|_, value| !value.is_null());
+                        }
                         (200, message::success(id, result))
                     }
                     Err((status, error)) => (status, json!({ "jsonrpc": "2.0", "id": id, "error": error })),
@@ -254,7 +257,9 @@ impl ScriptedServer {
         }
         let spelling = serve.sse.as_deref().filter(|_| is_http).or(serve.text.as_deref());
         let spelling = Value::from(spelling.unwrap_or(if is_http { "${message}" } else { "${message}\n" }));
-        let (mut body, mut length, responses) = (Vec::<Pieces>::new(), 0, *self.responses.borrow());
+        let mut body = Vec::<Pieces>::new();
+        let mut length = 0;
+        let responses = *self.responses.borrow();
         for message in &messages {
             let bytes = Bytes::from(template::plain(&self.expand(&asked, &spelling, message)));
             length += bytes.len();

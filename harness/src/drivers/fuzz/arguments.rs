@@ -171,8 +171,16 @@ fn goes_as_far(value: &Value, least: &Value) -> bool {
 fn for_each_text(value: &Value, visit: &mut impl FnMut(&str)) {
     match value {
         Value::String(text) => visit(text),
-        Value::Array(all) => all.iter().for_each(|item| for_each_text(item, visit)),
-        Value::Object(all) => all.values().for_each(|member| for_each_text(member, visit)),
+        Value::Array(all) => {
+            for item in all.iter() {
+                for_each_text(item, visit);
+            }
+        }
+        Value::Object(all) => {
+            for member in all.values() {
+                for_each_text(member, visit);
+            }
+        }
         _ => {}
     }
 }

@@ -99,7 +99,8 @@ impl Frames {
     }
 
     fn damage(&mut self, bytes: &mut Vec<u8>) {
-        let (at, length) = (self.random.usize(..=bytes.len()), bytes.len());
+        let at = self.random.usize(..=bytes.len());
+        let length = bytes.len();
         let stray: [&[u8]; 10] =
             [b"\"", b"\\", b"{", b"]", b",", b"\0", b"\r", b"\xff", b"\\ud800", b"\xef\xbb\xbf"];
         match self.random.u8(..5) {

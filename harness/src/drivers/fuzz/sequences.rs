@@ -201,7 +201,8 @@ impl Sequence<'_> {
     }
 
     fn collect_values(&mut self, result: &Value) {
-        let (step, limit) = (self.steps.len() - 1, self.pool.len() + MAX_VALUES_PER_RESULT);
+        let step = self.steps.len() - 1;
+        let limit = self.pool.len() + MAX_VALUES_PER_RESULT;
         let root = if result["structuredContent"].is_object() { "structuredContent" } else { "json" };
         let mut places =
             std::collections::VecDeque::from([(format!("$.{root}"), String::new(), &result[root])]);

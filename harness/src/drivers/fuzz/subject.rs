@@ -152,11 +152,14 @@ fn expanded(template: &UriTemplateStr, values: &Value) -> String {
 }
 
 pub async fn beside_tools(session: &Session) -> Vec<Subject> {
-    let (mut subjects, mut completable) = (Vec::new(), Vec::new());
+    let mut subjects = Vec::new();
+    let mut completable = Vec::new();
     for prompt in session.list_if_declared(List::Prompts).await.items().take(SAMPLE) {
-        let (name, names) = (List::Prompts.name_of(prompt).to_owned(), prompt_arguments(prompt, false));
+        let name = List::Prompts.name_of(prompt).to_owned();
+        let names = prompt_arguments(prompt, false);
         completable.push((json!({ "type": "ref/prompt", "name": name }), json!(names)));
-        let (title, schema) = (format!("prompt {name}"), strings(names, prompt_arguments(prompt, true)));
+        let title = format!("prompt {name}");
+        let schema = strings(names, prompt_arguments(prompt, true));
         subjects.extend(Subject::new(
             title,
             "prompts/get",

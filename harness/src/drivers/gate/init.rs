@@ -44,12 +44,15 @@ pub async fn init(
             "{name} looks like a secret, which {CONFIG} must not hold; write its value as ${{env.NAME}}"
         )));
     }
-    let (target, own) = (server.targets(Path::new(""))?.swap_remove(0), server.applied_to(settings.clone())?);
+    let target = server.targets(Path::new(""))?.swap_remove(0);
+    let own = server.applied_to(settings.clone())?;
     let (own_name, surface) = take_snapshot(&target, &own).await?;
     let text = config_text(name.unwrap_or(&own_name), server, policy)?;
 
     let mut config = Config::parse(&text, Path::new(CONFIG))?;
-    config.servers.values_mut().for_each(|server| server.snapshot = None);
+    for server in config.servers.values_mut() {
+        server.snapshot = None;
+    }
     let mut report = run_gate(&read_parts(&config, &[])?, settings, &ServerEntry::default()).await?;
     if let Some(cause) = &report.incomplete {
         return Err(Error::Usage(format!("nothing was written, since the first run ended early: {cause}")));

@@ -52,8 +52,8 @@ pub fn read_parts(config: &Config, only: &[String]) -> Result<Vec<GatePart>, Err
 pub async fn update_snapshots(config: &Config, only: &[String], settings: &Settings) -> Result<(), Error> {
     for (_, server) in config.servers.iter().filter(|(name, _)| only.is_empty() || only.contains(name)) {
         let Some(path) = &server.snapshot else { continue };
-        let (target, own) =
-            (server.targets(&config.folder)?.swap_remove(0), server.applied_to(settings.clone())?);
+        let target = server.targets(&config.folder)?.swap_remove(0);
+        let own = server.applied_to(settings.clone())?;
         let (_, surface) = take_snapshot(&target, &own).await?;
         surface.write(&config.folder.join(path), &settings.secrets)?;
     }

@@ -42,7 +42,8 @@ pub async fn pass(
     recorder: &Recorder,
     faults: Option<Faults>,
 ) -> Result<(), Error> {
-    let (url, added) = (server.url()?, server.expanded.headers()?);
+    let url = server.url()?;
+    let added = server.expanded.headers()?;
     // A client need not know the secrets in the URL: the proxy adds the query, and takes `/` for the path.
     let path = Some(url.path().to_owned())
         .filter(|path| server.settings.secrets.redact(path) == *path)
@@ -67,7 +68,8 @@ impl Forwarder {
         }
         let struck =
             self.faults.as_ref().zip(asked.message()).and_then(|(faults, request)| faults.strike(request));
-        let (effect, session) = (struck.map(|(effect, _)| effect), asked.header(headers::SESSION_ID));
+        let effect = struck.map(|(effect, _)| effect);
+        let session = asked.header(headers::SESSION_ID);
         self.expired.locked().extend(session.filter(|_| effect == Some(Effect::Expire)).map(str::to_owned));
         if effect == Some(Effect::Expire)
             || session.is_some_and(|session| self.expired.locked().contains(session))
@@ -82,27 +84,35 @@ impl Forwarder {
     }
 
     async fn forward(&self, ClientRequest { head, frame }: ClientRequest) -> Result<ServerResponse, Cut> {
-        let (mut head, mut url) = (head.ok_or(Cut)?, self.url.clone());
+        let mut head = head.ok_or(Cut)?;
+        let mut url = self.url.clone();
         if head.uri.path() != "/" {
             url.set_path(head.uri.path());
         }
         let is_endpoint = url.path() == self.url.path();
         url.set_query(head.uri.query().or(self.url.query().filter(|_| is_endpoint)));
-        NOT_PASSED.into_iter().for_each(|name| drop(head.headers.remove(name)));
+        for name in NOT_PASSED {
+            head.headers.remove(name);
+        }
         head.headers.extend(self.added.clone());
         let body = http_client::body(frame.map(|frame| frame.bytes).unwrap_or_default(), &Default::default());
         let (response, connection) =
             self.client.send(&url, Request::from_parts(head, body), false).await.map_err(|_| Cut)?;
         let (mut head, body) = response.into_parts();
-        NOT_PASSED.into_iter().for_each(|name| drop(head.headers.remove(name)));
-        let (client, is_reusable) = (self.client.clone(), head.status.is_success());
+        for name in NOT_PASSED {
+            head.headers.remove(name);
+        }
+        let client = self.client.clone();
+        let is_reusable = head.status.is_success();
         // The connection goes back with the last byte, since hyper asks for nothing past a body's length.
         let pieces = stream::unfold((body, Some(connection)), move |(mut body, mut connection)| {
             let client = client.clone();
             async move {
                 let next = body.frame().await;
                 if is_reusable && (next.is_none() || hyper::body::Body::is_end_stream(&body)) {
-                    connection.take().into_iter().for_each(|idle| client.reuse(idle));
+                    if let Some(idle) = connection.take() {
+                        client.reuse(idle);
+                    }
                 }
                 Some((next?.map(|piece| piece.into_data().unwrap_or_default()), (body, connection)))
             }
@@ -124,8 +134,8 @@ fn with_fault(
     effect: Effect,
     seed: u64,
 ) -> ServerResponse {
-    let (mut splitter, is_stream) =
-        (RawFrameSplitter::of_response(&headers), headers::is_event_stream(&headers));
+    let mut splitter = RawFrameSplitter::of_response(&headers);
+    let is_stream = headers::is_event_stream(&headers);
     headers.remove(header::CONTENT_LENGTH);
     // Only a stream can hold a message twice.
     let becomes_stream = effect == Effect::Double && !is_stream && status.is_success();

@@ -90,7 +90,8 @@ impl Pipe {
     }
 
     fn copy(mut self, mut input: impl Read) -> std::io::Result<()> {
-        let (mut buffer, mut splitter) = (vec![0; 64 << 10], RawFrameSplitter::of_lines(self.from));
+        let mut buffer = vec![0; 64 << 10];
+        let mut splitter = RawFrameSplitter::of_lines(self.from);
         while let read @ 1.. = input.read(&mut buffer)? {
             let Some(injector) = self.injector.clone() else {
                 self.pass_on(&buffer[..read])?;
@@ -142,7 +143,8 @@ pub async fn pass(server: &Supervisor, recorder: &Recorder, faults: Option<Fault
         pipes.map_err(|cause| Error::Usage(format!("cannot join the pipes: {cause}")))?;
     let injector = faults
         .map(|faults| Arc::new(Injector { faults, struck: Mutex::default(), runtime: Handle::current() }));
-    let (queue, place) = (Arc::<Mutex<Queue>>::default(), recorder.open_link(Transport::Stdio));
+    let queue = Arc::<Mutex<Queue>>::default();
+    let place = recorder.open_link(Transport::Stdio);
     let pipe = |from, output| Pipe { from, output, queue: queue.clone(), injector: injector.clone() };
     let client_ends = pipe(Side::Client, to_server).spawn(std::io::stdin());
     let server_ends = pipe(Side::Server, to_client).spawn(from_server);

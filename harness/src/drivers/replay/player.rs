@@ -43,10 +43,9 @@ struct PlayerState {
 /// The params without what differs from run to run.
 fn gist(request: Option<&Message>) -> Value {
     let mut params = request.map(|request| request.params().clone()).unwrap_or_default();
-    params
-        .as_object_mut()
-        .into_iter()
-        .for_each(|all| all.retain(|key, _| key != "_meta" && key != "requestId"));
+    if let Some(all) = params.as_object_mut() {
+        all.retain(|key, _| key != "_meta" && key != "requestId");
+    }
     Some(params).filter(|params| message::members(params).next().is_some()).unwrap_or_default()
 }
 
@@ -89,8 +88,10 @@ impl Player {
 
     /// The first turn that is left for the same request, else for the same method and subject, else a played one.
     fn turn_for(&self, asked: &ClientRequest) -> Option<&Turn> {
-        let (state, turns) = (&mut *self.state.locked(), &self.recording.turns);
-        let (name, params) = (title(asked.method(), asked.message()), gist(asked.message()));
+        let state = &mut *self.state.locked();
+        let turns = &self.recording.turns;
+        let name = title(asked.method(), asked.message());
+        let params = gist(asked.message());
         let is_request = asked.message().is_some_and(|message| message.kind == Kind::Request);
         state.asked += 1;
         if is_request {
@@ -134,7 +135,9 @@ impl Player {
     async fn answer(self: Arc<Self>, asked: ClientRequest) -> Result<ServerResponse, Cut> {
         let Some(turn) = self.turn_for(&asked) else { return Ok(unrecorded(&asked)) };
         let capped = |pause: Duration| if self.keeps_time { pause } else { pause.min(LONGEST_PAUSE) };
-        let (mut head, mut body, mut ending) = (None, Vec::<Pieces>::new(), None);
+        let mut head = None;
+        let mut body = Vec::<Pieces>::new();
+        let mut ending = None;
         let mut clock = turn.entries.first().map(|(entry, _)| entry.at).unwrap_or_default();
         for (entry, raw) in &turn.entries {
             // A frame's time is that of its last byte.
@@ -210,7 +213,9 @@ fn with_live_ids(
     sent: Option<&Message>,
 ) -> RawBytes {
     let replaced = || {
-        let (recorded, live, sent) = (recorded?, live?, sent?);
+        let recorded = recorded?;
+        let live = live?;
+        let sent = sent?;
         let (key, pointer, old, new) = match sent.kind {
             Kind::Response => ("id", "/id", recorded.json.get("id")?, live.json.get("id")?),
             _ => (
@@ -230,7 +235,8 @@ fn with_live_ids(
         // A result may hold the same pair, so the order of the members says which one is the message's own.
         let mut order = message::members(&sent.json).map(|(key, _)| key.as_str());
         let is_last = order.find(|key| ["id", "result", "error"].contains(key)) != Some("id");
-        let (place, new) = (if is_last { places.last() } else { places.first() }?.range(), new.to_string());
+        let place = if is_last { places.last() } else { places.first() }?.range();
+        let new = new.to_string();
         let moved = |at: usize| if at >= place.end { at + new.len() - place.len() } else { at };
         Some(RawBytes {
             bytes: [&raw.bytes[..place.start], new.as_bytes(), &raw.bytes[place.end..]].concat(),

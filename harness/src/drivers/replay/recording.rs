@@ -56,10 +56,13 @@ impl Turn {
 impl Recording {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let mut recording = Self { transport: Transport::Stdio, turns: Vec::new(), rest: Vec::new() };
-        let (mut by_exchange, mut by_id, mut latest) = (HashMap::new(), HashMap::new(), HashMap::new());
+        let mut by_exchange = HashMap::new();
+        let mut by_id = HashMap::new();
+        let mut latest = HashMap::new();
         let mut early = Vec::new();
         for (entry, raw) in file::read(path)? {
-            let (link, next) = (entry.place.link, recording.turns.len());
+            let link = entry.place.link;
+            let next = recording.turns.len();
             let frame = entry.frame().filter(|_| entry.place.exchange.is_none());
             let id = frame.and_then(Frame::message).and_then(|message| Some((link, message.id.clone()?)));
             let at = match (&entry.event, entry.place.exchange) {
@@ -115,7 +118,9 @@ impl Recording {
 
     pub fn write(&self, path: &Path) -> Result<(), Error> {
         let writer = Writer::replacing(path, Secrets::default())?;
-        self.in_order().into_iter().for_each(|(entry, raw)| writer.write(entry, Some(raw)));
+        for (entry, raw) in self.in_order() {
+            writer.write(entry, Some(raw));
+        }
         writer.flush().map_err(|cause| Error::file(path, &cause))
     }
 

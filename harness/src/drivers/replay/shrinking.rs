@@ -74,7 +74,8 @@ impl ClientReplay<'_> {
         }
         let player = Player::new(recording.clone(), self.keeps_time, |_| ())?;
         let is_finished = |output: &str| self.symptom.is_some_and(|symptom| output.contains(symptom));
-        let (start_timeout, expected_messages) = (self.settings.start_timeout, recording.turns.len() as u64);
+        let start_timeout = self.settings.start_timeout;
+        let expected_messages = recording.turns.len() as u64;
         let watch =
             Watch { start_timeout, timeout, expected_messages, is_finished: &is_finished, stderr: None };
         let ran = program::run(self.program, &player.host(), &watch, ()).await?;
@@ -192,7 +193,8 @@ fn in_one_piece(turn: &Turn) -> Option<Turn> {
 
 /// `None` if that would break a result that was sound, which makes another failure, or lose the frame's cuts.
 fn with_result(turn: &Turn, result: &Value) -> Option<Turn> {
-    let (request, mut response) = (turn.request()?, turn.response()?.json.clone());
+    let request = turn.request()?;
+    let mut response = turn.response()?.json.clone();
     let revision = request.stated_revision().unwrap_or(Revision::NEWEST_LEGACY);
     let is_sound = |result: &Value| !matches!(shape::check_result(revision, request, result), Some(Err(_)));
     let keeps_version = result["protocolVersion"] == response["result"]["protocolVersion"];
@@ -205,7 +207,8 @@ fn with_result(turn: &Turn, result: &Value) -> Option<Turn> {
         frame.from == Side::Server && frame.message().is_some_and(|sent| sent.kind == Kind::Response)
     };
     let (entry, raw) = turn.entries.iter_mut().find(|(entry, _)| entry.frame().is_some_and(is_response))?;
-    let (old, new) = (entry.frame()?, Frame::of(Side::Server, response));
+    let old = entry.frame()?;
+    let new = Frame::of(Side::Server, response);
     if !raw.cuts.is_empty() {
         return None;
     }

@@ -39,7 +39,8 @@ async fn missing_status(peer: &Peer) -> CheckResult {
 async fn no_carried_context(peer: &Peer) -> CheckResult {
     let method = peer.some_list()?.method();
     let unknown = versioning::at_unknown_version(&peer.session, method);
-    let (refused, served) = (peer.exchange(unknown).await?, peer.ask(method, json!({})).await?);
+    let refused = peer.exchange(unknown).await?;
+    let served = peer.ask(method, json!({})).await?;
     ensure!(
         refused.is_refusal(),
         "the refusal of version 1999-01-01",

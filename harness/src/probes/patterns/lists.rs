@@ -92,8 +92,9 @@ fn sorted(listing: &Listing) -> Vec<&str> {
 async fn connection_independent(peer: &Peer) -> CheckResult {
     let list = own_listing(peer)?.list;
     let other = peer.second_connection().await?.0.on_behalf_of(peer.session.origin);
-    let (before, elsewhere, after) =
-        (peer.session.list(list).await, other.list(list).await, peer.session.list(list).await);
+    let before = peer.session.list(list).await;
+    let elsewhere = other.list(list).await;
+    let after = peer.session.list(list).await;
     if let Some(shortfall) = [&before, &elsewhere, &after].into_iter().find_map(Listing::shortfall) {
         return Err(NotPassed::Inconclusive(shortfall));
     }
@@ -119,7 +120,8 @@ async fn connection_independent(peer: &Peer) -> CheckResult {
 }
 
 async fn ordered(peer: &Peer) -> CheckResult {
-    let (first, second) = (own_listing(peer)?, peer.session.list(List::Tools).await);
+    let first = own_listing(peer)?;
+    let second = peer.session.list(List::Tools).await;
     if sorted(first) != sorted(&second) || first.names().len() < 2 {
         return skip("there is no unchanged list of several tools to compare");
     }
@@ -158,15 +160,14 @@ fn paged(peer: &Peer) -> Result<&Listing, NotPassed> {
 
 async fn cursor_stable(peer: &Peer) -> CheckResult {
     let listing = paged(peer)?;
-    let (method, key) = (listing.list.method(), listing.list.key());
+    let method = listing.list.method();
+    let key = listing.list.key();
     let cursor = peer.ask(method, json!({})).await?.result().map(|page| page["nextCursor"].clone());
     let Some(cursor) = cursor.filter(Value::is_string) else {
         return skip("the list has shrunk to one page");
     };
-    let (first, second) = (
-        peer.ask(method, json!({ "cursor": cursor })).await?,
-        peer.ask(method, json!({ "cursor": cursor })).await?,
-    );
+    let first = peer.ask(method, json!({ "cursor": cursor })).await?;
+    let second = peer.ask(method, json!({ "cursor": cursor })).await?;
     let names = |reply: &Reply| {
         Some(
             items(&reply.result()?[key])

@@ -140,7 +140,8 @@ async fn colliding_ids(peer: &Peer) -> CheckResult {
 }
 
 async fn collide(peer: &Peer, clients: &[Session; 2], mut requests: [Marked; 2], round: u64) -> CheckResult {
-    let (since, id) = (peer.recorder().position(), json!(1_000_000 + round));
+    let since = peer.recorder().position();
+    let id = json!(1_000_000 + round);
     let calls = [0, 1].map(|at| {
         requests[at].0["id"] = id.clone();
         clients[at].send(Outgoing::json(requests[at].0.clone()))

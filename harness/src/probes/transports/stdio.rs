@@ -62,7 +62,8 @@ async fn text_intact(peer: &Peer) -> CheckResult {
     let mut outcome = skip("the tool does not repeat text outside ASCII");
     // The long text is sure to straddle the reads of a pipe or socket.
     for text in ["é€😀".to_owned(), "€".repeat(24_000)] {
-        let (start, end) = (marker(), marker());
+        let start = marker();
+        let end = marker();
         let Some(arguments) = trial.marked(&format!("{start}{text}{end}")) else { continue };
         let Some(reply) =
             peer.call(trial, trial.call(&peer.session, arguments).split_inside_character()).await?

@@ -108,15 +108,15 @@ fn print(lines: impl IntoIterator<Item = String>) {
 }
 
 fn visible(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
+    let mut visible = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() {
-            shown.extend(character.escape_default());
+            visible.extend(character.escape_default());
         } else {
-            shown.push(character);
+            visible.push(character);
         }
     }
-    shown
+    visible
 }
 
 fn status(failed: bool) -> ExitCode {

@@ -134,9 +134,9 @@ impl Model {
             random.shuffle(&mut ops);
             for op in &mut ops {
                 if op.completion != Completion::Unknown {
-                    let (completion, handle, shown) = self.answer(op);
+                    let (completion, handle, visible) = self.answer(op);
                     (op.completion, op.handle) = (completion, handle.map(Value::from));
-                    shown.into_iter().for_each(|marker| *op.seen.entry(marker).or_default() += 1);
+                    visible.into_iter().for_each(|marker| *op.seen.entry(marker).or_default() += 1);
                     self.is_racing = true;
                 } else if random.bool() {
                     self.answer(op);

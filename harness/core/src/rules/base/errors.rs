@@ -44,7 +44,8 @@ fn reserved_range(seen: &Seen<'_>) -> RuleResult {
 }
 
 fn reserved_meaning(seen: &Seen<'_>) -> RuleResult {
-    let (code, data) = (error_code(seen)?, &seen.message.error()?["data"]);
+    let code = error_code(seen)?;
+    let data = &seen.message.error()?["data"];
     let (fits, meaning) = match code {
         code::HEADER_MISMATCH => (
             seen.exchange.is_some_and(|e| !has_matching_headers(seen, e)),

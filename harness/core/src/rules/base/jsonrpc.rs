@@ -94,9 +94,11 @@ fn all_answered(link: &Conversation, answerer: Side) -> RuleResult {
         link.party(answerer.other()).requests.values().filter(|asked| asked.is_sound && asked.is_running());
     let owed = owed.filter(|asked| asked.abandoned.is_some() && !asked.is("subscriptions/listen"));
     let asked = owed.min_by_key(|asked| asked.entry.sequence)?;
-    let (request, last) = (asked.message()?, asked.abandoned.clone()?);
+    let request = asked.message()?;
+    let last = asked.abandoned.clone()?;
     let actual = format!("`{}` got none: {}", request.method()?, last.to_string().trim_start_matches("* "));
-    let (subject, evidence) = (request.subject().map(Into::into), asked.evidence().chain([last]).collect());
+    let subject = request.subject().map(Into::into);
+    let evidence = asked.evidence().chain([last]).collect();
     Some(Err(Violation {
         subject,
         evidence,
@@ -172,7 +174,10 @@ fn echoes_id(seen: &Seen<'_>) -> RuleResult {
 }
 
 fn result_id(seen: &Seen<'_>) -> RuleResult {
-    seen.of_kind(Kind::Response)?.result().filter(|_| seen.message.error().is_none())?;
+    seen.of_kind(Kind::Response)?.result()?;
+    if seen.message.error().is_some() {
+        return None;
+    }
     // A lenient server that serves a malformed request cannot be held to its id.
     (seen.asked.map_or(!seen.receiver().has_sent_malformed, |asked| asked.is_sound))
         .then(|| echoes_id(seen))?
@@ -189,7 +194,8 @@ fn error_id(seen: &Seen<'_>) -> RuleResult {
 
 fn result_xor_error(seen: &Seen<'_>) -> RuleResult {
     let json = &seen.of_kind(Kind::Response)?.json;
-    let (result, error) = (json.get("result").is_some(), json.get("error").is_some());
+    let result = json.get("result").is_some();
+    let error = json.get("error").is_some();
     judge!(result != error, "either a result or an error", "{}", if result { "both" } else { "neither" })
 }
 

@@ -63,7 +63,8 @@ fn capability_behind(method: &str) -> Option<(Side, &'static [&'static str])> {
 }
 
 fn negotiated(seen: &Seen<'_>) -> RuleResult {
-    let (method, from) = (seen.message.method()?, seen.frame.from);
+    let method = seen.message.method()?;
+    let from = seen.frame.from;
     let is_later = Revision::ALL
         .into_iter()
         .any(|later| later > seen.revision && shape::is_defined(later, method, from));

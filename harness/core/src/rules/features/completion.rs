@@ -18,7 +18,8 @@ fn values<'a>(seen: &Seen<'a>) -> Option<&'a [Value]> {
 }
 
 fn declared(seen: &Seen<'_>) -> RuleResult {
-    let (count, is_declared) = (values(seen)?.len(), seen.link.server_declares(&["completions"])?);
+    let count = values(seen)?.len();
+    let is_declared = seen.link.server_declares(&["completions"])?;
     (is_declared || count > 0).then_some(())?;
     judge!(is_declared, "the `completions` capability", "it completes without declaring it")
 }

@@ -18,8 +18,10 @@ fn cancelled_id(seen: &Seen<'_>) -> Option<Id> {
 }
 
 fn target_valid(seen: &Seen<'_>) -> RuleResult {
-    let id =
-        cancelled_id(seen).filter(|_| !(seen.revision.is_modern() && seen.frame.from == Side::Server))?;
+    let id = cancelled_id(seen)?;
+    if seen.revision.is_modern() && seen.frame.from == Side::Server {
+        return None;
+    }
     judge!(
         seen.sender().used_ids.contains(&id) || seen.sender().has_forgotten(),
         "a request of the sender's",
@@ -43,7 +45,10 @@ fn is_error_about_cancelling(seen: &Seen<'_>) -> bool {
 }
 
 fn no_response(seen: &Seen<'_>) -> RuleResult {
-    seen.asked?.cancelled.as_ref().filter(|_| is_error_about_cancelling(seen))?;
+    seen.asked?.cancelled.as_ref()?;
+    if !is_error_about_cancelling(seen) {
+        return None;
+    }
     judge!(false, "no response", "the cancelled request was answered with {}", seen.message.error()?)
 }
 

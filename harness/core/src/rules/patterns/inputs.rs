@@ -32,8 +32,8 @@ pub fn capability_for(input: &Value) -> Option<&'static str> {
 
 fn mode_declared(seen: &Seen<'_>) -> RuleResult {
     each(seen.inputs_of(ELICIT), |params| {
-        let (mode, declared) =
-            (params["mode"].as_str().unwrap_or("form"), seen.client_capabilities()?.get("elicitation")?);
+        let mode = params["mode"].as_str().unwrap_or("form");
+        let declared = seen.client_capabilities()?.get("elicitation")?;
         let is_declared = declared.get(mode).is_some() || mode == "form" && *declared == json!({});
         judge!(is_declared, "a mode that the client declared", "the mode {mode}")
     })

@@ -48,8 +48,8 @@ fn increases(seen: &Seen<'_>) -> RuleResult {
     let earlier = seen.receiver().by_token(&params["progressToken"])?.last_progress.as_ref()?;
     // Two streams have no order between them.
     (earlier.place.exchange == seen.entry.place.exchange).then_some(())?;
-    let (before, now) =
-        (earlier.frame()?.message()?.params()["progress"].as_f64()?, params["progress"].as_f64()?);
+    let before = earlier.frame()?.message()?.params()["progress"].as_f64()?;
+    let now = params["progress"].as_f64()?;
     judge!(now > before, format!("more than {before}"), "{now}")
 }
 

@@ -18,7 +18,8 @@ pub const RULES: &[WireRule] = &[
 ];
 
 fn only_three_methods(seen: &Seen<'_>) -> RuleResult {
-    let (result, method) = (seen.result()?, seen.request()?.method()?);
+    let result = seen.result()?;
+    let method = seen.request()?.method()?;
     let may_ask = ["tools/call", "prompts/get", "resources/read"].contains(&method);
     (!may_ask && !method.starts_with("tasks/")).then_some(())?;
     judge!(result["resultType"] != "input_required", "a complete result", "input_required for `{method}`")

@@ -49,7 +49,8 @@ fn acknowledged_first(seen: &Seen<'_>) -> RuleResult {
 }
 
 fn granted_subset(seen: &Seen<'_>) -> RuleResult {
-    let (granted, asked) = (&seen.params_of(ACKNOWLEDGED)?["notifications"], subscription(seen)?);
+    let granted = &seen.params_of(ACKNOWLEDGED)?["notifications"];
+    let asked = subscription(seen)?;
     let is_asked = |(key, value): (&String, &Value)| match requested(asked, key) {
         Some(wanted) => items(value).iter().all(|uri| items(wanted).contains(uri)),
         None => value.is_null() || *value == false || *value == json!([]),
@@ -63,11 +64,11 @@ fn tagged(seen: &Seen<'_>) -> RuleResult {
     let tag = seen.message.meta().get(keys::SUBSCRIPTION_ID);
     let own = subscription(seen).and_then(|asked| asked.message()?.id.as_ref());
     (own.is_some() || seen.exchange.is_none()).then_some(())?;
-    let shown = tag.map_or("no subscription id".into(), |tag| format!("the subscription id {tag}"));
+    let visible = tag.map_or("no subscription id".into(), |tag| format!("the subscription id {tag}"));
     judge!(
         own.is_some() && tag.map(Id::of).as_ref() == own,
         "the id of the listen request in _meta",
-        "{shown}"
+        "{visible}"
     )
 }
 

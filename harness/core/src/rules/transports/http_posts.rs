@@ -27,7 +27,8 @@ fn takes_post(exchange: &Exchange, _: &Conversation) -> RuleResult {
 
 fn content_type(exchange: &Exchange, _: &Conversation) -> RuleResult {
     exchange.posted().filter(|posted| posted.kind == Kind::Request && posted.has_sound_envelope())?;
-    let (received, status) = (exchange.received()?, exchange.status().filter(|status| status.is_success())?);
+    let received = exchange.received()?;
+    let status = exchange.status().filter(|status| status.is_success())?;
     let is_known = headers::has_media_type(received, headers::JSON) || headers::is_event_stream(received);
     let found = headers::text(received, "content-type").unwrap_or("no content type");
     judge!(is_known, "application/json or text/event-stream", "status {} with {found}", status.as_u16())
@@ -47,11 +48,11 @@ fn is_empty_202(exchange: &Exchange) -> RuleResult {
         .as_ref()
         .and_then(|entry| entry.frame())
         .filter(|frame| frame.form != Form::Blank);
-    let shown = body.map_or("no body".into(), |body| format!("the body {}", body.text()));
+    let visible = body.map_or("no body".into(), |body| format!("the body {}", body.text()));
     judge!(
         status == 202 && body.is_none(),
         "status 202 with no body",
-        "status {} with {shown}",
+        "status {} with {visible}",
         status.as_u16()
     )
 }

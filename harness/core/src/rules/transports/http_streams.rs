@@ -61,7 +61,10 @@ fn ends_after_response(exchange: &Exchange, _: &Conversation) -> RuleResult {
 }
 
 fn no_buffering(exchange: &Exchange, _: &Conversation) -> RuleResult {
-    exchange.posted()?.stated_revision().filter(|_| exchange.is_stream())?;
+    exchange.posted()?.stated_revision()?;
+    if !exchange.is_stream() {
+        return None;
+    }
     let value = headers::text(exchange.received()?, "x-accel-buffering");
     judge!(
         value.is_some_and(|value| value.eq_ignore_ascii_case("no")),
@@ -138,7 +141,8 @@ fn no_broadcast(seen: &Seen<'_>) -> RuleResult {
 }
 
 fn event_id_unique(frame: &Frame, exchange: Option<&Exchange>, link: &Conversation) -> RuleResult {
-    let (id, exchange) = (frame.event_id()?, exchange.filter(|exchange| !exchange.is_resumption())?);
+    let id = frame.event_id()?;
+    let exchange = exchange.filter(|exchange| !exchange.is_resumption())?;
     // A stream may restate its position in an event that carries nothing.
     let is_repeat = link.event_ids.get(id).is_some_and(|first| {
         *first != exchange.stream || frame.form != Form::Blank && exchange.last_data_id.as_deref() == Some(id)

@@ -52,7 +52,7 @@ impl Effect {
 
 /// One step of an experiment.
 #[derive(Clone, Debug)]
-pub enum Stage {
+pub enum ExperimentStep {
     Call(LearnedCall),
     Together(Vec<LearnedCall>),
     Restart,
@@ -64,7 +64,7 @@ pub struct Experiment {
     pub rule: RuleId,
     /// The tools that it is about.
     pub subject: String,
-    pub stages: Vec<Stage>,
+    pub parts: Vec<ExperimentStep>,
     pub readers: Vec<Reader>,
     /// Whether fresh markers are not enough to tell its effects from those of earlier runs.
     pub needs_reset: bool,
@@ -94,13 +94,13 @@ impl Operation {
     }
 }
 
-fn in_turn(calls: impl IntoIterator<Item = LearnedCall>) -> Vec<Stage> {
-    calls.into_iter().map(Stage::Call).collect()
+fn in_turn(calls: impl IntoIterator<Item = LearnedCall>) -> Vec<ExperimentStep> {
+    calls.into_iter().map(ExperimentStep::Call).collect()
 }
 
 impl Experiment {
     /// One about the first of `operations`, which the reads of all of them watch.
-    pub fn new(rule: RuleId, operations: &[&Operation], stages: Vec<Stage>) -> Self {
+    pub fn new(rule: RuleId, operations: &[&Operation], parts: Vec<ExperimentStep>) -> Self {
         let mut readers: Vec<Reader> = Vec::new();
         for reader in operations.iter().flat_map(|operation| &operation.seen_by) {
             if readers.iter().all(|known| !known.is_same(reader)) {
@@ -108,7 +108,7 @@ impl Experiment {
             }
         }
         let subject = subject_of(operations.first().map(|operation| operation.call().tool.as_str()));
-        let mut experiment = Self { rule, subject, stages, readers, needs_reset: false };
+        let mut experiment = Self { rule, subject, parts, readers, needs_reset: false };
         let has_markers = experiment.calls().any(|call| !call.own_labels.is_empty());
         experiment.needs_reset = !has_markers || operations.iter().any(|operation| operation.needs_reset);
         experiment
@@ -120,10 +120,10 @@ impl Experiment {
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &LearnedCall> + Clone {
-        self.stages.iter().flat_map(|stage| match stage {
-            Stage::Call(call) => std::slice::from_ref(call),
-            Stage::Together(calls) => calls,
-            Stage::Restart | Stage::Relaunch => &[],
+        self.parts.iter().flat_map(|stage| match stage {
+            ExperimentStep::Call(call) => std::slice::from_ref(call),
+            ExperimentStep::Together(calls) => calls,
+            ExperimentStep::Restart | ExperimentStep::Relaunch => &[],
         })
     }
 }

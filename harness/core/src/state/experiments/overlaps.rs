@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::{Effect, Experiment, Operation, Reader, Stage, in_turn, subject_of};
+use super::{Effect, Experiment, ExperimentStep, Operation, Reader, in_turn, subject_of};
 use crate::arguments::names::Meaning;
 use crate::arguments::{LearnedCall, Recipe, fresh};
 use crate::catalogue::RuleId;
@@ -11,15 +11,18 @@ fn overlap(operations: &[&Operation], setup: Vec<LearnedCall>, calls: Vec<Learne
     let subject = subject_of(calls.iter().map(|call| call.tool.as_str()));
     // A call that names nothing of this run's works on what earlier runs have left.
     let has_unmarked_call = calls.iter().any(|call| call.labels().is_empty() && call.links.is_empty());
-    let stages = [in_turn(setup), vec![Stage::Together(calls)]].concat();
-    let experiment = Experiment::new(RuleId::StateSerializable, operations, stages);
+    let parts = [in_turn(setup), vec![ExperimentStep::Together(calls)]].concat();
+    let experiment = Experiment::new(RuleId::StateSerializable, operations, parts);
     Experiment { subject, needs_reset: experiment.needs_reset || has_unmarked_call, ..experiment }
 }
 
 /// For a call that replaces a part of a text, as an editor does: two such calls, on two lines of one text.
 fn on_two_lines(operation: &Operation) -> Option<Experiment> {
     let Recipe { setup, call, .. } = &operation.recipe;
-    let thing = operation.recipe.thing().filter(|_| operation.effect == Effect::Replaces)?;
+    let thing = operation.recipe.thing()?;
+    if operation.effect != Effect::Replaces {
+        return None;
+    }
     let is_replaced_text = |(pointer, text): &(String, &str)| {
         let is_content =
             Meaning::of(pointer.rsplit('/').next().unwrap_or_default(), "", "") == Meaning::Content;

@@ -1,6 +1,6 @@
 //! The experiments whose calls come one after the other.
 
-use super::{Effect, Experiment, Operation, Reader, Stage, in_turn};
+use super::{Effect, Experiment, ExperimentStep, Operation, Reader, in_turn};
 use crate::arguments::names::{Meaning, Verb, has_any, stems};
 use crate::arguments::{LearnedCall, Recipe, fresh};
 use crate::catalogue::RuleId;
@@ -72,10 +72,10 @@ fn removal_and_more(removal: &Operation, all: &[&Operation], can_kill: bool) -> 
     for (follower, offset) in followers.iter().rev().zip(1..) {
         calls.extend(follower.recipe.fitted_to(&shared, None, offset).calls().cloned());
     }
-    let mut stages = in_turn(calls);
-    stages.extend(can_kill.then_some(Stage::Restart));
+    let mut parts = in_turn(calls);
+    parts.extend(can_kill.then_some(ExperimentStep::Restart));
     let needs_reset = removal.needs_reset;
-    Experiment { needs_reset, ..Experiment::new(RuleId::StateDeletedStays, &[removal], stages) }
+    Experiment { needs_reset, ..Experiment::new(RuleId::StateDeletedStays, &[removal], parts) }
 }
 
 fn about_others(operation: &Operation) -> Vec<Experiment> {
@@ -123,8 +123,8 @@ fn about_repeats(operation: &Operation) -> Vec<Experiment> {
 fn after_a_write(rule: RuleId, write: &Operation, recipe: &Recipe, watchers: &[&Operation]) -> Experiment {
     let made = whole(write);
     let fitted = recipe.fitted_to(&made, None, 1);
-    let stages = in_turn(made.into_iter().chain(fitted.calls().cloned()));
-    let mut experiment = Experiment::new(rule, watchers, stages);
+    let parts = in_turn(made.into_iter().chain(fitted.calls().cloned()));
+    let mut experiment = Experiment::new(rule, watchers, parts);
     experiment.readers.retain(|reader| reader.name() != recipe.call.tool);
     Experiment {
         subject: recipe.call.tool.clone(),
@@ -192,8 +192,9 @@ pub fn sequences(operations: &[Operation], read_only: &[Reader], can_kill: bool)
             let twins = (1..3)
                 .filter(|_| operation.effect == Effect::Creates)
                 .map(|number| call.renewed(&call.own_labels, number));
-            let stages = [in_turn(whole(operation).into_iter().chain(twins)), vec![Stage::Restart]].concat();
-            all.push(Experiment::new(RuleId::StateRestartKeeps, &[operation], stages));
+            let parts =
+                [in_turn(whole(operation).into_iter().chain(twins)), vec![ExperimentStep::Restart]].concat();
+            all.push(Experiment::new(RuleId::StateRestartKeeps, &[operation], parts));
         }
         all.extend(about_others(operation));
     }
@@ -240,7 +241,7 @@ pub fn release_comparisons(operations: &[Operation], readers: &[Reader], can_res
             all.push(Experiment::new(
                 RuleId::StateOldDataOpens,
                 &[operation],
-                [in_turn(calls), vec![Stage::Relaunch]].concat(),
+                [in_turn(calls), vec![ExperimentStep::Relaunch]].concat(),
             ));
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Experiment, Stage};
+use super::{Experiment, ExperimentStep};
 use crate::arguments::names::{Meaning, Verb};
 use crate::arguments::{LearnedCall, Recipe};
 use crate::catalogue::RuleId;
@@ -134,14 +134,17 @@ impl Experiment {
         let users: Vec<LearnedCall> = all.iter().map(|call| tidy(call)).collect();
         let step_of = |call: &LearnedCall| tidy(call).step(&users);
         let mut steps = Vec::from_iter(conditions.reset.map(|reset| Action::Server(reset).into()));
-        for stage in &self.stages {
+        for stage in &self.parts {
             steps.push(match stage {
-                Stage::Call(call) => step_of(call),
-                Stage::Together(calls) => Action::Parallel(calls.iter().map(step_of).collect()).into(),
-                Stage::Restart => Action::Server(ServerAction::Restart).into(),
-                Stage::Relaunch => Action::Server(ServerAction::Relaunch).into(),
+                ExperimentStep::Call(call) => step_of(call),
+                ExperimentStep::Together(calls) => {
+                    Action::Parallel(calls.iter().map(step_of).collect()).into()
+                }
+                ExperimentStep::Restart => Action::Server(ServerAction::Restart).into(),
+                ExperimentStep::Relaunch => Action::Server(ServerAction::Relaunch).into(),
             });
-            let is_overlap_set_up = matches!(stage, Stage::Call(_)) && self.rule == RuleId::StateSerializable;
+            let is_overlap_set_up =
+                matches!(stage, ExperimentStep::Call(_)) && self.rule == RuleId::StateSerializable;
             if conditions.pause > 0.0 && !is_overlap_set_up {
                 steps.push(Action::Pause(conditions.pause).into());
             }

@@ -79,7 +79,8 @@ fn own_limit(inner: &Alternative<'_>, sign: f64) -> Option<(f64, bool)> {
 
 /// All the integers of an alternative that has few.
 fn small_range(inner: &Alternative<'_>) -> Option<Vec<Value>> {
-    let (least, most) = (-own_limit(inner, -1.0)?.0, own_limit(inner, 1.0)?.0);
+    let least = -own_limit(inner, -1.0)?.0;
+    let most = own_limit(inner, 1.0)?.0;
     (inner.kind == JsonType::Integer && most - least < 1_000.0)
         .then(|| (least as i64..=most as i64).map(Value::from).collect())
 }

@@ -51,21 +51,23 @@ fn damage(value: &mut Value, random: &mut Rng) -> String {
 #[test]
 #[ignore = "outside: needs the specification's schemas"]
 fn the_shapes_agree_with_the_official_schemas() {
-    let (mut differences, mut compared) = (BTreeMap::new(), 0);
+    let mut differences = BTreeMap::new();
+    let mut compared = 0;
     for revision in Revision::ALL {
         let path = testing::repository().join(format!("../shared/spec/schema/{revision}.json"));
         let root: Value = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
         let place = if root.get("$defs").is_some() { "$defs" } else { "definitions" };
         for (name, definition) in members(&root[place]) {
             let Some(method) = definition["properties"]["method"]["const"].as_str() else { continue };
-            let (request, result) =
-                (Message::new(json!({ "method": method })), name.replace("Request", "Result"));
+            let request = Message::new(json!({ "method": method }));
+            let result = name.replace("Request", "Result");
             let has_result = result != *name && root[place].get(&result).is_some();
             for (name, is_result) in [(name, false)].into_iter().chain(has_result.then_some((&result, true)))
             {
                 let mut schema = root.clone();
                 schema["$ref"] = format!("#/{place}/{name}").into();
-                let (generator, random) = (Generator::new(&schema).unwrap(), &mut Rng::with_seed(1));
+                let generator = Generator::new(&schema).unwrap();
+                let random = &mut Rng::with_seed(1);
                 for round in 0..32 {
                     let Some(mut value) = generator.edgy(random) else { continue };
                     shorten(&mut value);

@@ -9,8 +9,10 @@ use mcprove_core::arguments::{Recipe, fresh};
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
 use mcprove_core::script::{ServerAction, Step};
-use mcprove_core::state::experiments::{Conditions, Effect, Experiment, Operation, Reader, Stage, reads_for};
-use mcprove_core::state::roles::{self, Role};
+use mcprove_core::state::experiments::{
+    Conditions, Effect, Experiment, ExperimentStep, Operation, Reader, reads_for,
+};
+use mcprove_core::state::roles::{self, ToolRole};
 use mcprove_core::state::{Answer, Trace, restarts};
 use mcprove_core::violation::NotPassed;
 use mcprove_core::wire::List;
@@ -229,14 +231,14 @@ impl Survey {
             };
             let reads = reads_for(&experiment);
             for (read, answer) in reads.iter().zip(trace.last_snapshot()) {
-                let shown =
-                    trace.calls().filter(|call| answer.shown().any(|label| call.own.contains(&label)));
-                self.first_sights.extend(shown.map(|call| (call.tool().to_owned(), (*read).clone())));
+                let visible =
+                    trace.calls().filter(|call| answer.markers().any(|label| call.own.contains(&label)));
+                self.first_sights.extend(visible.map(|call| (call.tool().to_owned(), (*read).clone())));
             }
             let late: BTreeSet<&str> =
                 roles::late_reads(&trace).into_iter().map(|read| reads[read].name()).collect();
             let is_prompt = |(read, answer): (&&Reader, &Answer)| {
-                !late.contains(read.name()) && answer.shown().next().is_some()
+                !late.contains(read.name()) && answer.markers().next().is_some()
             };
             if reads.iter().zip(trace.last_snapshot()).any(is_prompt) {
                 return self.readers.retain(|reader| !late.contains(reader.name()));
@@ -284,7 +286,7 @@ impl Survey {
         let Some((experiment, trace, needs_reset)) = self.watch(engine, &mut recipe, &readers).await else {
             return;
         };
-        let Role { effect, reads, logs } = roles::role_of(&trace);
+        let ToolRole { effect, reads, logs } = roles::role_of(&trace);
         let all_reads = reads_for(&experiment);
         let of_thing = recipe
             .thing()
@@ -324,7 +326,7 @@ impl Survey {
         self.reset = None;
         let Some(write) = self.operations.iter().min_by_key(|operation| operation.effect) else { return };
         let mut experiment = Experiment::survey(write.recipe.calls().cloned(), &write.seen_by);
-        experiment.stages.push(Stage::Relaunch);
+        experiment.parts.push(ExperimentStep::Relaunch);
         let conditions = Conditions { reset: Some(ServerAction::Relaunch), ..self.conditions(false) };
         let trace =
             record(engine, &experiment, &conditions, Tracing { snapshots: usize::MAX, repeats_after: None })
