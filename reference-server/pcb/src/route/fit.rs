@@ -1,177 +1,151 @@
-//! Fits a lattice to the board: narrows it at tight pads, and moves nodes to where a track fits.
+//! Fits a lattice to the board, by moving nodes and via sites to where their copper fits.
+
+use rayon::prelude::*;
 
 use super::grid::GridNode;
 use super::lattice::{Lattice, Shift};
-use super::obstacles::{NOBODY, Obstacle, Obstacles, Owner};
+use super::obstacles::{NOBODY, Obstacle, Obstacles};
+use super::terminal::Anchor;
 use crate::board::Layers;
-use crate::drc::object::{Object, Role};
 use crate::geometry::{Nm, Point, Rect, Shape, Vec2};
-
-/// Where a track should end on a pad or a via, and the half of its long axis.
-pub(super) struct Landing {
-    pub center: Point,
-    axis: Point,
-    breadth: Nm,
-    layers: Layers,
-    owner: Owner,
-}
-
-impl Landing {
-    pub fn of(object: &Object, owner: Owner) -> Option<Self> {
-        let (center, layers) = (object.anchor(), object.layers);
-        match (object.role, object.pad()) {
-            (Role::Via, _) => Some(Self { center, axis: Point::ZERO, breadth: Nm::MAX, layers, owner }),
-            (Role::Pad, Some(pad)) => {
-                let (frame, size) = (pad.frame(&object.placement()), pad.land.size);
-                let half =
-                    if size.x > size.y { Point::new(size.x / 2, 0) } else { Point::new(0, size.y / 2) };
-                let is_lane = pad.drill.is_none() && size.x != size.y;
-                let axis = if is_lane { half.rotated(frame.angle) } else { Point::ZERO };
-                let center = if pad.drill.is_some() { center } else { frame.to_board(pad.land.offset) };
-                Some(Self { center, axis, breadth: size.x.min(size.y), layers, owner })
-            }
-            _ => None,
-        }
-    }
-
-    /// Both ends of a track, which may be too thin to have a node of the grid on it.
-    pub fn on_track(object: &Object, owner: Owner) -> impl Iterator<Item = Self> {
-        let ends = object.track_ends().into_iter().flatten();
-        ends.map(move |center| Self {
-            center,
-            axis: Point::ZERO,
-            breadth: Nm::MAX,
-            layers: object.layers,
-            owner,
-        })
-    }
-}
 
 /// An obstacle, and how far a point has to stay from it.
 type Limit<'a> = (&'a Obstacle, Nm);
 
 impl Lattice {
-    /// `neck` is the narrowest that a track may be.
-    pub fn fit(&mut self, obstacles: &Obstacles, landings: &[Landing], neck: Nm) {
-        let mut settled = vec![false; self.cells.len()];
-        for landing in landings {
-            self.narrow_at(landing, obstacles, neck);
-            self.align_with(landing, &mut settled);
+    /// Where two anchors share a node, the later one has it.
+    pub fn fit(&mut self, obstacles: &Obstacles, anchors: &[Anchor]) {
+        let mut pinned = vec![false; self.grid.len()];
+        for anchor in anchors {
+            self.align_with(anchor, &mut pinned);
         }
-        for landing in landings {
-            for layer in self.grid.layers_in(landing.layers) {
-                self.pin(self.grid.nearest(landing.center, layer), landing.center, &mut settled);
+        for anchor in anchors {
+            for layer in self.grid.layers_in(anchor.layers) {
+                self.pin(self.grid.nearest(anchor.center, layer), anchor.center, &mut pinned);
             }
         }
-        let mut settled_sites = vec![false; self.sites.len()];
-        for obstacle in &obstacles.all {
-            self.free_nodes(obstacle, obstacles, &mut settled);
-            self.free_sites(obstacle, obstacles, &mut settled_sites);
+        let nodes = near_any(obstacles, |obstacle| self.nodes_just_inside(obstacle));
+        let moves = nodes.par_iter().filter(|&&node| !pinned[self.grid.index(node)]);
+        let moves: Vec<_> = moves.map(|&node| (self.grid.index(node), self.free_node(node, obstacles))).collect();
+        let shapes = self.shapes_mut();
+        for (index, shift) in moves {
+            shapes[index].shift = shift;
+        }
+        let sites = near_any(obstacles, |obstacle| self.sites_just_inside(obstacle));
+        let shifts: Vec<Shift> = sites.par_iter().map(|&site| self.free_site(site, obstacles)).collect();
+        for (site, shift) in sites.into_iter().zip(shifts) {
+            self.sites[self.grid.site(site)].shift = shift;
         }
     }
 
-    fn pin(&mut self, node: GridNode, at: Point, settled: &mut [bool]) {
+    fn pin(&mut self, node: GridNode, at: Point, pinned: &mut [bool]) {
         let offset = at - self.grid.point(node);
         if offset.vec().length() < self.grid.pitch as f64 {
-            self.cell_mut(node).shift = Shift::new(offset);
-            settled[self.grid.index(node)] = true;
-        }
-    }
-
-    /// Narrows tracks round a pad whose neighbours leave no room for the full width.
-    fn narrow_at(&mut self, landing: &Landing, obstacles: &Obstacles, neck: Nm) {
-        let (full, mut room) = (self.gauge.width, self.gauge.width);
-        obstacles.near(
-            Rect::new(landing.center, landing.center).inflated(full),
-            landing.layers,
-            |obstacle| {
-                if let Some(gap) = obstacle.to_track.filter(|_| obstacle.owner != landing.owner) {
-                    let found = Shape::circle(landing.center, 0).gap_below(&obstacle.shape, gap + full);
-                    room = found.map_or(room, |found| room.min(2 * (found.width - gap) - 400));
-                }
-            },
-        );
-        if room >= full {
-            return;
-        }
-        let width = (room.min(landing.breadth) / 1_000 * 1_000).max(neck) as u32;
-        let reach = landing.breadth.min(full) + 2 * (full + self.gauge.clearance);
-        let lane = Shape::segment(landing.center - landing.axis, landing.center + landing.axis, reach);
-        for layer in self.grid.layers_in(landing.layers) {
-            for node in self.grid.window(lane.bounds()).nodes(layer) {
-                if lane.core_distance_squared(self.grid.point(node), 0) < (reach as f64).powi(2) {
-                    self.cell_mut(node).width = self.cell(node).width.min(width);
-                }
-            }
+            let index = self.grid.index(node);
+            self.shapes_mut()[index].shift = Shift::new(offset);
+            pinned[index] = true;
         }
     }
 
     /// Puts a row of nodes on the axis of a slender pad, far enough to get clear of its neighbours.
-    fn align_with(&mut self, landing: &Landing, settled: &mut [bool]) {
-        if landing.axis == Point::ZERO || landing.breadth > 2 * self.gauge.width + self.gauge.clearance {
+    fn align_with(&mut self, anchor: &Anchor, pinned: &mut [bool]) {
+        if anchor.axis == Point::ZERO || anchor.breadth > 2 * self.sizes.width + self.sizes.clearance {
             return;
         }
-        let (direction, stride) = (landing.axis.vec().unit(), self.grid.pitch as f64 / 2.0);
-        let steps = ((landing.axis.vec().length() + self.gauge.clearance as f64) / stride) as i32;
-        for layer in self.grid.layers_in(landing.layers) {
+        let direction = anchor.axis.vec().unit();
+        let stride = self.grid.pitch as f64 / 2.0;
+        let steps = ((anchor.axis.vec().length() + self.sizes.clearance as f64) / stride) as i32;
+        for layer in self.grid.layers_in(anchor.layers) {
             for step in -steps..=steps {
-                let node = self
-                    .grid
-                    .nearest(landing.center + (direction * (f64::from(step) * stride)).round(), layer);
-                let along = (self.grid.point(node) - landing.center).vec().dot(direction);
-                self.pin(node, landing.center + (direction * along).round(), settled);
+                let on_axis = anchor.center + (direction * (f64::from(step) * stride)).round();
+                let node = self.grid.nearest(on_axis, layer);
+                let along = (self.grid.point(node) - anchor.center).vec().dot(direction);
+                self.pin(node, anchor.center + (direction * along).round(), pinned);
             }
         }
     }
 
-    /// Moves the nodes that are just too close to an obstacle out to where they are clear.
-    fn free_nodes(&mut self, obstacle: &Obstacle, obstacles: &Obstacles, settled: &mut [bool]) {
-        let Some(gap) = obstacle.to_track else { return };
-        let (range, margin) = ((self.grid.pitch * 19 / 20).min(Shift::MAX), self.grid.pitch / 16);
-        let window = self.grid.window(obstacle.shape.bounds().inflated(gap + self.gauge.width / 2 + margin));
-        let mut limits = Vec::new();
-        for node in self.grid.layers_in(obstacle.layers).flat_map(|layer| window.nodes(layer)) {
-            let (at, half) = (self.grid.point(node), Nm::from(self.cell(node).width + 1) / 2);
-            if settled[self.grid.index(node)]
-                || !is_within(at, &obstacle.shape, gap + half - range, gap + half + margin)
-            {
-                continue;
-            }
-            settled[self.grid.index(node)] = true;
-            limits.clear();
-            let layer = self.grid.layers[usize::from(node.layer)];
+    /// How far a node may move, and how much room it should leave.
+    fn node_range(&self) -> [Nm; 2] {
+        [(self.grid.pitch * 19 / 20).min(Shift::MAX), self.grid.pitch / 16]
+    }
+
+    fn site_range(&self) -> Nm {
+        (self.grid.pitch * 3 / 4).min(Shift::MAX)
+    }
+
+    /// Half the width of the widest track at a node, and of the narrowest.
+    fn half_widths(&self, node: GridNode) -> [Nm; 2] {
+        let index = self.grid.index(node);
+        let full = self.shapes[index].width;
+        let narrowest = self.necks_at(index).fold(full, |width, (_, neck)| width.min(neck.width));
+        [full, narrowest].map(|width| Nm::from(width + 1) / 2)
+    }
+
+    /// The nodes that are too close to an obstacle, but by so little that they could move clear.
+    fn nodes_just_inside(&self, obstacle: &Obstacle) -> Vec<GridNode> {
+        let Some(gap) = obstacle.to_track else { return Vec::new() };
+        let [range, margin] = self.node_range();
+        let window = self.grid.window(obstacle.shape.bounds().inflated(gap + self.widest / 2 + margin));
+        let is_just_inside = |&node: &GridNode| {
+            let [full, narrowest] = self.half_widths(node);
+            is_within(self.grid.point(node), &obstacle.shape, gap + narrowest - range, gap + full + margin)
+        };
+        self.grid.layers_in(obstacle.layers).flat_map(|layer| window.nodes(layer)).filter(is_just_inside).collect()
+    }
+
+    fn sites_just_inside(&self, obstacle: &Obstacle) -> Vec<GridNode> {
+        let Some(reach) = obstacle.to_via.max(obstacle.to_any_via) else { return Vec::new() };
+        let is_just_inside =
+            |&node: &GridNode| is_within(self.grid.point(node), &obstacle.shape, reach - self.site_range(), reach);
+        self.grid.window(obstacle.shape.bounds().inflated(reach)).nodes(0).filter(is_just_inside).collect()
+    }
+
+    /// The shift that takes a node clear: for the full width if it can, else for its narrowest neck.
+    fn free_node(&self, node: GridNode, obstacles: &Obstacles) -> Shift {
+        let [range, margin] = self.node_range();
+        let at = self.grid.point(node);
+        let layer = self.grid.layers[usize::from(node.layer)];
+        let limits_for = |half: Nm| {
+            let mut limits: Vec<Limit> = Vec::new();
             obstacles.near(Rect::new(at, at).inflated(half + range), layer.into(), |it| {
                 limits.extend(it.to_track.map(|gap| (it, gap + half)))
             });
-            let moved = escape(at, &limits, range, margin).or_else(|| {
-                // Among pads, it can still serve the nearest one's net.
-                let distance =
-                    |it: &Obstacle| it.shape.away_from(at, gap + half).map_or(f64::MAX, |away| away.0);
-                let nearest = limits.iter().min_by(|a, b| distance(a.0).total_cmp(&distance(b.0)))?.0.owner;
-                limits.retain(|limit| limit.0.owner != nearest || nearest == NOBODY);
-                escape(at, &limits, range, margin)
-            });
-            self.cell_mut(node).shift = Shift::new(moved.unwrap_or(at) - at);
+            limits
+        };
+        let [full, narrowest] = self.half_widths(node);
+        if narrowest < full
+            && let Some(moved) = escape(at, &limits_for(full), range / 2, margin)
+        {
+            return Shift::new(moved - at);
         }
+        let mut limits = limits_for(narrowest);
+        let moved = escape(at, &limits, range, margin).or_else(|| {
+            // Among pads, it can still serve the nearest one's net.
+            let distance = |it: &Limit| it.0.shape.away_from(at, it.1).map_or(f64::MAX, |away| away.0);
+            let nearest = limits.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))?.0.owner;
+            limits.retain(|limit| limit.0.owner != nearest || nearest == NOBODY);
+            escape(at, &limits, range, margin)
+        });
+        Shift::new(moved.unwrap_or(at) - at)
     }
 
-    fn free_sites(&mut self, obstacle: &Obstacle, obstacles: &Obstacles, settled: &mut [bool]) {
-        let reach = |it: &Obstacle| it.to_via.max(it.to_any_via);
-        let Some(distance) = reach(obstacle) else { return };
-        let range = (self.grid.pitch * 3 / 4).min(Shift::MAX);
+    fn free_site(&self, site: GridNode, obstacles: &Obstacles) -> Shift {
+        let at = self.grid.point(site);
         let mut limits = Vec::new();
-        for node in self.grid.window(obstacle.shape.bounds().inflated(distance)).nodes(0) {
-            let (at, site) = (self.grid.point(node), self.grid.site(node));
-            if !settled[site] && is_within(at, &obstacle.shape, distance - range, distance) {
-                settled[site] = true;
-                limits.clear();
-                obstacles.near(Rect::new(at, at).inflated(range), Layers::ALL, |it| {
-                    limits.extend(reach(it).map(|reach| (it, reach)))
-                });
-                self.sites[site].shift = Shift::new(escape(at, &limits, range, 2_000).unwrap_or(at) - at);
-            }
-        }
+        obstacles.near(Rect::new(at, at).inflated(self.site_range()), Layers::ALL, |it| {
+            limits.extend(it.to_via.max(it.to_any_via).map(|reach| (it, reach)))
+        });
+        Shift::new(escape(at, &limits, self.site_range(), 2_000).unwrap_or(at) - at)
     }
+}
+
+/// The nodes that `near` gives for some obstacle, each once.
+fn near_any(obstacles: &Obstacles, near: impl Fn(&Obstacle) -> Vec<GridNode> + Sync + Send) -> Vec<GridNode> {
+    let mut nodes: Vec<GridNode> = obstacles.all.par_iter().flat_map_iter(near).collect();
+    nodes.par_sort_unstable();
+    nodes.dedup();
+    nodes
 }
 
 fn is_within(point: Point, shape: &Shape, from: Nm, until: Nm) -> bool {

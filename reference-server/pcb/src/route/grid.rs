@@ -31,13 +31,16 @@ impl GridNode {
 
     /// `None` unless `next` is a neighbour on the same layer.
     pub fn direction_to(self, next: Self) -> Option<usize> {
-        DIRECTIONS.iter().position(|&step| step == (next.x - self.x, next.y - self.y))
+        const BY_STEP: [[Option<usize>; 3]; 3] =
+            [[Some(5), Some(6), Some(7)], [Some(4), None, Some(0)], [Some(3), Some(2), Some(1)]];
+        *BY_STEP.get((next.y - self.y + 1) as usize)?.get((next.x - self.x + 1) as usize)?
     }
 
     /// The cost of the shortest path of steps, whatever the layers.
     #[inline]
     pub fn distance(self, other: Self) -> u32 {
-        let (dx, dy) = (u32::from(self.x.abs_diff(other.x)), u32::from(self.y.abs_diff(other.y)));
+        let dx = (i32::from(self.x) - i32::from(other.x)).unsigned_abs();
+        let dy = (i32::from(self.y) - i32::from(other.y)).unsigned_abs();
         dx.max(dy) * STEP + dx.min(dy) * (DIAGONAL - STEP)
     }
 }

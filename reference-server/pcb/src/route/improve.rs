@@ -2,93 +2,127 @@
 
 use super::grid::GridNode;
 use super::router::Router;
+use super::run::{Phase, Run};
 use super::search::Costs;
 use super::wiring::Wiring;
-use super::{Phase, Run};
+use super::workers::{Keep, Reroute, Workers};
+use super::{knob, trace};
+use crate::geometry::Rect;
 
-/// A via is worth a detour of this many track spacings.
-const VIA_SPACINGS: i64 = 30;
-/// In every second pass, branches with vias may push others aside.
-const PASSES: usize = 4;
-/// A branch may push aside no more than this many other nets.
-const MAX_VICTIMS: usize = 3;
-
-impl Router {
+impl Workers {
     pub fn improve(&mut self, run: &mut Run) {
-        let strict = Costs { greed: 16, ..self.costs(VIA_SPACINGS, 0, None) };
-        self.history.clear();
-        let mut order: Vec<usize> = (0..self.tasks.len()).collect();
-        for pass in 0..if self.open() == 0 { PASSES } else { 1 } {
-            run.report(Phase::Improving, self.open());
-            let pushy = self.costs(VIA_SPACINGS, 0, Some(strict.via / 16));
-            run.random.shuffle(&mut order);
-            for &net in &order {
-                let middles: Vec<GridNode> =
-                    self.tasks[net].wiring.branches.iter().map(|it| it.nodes[it.nodes.len() / 2]).collect();
-                for middle in middles.into_iter().take_while(|_| run.may_improve()) {
-                    let branches = &self.tasks[net].wiring.branches;
-                    let Some(branch) = branches.iter().position(|it| it.nodes.contains(&middle)) else {
-                        continue;
-                    };
-                    let has_via = branches[branch].vias().next().is_some();
-                    if pass % 2 == 0 {
-                        self.retry(net, branch, &strict, &strict);
-                    } else if has_via {
-                        self.retry(net, branch, &pushy, &strict);
+        let strict = self.main.costs(knob!("IVIA", 30), 0, None, knob!("IW", 16) as i32);
+        let displacing = Costs { congestion_cost: Some(strict.via / knob!("IDIV", 16) as u32), heuristic_weight: knob!("IPW", 18) as i32, ..strict.clone() };
+        for lattice in self.routers().flat_map(|router| &mut router.lattices) {
+            for cell in &mut lattice.cells {
+                cell.history = 0;
+            }
+            for site in &mut lattice.sites {
+                site.history = 0;
+            }
+        }
+        let passes = knob!("PASSES", 1212).to_string();
+        for pass in passes.bytes().take(if self.main.open == 0 { 99 } else { 1 }) {
+            let costs = if pass == b'2' { &displacing } else { &strict };
+            // A branch is named by its middle, since its number changes.
+            let mut jobs: Vec<(usize, GridNode)> = Vec::new();
+            for (net, task) in self.main.tasks.iter().enumerate() {
+                for branch in &task.route.wiring.branches {
+                    if pass == b'1' || branch.vias().next().is_some() {
+                        jobs.push((net, branch.nodes[branch.nodes.len() / 2]));
                     }
                 }
             }
+            run.random.shuffle(&mut jobs);
+            let clock = &run.clock;
+            let work = |router: &mut Router, &(net, middle): &(usize, GridNode)| {
+                if clock.may_improve() { router.retry(net, middle, costs, &strict).unwrap_or_default() } else { Vec::new() }
+            };
+            self.run(&jobs, Keep::Legal, work, |router| run.report(Phase::Improving, router.open));
+            trace!("improve {} vias {} work {}", pass as char, self.main.tasks.iter().map(|it| it.route.vias().len()).sum::<usize>(), self.work / 1000);
         }
     }
+}
 
-    fn price(&self, net: usize, costs: &Costs) -> u32 {
-        let branches = &self.tasks[net].wiring.branches;
-        let step = |[a, b]: [GridNode; 2]| {
-            a.direction_to(b).map_or(0, |direction| costs.steps[usize::from(a.layer)][direction % 4])
-        };
-        let mut vias: Vec<GridNode> =
-            branches.iter().flat_map(|branch| branch.vias()).map(|via| via.on(0)).collect();
-        vias.sort_unstable();
-        vias.dedup();
-        branches.iter().flat_map(|branch| branch.steps()).map(step).sum::<u32>()
-            + vias.len() as u32 * costs.via
-    }
-
-    /// Routes a branch again, and then whatever it has run into. Keeps that only if all is
-    /// connected as before, and cheaper.
-    fn retry(&mut self, net: usize, branch: usize, first: &Costs, strict: &Costs) {
-        let mut saved = Vec::new();
-        let mut gain = self.replace(net, &[branch], first, 0, &mut saved);
-        if first.rivalry.is_some() && gain.is_some_and(|gain| gain > 0) && !self.clashing(net).is_empty() {
-            let victims: Vec<usize> = (0..self.tasks.len())
-                .filter(|&other| other != net && !self.clashing(other).is_empty())
-                .collect();
-            gain = gain.filter(|_| victims.len() <= MAX_VICTIMS);
-            for victim in victims {
-                gain = gain
-                    .and_then(|gain| self.replace(victim, &self.clashing(victim), strict, gain, &mut saved));
+impl Router {
+    fn price(&self, net: usize, wiring: &Wiring, costs: &Costs) -> i64 {
+        let mut vias = Vec::new();
+        let mut price = 0;
+        for [a, b] in wiring.branches.iter().flat_map(|branch| branch.steps()) {
+            match a.direction_to(b) {
+                Some(direction) => {
+                    let uncoupled = self.corridor.cost(self.problem.grid.index(b));
+                    price += i64::from(costs.steps[usize::from(a.layer)][direction % 4] + uncoupled);
+                }
+                None => vias.push(a.on(0)),
             }
         }
-        if gain.is_none_or(|gain| gain < 0) || saved.iter().any(|(net, _)| !self.clashing(*net).is_empty()) {
-            saved.into_iter().for_each(|(net, wiring)| self.restore(net, wiring));
-        }
+        vias.sort_unstable();
+        vias.dedup();
+        price + vias.len() as i64 * i64::from(costs.via * self.tasks[net].via_factor)
     }
 
-    /// Routes branches again, spending at most `gain` more than they cost. Returns the new gain.
-    fn replace(
-        &mut self,
-        net: usize,
-        branches: &[usize],
-        costs: &Costs,
-        gain: i64,
-        saved: &mut Vec<(usize, Wiring)>,
-    ) -> Option<i64> {
-        let (before, open) = (self.price(net, costs), self.tasks[net].open());
-        saved.push((net, self.tasks[net].wiring.clone()));
-        self.rip(net, branches);
-        let budget = (i64::from(before - self.price(net, costs)) + gain).max(0) as u32;
+    /// Routes a branch again, and then whatever it has run into. Gives a result only if all is
+    /// connected as before, and cheaper.
+    fn retry(&mut self, net: usize, middle: GridNode, first: &Costs, strict: &Costs) -> Option<Vec<Reroute>> {
+        let mut wiring = self.tasks[net].route.wiring.clone();
+        let branch = wiring.branches.iter().position(|it| it.nodes.contains(&middle))?;
+        wiring.rip(&[branch]);
+        let mut gain = self.complete(net, &mut wiring, first, 0).filter(|&gain| gain > 0)?;
+        let displaced = if first.congestion_cost.is_some() { self.nets_near_clashes(net, &wiring) } else { Vec::new() };
+        let route = self.route_of(net, wiring);
+        if displaced.is_empty() {
+            return Some(vec![self.propose(net, route)]);
+        }
+        let mut reroutes = vec![self.reroute(net, route)];
+        let displaced: Vec<usize> = displaced.into_iter().filter(|&other| self.has_clash(other)).collect();
+        let mut succeeded = displaced.len() <= knob!("VICT", 3) as usize;
+        for other in displaced {
+            if !succeeded {
+                break;
+            }
+            let mut wiring = self.without_clashes(other);
+            match self.complete(other, &mut wiring, strict, gain) {
+                Some(left) if left >= 0 => {
+                    gain = left;
+                    reroutes.push(self.reroute(other, self.route_of(other, wiring)));
+                }
+                _ => succeeded = false,
+            }
+        }
+        self.undo(&reroutes);
+        succeeded.then_some(reroutes)
+    }
+
+    /// Joins up what is left of a net's route, for at most `gain` more than it cost. Returns the new gain.
+    fn complete(&mut self, net: usize, wiring: &mut Wiring, costs: &Costs, gain: i64) -> Option<i64> {
+        self.follow_partner(net);
+        let before = self.price(net, &self.tasks[net].route.wiring, costs);
+        let budget = (before - self.price(net, wiring, costs) + gain).clamp(0, 1 << 30) as u32;
         // The search also charges for bends, which the price leaves out.
-        self.connect(net, costs, budget + budget / 8 + 100, || true);
-        (self.tasks[net].open() <= open).then(|| gain + i64::from(before) - i64::from(self.price(net, costs)))
+        self.connect(net, wiring, costs, budget + budget * knob!("SLK", 12) as u32 / 100 + knob!("SLK0", 100) as u32, || true);
+        let task = &self.tasks[net];
+        (wiring.open(task.terminals.len()) <= task.route.open).then(|| gain + before - self.price(net, wiring, costs))
+    }
+
+    /// The other nets that have copper near the places where this wiring would clash.
+    fn nets_near_clashes(&self, net: usize, wiring: &Wiring) -> Vec<usize> {
+        let grid = &self.problem.grid;
+        let widest = self.lattices.iter().map(|it| it.widest.max(it.sizes.via_diameter) + it.sizes.clearance);
+        let reach = widest.max().unwrap_or(0) + 3 * grid.pitch;
+        let mut places: Vec<Rect> = Vec::new();
+        for branch in &wiring.branches {
+            for step in self.clashes(net, branch) {
+                let at = grid.point(branch.nodes[step]);
+                places.push(Rect::new(at, at).inflated(reach));
+            }
+        }
+        let all = Rect::enclosing(places.iter().copied());
+        let is_near = |area: Rect| all.intersects(area) && places.iter().any(|place| place.intersects(area));
+        let has_copper_near = |&other: &usize| {
+            let route = &self.tasks[other].route;
+            other != net && is_near(route.bounds) && route.pieces.iter().any(|it| is_near(Rect::new(it.ends[0], it.ends[1])))
+        };
+        (0..self.tasks.len()).filter(has_copper_near).collect()
     }
 }

@@ -1,15 +1,16 @@
-//! The grid as one gauge sees it: where each node really lies, and what blocks or shares each edge.
+//! The grid as one group of nets sees it: where each node really lies, and what blocks or shares each edge.
 //!
 //! Nodes are moved off the grid onto the axes of pads and into narrow channels, and every edge is
 //! measured exactly where it then lies. So a coarse grid finds the gaps that a fine one would.
 
-use super::gauge::{Gauge, Piece};
-use super::grid::{DIRECTIONS, Grid, GridNode};
-use super::obstacles::{ANYONE, NOBODY, Obstacles, Owner};
-use crate::board::{Layers, Rules};
-use crate::geometry::{Nm, Point, Shape};
+use std::sync::Arc;
 
-/// An offset from the grid, small enough to keep a cell in half a cache line.
+use super::grid::{Grid, GridNode};
+use super::obstacles::{ANYONE, Owner};
+use super::sizes::Sizes;
+use crate::geometry::{Nm, Point};
+
+/// An offset from the grid.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Shift([i16; 2]);
 
@@ -26,7 +27,7 @@ impl Shift {
     }
 
     #[inline]
-    fn offset(self) -> Point {
+    pub fn offset(self) -> Point {
         Point::new(self.0[0].into(), self.0[1].into()) * Self::UNIT
     }
 }
@@ -46,25 +47,47 @@ impl Load {
 
     /// How many pieces are near, or 0 if they all have this tag.
     #[inline]
-    pub fn rivals(self, tag: u32) -> u32 {
+    pub fn conflicts(self, tag: u32) -> u32 {
         let count = self.0 & Self::COUNT;
         if self.0 == count.wrapping_mul(tag) { 0 } else { count.max(1) }
     }
 
-    fn add(&mut self, tag: u32) {
+    pub fn add(&mut self, tag: u32) {
         self.0 = self.0.wrapping_add(tag);
     }
 }
 
-/// A node, and its edges in the first four directions.
+/// What a search reads of a node and of its edges in the first four directions: half a cache line.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(32))]
 pub(super) struct Cell {
     pub load: [Load; 4],
     pub owner: [Owner; 4],
+    /// The first of its necks, counted from 1.
+    pub neck: u32,
+    /// What past clashes add to the cost of a step to it.
+    pub history: u16,
+    /// What lying off the grid adds.
+    pub surcharge: u16,
+}
+
+/// Where a node lies, and how wide the tracks on its edges are.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct NodeShape {
     pub shift: Shift,
-    /// An edge is as wide as its narrower end.
     pub width: u32,
+}
+
+/// Edges of a node as the one net sees them that has a pad nearby: narrower than for all others, or
+/// open on a layer that is otherwise closed to it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Neck {
+    pub net: Owner,
+    /// Bits for the edges that it stands for.
+    pub edges: u8,
+    pub width: u32,
+    /// The node's next neck, counted from 1.
+    pub next: u32,
 }
 
 /// A place for a via.
@@ -75,34 +98,39 @@ pub(super) struct Site {
     pub detached: u32,
     pub shift: Shift,
     pub owner: Owner,
+    pub history: u16,
 }
 
+#[derive(Clone)]
 pub(super) struct Lattice {
     pub grid: Grid,
-    pub gauge: Gauge,
+    pub sizes: Sizes,
+    /// One for each node, and then one for each neck.
     pub cells: Vec<Cell>,
     pub sites: Vec<Site>,
-    scratch: Vec<(Point, f64)>,
-}
-
-fn claim(owner: &mut Owner, by: Owner) {
-    *owner = if *owner == ANYONE || *owner == by { by } else { NOBODY };
+    pub shapes: Arc<Vec<NodeShape>>,
+    pub necks: Vec<Neck>,
+    /// No track on it is wider than this.
+    pub widest: Nm,
 }
 
 impl Lattice {
-    pub fn new(grid: &Grid, gauge: Gauge) -> Self {
-        let cell = Cell { width: gauge.width as u32, ..Cell::default() };
-        let (cells, sites) = (vec![cell; grid.len()], vec![Site::default(); grid.sites()]);
-        Self { grid: grid.clone(), gauge, cells, sites, scratch: Vec::new() }
+    pub fn new(grid: &Grid, sizes: Sizes) -> Self {
+        let shape = NodeShape { shift: Shift::default(), width: sizes.width as u32 };
+        Self {
+            grid: grid.clone(),
+            sizes,
+            cells: vec![Cell::default(); grid.len()],
+            sites: vec![Site::default(); grid.sites()],
+            shapes: vec![shape; grid.len()].into(),
+            necks: Vec::new(),
+            widest: sizes.width,
+        }
     }
 
-    #[inline]
-    pub fn cell(&self, node: GridNode) -> &Cell {
-        &self.cells[self.grid.index(node)]
-    }
-
-    pub fn cell_mut(&mut self, node: GridNode) -> &mut Cell {
-        &mut self.cells[self.grid.index(node)]
+    /// Copies all shapes if another lattice shares them.
+    pub fn shapes_mut(&mut self) -> &mut [NodeShape] {
+        Arc::make_mut(&mut self.shapes).as_mut_slice()
     }
 
     pub fn site(&self, node: GridNode) -> &Site {
@@ -111,133 +139,61 @@ impl Lattice {
 
     #[inline]
     pub fn position(&self, node: GridNode) -> Point {
-        self.grid.point(node) + self.cell(node).shift.offset()
+        self.grid.point(node) + self.shapes[self.grid.index(node)].shift.offset()
     }
 
+    #[inline]
     pub fn via_position(&self, node: GridNode) -> Point {
         self.grid.point(node) + self.site(node).shift.offset()
     }
 
-    pub fn width(&self, a: GridNode, b: GridNode) -> Nm {
-        self.cell(a).width.min(self.cell(b).width).into()
+    /// The necks of the node with this index, each with the index of its cell.
+    #[inline]
+    pub fn necks_at(&self, index: usize) -> impl Iterator<Item = (usize, &Neck)> {
+        let mut number = self.cells[index].neck as usize;
+        std::iter::from_fn(move || {
+            let place = number.checked_sub(1)?;
+            let neck = &self.necks[place];
+            number = neck.next as usize;
+            Some((self.shapes.len() + place, neck))
+        })
     }
 
-    /// The owner and load of the edge that leaves a node in this direction.
-    pub fn edge(&self, node: GridNode, direction: usize) -> (Owner, Load) {
-        let cell = self.cell(if direction < 4 { node } else { node.step(direction) });
-        (cell.owner[direction % 4], cell.load[direction % 4])
+    /// The index of the cell that holds an edge of a node for this net.
+    #[inline]
+    pub fn cell_for(&self, index: usize, edge: usize, owner: Owner) -> usize {
+        let own = self.necks_at(index).find(|(_, neck)| neck.net == owner && neck.edges >> edge & 1 == 1);
+        own.map_or(index, |(cell, _)| cell)
     }
 
-    /// Whether a net can leave the node at all.
-    pub fn is_usable(&self, node: GridNode, owner: Owner) -> bool {
+    /// The index of the cell that holds, for this net, the edge from a node in this direction.
+    #[inline]
+    pub fn cell_towards(&self, node: GridNode, direction: usize, owner: Owner) -> usize {
+        let home = if direction < 4 { node } else { node.step(direction) };
+        self.cell_for(self.grid.index(home), direction % 4, owner)
+    }
+
+    pub fn is_neck(&self, cell: usize) -> bool {
+        cell >= self.shapes.len()
+    }
+
+    /// The width of a net's track from a node to its neighbour.
+    pub fn width(&self, from: GridNode, to: GridNode, owner: Owner) -> Nm {
+        let cell = self.cell_towards(from, from.direction_to(to).unwrap_or(0), owner);
+        match cell.checked_sub(self.shapes.len()) {
+            Some(neck) => self.necks[neck].width.into(),
+            None => self.shapes[cell].width.into(),
+        }
+    }
+
+    /// Whether a net can leave the node at all. On a layer that is closed to it, it needs a neck.
+    pub fn is_usable(&self, node: GridNode, owner: Owner, is_layer_open: bool) -> bool {
         let inside = node.x > 0 && node.y > 0 && self.grid.whole().contains(node.step(1));
-        inside && (0..8).any(|direction| [ANYONE, owner].contains(&self.edge(node, direction).0))
-    }
-
-    /// Closes what the obstacles block. Nodes must not move afterwards.
-    pub fn block(&mut self, obstacles: &Obstacles) {
-        for obstacle in &obstacles.all {
-            let (shape, owner) = (&obstacle.shape, obstacle.owner);
-            if let Some(gap) = obstacle.to_track {
-                self.each_edge_near(shape, obstacle.layers, gap, |cell, edge| {
-                    claim(&mut cell.owner[edge], owner)
-                });
-            }
-            for (reach, owner) in [(obstacle.to_via, owner), (obstacle.to_any_via, NOBODY)] {
-                reach.into_iter().for_each(|reach| {
-                    self.each_site_near(shape, reach, |site| claim(&mut site.owner, owner))
-                });
-            }
-        }
-        for layer in 0..self.grid.layers.len() as u8 {
-            self.close_rim(layer);
-            self.detach_far_nodes(layer);
-        }
-    }
-
-    fn close_rim(&mut self, layer: u8) {
-        let last = self.grid.whole().max;
-        let rows = (0..=last.x).flat_map(|x| [(x, 0), (x, last.y)]);
-        for (x, y) in rows.chain((0..=last.y).flat_map(|y| [(0, y), (last.x, y)])) {
-            let node = GridNode { x, y, layer };
-            self.cell_mut(node).owner = [NOBODY; 4];
-            for edge in 0..4 {
-                let before = node.step(edge + 4);
-                if self.grid.whole().contains(before) {
-                    self.cell_mut(before).owner[edge] = NOBODY;
-                }
-            }
-        }
-    }
-
-    /// The stub from a node to its via is never measured, so it has to lie within the via's copper.
-    fn detach_far_nodes(&mut self, layer: u8) {
-        let cells = &self.cells[usize::from(layer) * self.sites.len()..];
-        for (site, cell) in self.sites.iter_mut().zip(cells).filter(|(site, cell)| site.shift != cell.shift) {
-            let stub = site.shift.offset().distance(cell.shift.offset());
-            if 2.0 * stub + f64::from(cell.width) > self.gauge.via_diameter as f64 {
-                site.detached |= 1 << layer;
-            }
-        }
-    }
-
-    /// Adds a piece to the loads round it, or with the negated tag takes it away again.
-    pub fn load(&mut self, piece: &Piece, tag: u32, rules: &Rules) {
-        let line = piece.centre_line();
-        let gap = piece.girth.apart(self.gauge.track(0), rules);
-        self.each_edge_near(&line, piece.layers(), gap, |cell, edge| cell.load[edge].add(tag));
-        self.each_site_near(&line, piece.girth.apart(self.gauge.via(), rules), |site| site.load.add(tag));
-    }
-
-    fn each_site_near(&mut self, shape: &Shape, reach: Nm, mut visit: impl FnMut(&mut Site)) {
-        let limit = ((reach + shape.radius) as f64 - 1.0).powi(2);
-        for node in self.grid.window(shape.bounds().inflated(reach + self.grid.pitch / 2)).nodes(0) {
-            if shape.core_distance_squared(self.via_position(node), reach) < limit {
-                visit(&mut self.sites[self.grid.site(node)]);
-            }
-        }
-    }
-
-    /// Visits each edge whose track would come within `gap` of the shape.
-    fn each_edge_near(
-        &mut self,
-        shape: &Shape,
-        layers: Layers,
-        gap: Nm,
-        mut visit: impl FnMut(&mut Cell, usize),
-    ) {
-        let widest = gap + (self.gauge.width + 1) / 2;
-        let window = self.grid.window(shape.bounds().inflated(widest + 2 * self.grid.pitch));
-        let horizon = widest + 2 * self.grid.pitch;
-        let far = ((horizon + self.grid.pitch * 3 / 2 + shape.radius) as f64).powi(2);
-        let mut measured = std::mem::take(&mut self.scratch);
-        for layer in self.grid.layers_in(layers) {
-            measured.clear();
-            window
-                .nodes(layer)
-                .map(|node| self.position(node))
-                .for_each(|at| measured.push((at, shape.core_distance_squared(at, horizon))));
-            window.nodes(layer).enumerate().for_each(|(place, node)| {
-                let (from, own) = measured[place];
-                for (edge, (dx, dy)) in DIRECTIONS.into_iter().enumerate().take(4) {
-                    let next = node.step(edge);
-                    if (own.is_finite() && own > far) || !window.contains(next) {
-                        continue;
-                    }
-                    let (to, other) =
-                        measured[(place + dy as usize * window.columns()).wrapping_add_signed(dx.into())];
-                    let reach = gap + (self.width(node, next) + 1) / 2 - 1;
-                    let (nearer, limit) = (own.min(other), ((reach + shape.radius) as f64).powi(2));
-                    // The middle of an edge can be closer than its ends, but only by this much.
-                    let might_graze = || nearer < limit + (to - from).vec().dot((to - from).vec()) / 4.0;
-                    if nearer < limit
-                        || (might_graze() && Shape::segment(from, to, 0).gap_below(shape, reach).is_some())
-                    {
-                        visit(self.cell_mut(node), edge);
-                    }
-                }
-            });
-        }
-        self.scratch = measured;
+        let can_leave = |direction: usize| {
+            let cell = self.cell_towards(node, direction, owner);
+            (is_layer_open || self.is_neck(cell))
+                && [ANYONE, owner].contains(&self.cells[cell].owner[direction % 4])
+        };
+        inside && (0..8).any(can_leave)
     }
 }

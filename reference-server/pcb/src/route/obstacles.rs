@@ -1,11 +1,17 @@
-//! What is on the board already, as one gauge sees it.
+//! What is on the board already, as one group of nets sees it.
+
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::gauge::{Gauge, Piece};
-use crate::board::{Item, Layer, Layers, Net, Pad, Track, Via};
+use super::groups::Group;
+use super::net_rules::NetRules;
+use super::sizes::{Piece, Sizes};
+use crate::board::{Item, Layers, Net, Pad};
+use crate::drc::demand::Demand;
 use crate::drc::object::{Object, Origin, Role, SLACK};
-use crate::drc::{Checker, ViolationType};
+use crate::drc::scene::Scene;
+use crate::drc::{Checker, ConstraintKind, ViolationType};
 use crate::geometry::clip::Area;
 use crate::geometry::{Core, Nm, Point, Rect, Shape, Tree};
 
@@ -35,59 +41,23 @@ pub(super) struct Obstacles {
 
 impl Obstacles {
     /// `owners` maps the scene's net numbers. Pours are left out, since they will be poured again.
-    pub fn new(checker: &Checker, gauge: Gauge, owners: &FxHashMap<u32, Owner>) -> Self {
-        let (board, scene) = (checker.board(), &checker.state.scene);
-        let probes = |item: Item| {
-            let mut objects = scene.propose(board, board.next_id(), item, &mut Vec::new());
-            for probe in &mut objects {
-                // It stands for copper of another net on any layer.
-                probe.net = u32::MAX;
-                probe.clearance = gauge.clearance;
-                probe.layers = board.layers();
-            }
-            objects
-        };
-        let track = probes(Track::new(Point::ZERO, Point::ZERO, 0, Layer::FRONT, Net::default()).into());
-        let via =
-            probes(Via::new(Point::ZERO, gauge.via_diameter + 1, gauge.via_drill + 1, Net::default()).into());
-        let fixed =
-            scene.live().map(|(_, object)| object).filter(|object| !matches!(*object.item, Item::Zone(_)));
-        let all: Vec<Obstacle> = fixed
-            .flat_map(|object| {
-                let reach = |probe: &Object| Some(distance(checker, probe, object)? + probe.shape.radius);
-                let is_drawn = matches!(object.role, Role::Graphic | Role::Text) && object.net == 0;
-                let to_own_via = match object.role {
-                    // Solder would run down a via that touched a pad.
-                    Role::Pad if !is_exposed_pad(object, gauge) => {
-                        Some(gauge.via().copper + gauge.clearance.min(100_000))
-                    }
-                    Role::Hole => via.iter().filter(|probe| probe.role == Role::Hole).find_map(reach),
-                    _ => None,
-                };
-                let whole = Obstacle {
-                    shape: match object.origin() {
-                        Origin::Text(text) => text.envelope(&object.placement()),
-                        _ => object.shape.clone(),
-                    },
-                    layers: object.layers,
-                    owner: owners.get(&object.net).copied().filter(|_| !is_drawn).unwrap_or(NOBODY),
-                    to_track: track.iter().find_map(reach),
-                    to_via: via.iter().filter_map(reach).max(),
-                    to_any_via: to_own_via,
-                };
-                let owner =
-                    |net| scene.nets.number(net).and_then(|it| owners.get(&it).copied()).unwrap_or(NOBODY);
-                match tie_shares(object) {
-                    none if none.is_empty() => vec![whole],
-                    shares => shares
-                        .into_iter()
-                        .map(|(shape, net)| Obstacle { shape, owner: owner(net), ..whole })
-                        .collect(),
-                }
-            })
+    /// New copper also keeps off the `avoided` pieces.
+    pub fn new(checker: &Checker, group: &Group, owners: &FxHashMap<u32, Owner>, avoided: &[Piece]) -> Self {
+        let objects = checker.state.scene.live().map(|(_, object)| object);
+        let fixed = objects.filter(|object| !matches!(*object.item, Item::Zone(_)));
+        let mut all: Vec<Obstacle> = fixed
+            .flat_map(|object| obstacles_of(object, checker, group, owners))
             .filter(|obstacle| obstacle.to_track.or(obstacle.to_via).is_some())
             .flat_map(Obstacle::members)
             .collect();
+        all.extend(avoided.iter().map(|piece| Obstacle {
+            shape: piece.shape(),
+            layers: piece.layers(),
+            owner: NOBODY,
+            to_track: piece.layer.map(|_| SLACK),
+            to_via: Some(group.sizes.via_diameter / 2),
+            to_any_via: None,
+        }));
         let reach = |it: &Obstacle| {
             it.shape.bounds().inflated(it.to_track.max(it.to_via).max(it.to_any_via).unwrap_or(0))
         };
@@ -100,9 +70,10 @@ impl Obstacles {
         self.tree.each(area, layers.0, |index| visit(&self.all[index]));
     }
 
-    /// Whether a via of this gauge could be larger by `growth` in radius.
+    /// Whether a via of this group could be larger by `growth` in radius.
     pub fn allow_via(&self, at: Point, growth: Nm, owner: Owner) -> bool {
-        let (shape, mut clear) = (Shape::circle(at, growth), true);
+        let shape = Shape::circle(at, growth);
+        let mut clear = true;
         self.near(shape.bounds(), Layers::ALL, |obstacle| {
             let reach = obstacle.to_via.filter(|_| obstacle.owner != owner).max(obstacle.to_any_via);
             clear &= reach.is_none_or(|reach| shape.gap_below(&obstacle.shape, reach).is_none());
@@ -112,7 +83,7 @@ impl Obstacles {
 
     /// Whether a track keeps its distance from all that is not its own.
     pub fn allow(&self, track: &Piece, owner: Owner) -> bool {
-        let shape = Shape::segment(track.ends[0], track.ends[1], track.girth.copper);
+        let shape = track.shape();
         let mut clear = true;
         self.near(shape.bounds(), track.layers(), |obstacle| {
             let gap = obstacle.to_track.filter(|_| clear && obstacle.owner != owner);
@@ -120,6 +91,63 @@ impl Obstacles {
         });
         clear
     }
+}
+
+fn obstacles_of(
+    object: &Object,
+    checker: &Checker,
+    group: &Group,
+    owners: &FxHashMap<u32, Owner>,
+) -> Vec<Obstacle> {
+    let scene = &checker.state.scene;
+    let net = match object.role {
+        Role::Aperture if object.net == 0 => only_net_under(object, scene),
+        _ => object.net,
+    };
+    let mut whole = Obstacle {
+        shape: match object.origin() {
+            Origin::Text(text) => text.envelope(&object.placement()),
+            _ => object.shape.clone(),
+        },
+        layers: object.layers,
+        owner: owners.get(&net).copied().unwrap_or(NOBODY),
+        to_track: None,
+        to_via: None,
+        to_any_via: None,
+    };
+    if object.role == Role::Pad && !is_exposed_pad(object, group.sizes) {
+        // Solder would run down a via that touched a pad.
+        whole.to_any_via = Some((group.sizes.via_diameter + 1) / 2 + group.sizes.clearance.min(100_000));
+    }
+    for rules in group.examples(object.net_name()) {
+        whole.to_track = whole.to_track.max(distance(rules, &rules.track, object).map(|it| it.0));
+        for probe in &rules.via {
+            let Some((gap, holds_within_net)) = distance(rules, probe, object) else { continue };
+            let reach = Some(gap + probe.shape.radius);
+            whole.to_via = whole.to_via.max(reach);
+            if holds_within_net {
+                whole.to_any_via = whole.to_any_via.max(reach);
+            }
+        }
+    }
+    let shares = tie_shares(object);
+    if shares.is_empty() {
+        return vec![whole];
+    }
+    let owner = |net| scene.nets.number(net).and_then(|it| owners.get(&it).copied()).unwrap_or(NOBODY);
+    shares.into_iter().map(|(shape, net)| Obstacle { shape, owner: owner(net), ..whole }).collect()
+}
+
+/// The net whose copper an opening in the solder mask bares, or 0 unless there is exactly one.
+fn only_net_under(opening: &Object, scene: &Scene) -> u32 {
+    let mut nets = BTreeSet::new();
+    scene.near(opening.shape.bounds(), opening.layers, |number| {
+        let other = &scene.objects[number];
+        if other.role.is_copper() && other.shape.touches(&opening.shape) {
+            nets.insert(other.net);
+        }
+    });
+    if nets.len() == 1 { nets.pop_first().unwrap_or(0) } else { 0 }
 }
 
 impl Obstacle {
@@ -133,11 +161,11 @@ impl Obstacle {
 
 /// A large surface pad that the other pads of its part surround. Vias in it are usual, and may be
 /// its only way out.
-fn is_exposed_pad(object: &Object, gauge: Gauge) -> bool {
+fn is_exposed_pad(object: &Object, sizes: Sizes) -> bool {
     let Some((pad, footprint)) = object.pad().zip(object.footprint()) else { return false };
-    let is_large = pad.land.size.x.min(pad.land.size.y) >= 2 * gauge.via_diameter;
+    let is_large = pad.land.size.x.min(pad.land.size.y) >= 2 * sizes.via_diameter;
     let ring = || Rect::around(footprint.pads.iter().map(|it| it.at));
-    pad.drill.is_none() && is_large && ring().inflated(-gauge.via_diameter).contains(pad.at)
+    pad.drill.is_none() && is_large && ring().inflated(-sizes.via_diameter).contains(pad.at)
 }
 
 /// The copper that joins a net tie's pads, divided so that each net has what is nearest to its pad.
@@ -155,8 +183,9 @@ fn tie_shares(object: &Object) -> Vec<(Shape, &Net)> {
         let mut area = Area::default();
         area.cover(&object.shape, 0);
         for other in tied.iter().filter(|other| other.at != pad.at) {
-            let (middle, home) = (Rect::new(place(pad), place(other)).center(), place(pad) - place(other));
-            let (back, side) = (home.vec().unit() * far, home.vec().unit().perpendicular() * far);
+            let middle = Rect::new(place(pad), place(other)).center();
+            let back = (place(pad) - place(other)).vec().unit() * far;
+            let side = back.perpendicular();
             let half_plane = [side, side + back, back - side, -side].map(|corner| middle + corner.round());
             area = area.within(&Area::inside(&[half_plane.into()]));
         }
@@ -165,19 +194,33 @@ fn tie_shares(object: &Object) -> Vec<(Shape, &Net)> {
     tied.iter().map(|pad| (share(pad), &pad.net)).collect()
 }
 
-/// The gap that the rules ask for, and a little more where KiCad is inexact.
-fn distance(checker: &Checker, probe: &Object, object: &Object) -> Option<Nm> {
-    let demand = checker.state.scene.rulebook.demands(probe, object).max_by_key(|demand| demand.distance);
+/// The gap that the rules ask for, and a little more where KiCad is inexact, and whether copper of
+/// the object's own net needs it too.
+fn distance(rules: &NetRules, probe: &Object, object: &Object) -> Option<(Nm, bool)> {
+    let rulebook = &rules.rulebook;
+    let strictest = |probe: &Object| rulebook.demands(probe, object).max_by_key(|demand| demand.distance);
+    let demand = if rulebook.custom.depends_on_place() {
+        // A rule for an area may hold for copper on the object, or only for copper beside it.
+        let beside = rulebook.custom.largest(ConstraintKind::Clearance);
+        let bounds = object.shape.bounds();
+        let probes = [0, beside].map(|radius| Object { shape: Shape::polygon(bounds.corners(), radius), ..probe.clone() });
+        probes.iter().filter_map(strictest).max_by_key(|demand| demand.distance)
+    } else {
+        strictest(probe)
+    };
     let distance = match (object.role, demand) {
         // A hole cuts a track even on a board that asks for no distance to it.
-        (Role::Graphic | Role::Hole, None) if probe.role != Role::Hole => probe.clearance,
+        (Role::Graphic | Role::Hole, None) if probe.role != Role::Hole => rules.sizes.clearance,
+        (role, None) if role.is_copper() && role != Role::Graphic && probe.role != Role::Hole => 0,
         (_, None) => return None,
         (Role::Keepout(_), _) => 4 * SLACK,
         (Role::Edge | Role::Hole, Some(it)) if it.kind != ViolationType::HoleNearHole => {
-            it.distance.max(probe.clearance)
+            it.distance.max(rules.sizes.clearance)
         }
         (_, Some(it)) => it.distance,
     };
+    let holds_within_net = (object.role == Role::Hole && probe.role == Role::Hole)
+        || rulebook.demands(probe, object).any(Demand::is_physical);
     let is_exact = matches!(object.shape.core, Core::Segment(_) | Core::Quad(_));
-    Some(distance.max(2 * SLACK) + if is_exact { 0 } else { CURVE_ALLOWANCE })
+    Some((distance.max(2 * SLACK) + if is_exact { 0 } else { CURVE_ALLOWANCE }, holds_within_net))
 }

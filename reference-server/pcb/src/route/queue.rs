@@ -8,7 +8,7 @@ const NONE: u32 = u32::MAX;
 /// Larger keys all share the last bucket.
 const MAX_KEY: u32 = 1 << 22;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Queue {
     /// For each bucket, its latest entry.
     heads: Vec<u32>,
@@ -22,14 +22,15 @@ impl Queue {
     pub fn clear(&mut self) {
         self.heads.clear();
         self.entries.clear();
-        (self.lowest, self.len) = (usize::MAX, 0);
+        self.lowest = usize::MAX;
+        self.len = 0;
     }
 
     pub fn len(&self) -> usize {
         self.len
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, key: u32, node: GridNode) {
         let bucket = (key.min(MAX_KEY) >> COARSENESS) as usize;
         if bucket >= self.heads.len() {
@@ -37,10 +38,11 @@ impl Queue {
         }
         self.entries.push((node, self.heads[bucket]));
         self.heads[bucket] = self.entries.len() as u32 - 1;
-        (self.lowest, self.len) = (self.lowest.min(bucket), self.len + 1);
+        self.lowest = self.lowest.min(bucket);
+        self.len += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn lowest_key(&mut self) -> Option<u32> {
         if self.len == 0 {
             return None;
@@ -52,7 +54,7 @@ impl Queue {
     }
 
     /// The latest of the entries with the lowest key.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<GridNode> {
         self.lowest_key()?;
         let node;

@@ -1,274 +1,233 @@
-//! The routes of all nets on one grid, and the moves that the passes are made of.
+//! The routes of all nets on one grid, and where they clash.
 
-use super::gauge::Piece;
-use super::grid::{Grid, GridNode, STEP, Window};
+use std::sync::Arc;
+
+use super::corridor::{Corridor, Falloff};
+use super::coverage::Coverage;
+use super::grid::{Grid, GridNode, STEP};
+use super::groups::Groups;
 use super::lattice::{Lattice, Load};
+use super::net_rules::NetRules;
 use super::obstacles::{Obstacles, Owner};
-use super::search::{Costs, History, Request, Searcher};
+use super::roles::NetRole;
+use super::search::{Costs, Searcher};
+use super::sizes::{CrossSection, Piece};
 use super::terminal::Terminal;
-use super::wiring::{Branch, End, Wiring};
-use crate::board::{Net, Rules};
+use super::wiring::{Branch, Wiring};
+use crate::geometry::{Nm, Rect};
 
 /// Long straight runs are loaded in pieces, to keep the windows round diagonals small.
 const PIECE_STEPS: usize = 12;
+/// What a step of a differential pair's net costs extra away from its partner.
+const UNCOUPLED_COST: u8 = 30;
 
-pub(super) struct Task {
-    pub net: Net,
-    pub owner: Owner,
-    /// The index of its lattice and its obstacles.
-    pub gauge: usize,
-    pub terminals: Vec<Terminal>,
+/// A net's wiring with the copper that it stands for. It never changes, so threads share it.
+#[derive(Debug)]
+pub(super) struct Route {
     pub wiring: Wiring,
-    /// Sorted. These are what the lattices are loaded with.
+    /// Sorted, so vias come first.
     pub pieces: Vec<Piece>,
+    /// By piece.
+    coverages: Vec<Arc<Coverage>>,
+    /// The connections that it lacks.
+    pub open: usize,
+    /// Round the centre lines.
+    pub bounds: Rect,
 }
 
-impl Task {
-    pub fn open(&self) -> usize {
-        let components = self.wiring.components(self.terminals.len());
-        (0..self.terminals.len())
-            .filter(|&terminal| components[terminal] == terminal)
-            .count()
-            .saturating_sub(1)
+impl Route {
+    pub fn empty(open: usize) -> Arc<Self> {
+        let bounds = Rect::around([]);
+        Arc::new(Self { wiring: Wiring::default(), pieces: Vec::new(), coverages: Vec::new(), open, bounds })
+    }
+
+    pub fn vias(&self) -> &[Piece] {
+        &self.pieces[..self.pieces.partition_point(|piece| piece.layer.is_none())]
     }
 }
 
-pub(super) struct Router {
-    pub rules: Rules,
+/// One net to be routed.
+#[derive(Clone)]
+pub(super) struct Task {
+    pub owner: Owner,
+    /// The index of its lattice and its obstacles.
+    pub group: usize,
+    pub role: NetRole,
+    /// Bits for the layers of the grid that are in its role's.
+    pub open_layers: u32,
+    /// Vias cost it this many times the usual.
+    pub via_factor: u32,
+    pub terminals: Arc<[Terminal]>,
+    /// What the lattices are loaded with.
+    pub route: Arc<Route>,
+}
+
+/// What does not change while nets are routed on one grid.
+pub(super) struct Problem {
     pub grid: Grid,
-    pub lattices: Vec<Lattice>,
+    pub nets: Vec<NetRules>,
+    pub groups: Groups,
+    /// By group.
     pub obstacles: Vec<Obstacles>,
-    pub tasks: Vec<Task>,
-    pub history: History,
-    /// What a step too close to another net costs by now.
-    pub rivalry: u32,
-    pub searcher: Searcher,
     /// For each layer, whether a plane covers it that tracks should keep off.
     pub planes: Vec<bool>,
 }
 
-/// The nodes that a path may start from, and the terminal or branch that each is on.
-#[derive(Default)]
-struct Shore {
-    seeds: Vec<(GridNode, u32)>,
-    members: Vec<usize>,
+#[derive(Clone)]
+pub(super) struct Router {
+    pub problem: Arc<Problem>,
+    /// By group.
+    pub lattices: Vec<Lattice>,
+    pub tasks: Vec<Task>,
+    /// The connections that all nets lack.
+    pub open: usize,
+    pub searcher: Searcher,
+    pub corridor: Corridor,
 }
 
 impl Router {
-    /// Connects what it can of a net at a total cost below `limit`.
-    pub fn connect(&mut self, net: usize, costs: &Costs, mut limit: u32, mut go_on: impl FnMut() -> bool) {
-        let mut stuck = Vec::new();
-        while go_on() {
-            let task = &self.tasks[net];
-            let components = task.wiring.components(task.terminals.len());
-            let mut sizes = vec![0; components.len()];
-            let lengths = task
-                .terminals
-                .iter()
-                .map(|it| it.nodes.len())
-                .chain(task.wiring.branches.iter().map(|it| it.nodes.len()));
-            lengths.zip(&components).for_each(|(length, &component)| sizes[component] += length);
-            let live = || (0..task.terminals.len()).filter(|it| sizes[*it] > 0 && !stuck.contains(it));
-            let Some(smallest) = live().min_by_key(|&it| sizes[it]).filter(|_| live().count() > 1) else {
-                break;
-            };
-            let members = |own: bool| -> Vec<usize> {
-                (0..components.len())
-                    .filter(|&it| (components[it] == smallest) == own && !stuck.contains(&components[it]))
-                    .collect()
-            };
-            match self.link(net, &members(true), &members(false), costs, limit) {
-                Some(cost) => limit -= cost,
-                None => stuck.push(smallest),
-            }
-        }
-        self.commit(net);
-    }
-
-    /// Adds a branch from one set of terminals and branches to another, and returns its cost.
-    fn link(
-        &mut self,
-        net: usize,
-        own: &[usize],
-        others: &[usize],
-        costs: &Costs,
-        limit: u32,
-    ) -> Option<u32> {
-        let source = self.shore(net, own, GridNode::default(), None);
-        let extent = Window::around(source.seeds.iter().map(|seed| seed.0));
-        let middle = GridNode {
-            x: extent.min.x.midpoint(extent.max.x),
-            y: extent.min.y.midpoint(extent.max.y),
-            layer: 0,
-        };
-        let mut radius = 24 + i32::from((extent.max.x - extent.min.x).max(extent.max.y - extent.min.y));
-        let target = loop {
-            // Twice as far as the nearest copper takes in all that is worth trying first.
-            if radius > 2 * Grid::MAX_SIDE as i32
-                || !self.shore(net, others, middle, Some(radius)).seeds.is_empty()
-            {
-                break self.shore(net, others, middle, Some(2 * radius));
-            }
-            radius *= 2;
-        };
-        let found = self.search(net, [&source, &target], extent, costs, limit).map(|path| (path, target));
-        let ((mut nodes, cost), target) = found.or_else(|| {
-            let everything = costs.rivalry.map(|_| self.shore(net, others, middle, None))?;
-            Some((self.search(net, [&source, &everything], extent, costs, limit)?, everything))
-        })?;
-        let task = &mut self.tasks[net];
-        let ends = [&target, &source].map(|shore| {
-            nodes.reverse();
-            let tip = nodes[0];
-            let member = shore.members[shore.seeds.iter().position(|seed| seed.0 == tip).unwrap_or(0)];
-            let Some(branch) = member.checked_sub(task.terminals.len()) else { return End::Terminal(member) };
-            let (end, joint) = task.wiring.tap(branch, tip);
-            if joint != tip {
-                nodes.insert(0, joint);
-            }
-            end
-        });
-        task.wiring.branches.push(Branch { nodes, ends: [ends[1], ends[0]] });
-        Some(cost)
-    }
-
-    fn search(
-        &mut self,
-        net: usize,
-        shores: [&Shore; 2],
-        source: Window,
-        costs: &Costs,
-        limit: u32,
-    ) -> Option<(Vec<GridNode>, u32)> {
-        let there = shores[1].seeds.iter().min_by_key(|(node, cost)| source.distance(*node) + cost)?.0;
-        let here = shores[0].seeds.iter().min_by_key(|(node, cost)| node.distance(there) + cost)?.0;
+    /// Measures a net's new wiring, without laying it.
+    pub fn route_of(&self, net: usize, wiring: Wiring) -> Arc<Route> {
         let task = &self.tasks[net];
-        self.searcher.find(&Request {
-            lattice: &self.lattices[task.gauge],
-            history: &self.history,
-            costs,
-            owner: task.owner,
-            tag: Load::tag(task.owner),
-            seeds: shores.map(|shore| &shore.seeds[..]),
-            beacons: [here, there],
-            limit,
-        })
-    }
-
-    /// The nodes of these members, all or those within a radius of `middle`.
-    fn shore(&self, net: usize, members: &[usize], middle: GridNode, radius: Option<i32>) -> Shore {
-        let (task, radius) = (&self.tasks[net], radius.unwrap_or(i32::from(i16::MAX)));
-        let is_near = |(node, _): &(GridNode, u32)| {
-            i32::from(node.x.abs_diff(middle.x).max(node.y.abs_diff(middle.y))) <= radius
-        };
-        let mut shore = Shore::default();
-        for &member in members {
-            match member.checked_sub(task.terminals.len()).map(|branch| &task.wiring.branches[branch]) {
-                None => shore
-                    .seeds
-                    .extend(task.terminals[member].band(middle.y, radius).iter().copied().filter(is_near)),
-                Some(branch) => {
-                    let attached = |node: &GridNode| {
-                        self.lattices[task.gauge].site(*node).detached >> node.layer & 1 == 0
-                    };
-                    let barrels = branch
-                        .vias()
-                        .flat_map(|via| (0..self.grid.layers.len() as u8).map(move |layer| via.on(layer)));
-                    let nodes = branch.nodes.iter().copied().chain(barrels.filter(attached));
-                    shore.seeds.extend(nodes.map(|node| (node, 0)).filter(is_near));
-                }
-            }
-            shore.members.resize(shore.seeds.len(), member);
-        }
-        shore
-    }
-
-    /// Brings the loads on the lattices into line with a net's wiring.
-    pub fn commit(&mut self, net: usize) {
-        let task = &mut self.tasks[net];
         let mut pieces = Vec::new();
-        task.wiring.branches.iter().for_each(|branch| cut(branch, &self.lattices[task.gauge], &mut pieces));
+        for branch in &wiring.branches {
+            append_pieces(branch, task, &self.lattices[task.group], &mut pieces);
+        }
         pieces.sort_unstable();
         pieces.dedup();
+        let mut known = task.route.pieces.iter().zip(&task.route.coverages).peekable();
+        let mut coverages = Vec::with_capacity(pieces.len());
+        for piece in &pieces {
+            while known.next_if(|(old, _)| *old < piece).is_some() {}
+            coverages.push(match known.next_if(|(old, _)| *old == piece) {
+                Some((_, coverage)) => Arc::clone(coverage),
+                None => Arc::new(Coverage::new(piece, &self.lattices, &self.problem.groups)),
+            });
+        }
+        let bounds = Rect::around(pieces.iter().flat_map(|piece| piece.ends));
+        Arc::new(Route { open: wiring.open(task.terminals.len()), wiring, pieces, coverages, bounds })
+    }
+
+    /// Lays a route in place of the net's present one, and returns that.
+    pub fn install(&mut self, net: usize, route: &Arc<Route>) -> Arc<Route> {
+        let task = &mut self.tasks[net];
+        let old = std::mem::replace(&mut task.route, Arc::clone(route));
+        if Arc::ptr_eq(&old, route) {
+            return old;
+        }
         let tag = Load::tag(task.owner);
-        for (these, those, tag) in [(&task.pieces, &pieces, tag.wrapping_neg()), (&pieces, &task.pieces, tag)]
-        {
-            for piece in these.iter().filter(|piece| those.binary_search(piece).is_err()) {
-                self.lattices.iter_mut().for_each(|lattice| lattice.load(piece, tag, &self.rules));
+        for (these, those, tag) in [(&old, route, tag.wrapping_neg()), (route, &old, tag)] {
+            let mut shared = those.pieces.iter().peekable();
+            for (piece, coverage) in these.pieces.iter().zip(&these.coverages) {
+                while shared.next_if(|other| *other < piece).is_some() {}
+                if shared.peek() != Some(&piece) {
+                    coverage.load(&mut self.lattices, tag);
+                }
             }
         }
-        task.pieces = pieces;
+        self.open = self.open + route.open - old.open;
+        old
     }
 
-    pub fn restore(&mut self, net: usize, wiring: Wiring) {
-        self.tasks[net].wiring = wiring;
-        self.commit(net);
+    pub fn routes(&self) -> Vec<Arc<Route>> {
+        self.tasks.iter().map(|task| Arc::clone(&task.route)).collect()
     }
 
-    /// The steps of a branch that come too close to another net, or whose hole is too close to one
-    /// of its own.
-    pub fn clashes<'a>(&'a self, net: usize, branch: &'a Branch) -> impl Iterator<Item = [GridNode; 2]> + 'a {
+    /// The numbers of the steps of a branch that come too close to another net, or whose hole is too
+    /// close to one of its own.
+    pub fn clashes<'a>(&'a self, net: usize, branch: &'a Branch) -> impl Iterator<Item = usize> + 'a {
         let task = &self.tasks[net];
-        let (lattice, tag) = (&self.lattices[task.gauge], Load::tag(task.owner));
-        let spacing = lattice.gauge.via().holes_apart(lattice.gauge.via(), &self.rules) as f64;
-        branch.steps().filter(move |&[a, b]| match a.direction_to(b) {
-            Some(direction) => lattice.edge(a, direction).1.rivals(tag) > 0,
-            None => {
-                let (at, mut own_vias) =
-                    (lattice.via_position(a), task.pieces.iter().take_while(|piece| piece.layer.is_none()));
-                lattice.site(a).load.rivals(tag) > 0
-                    || own_vias.any(|via| via.ends[0] != at && via.ends[0].distance(at) < spacing)
+        let lattice = &self.lattices[task.group];
+        let tag = Load::tag(task.owner);
+        let via = lattice.sizes.via(task.group);
+        let spacing = self.problem.groups.holes_apart(via, via) as f64;
+        let clashes = move |[a, b]: [GridNode; 2]| match a.direction_to(b) {
+            Some(direction) => {
+                lattice.cells[lattice.cell_towards(a, direction, task.owner)].load[direction % 4].conflicts(tag) > 0
             }
-        })
+            None => {
+                let at = lattice.via_position(a);
+                let vias = task.route.vias();
+                let first = vias.partition_point(|via| ((at.x - via.ends[0].x) as f64) >= spacing);
+                let mut near = vias[first..].iter().take_while(|via| ((via.ends[0].x - at.x) as f64) < spacing);
+                lattice.site(a).load.conflicts(tag) > 0
+                    || near.any(|via| via.ends[0] != at && via.ends[0].distance(at) < spacing)
+            }
+        };
+        branch.steps().enumerate().filter(move |&(_, step)| clashes(step)).map(|(number, _)| number)
     }
 
     /// The numbers of a net's branches that clash.
-    pub fn clashing(&self, net: usize) -> Vec<usize> {
-        let branches = self.tasks[net].wiring.branches.iter().enumerate();
-        branches
-            .filter(|(_, branch)| self.clashes(net, branch).next().is_some())
-            .map(|(index, _)| index)
-            .collect()
+    pub fn clashing(&self, net: usize) -> impl Iterator<Item = usize> {
+        let branches = self.tasks[net].route.wiring.branches.iter().enumerate();
+        branches.filter(move |(_, branch)| self.clashes(net, branch).next().is_some()).map(|(index, _)| index)
     }
 
-    /// Removes branches, given in rising order. The loads stay until the net is committed.
-    pub fn rip(&mut self, net: usize, branches: &[usize]) {
-        let wiring = &mut self.tasks[net].wiring;
-        branches.iter().rev().for_each(|&branch| drop(wiring.branches.remove(branch)));
-        wiring.prune();
+    pub fn has_clash(&self, net: usize) -> bool {
+        self.clashing(net).next().is_some()
     }
 
-    /// A length in nanometres as a cost.
-    pub fn cost_of(&self, length: i64) -> u32 {
-        (length * i64::from(STEP) / self.grid.pitch) as u32
+    /// A net's wiring without the branches that clash.
+    pub fn without_clashes(&self, net: usize) -> Wiring {
+        let mut wiring = self.tasks[net].route.wiring.clone();
+        wiring.rip(&self.clashing(net).collect::<Vec<_>>());
+        wiring
+    }
+
+    /// Draws the coming searches to the net's partner, if it has one, and else to nothing.
+    pub fn follow_partner(&mut self, net: usize) {
+        let Some(partner) = self.tasks[net].role.partner else { return self.corridor.clear() };
+        let Problem { grid, nets, .. } = &*self.problem;
+        let apart = nets[net].sizes.width + nets[net].pair_gap(&nets[partner], grid.layers[0]);
+        let free = apart + grid.pitch / 2;
+        let falloff = Falloff { free, end: free + 3 * grid.pitch / 2, outside: UNCOUPLED_COST };
+        self.corridor.follow(&self.tasks[partner].route.pieces, grid, falloff);
+    }
+
+    /// `via` is in track spacings. `wrong_way` is the extra percentage for running across a layer's
+    /// preferred direction.
+    pub fn costs(&self, via: Nm, wrong_way: u32, congestion_cost: Option<u32>, heuristic_weight: i32) -> Costs {
+        let power = self.problem.nets.first().map(|it| it.rulebook.rules.stackup.power).unwrap_or_default();
+        let mut steps = Vec::new();
+        let mut runs_along_x = true;
+        for (&layer, &is_plane) in self.problem.grid.layers.iter().zip(&self.problem.planes) {
+            let [along_x, along_y] = if runs_along_x { [0, wrong_way] } else { [wrong_way, 0] };
+            let extra = [along_x, wrong_way / 2, along_y, wrong_way / 2];
+            let base = if is_plane { 250 } else { 100 };
+            steps.push(std::array::from_fn(|axis| Costs::PLAIN_STEPS[axis] * (base + extra[axis]) / 100));
+            if !power.contains(layer) {
+                runs_along_x = !runs_along_x;
+            }
+        }
+        let via = (via * self.problem.groups.track_spacing() * Nm::from(STEP) / self.problem.grid.pitch) as u32;
+        Costs { steps, via, congestion_cost, heuristic_weight }
     }
 }
 
 /// Appends a branch's vias and straight runs.
-fn cut(branch: &Branch, lattice: &Lattice, pieces: &mut Vec<Piece>) {
+fn append_pieces(branch: &Branch, task: &Task, lattice: &Lattice, pieces: &mut Vec<Piece>) {
     let mut run = 0;
     for [a, b] in branch.steps() {
         if a.layer != b.layer {
-            pieces.push(Piece {
-                layer: None,
-                ends: [lattice.via_position(a); 2],
-                girth: lattice.gauge.via(),
-            });
+            let section = lattice.sizes.via(task.group);
+            pieces.push(Piece { layer: None, ends: [lattice.via_position(a); 2], section });
             continue;
         }
-        let (from, to) = (lattice.position(a), lattice.position(b));
-        let (layer, girth) =
-            (Some(lattice.grid.layers[usize::from(a.layer)]), lattice.gauge.track(lattice.width(a, b)));
+        let from = lattice.position(a);
+        let to = lattice.position(b);
+        let layer = Some(lattice.grid.layers[usize::from(a.layer)]);
+        let section = CrossSection::track(lattice.width(a, b, task.owner), task.group);
         match pieces.last_mut() {
             Some(last)
                 if (1..PIECE_STEPS).contains(&run)
-                    && (last.layer, last.girth, last.ends[1]) == (layer, girth, from)
+                    && (last.layer, last.section, last.ends[1]) == (layer, section, from)
                     && (to - from) * run as i64 == from - last.ends[0] =>
             {
-                (last.ends[1], run) = (to, run + 1)
+                last.ends[1] = to;
+                run += 1;
             }
             _ => {
-                pieces.push(Piece { layer, ends: [from, to], girth });
+                pieces.push(Piece { layer, ends: [from, to], section });
                 run = 1;
             }
         }

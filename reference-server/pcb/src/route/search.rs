@@ -1,20 +1,22 @@
 //! The cheapest path between two sets of nodes, searched from both ends.
 //!
-//! Pads are often fenced in by other tracks. A search from one end floods the whole board before it
-//! pays to cross the fence at the other; from both ends, each side pays for its own.
+//! Pads are often enclosed by other tracks. A search from one end floods the whole board before it
+//! pays to cross them at the other; from both ends, each side pays for its own.
 
-use super::grid::{DIAGONAL, Grid, GridNode, STEP};
-use super::lattice::{Lattice, Shift};
+use super::corridor::Corridor;
+use super::grid::{DIAGONAL, DIRECTIONS, Grid, GridNode, STEP};
+use super::lattice::{Lattice, Load};
 use super::obstacles::{ANYONE, Owner};
 use super::queue::Queue;
 
 /// How a node was reached: a direction, or one of these. A via adds the layer that it came from.
 const SEED: u8 = 8;
 const VIA: u8 = 9;
+/// In the layer of a queued node, it marks the via at that node. Most are never looked at.
+const QUEUED_VIA: u8 = 0x80;
 
 /// Turns in eighths, and what they cost.
 const TURNS: [(u8, u32); 5] = [(2, 30), (6, 30), (1, 6), (7, 6), (0, 0)];
-const OFF_GRID: u32 = 3;
 
 /// What a search pays, in twentieths of a step.
 #[derive(Clone, Debug)]
@@ -23,38 +25,28 @@ pub(super) struct Costs {
     pub steps: Vec<[u32; 4]>,
     pub via: u32,
     /// For each step too close to another net's route. `None` forbids that, and ignores history.
-    pub rivalry: Option<u32>,
+    pub congestion_cost: Option<u32>,
     /// In sixteenths. Above 16 the search is quicker and may miss the cheapest path.
-    pub greed: i32,
+    pub heuristic_weight: i32,
 }
 
 impl Costs {
     pub const PLAIN_STEPS: [u32; 4] = [STEP, DIAGONAL, STEP, DIAGONAL];
 }
 
-/// Where routes have clashed before, for tracks by node and for vias by site.
-pub(super) struct History {
-    pub nodes: Vec<u16>,
-    pub sites: Vec<u16>,
-}
-
-impl History {
-    pub fn clear(&mut self) {
-        self.nodes.fill(0);
-        self.sites.fill(0);
-    }
-}
-
 pub(super) struct Request<'a> {
     pub lattice: &'a Lattice,
-    pub history: &'a History,
     pub costs: &'a Costs,
+    pub via_cost: u32,
+    pub corridor: &'a Corridor,
     pub owner: Owner,
     pub tag: u32,
+    /// Bits for the layers of the grid that the net may use outside its necks.
+    pub open_layers: u32,
     /// For each end, its nodes and what starting there costs.
     pub seeds: [&'a [(GridNode, u32)]; 2],
     /// A node of each end, which the other steers for.
-    pub beacons: [GridNode; 2],
+    pub targets: [GridNode; 2],
     /// Paths that cost this much are of no use.
     pub limit: u32,
 }
@@ -68,11 +60,16 @@ struct Visit {
     done: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct Searcher {
     marks: Vec<[Visit; 2]>,
     queues: [Queue; 2],
     search: u16,
     best: (u32, Option<GridNode>),
+    /// Keeps keys from being negative.
+    bias: u32,
+    /// By direction, what a step adds to the index of a node.
+    strides: [isize; 8],
     /// Nodes expanded so far. Unlike time, it is the same in every run.
     pub work: u64,
 }
@@ -84,6 +81,8 @@ impl Searcher {
             queues: Default::default(),
             search: 0,
             best: (0, None),
+            bias: 0,
+            strides: DIRECTIONS.map(|(dx, dy)| isize::from(dy) * grid.columns as isize + isize::from(dx)),
             work: 0,
         }
     }
@@ -95,7 +94,7 @@ impl Searcher {
             1
         });
         self.best = (request.limit, None);
-        let bias = request.bias();
+        self.bias = request.targets[0].distance(request.targets[1]) * request.costs.heuristic_weight as u32 / 32 + 1;
         for side in [0, 1] {
             self.queues[side].clear();
             for &(node, cost) in request.seeds[side] {
@@ -103,13 +102,13 @@ impl Searcher {
             }
         }
         while let (Some(first), Some(second)) = (self.queues[0].lowest_key(), self.queues[1].lowest_key()) {
-            if first + second >= self.best.0.saturating_add(2 * bias) {
+            if first + second >= self.best.0.saturating_add(2 * self.bias) {
                 break;
             }
-            let side = usize::from(self.queues[1].len() < self.queues[0].len());
-            for _ in 0..8 {
-                let Some(node) = self.queues[side].pop() else { break };
-                self.expand(request, side, node);
+            if self.queues[1].len() < self.queues[0].len() {
+                self.advance::<1>(request);
+            } else {
+                self.advance::<0>(request);
             }
         }
         let middle = self.best.1?;
@@ -139,11 +138,31 @@ impl Searcher {
         if other.search == self.search && cost + other.cost < self.best.0 {
             self.best = (cost + other.cost, Some(node));
         }
-        self.queues[side]
-            .push((cost + request.bias()).saturating_add_signed(request.potential(side, node)), node);
+        self.queues[side].push(self.key(request, side, node, cost), node);
     }
 
-    #[inline]
+    /// The two sides' potentials cancel, so the search can stop when their lowest keys add up to
+    /// the best path found.
+    #[inline(always)]
+    fn key(&self, request: &Request, side: usize, node: GridNode, cost: u32) -> u32 {
+        let behind = node.distance(request.targets[side]) as i32;
+        let ahead = node.distance(request.targets[1 - side]) as i32;
+        (cost + self.bias).saturating_add_signed(((ahead - behind) * request.costs.heuristic_weight) >> 5)
+    }
+
+    /// Expands a few nodes of one side.
+    fn advance<const SIDE: usize>(&mut self, request: &Request) {
+        for _ in 0..8 {
+            let Some(node) = self.queues[SIDE].pop() else { break };
+            if node.layer & QUEUED_VIA == 0 {
+                self.expand(request, SIDE, node);
+            } else {
+                self.change_layer(request, SIDE, node.on(node.layer & !QUEUED_VIA));
+            }
+        }
+    }
+
+    #[inline(always)]
     fn expand(&mut self, request: &Request, side: usize, node: GridNode) {
         let index = request.lattice.grid.index(node);
         let mark = &mut self.marks[index][side];
@@ -157,66 +176,55 @@ impl Searcher {
                 self.step(request, side, node, index, (from + turn) % 8, cost + price);
             }
         } else {
-            (0..8).for_each(|direction| self.step(request, side, node, index, direction, cost));
+            for direction in 0..8 {
+                self.step(request, side, node, index, direction, cost);
+            }
         }
-        if from < VIA {
-            self.change_layer(request, side, node, cost);
+        let site = request.lattice.site(node);
+        if from < VIA
+            && (site.owner == ANYONE || site.owner == request.owner)
+            && let Some(via) = request.via_cost(node)
+            && cost + via < self.best.0
+        {
+            self.queues[side].push(self.key(request, side, node, cost + via), node.on(node.layer | QUEUED_VIA));
         }
     }
 
     #[inline(always)]
-    fn step(
-        &mut self,
-        request: &Request,
-        side: usize,
-        node: GridNode,
-        index: usize,
-        direction: u8,
-        cost: u32,
-    ) {
+    fn step(&mut self, request: &Request, side: usize, node: GridNode, index: usize, direction: u8, cost: u32) {
         let Request { lattice, costs, .. } = request;
-        let (next, axis) = (node.step(direction.into()), usize::from(direction % 4));
-        let next_index = index.wrapping_add_signed(
-            isize::from(next.y - node.y) * lattice.grid.columns as isize + isize::from(next.x - node.x),
-        );
+        let axis = usize::from(direction % 4);
+        let next_index = index.wrapping_add_signed(self.strides[usize::from(direction % 8)]);
         let known = self.marks[next_index][side];
         if known.search == self.search && known.cost <= cost + STEP {
             return;
         }
-        let cell = &lattice.cells[if direction < 4 { index } else { next_index }];
+        let home = if direction < 4 { index } else { next_index };
+        let holder = lattice.cell_for(home, axis, request.owner);
+        if holder == home && request.open_layers >> node.layer & 1 == 0 {
+            return;
+        }
+        let cell = &lattice.cells[holder];
         if cell.owner[axis] != ANYONE && cell.owner[axis] != request.owner {
             return;
         }
-        let Some(toll) = request.toll(cell.load[axis].rivals(request.tag), request.history.nodes[next_index])
-        else {
-            return;
-        };
-        let off_grid = if cell.shift == Shift::default() { 0 } else { OFF_GRID };
-        self.reach(
-            request,
-            side,
-            next,
-            next_index,
-            cost + costs.steps[usize::from(node.layer)][axis] + toll + off_grid,
-            direction,
-        );
+        let next = &lattice.cells[next_index];
+        let Some(congestion) = request.congestion(cell.load[axis], next.history) else { return };
+        let extra = congestion + u32::from(next.surcharge) + request.corridor.cost(next_index);
+        let cost = cost + costs.steps[usize::from(node.layer)][axis] + extra;
+        self.reach(request, side, node.step(usize::from(direction % 8)), next_index, cost, direction);
     }
 
-    #[inline]
-    fn change_layer(&mut self, request: &Request, side: usize, node: GridNode, cost: u32) {
-        let (grid, site) = (&request.lattice.grid, request.lattice.site(node));
-        if (site.owner != ANYONE && site.owner != request.owner) || site.detached >> node.layer & 1 == 1 {
-            return;
-        }
-        let Some(toll) = request.toll(site.load.rivals(request.tag), request.history.sites[grid.site(node)])
-        else {
-            return;
-        };
-        let cost = cost + request.costs.via + 4 * toll;
-        for layer in (0..grid.layers.len() as u8)
-            .filter(|&layer| layer != node.layer && site.detached >> layer & 1 == 0)
-        {
-            self.reach(request, side, node.on(layer), grid.index(node.on(layer)), cost, VIA + node.layer);
+    fn change_layer(&mut self, request: &Request, side: usize, node: GridNode) {
+        let lattice = request.lattice;
+        let Some(via) = request.via_cost(node) else { return };
+        let cost = self.marks[lattice.grid.index(node)][side].cost + via;
+        let detached = lattice.site(node).detached | 1 << node.layer;
+        for layer in (0..lattice.grid.layers.len() as u8).filter(|layer| detached >> layer & 1 == 0) {
+            let index = lattice.grid.index(node.on(layer));
+            if request.open_layers >> layer & 1 == 1 || lattice.cells[index].neck != 0 {
+                self.reach(request, side, node.on(layer), index, cost, VIA + node.layer);
+            }
         }
     }
 }
@@ -224,25 +232,24 @@ impl Searcher {
 impl Request<'_> {
     /// What congestion adds to a step, or `None` if the step is forbidden.
     #[inline(always)]
-    fn toll(&self, rivals: u32, history: u16) -> Option<u32> {
+    fn congestion(&self, load: Load, history: u16) -> Option<u32> {
+        let conflicts = load.conflicts(self.tag);
         let history = u32::from(history);
-        match self.costs.rivalry {
-            None => (rivals == 0).then_some(0),
-            Some(rivalry) => Some(history + (rivals.min(3) * rivalry * (history + 32) / 32).min(20_000)),
+        match self.costs.congestion_cost {
+            None => (conflicts == 0).then_some(0),
+            Some(cost) => Some(history + (conflicts.min(3) * cost * (history + 32) / 32).min(20_000)),
         }
     }
 
-    /// The two sides' potentials cancel, so the search can stop when their lowest keys add up to
-    /// the best path found.
+    /// The cost of a via from this node, at a site that no obstacle blocks.
     #[inline(always)]
-    fn potential(&self, side: usize, node: GridNode) -> i32 {
-        let [behind, ahead] = [side, 1 - side].map(|end| node.distance(self.beacons[end]) as i32);
-        ((ahead - behind) * self.costs.greed) >> 5
-    }
-
-    /// Keeps keys from being negative.
-    #[inline(always)]
-    fn bias(&self) -> u32 {
-        self.beacons[0].distance(self.beacons[1]) * self.costs.greed as u32 / 32 + 1
+    fn via_cost(&self, node: GridNode) -> Option<u32> {
+        let grid = &self.lattice.grid;
+        let site = self.lattice.site(node);
+        if site.detached >> node.layer & 1 == 1 {
+            return None;
+        }
+        let extra = self.congestion(site.load, site.history)? + self.corridor.cost(grid.len() + grid.site(node));
+        Some(self.via_cost + 4 * extra)
     }
 }

@@ -3,149 +3,173 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
-use super::gauge::Gauge;
-use super::guide::Guide;
+use super::couple::uncoupled_length;
+use super::negotiate::{Guide, Negotiation};
 use super::obstacles::NOBODY;
 use super::router::Router;
+use super::run::{Ending, Options, Phase, Run};
 use super::setup::Plan;
-use super::{Phase, Routed, Run};
-use crate::board::{Board, Edit, EditError, Item, ItemId, Layers, Net, Track, Via, Zone};
-use crate::drc::{Checker, Violation, ViolationType};
+use super::verify::{Baseline, Rejected};
+use super::{knob, trace};
+use crate::board::{Board, Edit, EditError, ItemId, Layer, Layers, Net, Zone};
+use crate::drc::{Checker, Violation};
 use crate::fill::Untouched;
 use crate::geometry::Nm;
 use crate::glob;
 
 /// How often the nets of pours are routed again after new tracks have cut their pours apart.
 const POUR_ROUNDS: usize = 4;
+/// How often what is open is routed between the copper that has been laid.
+const PATCH_ROUNDS: usize = 3;
 
-/// Grid steps from one track to the next, and whether every net is slimmed.
-const STAGES: [(Nm, bool); 4] = [(1, false), (2, false), (2, true), (3, true)];
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Routed {
+    /// Adds the new tracks and vias to the board that was given, and pours its zones again.
+    pub edit: Edit,
+    /// How many nets fit the patterns.
+    pub nets: usize,
+    /// The connections that those nets lacked at the start.
+    pub connections: usize,
+    /// Those that they still lack.
+    pub open: Vec<Violation>,
+    /// The errors that the board did not have and that could not be mended, such as a pad that its
+    /// pour now reaches with too few spokes.
+    pub errors: Vec<Violation>,
+    /// Why nets were left open, where that is known, and which pairs run apart.
+    pub notes: Vec<String>,
+    pub vias: usize,
+    /// Of the new tracks, in nanometres.
+    pub length: f64,
+    pub ending: Ending,
+}
 
 /// The board with new copper on it, poured and checked.
-struct Outcome {
+struct Attempt {
     checker: Checker,
     open: Vec<Violation>,
 }
 
-impl Outcome {
+impl Attempt {
     fn lacks(&self, net: &Net) -> usize {
         self.open.iter().filter(|open| net_of(open) == net).count()
     }
 }
 
-struct Session<'a, 'b> {
-    run: &'a mut Run<'b>,
+struct Session<'a> {
+    run: Run<'a>,
+    baseline: Baseline,
     /// The board as it was given, with its zones poured.
     start: Checker,
     /// The chosen nets, and those that only their pours hold together.
     nets: Vec<Net>,
+    plan: Plan,
+    rejected: Rejected,
 }
 
-pub(super) fn route(board: &Board, run: &mut Run) -> Result<Routed, EditError> {
-    let patterns = run.options.nets;
+/// Routes open connections without moving anything that is there. New copper breaks no rule.
+pub fn autoroute(board: &Board, options: &Options) -> Result<Routed, EditError> {
+    let mut run = Run::new(options);
     let known = board.nets();
     // A net's own name means that net alone, whatever wildcards it holds.
     let (names, globs): (Vec<&String>, Vec<_>) =
-        patterns.iter().partition(|it| known.iter().any(|net| net.name() == *it));
+        options.nets.iter().partition(|it| known.iter().any(|net| net.name() == *it));
     let is_chosen = |net: &Net| {
-        patterns.is_empty()
+        options.nets.is_empty()
             || names.iter().any(|it| *it == net.name())
             || globs.iter().any(|it| glob::matches(it, net.name()))
     };
     let mut start = Checker::new(board.clone());
     let given = start.report();
-    let lacking: BTreeSet<&Net> = given.unconnected.iter().map(net_of).collect();
     run.connections = given.unconnected.iter().filter(|open| is_chosen(net_of(open))).count();
-    let poured: BTreeSet<&Net> =
-        board.zones().map(|(_, zone)| &zone.net).filter(|net| !net.is_none()).collect();
+    let mut routed = Routed {
+        edit: Edit::Batch(Vec::new()),
+        nets: known.iter().filter(|net| is_chosen(net)).count(),
+        connections: run.connections,
+        open: Vec::new(),
+        errors: Vec::new(),
+        notes: Vec::new(),
+        vias: 0,
+        length: 0.0,
+        ending: Ending::Finished,
+    };
+    if run.connections == 0 {
+        return Ok(routed);
+    }
+    let lacking: BTreeSet<&Net> = given.unconnected.iter().map(net_of).collect();
+    let poured: BTreeSet<&Net> = board.zones().map(|(_, zone)| &zone.net).filter(|net| !net.is_none()).collect();
     let needs_care = |net: &&Net| if lacking.contains(net) { is_chosen(net) } else { poured.contains(net) };
     let nets: Vec<Net> =
         lacking.union(&poured).copied().filter(needs_care).take(usize::from(NOBODY) - 1).cloned().collect();
-    let outcome = if run.connections == 0 {
-        Outcome { checker: start, open: Vec::new() }
-    } else {
-        let pouring = Instant::now();
-        start.refill_all()?;
-        run.reserve = 3 * pouring.elapsed();
-        let mut session = Session { run, start, nets };
-        let best = session.best_outcome()?;
-        session.without_loose_ends(best)?
-    };
-    let changes = outcome.checker.board().items().filter(|&(id, item)| board.item(id) != Some(item));
-    let edit = changes
-        .map(
-            |(id, item)| {
-                if id < board.next_id() { Edit::Put(id, item.clone()) } else { Edit::Add(item.clone()) }
-            },
-        )
-        .collect();
-    let (routed, is_new) = (outcome.checker.board(), |id: ItemId| id >= board.next_id());
-    Ok(Routed {
-        edit,
-        nets: known.iter().filter(|net| is_chosen(net)).count(),
-        connections: run.connections,
-        vias: routed.vias().filter(|(id, _)| is_new(*id)).count(),
-        length: routed
-            .tracks()
-            .filter(|(id, _)| is_new(*id))
-            .fold(0.0, |sum, (_, track)| sum + track.length()),
-        open: renumbered(outcome.open, routed, board.next_id()),
-        ending: run.ending.get(),
-    })
+    let pouring = Instant::now();
+    start.refill_all()?;
+    run.clock.reserve = 3 * pouring.elapsed();
+    let plan = Plan::new(&start, &nets);
+    let baseline = Baseline::new(board, &given);
+    let mut session = Session { run, baseline, start, nets, plan, rejected: Rejected::default() };
+    let mut checker = session.best_attempt()?.checker;
+    session.baseline.remove_loose_ends(&mut checker, &session.run.clock)?;
+    session.baseline.mend_thermals(&mut checker)?;
+    let report = checker.report();
+    let is_ours = |net: &Net| is_chosen(net) || session.nets.binary_search(net).is_ok();
+    routed.open = report.unconnected.iter().filter(|open| is_ours(net_of(open))).cloned().collect();
+    routed.errors = session.baseline.new_errors(report);
+    routed.notes = session.notes(checker.board(), &routed.open);
+    routed.ending = session.run.clock.ending();
+    routed.record_changes(board, checker.board());
+    trace!("done");
+    Ok(routed)
 }
 
-/// Copper that was taken away leaves gaps in the ids from `first` on, which the edit closes.
-fn renumbered(mut open: Vec<Violation>, routed: &Board, first: ItemId) -> Vec<Violation> {
-    let added = routed.items().map(|(id, _)| id).filter(|&id| id >= first);
-    let final_ids: BTreeMap<ItemId, ItemId> = added.zip((first.0..).map(ItemId)).collect();
-    for subject in open.iter_mut().flat_map(|open| &mut open.subjects) {
-        subject.item = final_ids.get(&subject.item).copied().unwrap_or(subject.item);
+impl Routed {
+    fn record_changes(&mut self, given: &Board, routed: &Board) {
+        let is_new = |id: ItemId| id >= given.next_id();
+        let changes = routed.items().filter(|&(id, item)| given.item(id) != Some(item));
+        self.edit = changes
+            .map(|(id, item)| if is_new(id) { Edit::Add(item.clone()) } else { Edit::Put(id, item.clone()) })
+            .collect();
+        self.vias = routed.vias().filter(|(id, _)| is_new(*id)).count();
+        self.length = routed.tracks().filter(|(id, _)| is_new(*id)).fold(0.0, |sum, (_, track)| sum + track.length());
+        // Copper that was taken away has left gaps in the ids, which the edit closes.
+        let added = routed.items().map(|(id, _)| id).filter(|&id| is_new(id));
+        let final_ids: BTreeMap<ItemId, ItemId> = added.zip((given.next_id().0..).map(ItemId)).collect();
+        for subject in self.open.iter_mut().chain(&mut self.errors).flat_map(|it| &mut it.subjects) {
+            subject.item = final_ids.get(&subject.item).copied().unwrap_or(subject.item);
+        }
     }
-    open
 }
 
 fn net_of(open: &Violation) -> &Net {
     &open.subjects[0].net
 }
 
-fn is_loose_end(violation: &Violation) -> bool {
-    matches!(violation.kind, ViolationType::TrackDangling | ViolationType::ViaDangling)
-}
-
-/// The edit that removes the tracks and vias of these nets, from the id `first` on.
-fn removal(board: &Board, first: ItemId, nets: &BTreeSet<&Net>) -> Edit {
-    let is_listed = |item: &Item| matches!(item, Item::Track(Track { net, .. }) | Item::Via(Via { net, .. }) if nets.contains(net));
-    board
-        .items()
-        .filter(|&(id, item)| id >= first && is_listed(item))
-        .map(|(id, _)| Edit::Remove(id))
-        .collect()
-}
-
-impl Session<'_, '_> {
-    /// Tries ever finer and slimmer plans, each from where the last one ended, until all is connected.
-    fn best_outcome(&mut self) -> Result<Outcome, EditError> {
-        let rules = &self.start.board().rules().clone();
-        let mut best = self.outcome(self.start.clone());
+impl Session<'_> {
+    /// Tries ever finer grids, each from where the last one ended, until all is connected.
+    fn best_attempt(&mut self) -> Result<Attempt, EditError> {
+        let mut best = self.attempt(self.start.clone());
         self.pour_untouched_planes()?;
-        let mut plan =
-            Plan { fineness: 0, gauges: self.nets.iter().map(|net| Gauge::of(net, rules)).collect() };
         let mut guide = None;
-        for (fineness, all_slim) in STAGES {
-            if best.open.is_empty() || !self.run.may_start() {
+        let stages: Vec<(Nm, bool)> = knob!("STAGES", 1267).to_string().bytes().map(|it| (Nm::from(it - b'1') % 4 + 1, it > b'4')).collect();
+        for (stage, &(fineness, is_all_crowded)) in stages.iter().enumerate() {
+            let is_settled = |open: &Violation| self.rejected.nets.contains_key(net_of(open));
+            if (best.open.iter().all(is_settled) && (stage != 1 || best.open.is_empty())) || !self.run.clock.may_start() {
                 break;
             }
-            let is_slimmer = all_slim && plan.slim(0..self.nets.len(), rules);
-            if std::mem::replace(&mut plan.fineness, fineness) == fineness && !is_slimmer {
-                continue;
+            if is_all_crowded {
+                self.plan.mark_crowded(0..self.nets.len(), &self.start);
             }
-            let mut router = self.draft(&plan, guide.as_ref());
-            let walled_in = (0..self.nets.len()).filter(|&net| router.tasks[net].open() > 0);
-            if plan.slim(walled_in, rules) && self.run.may_start() {
-                router = self.draft(&plan, Some(&router.into_guide()));
+            self.plan.fineness = fineness;
+            let mut negotiation = self.draft(guide.as_ref());
+            let tasks = &negotiation.workers.main.tasks;
+            let enclosed = (0..tasks.len()).filter(|&net| tasks[net].route.open > 0);
+            if self.plan.mark_crowded(enclosed, &self.start) && self.run.clock.may_start() {
+                negotiation = self.draft(Some(&negotiation.into_guide()));
             }
-            self.complete(&mut router, &plan, &mut best)?;
-            guide = Some(router.into_guide());
+            self.complete(&mut negotiation, &mut best, stage + 1 == stages.len())?;
+            if knob!("MARK", 1) > 0 {
+                self.plan.mark_crowded(negotiation.unresolved.iter().copied(), &self.start);
+            }
+            guide = Some(negotiation.into_guide());
         }
         Ok(best)
     }
@@ -161,59 +185,77 @@ impl Session<'_, '_> {
         self.start.pour(&zones, Untouched::Largest).map(drop)
     }
 
-    fn draft(&mut self, plan: &Plan, guide: Option<&Guide>) -> Router {
-        let mut router = Router::new(&self.start, &self.nets, plan);
-        router.draft(self.run, guide);
-        router
+    fn draft(&mut self, guide: Option<&Guide>) -> Negotiation {
+        self.plan.avoided.clone_from(&self.rejected.places);
+        let mut negotiation = Negotiation::new(Router::new(&self.start, &self.plan));
+        negotiation.draft(&mut self.run, guide);
+        negotiation
     }
 
     /// Makes a draft legal, and keeps it if it is the best so far.
-    fn complete(&mut self, router: &mut Router, plan: &Plan, best: &mut Outcome) -> Result<(), EditError> {
+    fn complete(&mut self, negotiation: &mut Negotiation, best: &mut Attempt, is_last: bool) -> Result<(), EditError> {
         for round in 0..POUR_ROUNDS {
-            router.negotiate(self.run);
-            if round == 0 && router.open() < best.open.len() {
-                router.improve(self.run);
+            negotiation.negotiate(&mut self.run, is_last);
+            let workers = &mut negotiation.workers;
+            if round == 0 && workers.main.open < best.open.len() && (workers.main.open == 0 || is_last || knob!("IMPALL", 0) > 0) {
+                workers.improve(&mut self.run);
             }
-            self.run.report(Phase::Pouring, router.open());
+            let router = &mut workers.main;
+            self.run.report(Phase::Pouring, router.open);
             let laid = self.lay(router, self.unpoured()?)?;
+            trace!("laid open {}", laid.open.len());
             let mut bare = laid.checker.clone();
-            let outcome = self.patch(laid, plan)?;
-            let is_cut = |net: &usize| outcome.lacks(&self.nets[*net]) > router.tasks[*net].open();
+            let attempt = self.patch(laid)?;
+            trace!("patched open {}", attempt.open.len());
+            let is_cut = |&net: &usize| {
+                attempt.lacks(&self.nets[net]) > router.tasks[net].route.open
+                    && self.start.board().zones().any(|(_, zone)| zone.net == self.nets[net])
+            };
             let cut: Vec<usize> = (0..self.nets.len()).filter(is_cut).collect();
-            if outcome.open.len() < best.open.len() {
-                *best = outcome;
+            if attempt.open.len() < best.open.len() {
+                *best = attempt;
             }
-            if cut.is_empty() || round + 1 == POUR_ROUNDS || !self.run.may_search() {
+            if cut.is_empty() || round + 1 == POUR_ROUNDS || !self.run.clock.may_search() {
                 break;
             }
             let cut_nets = cut.iter().map(|&net| &self.nets[net]).collect();
-            bare.apply(removal(bare.board(), self.start.board().next_id(), &cut_nets))?;
+            bare.apply(self.baseline.removal(bare.board(), &cut_nets))?;
             if round + 2 == POUR_ROUNDS {
                 // The last try trusts no pour, and joins these nets with tracks alone.
                 bare = self.unpoured()?;
             }
-            cut.into_iter().for_each(|net| router.reset(net, &bare));
-            router.draft(self.run, None);
+            router.reset(&cut, &bare);
+            negotiation.draft(&mut self.run, None);
         }
         Ok(())
     }
 
     /// Routes what is still open between the copper that has been laid. Since nothing moves, this
     /// joins the pieces of a pour without cutting it anywhere else.
-    fn patch(&mut self, laid: Outcome, plan: &Plan) -> Result<Outcome, EditError> {
-        if laid.open.is_empty() || !self.run.may_search() {
-            return Ok(laid);
+    fn patch(&mut self, mut laid: Attempt) -> Result<Attempt, EditError> {
+        for _ in 0..PATCH_ROUNDS {
+            let is_wanted = |&net: &usize| laid.lacks(&self.nets[net]) > 0 && !self.rejected.nets.contains_key(&self.nets[net]);
+            let lacking: Vec<usize> = (0..self.nets.len()).filter(is_wanted).collect();
+            if lacking.is_empty() || !self.run.clock.may_search() {
+                break;
+            }
+            let mut plan = self.plan.only(&lacking);
+            plan.avoided.clone_from(&self.rejected.places);
+            plan.mark_crowded(0..lacking.len(), &self.start);
+            let mut router = Router::new(&laid.checker, &plan);
+            router.fill_gaps(0..lacking.len(), &self.run.clock);
+            if router.tasks.iter().all(|task| task.route.pieces.is_empty()) {
+                break;
+            }
+            let patched = self.lay(&router, laid.checker.clone())?;
+            if patched.open.len() < laid.open.len() {
+                laid = patched;
+            }
+            if self.rejected.places.len() == plan.avoided.len() {
+                break;
+            }
         }
-        let lacking = self.nets.iter().zip(&plan.gauges).filter(|(net, _)| laid.lacks(net) > 0);
-        let slim = |(net, gauge): (&Net, &Gauge)| (net.clone(), gauge.slimmed(self.start.board().rules()));
-        let (nets, gauges): (Vec<Net>, _) = lacking.map(slim).unzip();
-        let mut router = Router::new(&laid.checker, &nets, &Plan { fineness: plan.fineness, gauges });
-        router.fill_gaps(0..nets.len(), self.run);
-        if router.tasks.iter().all(|task| task.pieces.is_empty()) {
-            return Ok(laid);
-        }
-        let patched = self.lay(&router, laid.checker.clone())?;
-        Ok(if patched.open.len() < laid.open.len() { patched } else { laid })
+        Ok(laid)
     }
 
     fn unpoured(&self) -> Result<Checker, EditError> {
@@ -224,42 +266,46 @@ impl Session<'_, '_> {
         Ok(checker)
     }
 
-    /// Puts the router's copper on a board and pours round it. The checker has the last word: a net
-    /// whose new copper breaks a rule loses that copper.
-    fn lay(&self, router: &Router, mut checker: Checker) -> Result<Outcome, EditError> {
-        let first = checker.board().next_id();
-        checker.apply(router.copper(|| self.run.is_within(1.0)).into_iter().map(Edit::Add).collect())?;
-        let report = checker.report();
-        let is_fault = |it: &&Violation| !is_loose_end(it) && !it.involves_pour(checker.board());
-        let subjects = report.violations.iter().filter(is_fault).map(|violation| &violation.subjects);
-        let at_fault: BTreeSet<&Net> =
-            subjects.filter_map(|all| Some(&all.iter().find(|it| it.item >= first)?.net)).collect();
-        checker.apply(removal(checker.board(), first, &at_fault))?;
-        checker.refill(&checker.stale_zones())?;
-        Ok(self.outcome(checker))
-    }
-
-    /// Takes away each new track or via with a loose end, unless a connection depends on it.
-    fn without_loose_ends(&self, Outcome { mut checker, .. }: Outcome) -> Result<Outcome, EditError> {
-        let (mut report, mut tried) = (checker.report(), BTreeSet::new());
-        while self.run.is_within(1.0) {
-            let mut loose =
-                report.violations.iter().filter(|it| is_loose_end(it)).map(|it| it.subjects[0].item);
-            let Some(id) = loose.find(|&id| id >= self.start.board().next_id() && tried.insert(id)) else {
-                break;
-            };
-            let undo = checker.apply(Edit::Remove(id))?;
-            match checker.report() {
-                after if after.unconnected.len() <= report.unconnected.len() => report = after,
-                _ => drop(checker.apply(undo)?),
-            }
+    /// Puts the router's copper on a board, but for what breaks a rule, and pours round it.
+    fn lay(&mut self, router: &Router, mut checker: Checker) -> Result<Attempt, EditError> {
+        let copper = router.copper(&checker, &self.run.clock);
+        trace!("tidied");
+        checker.apply(copper.into_iter().map(Edit::Add).collect())?;
+        self.baseline.reject_faults(&mut checker, &mut self.rejected)?;
+        if checker.board().zones().next().is_some() {
+            checker.refill(&checker.stale_zones())?;
         }
-        Ok(self.outcome(checker))
+        Ok(self.attempt(checker))
     }
 
-    fn outcome(&self, checker: Checker) -> Outcome {
+    fn attempt(&self, checker: Checker) -> Attempt {
         let mut open = checker.report().unconnected;
         open.retain(|open| self.nets.binary_search(net_of(open)).is_ok());
-        Outcome { checker, open }
+        Attempt { checker, open }
+    }
+
+    fn notes(&self, routed: &Board, open: &[Violation]) -> Vec<String> {
+        let mut notes = Vec::new();
+        let open_nets: BTreeSet<&Net> = open.iter().map(net_of).collect();
+        for (net, cause) in self.rejected.nets.iter().filter(|(net, _)| open_nets.contains(net)) {
+            notes.push(format!("{} is left open, since its route broke a rule: {cause}", net.name()));
+        }
+        let power = routed.rules().stackup.power & routed.layers();
+        if !open.is_empty() && !power.is_empty() {
+            let names: Vec<String> = power.iter().map(|layer| layer.to_string()).collect();
+            notes.push(format!("signals are kept off the layers of the type power: {}", names.join(", ")));
+        }
+        for (number, net) in self.plan.nets.iter().enumerate() {
+            let Some(partner) = net.role.partner.filter(|&partner| partner > number) else { continue };
+            let gap = net.rules.pair_gap(&self.plan.nets[partner].rules, Layer::FRONT);
+            let pair = [&self.nets[number], &self.nets[partner]];
+            let [whole, apart] = uncoupled_length(routed, pair, 2 * gap.max(50_000)).map(|length| length / 1e6);
+            if (apart > whole / 2.0 && apart > 5.0) || knob!("T", 0) > 0 {
+                let [first, second] = pair.map(Net::name);
+                notes.push(format!("the pair {first} and {second} runs apart for {apart:.0} of {whole:.0} mm"));
+                trace!("{:?}", notes.last());
+            }
+        }
+        notes
     }
 }

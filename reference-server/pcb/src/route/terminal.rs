@@ -1,14 +1,56 @@
 //! The nodes at which a route can join copper that is already there.
 
-use super::fit::Landing;
 use super::grid::{GridNode, STEP};
 use super::lattice::Lattice;
 use super::obstacles::Owner;
+use crate::board::Layers;
 use crate::drc::object::{Object, Role};
-use crate::geometry::Shape;
+use crate::geometry::{Nm, Point, Shape};
 
 /// A pad offers no more than this many nodes on each layer.
 const PAD_NODES: usize = 24;
+
+/// Where a track should end on a pad, a via or another track.
+pub(super) struct Anchor {
+    pub center: Point,
+    /// Half the long axis of a slender surface pad, and else zero.
+    pub axis: Point,
+    pub breadth: Nm,
+    pub layers: Layers,
+}
+
+impl Anchor {
+    pub fn of(object: &Object) -> Option<Self> {
+        match (object.role, object.pad()) {
+            (Role::Via, _) => Some(Self::at(object.anchor(), object)),
+            (Role::Pad, Some(pad)) => {
+                let frame = pad.frame(&object.placement());
+                let size = pad.land.size;
+                let half =
+                    if size.x > size.y { Point::new(size.x / 2, 0) } else { Point::new(0, size.y / 2) };
+                let is_slender = pad.drill.is_none() && size.x != size.y;
+                let axis = if is_slender { half.rotated(frame.angle) } else { Point::ZERO };
+                let center = if pad.drill.is_some() { object.anchor() } else { frame.to_board(pad.land.offset) };
+                Some(Self { axis, breadth: size.x.min(size.y), ..Self::at(center, object) })
+            }
+            _ => None,
+        }
+    }
+
+    /// Both ends of a track, which may be too thin to have a node of the grid on it.
+    pub fn on_track(object: &Object) -> impl Iterator<Item = Self> {
+        object.track_ends().into_iter().flatten().map(|end| Self::at(end, object))
+    }
+
+    fn at(center: Point, object: &Object) -> Self {
+        Self { center, axis: Point::ZERO, breadth: Nm::MAX, layers: joined_layers(object) }
+    }
+}
+
+/// The layers on which touching an object connects to it. With no plated hole, a pad has only one.
+fn joined_layers(object: &Object) -> Layers {
+    if object.pad().is_some_and(|pad| !pad.is_plated()) { object.layers.first() } else { object.layers }
+}
 
 /// One connected piece of a net.
 #[derive(Clone, Debug, Default)]
@@ -18,11 +60,17 @@ pub(super) struct Terminal {
 }
 
 impl Terminal {
-    pub fn new<'a>(objects: impl Iterator<Item = &'a Object>, lattice: &Lattice, owner: Owner) -> Self {
+    /// `open` has the layers on which the net's tracks may run.
+    pub fn new<'a>(objects: impl Iterator<Item = &'a Object>, lattice: &Lattice, owner: Owner, open: Layers) -> Self {
         let mut nodes = Vec::new();
         for object in objects {
-            for layer in lattice.grid.layers_in(object.layers) {
-                nodes.extend(nodes_on(object, layer, lattice, owner));
+            // A ring that may be left out is there only for a track that reaches its hole.
+            if object.optional {
+                continue;
+            }
+            for layer in lattice.grid.layers_in(joined_layers(object)) {
+                let is_open = open.contains(lattice.grid.layers[usize::from(layer)]);
+                nodes.extend(nodes_on(object, layer, lattice, |node| lattice.is_usable(node, owner, is_open)));
             }
         }
         nodes.sort_unstable();
@@ -37,7 +85,7 @@ impl Terminal {
     }
 }
 
-fn nodes_on(object: &Object, layer: u8, lattice: &Lattice, owner: Owner) -> Vec<(GridNode, u32)> {
+fn nodes_on(object: &Object, layer: u8, lattice: &Lattice, is_usable: impl Fn(GridNode) -> bool) -> Vec<(GridNode, u32)> {
     let window = lattice.grid.window(object.shape.bounds());
     let is_pour = object.role == Role::Fill;
     let is_sparse = is_pour && window.columns() > 40;
@@ -45,17 +93,17 @@ fn nodes_on(object: &Object, layer: u8, lattice: &Lattice, owner: Owner) -> Vec<
         let at = lattice.position(*node);
         // The rim of a pour is the first part to go when it is poured again.
         if is_pour {
-            object.shape.holds(at, lattice.gauge.width / 2)
+            object.shape.holds(at, lattice.sizes.width / 2)
         } else {
             object.shape.touches(&Shape::circle(at, 0))
         }
     };
     let sampled = window.nodes(layer).filter(|node| !is_sparse || (node.x | node.y) % 2 == 0);
-    let inside = sampled.filter(|&node| lattice.is_usable(node, owner)).filter(is_inside);
-    let Some(landing) = Landing::of(object, owner) else { return inside.map(|node| (node, 0)).collect() };
+    let inside = sampled.filter(|&node| is_usable(node)).filter(is_inside);
+    let Some(anchor) = Anchor::of(object) else { return inside.map(|node| (node, 0)).collect() };
     // Dearer than going on to the centre, so tracks end there if they can.
     let price = |node: GridNode| {
-        (3.0 * lattice.position(node).distance(landing.center) / lattice.grid.pitch as f64 * f64::from(STEP))
+        (3.0 * lattice.position(node).distance(anchor.center) / lattice.grid.pitch as f64 * f64::from(STEP))
             as u32
     };
     let mut nodes: Vec<(GridNode, u32)> = inside.map(|node| (node, price(node))).collect();

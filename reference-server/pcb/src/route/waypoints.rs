@@ -1,6 +1,7 @@
 //! A route along points that the caller chooses.
 
-use super::gauge::Gauge;
+use super::net_rules::NetRules;
+use super::sizes::Sizes;
 use crate::board::{Edit, EditError, Item, Layer, Layers, Net, Track, Via};
 use crate::drc::{Checker, Severity, Violation};
 use crate::geometry::{MAX_COORDINATE, Point};
@@ -70,7 +71,8 @@ impl Path {
                 .ok_or_else(|| Refusal::WrongLayer { pad: name.clone(), layer })
         };
         check_layer(&self.from, first.layers, layer)?;
-        let (net, gauge) = (&first.net, Gauge::of(&first.net, board.rules()));
+        let net = &first.net;
+        let sizes = NetRules::new(checker, net, false).sizes;
         let mut items = Vec::new();
         for waypoint in self.waypoints.iter().chain([&Waypoint { at: goal, layer: None }]) {
             let next_layer = waypoint.layer.unwrap_or(layer);
@@ -78,15 +80,15 @@ impl Path {
                 &Track::new(
                     waypoint.at,
                     waypoint.at,
-                    gauge.width.min(MAX_COORDINATE),
+                    sizes.width.min(MAX_COORDINATE),
                     next_layer,
                     net.clone(),
                 )
                 .into(),
             )?;
-            items.extend(leg(checker, [at, waypoint.at], layer, net, gauge)?);
+            items.extend(leg(checker, [at, waypoint.at], layer, net, sizes)?);
             if next_layer != layer {
-                items.push(Via::new(waypoint.at, gauge.via_diameter, gauge.via_drill, net.clone()).into());
+                items.push(Via::new(waypoint.at, sizes.via_diameter, sizes.via_drill, net.clone()).into());
             }
             (at, layer) = (waypoint.at, next_layer);
         }
@@ -117,11 +119,11 @@ fn leg(
     [from, to]: [Point; 2],
     layer: Layer,
     net: &Net,
-    gauge: Gauge,
+    sizes: Sizes,
 ) -> Result<Vec<Item>, EditError> {
     let [straight_first, diagonal_first] = [elbow(from, to), elbow(to, from)].map(|bend| {
         let segments = [[from, bend], [bend, to]].into_iter().filter(|[a, b]| a != b);
-        segments.map(|[a, b]| Track::new(a, b, gauge.width, layer, net.clone()).into()).collect::<Vec<Item>>()
+        segments.map(|[a, b]| Track::new(a, b, sizes.width, layer, net.clone()).into()).collect::<Vec<Item>>()
     });
     let is_better = errors(checker, &diagonal_first)?.len() < errors(checker, &straight_first)?.len();
     Ok(if is_better { diagonal_first } else { straight_first })

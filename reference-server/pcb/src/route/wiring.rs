@@ -76,6 +76,32 @@ impl Wiring {
         (End::Joint(node), node)
     }
 
+    /// Takes the steps from node `first` to node `last` out of a branch. What is left on either side
+    /// leads nowhere until it is joined again or pruned.
+    pub fn cut_out(&mut self, branch: usize, first: usize, last: usize) {
+        let Branch { nodes, ends } = self.branches.remove(branch);
+        if first > 0 {
+            self.branches.push(Branch { nodes: nodes[..=first].to_vec(), ends: [ends[0], End::Joint(nodes[first])] });
+        }
+        if last + 1 < nodes.len() {
+            self.branches.push(Branch { nodes: nodes[last..].to_vec(), ends: [End::Joint(nodes[last]), ends[1]] });
+        }
+    }
+
+    /// Removes branches, given in rising order, and then those that lead nowhere.
+    pub fn rip(&mut self, branches: &[usize]) {
+        for &branch in branches.iter().rev() {
+            self.branches.remove(branch);
+        }
+        self.prune();
+    }
+
+    /// How many connections it lacks between so many terminals.
+    pub fn open(&self, terminals: usize) -> usize {
+        let components = self.components(terminals);
+        (0..terminals).filter(|&terminal| components[terminal] == terminal).count().saturating_sub(1)
+    }
+
     /// Removes branches that lead nowhere, and merges those that no longer have a fork between them.
     pub fn prune(&mut self) {
         loop {
@@ -83,7 +109,9 @@ impl Wiring {
             let joints = || {
                 self.branches.iter().flat_map(|branch| branch.ends).filter(|end| matches!(end, End::Joint(_)))
             };
-            joints().for_each(|end| *degrees.entry(end).or_default() += 1);
+            for end in joints() {
+                *degrees.entry(end).or_default() += 1;
+            }
             let Some(joint) = joints().find(|end| degrees[end] < 3) else { return };
             let mut meeting: Vec<Branch> =
                 self.branches.extract_if(.., |branch| branch.ends.contains(&joint)).collect();

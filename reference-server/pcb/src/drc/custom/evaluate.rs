@@ -63,7 +63,7 @@ impl<'a> Evaluation<'a> {
             || (b.is_some() && self.number(condition, [b, Some(a)]) != 0.0)
     }
 
-    fn number(&self, expression: &'a Expression, items: [Option<&'a Object>; 2]) -> f64 {
+    pub fn number(&self, expression: &'a Expression, items: [Option<&'a Object>; 2]) -> f64 {
         if let Value::Number(number) = self.value(expression, items) { number } else { 0.0 }
     }
 

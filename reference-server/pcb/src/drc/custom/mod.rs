@@ -1,5 +1,6 @@
 //! The custom rules of a `.kicad_dru` file. Of those that match, the last in the file decides.
 
+mod answers;
 mod constraint;
 mod evaluate;
 mod expression;
