@@ -5,16 +5,22 @@ use rayon::prelude::*;
 use super::grid::GridNode;
 use super::lattice::{Lattice, Shift};
 use super::obstacles::{NOBODY, Obstacle, Obstacles};
-use super::terminal::Anchor;
+use super::necks::PadExit;
+use super::sizes::{CrossSection, Piece};
+use super::terminal::{Anchor, overlaps_well};
 use crate::board::Layers;
 use crate::geometry::{Nm, Point, Rect, Shape, Vec2};
+
+/// A place to end a track is looked for in so many steps of this length from a pad's centre.
+const RIM_STEPS: Nm = 500;
+const RIM_STEP: Nm = 10_000;
 
 /// An obstacle, and how far a point has to stay from it.
 type Limit<'a> = (&'a Obstacle, Nm);
 
 impl Lattice {
     /// Where two anchors share a node, the later one has it.
-    pub fn fit(&mut self, obstacles: &Obstacles, anchors: &[Anchor]) {
+    pub fn fit(&mut self, obstacles: &Obstacles, anchors: &[Anchor], exits: &[PadExit]) {
         let mut pinned = vec![false; self.grid.len()];
         for anchor in anchors {
             self.align_with(anchor, &mut pinned);
@@ -23,6 +29,9 @@ impl Lattice {
             for layer in self.grid.layers_in(anchor.layers) {
                 self.pin(self.grid.nearest(anchor.center, layer), anchor.center, &mut pinned);
             }
+        }
+        for (node, at) in exits.par_iter().flat_map_iter(|exit| self.rim_points(exit, obstacles)).collect::<Vec<_>>() {
+            self.pin(node, at, &mut pinned);
         }
         let nodes = near_any(obstacles, |obstacle| self.nodes_just_inside(obstacle));
         let moves = nodes.par_iter().filter(|&&node| !pinned[self.grid.index(node)]);
@@ -63,6 +72,32 @@ impl Lattice {
                 self.pin(node, anchor.center + (direction * along).round(), pinned);
             }
         }
+    }
+
+    /// For a pad on whose centre no track may end, the nearest points on its axes where one may.
+    fn rim_points(&self, exit: &PadExit, obstacles: &Obstacles) -> Vec<(GridNode, Point)> {
+        let mut points = Vec::new();
+        let Some((anchor, pad)) = Anchor::of(exit.pad).zip(exit.pad.pad()) else { return points };
+        let angle = pad.frame(&exit.pad.placement()).angle;
+        for layer in self.grid.layers_in(anchor.layers) {
+            let node = self.grid.nearest(anchor.center, layer);
+            let width = self.width(node, node.step(0), exit.owner);
+            let is_clear = |at: Point| {
+                let layer = Some(self.grid.layers[usize::from(layer)]);
+                obstacles.allow(&Piece { layer, ends: [at; 2], section: CrossSection::track(width, 0) }, exit.owner)
+            };
+            if is_clear(anchor.center) {
+                continue;
+            }
+            for turn in [0.0, 90.0, 180.0, 270.0] {
+                let ray = (1..RIM_STEPS).map(|step| anchor.center + Point::new(step * RIM_STEP, 0).rotated(angle + turn));
+                let mut on_pad = ray.take_while(|&at| overlaps_well(&exit.pad.shape, at, width - RIM_STEP));
+                // A step further, since a node lies only nearly where it should.
+                let onward = Point::new(RIM_STEP / 10, 0).rotated(angle + turn);
+                points.extend(on_pad.find(|&at| is_clear(at)).map(|at| (self.grid.nearest(at, layer), at + onward)));
+            }
+        }
+        points
     }
 
     /// How far a node may move, and how much room it should leave.

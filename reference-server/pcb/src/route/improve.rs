@@ -3,16 +3,16 @@
 use super::grid::GridNode;
 use super::router::Router;
 use super::run::{Phase, Run};
-use super::search::Costs;
+use super::search::{Costs, Heuristic};
 use super::wiring::Wiring;
 use super::workers::{Keep, Reroute, Workers};
 use super::{knob, trace};
 use crate::geometry::Rect;
 
 impl Workers {
-    pub fn improve(&mut self, run: &mut Run) {
-        let strict = self.main.costs(knob!("IVIA", 30), 0, None, knob!("IW", 16) as i32);
-        let displacing = Costs { congestion_cost: Some(strict.via / knob!("IDIV", 16) as u32), heuristic_weight: knob!("IPW", 18) as i32, ..strict.clone() };
+    pub fn improve(&mut self, run: &mut Run, is_thorough: bool) {
+        let strict = self.main.costs(knob!("IVIA", 30), 0, None, Heuristic::coded(knob!("IW", 1616999)));
+        let displacing = Costs { congestion_cost: Some(strict.via / knob!("IDIV", 16) as u32), heuristic: Heuristic::coded(knob!("IPW", 1818999)), ..strict.clone() };
         for lattice in self.routers().flat_map(|router| &mut router.lattices) {
             for cell in &mut lattice.cells {
                 cell.history = 0;
@@ -22,7 +22,7 @@ impl Workers {
             }
         }
         let passes = knob!("PASSES", 1212).to_string();
-        for pass in passes.bytes().take(if self.main.open == 0 { 99 } else { 1 }) {
+        for pass in passes.bytes().take(if is_thorough { 99 } else { 1 }) {
             let costs = if pass == b'2' { &displacing } else { &strict };
             // A branch is named by its middle, since its number changes.
             let mut jobs: Vec<(usize, GridNode)> = Vec::new();

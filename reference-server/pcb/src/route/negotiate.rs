@@ -9,7 +9,7 @@ use super::corridor::Falloff;
 use super::grid::{GridNode, Window};
 use super::router::{Route, Router};
 use super::run::{Clock, Phase, Run};
-use super::search::Costs;
+use super::search::{Costs, Heuristic};
 use super::sizes::Piece;
 use super::wiring::Wiring;
 use super::workers::{Keep, Reroute, Workers};
@@ -63,7 +63,7 @@ impl Negotiation {
     }
 
     fn costs(&self) -> Costs {
-        self.workers.main.costs(knob!("VIA", 12), knob!("WRONG", 30) as u32, Some(self.congestion_cost), knob!("W", 18) as i32)
+        self.workers.main.costs(knob!("VIA", 12), knob!("WRONG", 30) as u32, Some(self.congestion_cost), Heuristic::coded(knob!("W", 1818999)))
     }
 
     /// Connects every net, small ones first, whatever it runs into. What stays open has no way at all.
@@ -239,7 +239,7 @@ impl Router {
 
     /// Connects what it can of these nets without coming too close to any other.
     pub fn fill_gaps(&mut self, nets: impl Iterator<Item = usize>, clock: &Clock) {
-        let costs = self.costs(6, 0, None, 20);
+        let costs = self.costs(6, 0, None, Heuristic::coded(4000010));
         for net in nets {
             let mut wiring = self.tasks[net].route.wiring.clone();
             self.follow_partner(net);

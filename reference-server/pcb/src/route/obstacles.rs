@@ -222,5 +222,12 @@ fn distance(rules: &NetRules, probe: &Object, object: &Object) -> Option<(Nm, bo
     let holds_within_net = (object.role == Role::Hole && probe.role == Role::Hole)
         || rulebook.demands(probe, object).any(Demand::is_physical);
     let is_exact = matches!(object.shape.core, Core::Segment(_) | Core::Quad(_));
-    Some((distance.max(2 * SLACK) + if is_exact { 0 } else { CURVE_ALLOWANCE }, holds_within_net))
+    // Parts are often drawn so that a track fits exactly, and a node lies only nearly where it should.
+    let is_lenient = demand.is_some_and(|it| it.kind == ViolationType::Clearance && it.least_gap() < it.distance);
+    let allowance = match (is_exact, is_lenient) {
+        (false, _) => CURVE_ALLOWANCE,
+        (true, true) => -SLACK / 4,
+        (true, false) => 0,
+    };
+    Some((distance.max(2 * SLACK) + allowance, holds_within_net))
 }

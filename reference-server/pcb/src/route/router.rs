@@ -10,7 +10,7 @@ use super::lattice::{Lattice, Load};
 use super::net_rules::NetRules;
 use super::obstacles::{Obstacles, Owner};
 use super::roles::NetRole;
-use super::search::{Costs, Searcher};
+use super::search::{Costs, Heuristic, Searcher};
 use super::sizes::{CrossSection, Piece};
 use super::terminal::Terminal;
 use super::wiring::{Branch, Wiring};
@@ -186,7 +186,7 @@ impl Router {
 
     /// `via` is in track spacings. `wrong_way` is the extra percentage for running across a layer's
     /// preferred direction.
-    pub fn costs(&self, via: Nm, wrong_way: u32, congestion_cost: Option<u32>, heuristic_weight: i32) -> Costs {
+    pub fn costs(&self, via: Nm, wrong_way: u32, congestion_cost: Option<u32>, heuristic: Heuristic) -> Costs {
         let power = self.problem.nets.first().map(|it| it.rulebook.rules.stackup.power).unwrap_or_default();
         let mut steps = Vec::new();
         let mut runs_along_x = true;
@@ -200,7 +200,7 @@ impl Router {
             }
         }
         let via = (via * self.problem.groups.track_spacing() * Nm::from(STEP) / self.problem.grid.pitch) as u32;
-        Costs { steps, via, congestion_cost, heuristic_weight }
+        Costs { steps, via, congestion_cost, heuristic }
     }
 }
 

@@ -4,7 +4,7 @@
 //! pays to cross them at the other; from both ends, each side pays for its own.
 
 use super::corridor::Corridor;
-use super::grid::{DIAGONAL, DIRECTIONS, Grid, GridNode, STEP};
+use super::grid::{DIAGONAL, DIRECTIONS, Grid, GridNode, STEP, Window};
 use super::lattice::{Lattice, Load};
 use super::obstacles::{ANYONE, Owner};
 use super::queue::Queue;
@@ -26,8 +26,23 @@ pub(super) struct Costs {
     pub via: u32,
     /// For each step too close to another net's route. `None` forbids that, and ignores history.
     pub congestion_cost: Option<u32>,
-    /// In sixteenths. Above 16 the search is quicker and may miss the cheapest path.
-    pub heuristic_weight: i32,
+    pub heuristic: Heuristic,
+}
+
+/// How a search trades the cheapest path for speed.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Heuristic {
+    /// In 32nds, how much the distance that is left counts, and how much that from the start is taken off.
+    pub ahead: i32,
+    pub behind: i32,
+    /// After the ends have met, the search goes on for this percentage of its work so far.
+    pub overtime: u64,
+}
+
+impl Heuristic {
+    pub fn coded(code: i64) -> Self {
+        Self { ahead: (code / 100_000) as i32, behind: (code / 1000 % 100) as i32, overtime: (code % 1000) as u64 }
+    }
 }
 
 impl Costs {
@@ -68,6 +83,9 @@ pub(super) struct Searcher {
     best: (u32, Option<GridNode>),
     /// Keeps keys from being negative.
     bias: u32,
+    /// For each end, the box round its seeds, and bits for the layers of those near its target.
+    boxes: [Window; 2],
+    end_layers: [u32; 2],
     /// By direction, what a step adds to the index of a node.
     strides: [isize; 8],
     /// Nodes expanded so far. Unlike time, it is the same in every run.
@@ -82,6 +100,8 @@ impl Searcher {
             search: 0,
             best: (0, None),
             bias: 0,
+            boxes: [grid.whole(); 2],
+            end_layers: [0; 2],
             strides: DIRECTIONS.map(|(dx, dy)| isize::from(dy) * grid.columns as isize + isize::from(dx)),
             work: 0,
         }
@@ -94,15 +114,33 @@ impl Searcher {
             1
         });
         self.best = (request.limit, None);
-        self.bias = request.targets[0].distance(request.targets[1]) * request.costs.heuristic_weight as u32 / 32 + 1;
+        let heuristic = request.costs.heuristic;
+        let span = request.targets[0].distance(request.targets[1]) + request.via_cost;
+        self.bias = span * heuristic.behind as u32 / 32 + 1;
+        for side in [0, 1] {
+            self.boxes[side] = Window::around(request.seeds[side].iter().map(|seed| seed.0));
+            let is_near = |node: &GridNode| node.distance(request.targets[side]) <= request.via_cost;
+            let near = request.seeds[side].iter().map(|seed| seed.0).filter(is_near);
+            self.end_layers[side] = if super::knob!("LAYERH", 1) > 0 { near.fold(0, |layers, node| layers | 1 << node.layer) } else { u32::MAX };
+        }
         for side in [0, 1] {
             self.queues[side].clear();
             for &(node, cost) in request.seeds[side] {
                 self.reach(request, side, node, request.lattice.grid.index(node), cost, SEED);
             }
         }
+        let start = self.work;
+        let mut deadline = u64::MAX;
         while let (Some(first), Some(second)) = (self.queues[0].lowest_key(), self.queues[1].lowest_key()) {
-            if first + second >= self.best.0.saturating_add(2 * self.bias) {
+            if deadline == u64::MAX && self.best.1.is_some() {
+                deadline = self.work + (self.work - start) * heuristic.overtime / 100 + 32;
+            }
+            let is_over = if heuristic.ahead == heuristic.behind {
+                first + second >= self.best.0.saturating_add(2 * self.bias)
+            } else {
+                first.max(second) >= self.best.0.saturating_add(self.bias - (span - request.via_cost) * heuristic.behind as u32 / 32) && (self.best.1.is_some() || super::knob!("GIVEUP", 1) > 0)
+            };
+            if is_over || self.work >= deadline {
                 break;
             }
             if self.queues[1].len() < self.queues[0].len() {
@@ -139,15 +177,26 @@ impl Searcher {
             self.best = (cost + other.cost, Some(node));
         }
         self.queues[side].push(self.key(request, side, node, cost), node);
+        // Waiting for memory would otherwise take most of the search's time.
+        let lattice = request.lattice;
+        let ahead = self.strides[usize::from(from % 8)];
+        for stride in [ahead, self.strides[2], self.strides[6]] {
+            prefetch(&self.marks, index.wrapping_add_signed(stride));
+            prefetch(&lattice.cells, index.wrapping_add_signed(stride));
+        }
+        prefetch(&lattice.sites, lattice.grid.site(node));
     }
 
     /// The two sides' potentials cancel, so the search can stop when their lowest keys add up to
     /// the best path found.
     #[inline(always)]
     fn key(&self, request: &Request, side: usize, node: GridNode, cost: u32) -> u32 {
-        let behind = node.distance(request.targets[side]) as i32;
-        let ahead = node.distance(request.targets[1 - side]) as i32;
-        (cost + self.bias).saturating_add_signed(((ahead - behind) * request.costs.heuristic_weight) >> 5)
+        let [behind, ahead] = [side, 1 - side].map(|end| {
+            let via = if node.layer < QUEUED_VIA && self.end_layers[end] >> node.layer & 1 == 0 { request.via_cost } else { 0 };
+            (node.distance(request.targets[end]) + via) as i32
+        });
+        let heuristic = request.costs.heuristic;
+        (cost + self.bias).saturating_add_signed((ahead * heuristic.ahead - behind * heuristic.behind) >> 5)
     }
 
     /// Expands a few nodes of one side.
@@ -170,6 +219,9 @@ impl Searcher {
             return;
         }
         let Visit { cost, from, .. } = *mark;
+        if cost + self.boxes[1 - side].distance(node) >= self.best.0 {
+            return;
+        }
         self.work += 1;
         if from < SEED {
             for (turn, price) in TURNS {
@@ -186,7 +238,11 @@ impl Searcher {
             && let Some(via) = request.via_cost(node)
             && cost + via < self.best.0
         {
-            self.queues[side].push(self.key(request, side, node, cost + via), node.on(node.layer | QUEUED_VIA));
+            let queued = node.on(node.layer | QUEUED_VIA);
+            let mut key = self.key(request, side, queued, cost + via);
+            if self.end_layers[1 - side] == 1 << node.layer { key += request.via_cost * request.costs.heuristic.ahead as u32 / 32 }
+            if self.end_layers[side] != u32::MAX { key = key.saturating_sub(request.via_cost * request.costs.heuristic.behind as u32 / 32) }
+            self.queues[side].push(key, queued);
         }
     }
 
@@ -251,5 +307,15 @@ impl Request<'_> {
         }
         let extra = self.congestion(site.load, site.history)? + self.corridor.cost(grid.len() + grid.site(node));
         Some(self.via_cost + 4 * extra)
+    }
+}
+
+/// Asks the processor to bring an element into its cache.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+fn prefetch<T>(elements: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(element) = elements.get(index) {
+        safe_arch::prefetch_t0(element);
     }
 }

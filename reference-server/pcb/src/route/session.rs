@@ -197,8 +197,8 @@ impl Session<'_> {
         for round in 0..POUR_ROUNDS {
             negotiation.negotiate(&mut self.run, is_last);
             let workers = &mut negotiation.workers;
-            if round == 0 && workers.main.open < best.open.len() && (workers.main.open == 0 || is_last || knob!("IMPALL", 0) > 0) {
-                workers.improve(&mut self.run);
+            if round == 0 && workers.main.open < best.open.len() {
+                workers.improve(&mut self.run, negotiation.unresolved.is_empty());
             }
             let router = &mut workers.main;
             self.run.report(Phase::Pouring, router.open);

@@ -109,7 +109,7 @@ impl Router {
             let mut lattice = Lattice::new(&grid, group.sizes);
             lattice.apply_track_rules(group);
             lattice.add_necks(&exits, &obstacles);
-            lattice.fit(&obstacles, &anchors);
+            lattice.fit(&obstacles, &anchors, &exits);
             lattice.apply_via_rules(group, checker);
             lattice.block(&obstacles);
             (lattice, obstacles)

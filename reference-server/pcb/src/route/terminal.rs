@@ -70,7 +70,7 @@ impl Terminal {
             }
             for layer in lattice.grid.layers_in(joined_layers(object)) {
                 let is_open = open.contains(lattice.grid.layers[usize::from(layer)]);
-                nodes.extend(nodes_on(object, layer, lattice, |node| lattice.is_usable(node, owner, is_open)));
+                nodes.extend(nodes_on(object, layer, lattice, owner, is_open));
             }
         }
         nodes.sort_unstable();
@@ -85,8 +85,9 @@ impl Terminal {
     }
 }
 
-fn nodes_on(object: &Object, layer: u8, lattice: &Lattice, is_usable: impl Fn(GridNode) -> bool) -> Vec<(GridNode, u32)> {
+fn nodes_on(object: &Object, layer: u8, lattice: &Lattice, owner: Owner, is_open: bool) -> Vec<(GridNode, u32)> {
     let window = lattice.grid.window(object.shape.bounds());
+    let is_usable = |node: GridNode| lattice.is_usable(node, owner, is_open);
     let is_pour = object.role == Role::Fill;
     let is_sparse = is_pour && window.columns() > 40;
     let is_inside = |node: &GridNode| {
@@ -107,7 +108,19 @@ fn nodes_on(object: &Object, layer: u8, lattice: &Lattice, is_usable: impl Fn(Gr
             as u32
     };
     let mut nodes: Vec<(GridNode, u32)> = inside.map(|node| (node, price(node))).collect();
+    if nodes.is_empty() {
+        let around = lattice.grid.window(object.shape.bounds().inflated(lattice.grid.pitch)).nodes(layer);
+        let is_at_rim = |&node: &GridNode| {
+            is_usable(node) && overlaps_well(&object.shape, lattice.position(node), lattice.width(node, node.step(0), owner))
+        };
+        nodes.extend(around.filter(is_at_rim).map(|node| (node, price(node))));
+    }
     nodes.sort_by_key(|&(_, price)| price);
     nodes.truncate(PAD_NODES);
     nodes
+}
+
+/// Whether the round end of a track lies on a pad by an eighth of its width or more.
+pub(super) fn overlaps_well(pad: &Shape, end: Point, width: Nm) -> bool {
+    pad.touches(&Shape::circle(end, width.max(0) * 3 / 8))
 }
