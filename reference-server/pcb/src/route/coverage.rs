@@ -2,13 +2,14 @@
 
 use rayon::prelude::*;
 
-use super::grid::{DIRECTIONS, GridNode, Window};
+use super::grid::{GridNode, Window};
 use super::groups::Groups;
 use super::lattice::Lattice;
+use super::measure::{CentreLine, Measure, Sample, edges_within};
 use super::obstacles::{ANYONE, NOBODY, Obstacle, Obstacles, Owner};
 use super::sizes::{CrossSection, Piece};
 use crate::board::Layers;
-use crate::geometry::{Nm, Point, Shape};
+use crate::geometry::Nm;
 
 /// What lying off the grid adds to the cost of a step.
 const OFF_GRID: u16 = 3;
@@ -26,7 +27,7 @@ pub(super) struct Coverage {
 
 impl Coverage {
     pub fn new(piece: &Piece, lattices: &[Lattice], groups: &Groups) -> Self {
-        let line = piece.centre_line();
+        let line = CentreLine::new(piece.ends);
         let local = groups.local_clearance(piece);
         let mut numbers = Vec::with_capacity(128 * lattices.len());
         let mut ends = Vec::with_capacity(lattices.len());
@@ -86,13 +87,13 @@ impl Lattice {
     fn blocked_by(&self, obstacle: &Obstacle) -> [Vec<u32>; 3] {
         let mut blocked = [Vec::new(), Vec::new(), Vec::new()];
         if let Some(gap) = obstacle.to_track {
-            self.edges_near(&obstacle.shape, obstacle.layers, gap, &mut blocked[0]);
+            self.edges_near(&obstacle.outline, obstacle.layers, gap, &mut blocked[0]);
         }
         if let Some(reach) = obstacle.to_via {
-            self.sites_near(&obstacle.shape, reach, &mut blocked[1]);
+            self.sites_near(&obstacle.outline, reach, &mut blocked[1]);
         }
         if let Some(reach) = obstacle.to_any_via {
-            self.sites_near(&obstacle.shape, reach, &mut blocked[2]);
+            self.sites_near(&obstacle.outline, reach, &mut blocked[2]);
         }
         blocked
     }
@@ -137,13 +138,13 @@ impl Lattice {
         }
     }
 
-    fn sites_near(&self, shape: &Shape, reach: Nm, found: &mut Vec<u32>) {
-        let limit = ((reach + shape.radius) as f64 - 1.0).powi(2);
+    fn sites_near(&self, shape: &impl Measure, reach: Nm, found: &mut Vec<u32>) {
+        let limit = ((reach + shape.radius()) as f64 - 1.0).powi(2);
         let Window { min, max } = self.grid.window(shape.bounds().inflated(reach + self.grid.pitch / 2));
         for y in min.y..=max.y {
             for x in min.x..=max.x {
                 let node = GridNode { x, y, layer: 0 };
-                if shape.core_distance_squared(self.via_position(node), reach) < limit {
+                if shape.sample(self.via_position(node), reach).squared < limit {
                     found.push(self.grid.site(node) as u32);
                 }
             }
@@ -152,62 +153,57 @@ impl Lattice {
 
     /// Appends the number of each edge whose track would come within `gap` of the shape. That is
     /// four times the index of its cell, plus its direction.
-    fn edges_near(&self, shape: &Shape, layers: Layers, gap: Nm, found: &mut Vec<u32>) {
+    fn edges_near(&self, shape: &impl Measure, layers: Layers, gap: Nm, found: &mut Vec<u32>) {
         let horizon = gap + (self.widest + 1) / 2 + 2 * self.grid.pitch;
         let window = self.grid.window(shape.bounds().inflated(horizon));
-        let far = ((horizon + self.grid.pitch * 3 / 2 + shape.radius) as f64).powi(2);
         let columns = window.columns();
-        // Two rows of nodes, each with its position and its squared distance from the shape.
-        let mut row: Vec<(Point, f64)> = Vec::with_capacity(columns);
-        let mut next_row: Vec<(Point, f64)> = Vec::with_capacity(columns);
-        let measure = |start: GridNode, row: &mut Vec<(Point, f64)>| {
-            row.clear();
-            if start.y <= window.max.y {
-                let places = (start.x..=window.max.x).map(|x| self.position(GridNode { x, ..start }));
-                row.extend(places.map(|at| (at, shape.core_distance_squared(at, horizon))));
-            }
-        };
+        let mut samples = vec![Sample::NONE; 2 * (columns + 2)];
+        // Each has an unused sample at either end, so that every node has neighbours.
+        let (mut row, mut next_row) = samples.split_at_mut(columns + 2);
         for layer in self.grid.layers_in(layers) {
-            measure(window.min.on(layer), &mut next_row);
-            for y in window.min.y..=window.max.y {
-                let start = GridNode { y, ..window.min.on(layer) };
+            next_row.fill(Sample::NONE);
+            for y in window.min.y - 1..=window.max.y {
                 std::mem::swap(&mut row, &mut next_row);
-                measure(GridNode { y: y + 1, ..start }, &mut next_row);
-                for (column, &(from, own)) in row.iter().enumerate() {
-                    if own > far && own.is_finite() {
-                        continue;
+                if y < window.max.y {
+                    for (x, sample) in (window.min.x..=window.max.x).zip(&mut next_row[1..]) {
+                        *sample = shape.sample(self.position(GridNode { x, y: y + 1, layer }), horizon);
                     }
-                    let index = self.grid.index(start) + column;
-                    for (edge, &(dx, dy)) in DIRECTIONS[..4].iter().enumerate() {
-                        let ends = if dy == 0 { &row } else { &next_row };
-                        let Some(&(to, other)) = ends.get(column.wrapping_add_signed(dx.into())) else { continue };
-                        let is_near = |width: u32| {
-                            let reach = gap + Nm::from(width + 1) / 2 - 1;
-                            is_edge_within([from, to], if own < other { own } else { other }, shape, reach)
-                        };
-                        if !is_near(self.shapes[index].width) {
-                            continue;
-                        }
-                        found.push((4 * index + edge) as u32);
-                        for (cell, neck) in self.necks_at(index) {
-                            if is_near(neck.width) {
-                                found.push((4 * cell + edge) as u32);
-                            }
-                        }
-                    }
+                } else {
+                    next_row.fill(Sample::NONE);
                 }
+                if y >= window.min.y {
+                    let first = self.grid.index(GridNode { x: window.min.x, y, layer });
+                    self.edges_of_row(shape, first, [row, next_row], gap, found);
+                }
+            }
+        }
+    }
+
+    /// `first` is the index of the first node of the upper row.
+    #[inline(always)]
+    fn edges_of_row(&self, shape: &impl Measure, first: usize, rows: [&[Sample]; 2], gap: Nm, found: &mut Vec<u32>) {
+        let reach = |width: u32| gap + Nm::from(width + 1) / 2 - 1;
+        for (index, ([_, from, right], [below_left, below, below_right])) in
+            (first..).zip(rows[0].array_windows().zip(rows[1].array_windows()))
+        {
+            let ends = [right, below_right, below, below_left];
+            let full = reach(self.shapes[index].width);
+            let near = edges_within(shape, from, ends, full);
+            if near == 0 {
+                continue;
+            }
+            push_edges(index, near, found);
+            for (cell, neck) in self.necks_at(index) {
+                push_edges(cell, edges_within(shape, from, ends, reach(neck.width)), found);
             }
         }
     }
 }
 
-/// `nearer` is the squared distance from the shape's core to the nearer end.
 #[inline(always)]
-fn is_edge_within([from, to]: [Point; 2], nearer: f64, shape: &Shape, reach: Nm) -> bool {
-    let limit = ((reach + shape.radius) as f64).powi(2);
-    let along = (to - from).vec();
-    // The middle of an edge can be closer than its ends, but only by this much.
-    nearer < limit
-        || (nearer < limit + along.dot(along) / 4.0
-            && Shape::segment(from, to, 0).gap_below(shape, reach).is_some())
+fn push_edges(cell: usize, mut edges: u32, found: &mut Vec<u32>) {
+    while edges != 0 {
+        found.push(4 * cell as u32 + edges.trailing_zeros());
+        edges &= edges - 1;
+    }
 }

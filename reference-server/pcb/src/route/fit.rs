@@ -5,11 +5,12 @@ use rayon::prelude::*;
 use super::grid::GridNode;
 use super::lattice::{Lattice, Shift};
 use super::obstacles::{NOBODY, Obstacle, Obstacles};
+use super::measure::{Measure, PreparedShape};
 use super::necks::PadExit;
 use super::sizes::{CrossSection, Piece};
 use super::terminal::{Anchor, overlaps_well};
 use crate::board::Layers;
-use crate::geometry::{Nm, Point, Rect, Shape, Vec2};
+use crate::geometry::{Nm, Point, Rect, Vec2};
 
 /// A place to end a track is looked for in so many steps of this length from a pad's centre.
 const RIM_STEPS: Nm = 500;
@@ -121,10 +122,10 @@ impl Lattice {
     fn nodes_just_inside(&self, obstacle: &Obstacle) -> Vec<GridNode> {
         let Some(gap) = obstacle.to_track else { return Vec::new() };
         let [range, margin] = self.node_range();
-        let window = self.grid.window(obstacle.shape.bounds().inflated(gap + self.widest / 2 + margin));
+        let window = self.grid.window(obstacle.outline.bounds().inflated(gap + self.widest / 2 + margin));
         let is_just_inside = |&node: &GridNode| {
             let [full, narrowest] = self.half_widths(node);
-            is_within(self.grid.point(node), &obstacle.shape, gap + narrowest - range, gap + full + margin)
+            is_within(self.grid.point(node), &obstacle.outline, gap + narrowest - range, gap + full + margin)
         };
         self.grid.layers_in(obstacle.layers).flat_map(|layer| window.nodes(layer)).filter(is_just_inside).collect()
     }
@@ -132,8 +133,8 @@ impl Lattice {
     fn sites_just_inside(&self, obstacle: &Obstacle) -> Vec<GridNode> {
         let Some(reach) = obstacle.to_via.max(obstacle.to_any_via) else { return Vec::new() };
         let is_just_inside =
-            |&node: &GridNode| is_within(self.grid.point(node), &obstacle.shape, reach - self.site_range(), reach);
-        self.grid.window(obstacle.shape.bounds().inflated(reach)).nodes(0).filter(is_just_inside).collect()
+            |&node: &GridNode| is_within(self.grid.point(node), &obstacle.outline, reach - self.site_range(), reach);
+        self.grid.window(obstacle.outline.bounds().inflated(reach)).nodes(0).filter(is_just_inside).collect()
     }
 
     /// The shift that takes a node clear: for the full width if it can, else for its narrowest neck.
@@ -157,7 +158,7 @@ impl Lattice {
         let mut limits = limits_for(narrowest);
         let moved = escape(at, &limits, range, margin).or_else(|| {
             // Among pads, it can still serve the nearest one's net.
-            let distance = |it: &Limit| it.0.shape.away_from(at, it.1).map_or(f64::MAX, |away| away.0);
+            let distance = |it: &Limit| it.0.outline.away_from(at, it.1).map_or(f64::MAX, |away| away.0);
             let nearest = limits.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))?.0.owner;
             limits.retain(|limit| limit.0.owner != nearest || nearest == NOBODY);
             escape(at, &limits, range, margin)
@@ -177,14 +178,14 @@ impl Lattice {
 
 /// The nodes that `near` gives for some obstacle, each once.
 fn near_any(obstacles: &Obstacles, near: impl Fn(&Obstacle) -> Vec<GridNode> + Sync + Send) -> Vec<GridNode> {
-    let mut nodes: Vec<GridNode> = obstacles.all.par_iter().flat_map_iter(near).collect();
+    let mut nodes: Vec<GridNode> = obstacles.parts.par_iter().flat_map_iter(near).collect();
     nodes.par_sort_unstable();
     nodes.dedup();
     nodes
 }
 
-fn is_within(point: Point, shape: &Shape, from: Nm, until: Nm) -> bool {
-    let distance = shape.core_distance_squared(point, until).sqrt() - shape.radius as f64;
+fn is_within(point: Point, shape: &PreparedShape, from: Nm, until: Nm) -> bool {
+    let distance = shape.sample(point, until).squared.sqrt() - shape.radius() as f64;
     (from as f64..until as f64).contains(&distance)
 }
 
@@ -196,7 +197,7 @@ fn escape(start: Point, limits: &[Limit], range: Nm, margin: Nm) -> Option<Point
     for attempts_left in (0..8).rev() {
         let slack = |&(obstacle, needed): &Limit| {
             obstacle
-                .shape
+                .outline
                 .away_from(at, needed + 2 * range)
                 .map(|(distance, away)| (distance - needed as f64, away))
         };

@@ -11,8 +11,8 @@ use crate::geometry::Rect;
 
 impl Workers {
     pub fn improve(&mut self, run: &mut Run, is_thorough: bool) {
-        let strict = self.main.costs(knob!("IVIA", 30), 0, None, Heuristic::coded(knob!("IW", 1616999)));
-        let displacing = Costs { congestion_cost: Some(strict.via / knob!("IDIV", 16) as u32), heuristic: Heuristic::coded(knob!("IPW", 1818999)), ..strict.clone() };
+        let strict = self.main.costs(knob!("IVIA", 60), 0, None, Heuristic::coded(knob!("IW", 4000010)));
+        let displacing = Costs { congestion_cost: Some(strict.via / knob!("IDIV", 8) as u32), heuristic: Heuristic::coded(knob!("IPW", 4000010)), ..strict.clone() };
         for lattice in self.routers().flat_map(|router| &mut router.lattices) {
             for cell in &mut lattice.cells {
                 cell.history = 0;
@@ -21,9 +21,10 @@ impl Workers {
                 site.history = 0;
             }
         }
-        let passes = knob!("PASSES", 1212).to_string();
+        let passes = knob!("PASSES", 123231).to_string();
         for pass in passes.bytes().take(if is_thorough { 99 } else { 1 }) {
-            let costs = if pass == b'2' { &displacing } else { &strict };
+            let softer = Costs { congestion_cost: displacing.congestion_cost.map(|it| it / 2), ..displacing.clone() };
+            let costs = if pass == b'2' { &displacing } else if pass == b'4' { &softer } else { &strict };
             // A branch is named by its middle, since its number changes.
             let mut jobs: Vec<(usize, GridNode)> = Vec::new();
             for (net, task) in self.main.tasks.iter().enumerate() {
@@ -76,7 +77,7 @@ impl Router {
         }
         let mut reroutes = vec![self.reroute(net, route)];
         let displaced: Vec<usize> = displaced.into_iter().filter(|&other| self.has_clash(other)).collect();
-        let mut succeeded = displaced.len() <= knob!("VICT", 3) as usize;
+        let mut succeeded = displaced.len() <= knob!("VICT", 4) as usize;
         for other in displaced {
             if !succeeded {
                 break;

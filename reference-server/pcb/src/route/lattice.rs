@@ -150,7 +150,7 @@ impl Lattice {
     /// The necks of the node with this index, each with the index of its cell.
     #[inline]
     pub fn necks_at(&self, index: usize) -> impl Iterator<Item = (usize, &Neck)> {
-        let mut number = self.cells[index].neck as usize;
+        let mut number = if self.necks.is_empty() { 0 } else { self.cells[index].neck as usize };
         std::iter::from_fn(move || {
             let place = number.checked_sub(1)?;
             let neck = &self.necks[place];
@@ -179,7 +179,10 @@ impl Lattice {
 
     /// The width of a net's track from a node to its neighbour.
     pub fn width(&self, from: GridNode, to: GridNode, owner: Owner) -> Nm {
-        let cell = self.cell_towards(from, from.direction_to(to).unwrap_or(0), owner);
+        self.width_of(self.cell_towards(from, from.direction_to(to).unwrap_or(0), owner))
+    }
+
+    pub fn width_of(&self, cell: usize) -> Nm {
         match cell.checked_sub(self.shapes.len()) {
             Some(neck) => self.necks[neck].width.into(),
             None => self.shapes[cell].width.into(),

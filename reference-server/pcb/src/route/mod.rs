@@ -9,6 +9,7 @@ mod grid;
 mod groups;
 mod improve;
 mod lattice;
+mod measure;
 mod necks;
 mod negotiate;
 mod net_rules;

@@ -8,15 +8,16 @@ use rayon::prelude::*;
 use super::grid::GridNode;
 use super::groups::Group;
 use super::lattice::{Cell, Lattice, Neck};
+use super::measure::PreparedShape;
 use super::net_rules::NetRules;
 use super::obstacles::{NOBODY, Obstacles, Owner};
 use super::terminal::Anchor;
-use crate::board::{Layer, Layers};
+use crate::board::{Layer, Layers, PadForm};
 use crate::drc::object::Object;
 use crate::drc::{Checker, ConstraintKind};
 use crate::geometry::{Nm, Rect, Shape};
 
-/// A neck reaches two and a half track spacings from its pad, but within these limits.
+/// A neck reaches two and a half track spacings from its pad, and out of a ball grid, but within these limits.
 const NECK_LENGTHS: [Nm; 2] = [1_000_000, 3_000_000];
 
 /// A pad of a net that is being routed.
@@ -26,7 +27,7 @@ pub(super) struct PadExit<'a> {
     pub rules: &'a NetRules,
     /// The layers that are open to its net.
     pub layers: Layers,
-    /// Whether it gets a neck even if the full width fits on the pad.
+    /// Whether a close neighbour gives it a neck, even if the full width fits on the pad.
     pub is_crowded: bool,
 }
 
@@ -117,10 +118,10 @@ impl Lattice {
             if width >= full && is_open {
                 continue;
             }
-            let reach = (5 * (full + self.sizes.clearance) / 2).clamp(NECK_LENGTHS[0], NECK_LENGTHS[1]);
-            let is_near = |node: GridNode| {
-                exit.pad.shape.gap_below(&Shape::circle(self.grid.point(node), 0), reach).is_some()
-            };
+            let reach = (5 * (full + self.sizes.clearance) / 2).max(NECK_LENGTHS[0]);
+            let reach = (reach + depth_in_array(exit.pad)).min(NECK_LENGTHS[1]);
+            let outline = PreparedShape::new(exit.pad.shape.clone());
+            let is_near = |node: GridNode| outline.is_within(self.grid.point(node), reach);
             for node in self.grid.window(exit.pad.shape.bounds().inflated(reach + self.grid.pitch)).nodes(layer) {
                 let edges = if is_near(node) {
                     0b1111
@@ -148,11 +149,28 @@ fn neck_width(exit: &PadExit, anchor: &Anchor, layer: Layer, full: Nm, obstacles
     obstacles.near(Rect::new(anchor.center, anchor.center).inflated(full), layer.into(), |obstacle| {
         if obstacle.owner != exit.owner
             && let Some(gap) = obstacle.to_track
-            && let Some(found) = Shape::circle(anchor.center, 0).gap_below(&obstacle.shape, gap + full)
+            && let Some(found) = Shape::circle(anchor.center, 0).gap_below(&obstacle.outline.shape, gap + full)
         {
             room = room.min(2 * (found.width - gap) - 400);
         }
     });
+    let mut has_neighbour = false;
+    if exit.is_crowded {
+        obstacles.near(exit.pad.shape.bounds().inflated(2 * full), layer.into(), |obstacle| {
+            let gap = obstacle.to_track.filter(|_| !has_neighbour && obstacle.owner != exit.owner);
+            has_neighbour |= gap.is_some_and(|gap| exit.pad.shape.gap_below(&obstacle.outline.shape, 2 * (gap + full)).is_some());
+        });
+    }
     let width = if room < full { room.min(anchor.breadth) / 1_000 * 1_000 } else { full };
-    if exit.is_crowded { width.min(exit.rules.rulebook.rules.default_class.track_width / 2) } else { width }
+    if has_neighbour { width.min(exit.rules.rulebook.rules.default_class.track_width / 2) } else { width }
+}
+
+/// How far a round surface pad lies inside the box round all pads of its part.
+fn depth_in_array(object: &Object) -> Nm {
+    let Some((pad, footprint)) = object.pad().zip(object.footprint()) else { return 0 };
+    if pad.drill.is_some() || pad.land.form != PadForm::Circle {
+        return 0;
+    }
+    let Rect { min, max } = Rect::around(footprint.pads.iter().map(|it| it.at));
+    (pad.at.x - min.x).min(max.x - pad.at.x).min(pad.at.y - min.y).min(max.y - pad.at.y)
 }

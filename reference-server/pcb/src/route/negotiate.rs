@@ -63,7 +63,7 @@ impl Negotiation {
     }
 
     fn costs(&self) -> Costs {
-        self.workers.main.costs(knob!("VIA", 12), knob!("WRONG", 30) as u32, Some(self.congestion_cost), Heuristic::coded(knob!("W", 1818999)))
+        self.workers.main.costs(knob!("VIA", 16), knob!("WRONG", 25) as u32, Some(self.congestion_cost), Heuristic::coded(knob!("W", 4000010)))
     }
 
     /// Connects every net, small ones first, whatever it runs into. What stays open has no way at all.
@@ -115,8 +115,8 @@ impl Negotiation {
                 best = Some(Record { faults, round, work, routes: router.routes() });
             }
             let is_stalled = |best: &Record| {
-                let is_cheap = work - best.work < best.work * if is_last { knob!("LSH", 100) } else { knob!("SH", 25) } as u64 / 100 + 1000 * knob!("CHEAP", 1000) as u64;
-                round > best.round + if is_cheap { knob!("P1", 250) } else { knob!("P0", 25) } as usize
+                let is_cheap = work - best.work < best.work * if is_last { knob!("LSH", 100) } else { knob!("SH", 25) } as u64 / 100 + 1000 * if is_last { 10_000 } else { knob!("CHEAP", 1000) } as u64;
+                round > best.round + if is_cheap && is_last { knob!("P2", 400) } else if is_cheap { knob!("P1", 50) } else { knob!("P0", 15) } as usize
             };
             if branches == 0 || !run.clock.may_search() || best.as_ref().is_some_and(is_stalled) {
                 break;
@@ -144,9 +144,10 @@ impl Negotiation {
     /// One round: routes again whatever clashes.
     fn reroute_clashes(&mut self, mut nets: Vec<usize>, run: &mut Run) {
         run.random.shuffle(&mut nets);
-        let margin = |random: u64| (random % 100 >= knob!("WHOLE", 25) as u64).then(|| (knob!("MARGIN", 8) as usize) << ((random >> 32) % knob!("MSPREAD", 3) as u64));
+        let margin = |random: u64| (random % 100 >= knob!("WHOLE", 40) as u64).then(|| (knob!("MARGIN", 8) as usize) << ((random >> 32) % knob!("MSPREAD", 3) as u64));
         let jobs: Vec<(usize, Option<usize>)> = nets.into_iter().map(|net| (net, margin(run.random.next()))).collect();
-        let costs = self.costs();
+        let mut costs = self.costs();
+        costs.heuristic = Heuristic::coded(if jobs.len() < knob!("FEW", 20) as usize { knob!("WF", 1818010) } else { knob!("WN", 4000010) });
         let clock = &run.clock;
         let work = |router: &mut Router, &(net, margin): &(usize, Option<usize>)| {
             router.reroute_clashes(net, margin, &costs, clock).into_iter().collect()
@@ -173,6 +174,9 @@ impl Router {
     fn clashing_steps(&self, net: usize) -> (usize, Vec<[GridNode; 2]>) {
         let mut branches = 0;
         let mut steps = Vec::new();
+        if !self.has_clash(net) {
+            return (branches, steps);
+        }
         for branch in &self.tasks[net].route.wiring.branches {
             let before = steps.len();
             steps.extend(self.clashes(net, branch).map(|step| [branch.nodes[step], branch.nodes[step + 1]]));
@@ -185,12 +189,15 @@ impl Router {
     fn raise_history(&mut self, steps: &[[GridNode; 2]]) {
         for lattice in &mut self.lattices {
             for &[a, b] in steps {
-                let history = if a.layer == b.layer {
-                    &mut lattice.cells[lattice.grid.index(b)].history
-                } else {
-                    &mut lattice.sites[lattice.grid.site(a)].history
-                };
-                *history = (*history + knob!("H", 6) as u16).min(MAX_HISTORY);
+                // A search may take the step in either direction.
+                for node in [a, b] {
+                    let history = if a.layer == b.layer {
+                        &mut lattice.cells[lattice.grid.index(node)].history
+                    } else {
+                        &mut lattice.sites[lattice.grid.site(node)].history
+                    };
+                    *history = (*history + knob!("H", 3) as u16).min(MAX_HISTORY);
+                }
             }
         }
     }

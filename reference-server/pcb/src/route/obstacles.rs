@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::groups::Group;
+use super::measure::PreparedShape;
 use super::net_rules::NetRules;
 use super::sizes::{Piece, Sizes};
 use crate::board::{Item, Layers, Net, Pad};
@@ -13,7 +14,7 @@ use crate::drc::object::{Object, Origin, Role, SLACK};
 use crate::drc::scene::Scene;
 use crate::drc::{Checker, ConstraintKind, ViolationType};
 use crate::geometry::clip::Area;
-use crate::geometry::{Core, Nm, Point, Rect, Shape, Tree};
+use crate::geometry::{Core, Nm, Point, Rect, Shape, Tree, edges};
 
 /// Who may pass: a number for each net that is being routed, or one of these.
 pub(super) type Owner = u16;
@@ -24,7 +25,7 @@ pub(super) const NOBODY: Owner = Owner::MAX;
 const CURVE_ALLOWANCE: Nm = 6_000;
 
 pub(super) struct Obstacle {
-    pub shape: Shape,
+    pub outline: PreparedShape,
     pub layers: Layers,
     pub owner: Owner,
     /// The gap that it needs to the copper of another net's track.
@@ -36,6 +37,8 @@ pub(super) struct Obstacle {
 
 pub(super) struct Obstacles {
     pub all: Vec<Obstacle>,
+    /// The same, but with the sides of each polygon in its place. The tree is over these.
+    pub parts: Vec<Obstacle>,
     tree: Tree,
 }
 
@@ -51,7 +54,7 @@ impl Obstacles {
             .flat_map(Obstacle::members)
             .collect();
         all.extend(avoided.iter().map(|piece| Obstacle {
-            shape: piece.shape(),
+            outline: PreparedShape::new(piece.shape()),
             layers: piece.layers(),
             owner: NOBODY,
             to_track: piece.layer.map(|_| SLACK),
@@ -59,15 +62,16 @@ impl Obstacles {
             to_any_via: None,
         }));
         let reach = |it: &Obstacle| {
-            it.shape.bounds().inflated(it.to_track.max(it.to_via).max(it.to_any_via).unwrap_or(0))
+            it.outline.shape.bounds().inflated(it.to_track.max(it.to_via).max(it.to_any_via).unwrap_or(0))
         };
+        let parts: Vec<Obstacle> = all.iter().flat_map(Obstacle::parts).collect();
         let tree =
-            Tree::new(&all.iter().map(|obstacle| (reach(obstacle), obstacle.layers.0)).collect::<Vec<_>>());
-        Self { all, tree }
+            Tree::new(&parts.iter().map(|obstacle| (reach(obstacle), obstacle.layers.0)).collect::<Vec<_>>());
+        Self { all, parts, tree }
     }
 
     pub fn near<'a>(&'a self, area: Rect, layers: Layers, mut visit: impl FnMut(&'a Obstacle)) {
-        self.tree.each(area, layers.0, |index| visit(&self.all[index]));
+        self.tree.each(area, layers.0, |index| visit(&self.parts[index]));
     }
 
     /// Whether a via of this group could be larger by `growth` in radius.
@@ -76,7 +80,7 @@ impl Obstacles {
         let mut clear = true;
         self.near(shape.bounds(), Layers::ALL, |obstacle| {
             let reach = obstacle.to_via.filter(|_| obstacle.owner != owner).max(obstacle.to_any_via);
-            clear &= reach.is_none_or(|reach| shape.gap_below(&obstacle.shape, reach).is_none());
+            clear &= reach.is_none_or(|reach| shape.gap_below(&obstacle.outline.shape, reach).is_none());
         });
         clear
     }
@@ -87,7 +91,7 @@ impl Obstacles {
         let mut clear = true;
         self.near(shape.bounds(), track.layers(), |obstacle| {
             let gap = obstacle.to_track.filter(|_| clear && obstacle.owner != owner);
-            clear &= gap.is_none_or(|gap| shape.gap_below(&obstacle.shape, gap).is_none());
+            clear &= gap.is_none_or(|gap| shape.gap_below(&obstacle.outline.shape, gap).is_none());
         });
         clear
     }
@@ -105,10 +109,10 @@ fn obstacles_of(
         _ => object.net,
     };
     let mut whole = Obstacle {
-        shape: match object.origin() {
+        outline: PreparedShape::new(match object.origin() {
             Origin::Text(text) => text.envelope(&object.placement()),
             _ => object.shape.clone(),
-        },
+        }),
         layers: object.layers,
         owner: owners.get(&net).copied().unwrap_or(NOBODY),
         to_track: None,
@@ -135,7 +139,7 @@ fn obstacles_of(
         return vec![whole];
     }
     let owner = |net| scene.nets.number(net).and_then(|it| owners.get(&it).copied()).unwrap_or(NOBODY);
-    shares.into_iter().map(|(shape, net)| Obstacle { shape, owner: owner(net), ..whole }).collect()
+    shares.into_iter().map(|(shape, net)| Obstacle { owner: owner(net), ..whole.with_shape(shape) }).collect()
 }
 
 /// The net whose copper an opening in the solder mask bares, or 0 unless there is exactly one.
@@ -154,8 +158,18 @@ impl Obstacle {
     /// One obstacle for each simple shape.
     fn members(self) -> Vec<Self> {
         let mut members = Vec::new();
-        self.shape.each_member(&mut |shape| members.push(Self { shape: shape.clone(), ..self }));
+        self.outline.shape.each_member(&mut |shape| members.push(self.with_shape(shape.clone())));
         members
+    }
+
+    fn parts(&self) -> Vec<Self> {
+        let shape = &self.outline.shape;
+        let Core::Polygon(polygon) = &shape.core else { return vec![self.with_shape(shape.clone())] };
+        edges(polygon.points()).map(|[a, b]| self.with_shape(Shape::segment(a, b, shape.radius))).collect()
+    }
+
+    fn with_shape(&self, shape: Shape) -> Self {
+        Self { outline: PreparedShape::new(shape), ..*self }
     }
 }
 

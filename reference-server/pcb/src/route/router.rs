@@ -14,7 +14,7 @@ use super::search::{Costs, Heuristic, Searcher};
 use super::sizes::{CrossSection, Piece};
 use super::terminal::Terminal;
 use super::wiring::{Branch, Wiring};
-use crate::geometry::{Nm, Rect};
+use crate::geometry::{Nm, Point, Rect};
 
 /// Long straight runs are loaded in pieces, to keep the windows round diagonals small.
 const PIECE_STEPS: usize = 12;
@@ -29,6 +29,11 @@ pub(super) struct Route {
     pub pieces: Vec<Piece>,
     /// By piece.
     coverages: Vec<Arc<Coverage>>,
+    /// The numbers of the edges that it runs on, and of the sites of its vias.
+    edges: Vec<u32>,
+    sites: Vec<u32>,
+    /// Whether two of its own holes are too close.
+    has_close_holes: bool,
     /// The connections that it lacks.
     pub open: usize,
     /// Round the centre lines.
@@ -37,8 +42,16 @@ pub(super) struct Route {
 
 impl Route {
     pub fn empty(open: usize) -> Arc<Self> {
-        let bounds = Rect::around([]);
-        Arc::new(Self { wiring: Wiring::default(), pieces: Vec::new(), coverages: Vec::new(), open, bounds })
+        Arc::new(Self {
+            wiring: Wiring::default(),
+            pieces: Vec::new(),
+            coverages: Vec::new(),
+            edges: Vec::new(),
+            sites: Vec::new(),
+            has_close_holes: false,
+            open,
+            bounds: Rect::around([]),
+        })
     }
 
     pub fn vias(&self) -> &[Piece] {
@@ -89,9 +102,13 @@ impl Router {
     /// Measures a net's new wiring, without laying it.
     pub fn route_of(&self, net: usize, wiring: Wiring) -> Arc<Route> {
         let task = &self.tasks[net];
-        let mut pieces = Vec::new();
+        let lattice = &self.lattices[task.group];
+        let mut pieces = Vec::with_capacity(task.route.pieces.len());
+        let mut edges = Vec::with_capacity(task.route.edges.len());
+        let mut sites = Vec::new();
         for branch in &wiring.branches {
-            append_pieces(branch, task, &self.lattices[task.group], &mut pieces);
+            append_pieces(branch, task, lattice, &mut pieces, &mut edges);
+            sites.extend(branch.vias().map(|via| lattice.grid.site(via) as u32));
         }
         pieces.sort_unstable();
         pieces.dedup();
@@ -105,7 +122,10 @@ impl Router {
             });
         }
         let bounds = Rect::around(pieces.iter().flat_map(|piece| piece.ends));
-        Arc::new(Route { open: wiring.open(task.terminals.len()), wiring, pieces, coverages, bounds })
+        let vias = &pieces[..pieces.partition_point(|piece| piece.layer.is_none())];
+        let has_close_holes = vias.iter().any(|via| self.is_near_hole(net, via.ends[0], vias));
+        let open = wiring.open(task.terminals.len());
+        Arc::new(Route { wiring, pieces, coverages, edges, sites, has_close_holes, open, bounds })
     }
 
     /// Lays a route in place of the net's present one, and returns that.
@@ -139,22 +159,25 @@ impl Router {
         let task = &self.tasks[net];
         let lattice = &self.lattices[task.group];
         let tag = Load::tag(task.owner);
-        let via = lattice.sizes.via(task.group);
-        let spacing = self.problem.groups.holes_apart(via, via) as f64;
         let clashes = move |[a, b]: [GridNode; 2]| match a.direction_to(b) {
             Some(direction) => {
                 lattice.cells[lattice.cell_towards(a, direction, task.owner)].load[direction % 4].conflicts(tag) > 0
             }
             None => {
-                let at = lattice.via_position(a);
-                let vias = task.route.vias();
-                let first = vias.partition_point(|via| ((at.x - via.ends[0].x) as f64) >= spacing);
-                let mut near = vias[first..].iter().take_while(|via| ((via.ends[0].x - at.x) as f64) < spacing);
-                lattice.site(a).load.conflicts(tag) > 0
-                    || near.any(|via| via.ends[0] != at && via.ends[0].distance(at) < spacing)
+                lattice.site(a).load.conflicts(tag) > 0 || self.is_near_hole(net, lattice.via_position(a), task.route.vias())
             }
         };
         branch.steps().enumerate().filter(move |&(_, step)| clashes(step)).map(|(number, _)| number)
+    }
+
+    /// Whether a net's via would be too close to another of these, which are sorted.
+    fn is_near_hole(&self, net: usize, at: Point, vias: &[Piece]) -> bool {
+        let group = self.tasks[net].group;
+        let section = self.lattices[group].sizes.via(group);
+        let spacing = self.problem.groups.holes_apart(section, section);
+        let first = vias.partition_point(|via| at.x - via.ends[0].x >= spacing);
+        let mut near = vias[first..].iter().map(|via| via.ends[0]).take_while(|other| other.x - at.x < spacing);
+        near.any(|other| other != at && other.distance(at) < spacing as f64)
     }
 
     /// The numbers of a net's branches that clash.
@@ -164,7 +187,12 @@ impl Router {
     }
 
     pub fn has_clash(&self, net: usize) -> bool {
-        self.clashing(net).next().is_some()
+        let Task { route, group, owner, .. } = &self.tasks[net];
+        let Lattice { cells, sites, .. } = &self.lattices[*group];
+        let tag = Load::tag(*owner);
+        route.has_close_holes
+            || route.sites.iter().any(|&site| sites[site as usize].load.conflicts(tag) > 0)
+            || route.edges.iter().any(|&edge| cells[edge as usize / 4].load[edge as usize % 4].conflicts(tag) > 0)
     }
 
     /// A net's wiring without the branches that clash.
@@ -180,7 +208,7 @@ impl Router {
         let Problem { grid, nets, .. } = &*self.problem;
         let apart = nets[net].sizes.width + nets[net].pair_gap(&nets[partner], grid.layers[0]);
         let free = apart + grid.pitch / 2;
-        let falloff = Falloff { free, end: free + 3 * grid.pitch / 2, outside: UNCOUPLED_COST };
+        let falloff = Falloff { free, end: free + 3 * grid.pitch / 2, outside: super::knob!("UNC", 30) as u8 };
         self.corridor.follow(&self.tasks[partner].route.pieces, grid, falloff);
     }
 
@@ -204,19 +232,21 @@ impl Router {
     }
 }
 
-/// Appends a branch's vias and straight runs.
-fn append_pieces(branch: &Branch, task: &Task, lattice: &Lattice, pieces: &mut Vec<Piece>) {
+/// Appends a branch's vias and straight runs, and the numbers of its edges.
+fn append_pieces(branch: &Branch, task: &Task, lattice: &Lattice, pieces: &mut Vec<Piece>, edges: &mut Vec<u32>) {
     let mut run = 0;
     for [a, b] in branch.steps() {
-        if a.layer != b.layer {
+        let Some(direction) = a.direction_to(b) else {
             let section = lattice.sizes.via(task.group);
             pieces.push(Piece { layer: None, ends: [lattice.via_position(a); 2], section });
             continue;
-        }
+        };
+        let cell = lattice.cell_towards(a, direction, task.owner);
+        edges.push((4 * cell + direction % 4) as u32);
         let from = lattice.position(a);
         let to = lattice.position(b);
         let layer = Some(lattice.grid.layers[usize::from(a.layer)]);
-        let section = CrossSection::track(lattice.width(a, b, task.owner), task.group);
+        let section = CrossSection::track(lattice.width_of(cell), task.group);
         match pieces.last_mut() {
             Some(last)
                 if (1..PIECE_STEPS).contains(&run)

@@ -83,6 +83,8 @@ pub(super) struct Searcher {
     best: (u32, Option<GridNode>),
     /// Keeps keys from being negative.
     bias: u32,
+    /// Whether both ends have expanded one node.
+    have_met: bool,
     /// For each end, the box round its seeds, and bits for the layers of those near its target.
     boxes: [Window; 2],
     end_layers: [u32; 2],
@@ -100,6 +102,7 @@ impl Searcher {
             search: 0,
             best: (0, None),
             bias: 0,
+            have_met: false,
             boxes: [grid.whole(); 2],
             end_layers: [0; 2],
             strides: DIRECTIONS.map(|(dx, dy)| isize::from(dy) * grid.columns as isize + isize::from(dx)),
@@ -114,6 +117,7 @@ impl Searcher {
             1
         });
         self.best = (request.limit, None);
+        self.have_met = false;
         let heuristic = request.costs.heuristic;
         let span = request.targets[0].distance(request.targets[1]) + request.via_cost;
         self.bias = span * heuristic.behind as u32 / 32 + 1;
@@ -132,7 +136,7 @@ impl Searcher {
         let start = self.work;
         let mut deadline = u64::MAX;
         while let (Some(first), Some(second)) = (self.queues[0].lowest_key(), self.queues[1].lowest_key()) {
-            if deadline == u64::MAX && self.best.1.is_some() {
+            if deadline == u64::MAX && self.have_met {
                 deadline = self.work + (self.work - start) * heuristic.overtime / 100 + 32;
             }
             let is_over = if heuristic.ahead == heuristic.behind {
@@ -191,12 +195,16 @@ impl Searcher {
     /// the best path found.
     #[inline(always)]
     fn key(&self, request: &Request, side: usize, node: GridNode, cost: u32) -> u32 {
-        let [behind, ahead] = [side, 1 - side].map(|end| {
-            let via = if node.layer < QUEUED_VIA && self.end_layers[end] >> node.layer & 1 == 0 { request.via_cost } else { 0 };
-            (node.distance(request.targets[end]) + via) as i32
-        });
+        let behind = self.estimate(request, side, node);
+        let ahead = self.estimate(request, 1 - side, node);
         let heuristic = request.costs.heuristic;
         (cost + self.bias).saturating_add_signed((ahead * heuristic.ahead - behind * heuristic.behind) >> 5)
+    }
+
+    #[inline(always)]
+    fn estimate(&self, request: &Request, end: usize, node: GridNode) -> i32 {
+        let via = if node.layer < QUEUED_VIA && self.end_layers[end] >> node.layer & 1 == 0 { request.via_cost } else { 0 };
+        (node.distance(request.targets[end]) + via) as i32
     }
 
     /// Expands a few nodes of one side.
@@ -219,6 +227,8 @@ impl Searcher {
             return;
         }
         let Visit { cost, from, .. } = *mark;
+        let other = self.marks[index][1 - side];
+        self.have_met |= other.done && other.search == self.search && self.best.1.is_some();
         if cost + self.boxes[1 - side].distance(node) >= self.best.0 {
             return;
         }

@@ -21,6 +21,8 @@ use crate::glob;
 const POUR_ROUNDS: usize = 4;
 /// How often what is open is routed between the copper that has been laid.
 const PATCH_ROUNDS: usize = 3;
+/// With no more nets than this left clashing, a result is worth finishing before a finer grid is tried.
+const FEW_NETS: usize = 4;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -149,13 +151,17 @@ impl Session<'_> {
         let mut best = self.attempt(self.start.clone());
         self.pour_untouched_planes()?;
         let mut guide = None;
+        let mut had_clashes = false;
         let stages: Vec<(Nm, bool)> = knob!("STAGES", 1267).to_string().bytes().map(|it| (Nm::from(it - b'1') % 4 + 1, it > b'4')).collect();
         for (stage, &(fineness, is_all_crowded)) in stages.iter().enumerate() {
             let is_settled = |open: &Violation| self.rejected.nets.contains_key(net_of(open));
             if (best.open.iter().all(is_settled) && (stage != 1 || best.open.is_empty())) || !self.run.clock.may_start() {
                 break;
             }
-            if is_all_crowded {
+            if fineness == self.plan.fineness && stage > 0 && !had_clashes {
+                continue;
+            }
+            if is_all_crowded || self.plan.nets.iter().filter(|it| it.is_crowded).count() * 100 > self.nets.len() * knob!("ALLC", 25) as usize {
                 self.plan.mark_crowded(0..self.nets.len(), &self.start);
             }
             self.plan.fineness = fineness;
@@ -169,6 +175,7 @@ impl Session<'_> {
             if knob!("MARK", 1) > 0 {
                 self.plan.mark_crowded(negotiation.unresolved.iter().copied(), &self.start);
             }
+            had_clashes = !negotiation.unresolved.is_empty();
             guide = Some(negotiation.into_guide());
         }
         Ok(best)
@@ -197,15 +204,17 @@ impl Session<'_> {
         for round in 0..POUR_ROUNDS {
             negotiation.negotiate(&mut self.run, is_last);
             let workers = &mut negotiation.workers;
-            if round == 0 && workers.main.open < best.open.len() {
-                workers.improve(&mut self.run, negotiation.unresolved.is_empty());
+            let is_nearly_done = negotiation.unresolved.len() <= FEW_NETS;
+            if round == 0 && workers.main.open < best.open.len() && (is_nearly_done || is_last) {
+                workers.improve(&mut self.run, negotiation.unresolved.is_empty() || workers.main.open == 0);
             }
             let router = &mut workers.main;
             self.run.report(Phase::Pouring, router.open);
             let laid = self.lay(router, self.unpoured()?)?;
             trace!("laid open {}", laid.open.len());
             let mut bare = laid.checker.clone();
-            let attempt = self.patch(laid)?;
+            let may_gain = laid.open.len() > router.open || (is_nearly_done && !negotiation.unresolved.is_empty());
+            let attempt = if may_gain || is_last { self.patch(laid)? } else { laid };
             trace!("patched open {}", attempt.open.len());
             let is_cut = |&net: &usize| {
                 attempt.lacks(&self.nets[net]) > router.tasks[net].route.open

@@ -37,7 +37,7 @@ pub(super) struct NetPlan {
     pub rules: NetRules,
     pub role: NetRole,
     /// Whether it has the smallest vias, and necks at all its pads.
-    is_crowded: bool,
+    pub is_crowded: bool,
 }
 
 /// How one attempt goes about a board.
