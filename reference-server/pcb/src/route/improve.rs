@@ -13,13 +13,8 @@ impl Workers {
     pub fn improve(&mut self, run: &mut Run, is_thorough: bool) {
         let strict = self.main.costs(knob!("IVIA", 60), 0, None, Heuristic::coded(knob!("IW", 4000010)));
         let displacing = Costs { congestion_cost: Some(strict.via / knob!("IDIV", 8) as u32), heuristic: Heuristic::coded(knob!("IPW", 4000010)), ..strict.clone() };
-        for lattice in self.routers().flat_map(|router| &mut router.lattices) {
-            for cell in &mut lattice.cells {
-                cell.history = 0;
-            }
-            for site in &mut lattice.sites {
-                site.history = 0;
-            }
+        for router in self.routers() {
+            router.scale_history(0);
         }
         let passes = knob!("PASSES", 123231).to_string();
         for pass in passes.bytes().take(if is_thorough { 99 } else { 1 }) {

@@ -22,9 +22,13 @@ const OFF_EARLIER_ROUTE: u8 = 50;
 /// The state with the fewest faults so far. An open connection counts as two clashes.
 struct Record {
     faults: usize,
-    round: usize,
-    work: u64,
     routes: Vec<Arc<Route>>,
+}
+
+/// The last round that brought real progress.
+struct Milestone {
+    faults: usize,
+    round: usize,
 }
 
 /// One grid's negotiation.
@@ -81,7 +85,7 @@ impl Negotiation {
             (tasks[net].role.partner.is_none(), extent.min.distance(extent.max))
         });
         if let Some(guide) = guide {
-            self.congestion_cost = guide.congestion_cost.min(knob!("CG", 300) as u32);
+            self.congestion_cost = guide.congestion_cost.min(knob!("CG", 350) as u32);
         }
         let costs = self.costs();
         let clock = &run.clock;
@@ -100,7 +104,8 @@ impl Negotiation {
     }
 
     /// Routes until nothing clashes, or progress or time has run out. Then nothing clashes either.
-    pub fn negotiate(&mut self, run: &mut Run, is_last: bool) {
+    pub fn negotiate(&mut self, run: &mut Run, effort: usize) {
+        let mut milestone = Milestone { faults: usize::MAX / 100, round: 0 };
         let mut best: Option<Record> = None;
         for round in 0.. {
             let router = &self.workers.main;
@@ -112,17 +117,20 @@ impl Negotiation {
             if round % knob!("T", 1).max(1) as usize == 0 || branches == 0 { trace!("round {round} clashes {branches} open {} work {}", router.open, work / 1000); }
             run.report(Phase::Routing, faults.div_ceil(2));
             if best.as_ref().is_none_or(|best| faults < best.faults) {
-                best = Some(Record { faults, round, work, routes: router.routes() });
+                best = Some(Record { faults, routes: router.routes() });
             }
-            let is_stalled = |best: &Record| {
-                let is_cheap = work - best.work < best.work * if is_last { knob!("LSH", 100) } else { knob!("SH", 25) } as u64 / 100 + 1000 * if is_last { 10_000 } else { knob!("CHEAP", 1000) } as u64;
-                round > best.round + if is_cheap && is_last { knob!("P2", 400) } else if is_cheap { knob!("P1", 50) } else { knob!("P0", 15) } as usize
-            };
-            if branches == 0 || !run.clock.may_search() || best.as_ref().is_some_and(is_stalled) {
+            if faults * 100 <= milestone.faults * knob!("PROG", 88) as usize {
+                milestone = Milestone { faults, round };
+            }
+            let allowed = effort * (knob!("SK", 600) as usize / milestone.faults.max(1)).clamp(5, 50);
+            if branches == 0 || !run.clock.may_search() || round > milestone.round + allowed {
                 break;
             }
-            self.congestion_cost = (self.congestion_cost * knob!("GROW", 130) as u32 / 100).min(knob!("CMAX", 300) as u32);
+            self.congestion_cost = (self.congestion_cost * knob!("GROW", 130) as u32 / 100).min(knob!("CMAX", 350) as u32);
             for router in self.workers.routers() {
+                if (round + 1) % knob!("DECAY", 12) as usize == 0 {
+                    router.scale_history(knob!("DECAYBY", 50) as u32);
+                }
                 for (_, steps) in &clashes {
                     router.raise_history(steps);
                 }
@@ -183,6 +191,18 @@ impl Router {
             branches += usize::from(steps.len() > before);
         }
         (branches, steps)
+    }
+
+    /// Leaves this percentage of what past clashes add to costs.
+    pub fn scale_history(&mut self, percent: u32) {
+        for lattice in &mut self.lattices {
+            let of_sites = lattice.sites.iter_mut().map(|site| &mut site.history);
+            for history in lattice.cells.iter_mut().map(|cell| &mut cell.history).chain(of_sites) {
+                if *history != 0 {
+                    *history = (u32::from(*history) * percent / 100) as u16;
+                }
+            }
+        }
     }
 
     /// Makes the places of these steps cost more for every net.

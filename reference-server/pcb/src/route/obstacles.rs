@@ -23,6 +23,8 @@ pub(super) const NOBODY: Owner = Owner::MAX;
 
 /// KiCad measures curves as polygons that stray by up to this much.
 const CURVE_ALLOWANCE: Nm = 6_000;
+/// The router's own measurements and coordinates stray by up to this much.
+const ROUNDING: Nm = 8;
 
 pub(super) struct Obstacle {
     pub outline: PreparedShape,
@@ -237,11 +239,12 @@ fn distance(rules: &NetRules, probe: &Object, object: &Object) -> Option<(Nm, bo
         || rulebook.demands(probe, object).any(Demand::is_physical);
     let is_exact = matches!(object.shape.core, Core::Segment(_) | Core::Quad(_));
     // Parts are often drawn so that a track fits exactly, and a node lies only nearly where it should.
-    let is_lenient = demand.is_some_and(|it| it.kind == ViolationType::Clearance && it.least_gap() < it.distance);
+    let is_lenient = demand.is_some_and(|it| it.kind == ViolationType::Clearance)
+        && rulebook.demands(probe, object).all(|it| it.least_gap() <= distance - SLACK);
     let allowance = match (is_exact, is_lenient) {
         (false, _) => CURVE_ALLOWANCE,
         (true, true) => -SLACK / 4,
-        (true, false) => 0,
+        (true, false) => ROUNDING,
     };
     Some((distance.max(2 * SLACK) + allowance, holds_within_net))
 }

@@ -208,7 +208,7 @@ impl Router {
         let Problem { grid, nets, .. } = &*self.problem;
         let apart = nets[net].sizes.width + nets[net].pair_gap(&nets[partner], grid.layers[0]);
         let free = apart + grid.pitch / 2;
-        let falloff = Falloff { free, end: free + 3 * grid.pitch / 2, outside: super::knob!("UNC", 30) as u8 };
+        let falloff = Falloff { free, end: free + 3 * grid.pitch / 2, outside: super::knob!("UNC", 60) as u8 };
         self.corridor.follow(&self.tasks[partner].route.pieces, grid, falloff);
     }
 

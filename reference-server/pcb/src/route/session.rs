@@ -202,7 +202,7 @@ impl Session<'_> {
     /// Makes a draft legal, and keeps it if it is the best so far.
     fn complete(&mut self, negotiation: &mut Negotiation, best: &mut Attempt, is_last: bool) -> Result<(), EditError> {
         for round in 0..POUR_ROUNDS {
-            negotiation.negotiate(&mut self.run, is_last);
+            negotiation.negotiate(&mut self.run, if is_last { 10 } else if self.plan.fineness == 1 { 1 } else { knob!("EFF", 4) as usize });
             let workers = &mut negotiation.workers;
             let is_nearly_done = negotiation.unresolved.len() <= FEW_NETS;
             if round == 0 && workers.main.open < best.open.len() && (is_nearly_done || is_last) {
