@@ -3,11 +3,13 @@
 mod adopt;
 mod alone;
 pub(crate) mod connect;
+mod contact;
 mod coupling;
 pub(crate) mod custom;
 pub(crate) mod demand;
 mod describe;
 mod edge;
+mod exclusion;
 mod finding;
 mod judge;
 mod lengths;
