@@ -55,6 +55,12 @@ impl Area {
 
     fn cover_ring(&mut self, ring: &[Point], radius: Nm) {
         let core = Self(to_ring(ring).simplify_shape(FillRule::NonZero));
+        // The core of a pad with fully rounded ends has no inside.
+        if core.is_empty() {
+            for ends in edges(ring) {
+                self.cover_convex(&ends, radius);
+            }
+        }
         self.0.extend(if radius > 0 { core.offset(radius + CURVE_ERROR) } else { core }.0);
     }
 

@@ -25,7 +25,14 @@ struct Growth<'a> {
 
 impl Router {
     /// Connects what it can of a net at a total cost below `limit`. Nothing is laid.
-    pub fn connect(&mut self, net: usize, wiring: &mut Wiring, costs: &Costs, limit: u32, go_on: impl Fn() -> bool) {
+    pub fn connect(
+        &mut self,
+        net: usize,
+        wiring: &mut Wiring,
+        costs: &Costs,
+        limit: u32,
+        go_on: impl Fn() -> bool,
+    ) {
         let mut growth = Growth { router: self, net, wiring, costs, limit };
         let mut is_stuck = vec![false; growth.router.tasks[net].terminals.len()];
         while go_on() {
@@ -65,7 +72,8 @@ impl Growth<'_> {
             layer: 0,
         };
         let mut radius = 24 + i32::from((extent.max.x - extent.min.x).max(extent.max.y - extent.min.y));
-        while radius <= 2 * Grid::MAX_SIDE as i32 && self.seeds(others, middle, Some(radius)).seeds.is_empty() {
+        while radius <= 2 * Grid::MAX_SIDE as i32 && self.seeds(others, middle, Some(radius)).seeds.is_empty()
+        {
             radius *= 2;
         }
         // Twice as far as the nearest copper takes in all that is worth trying first.
@@ -128,7 +136,8 @@ impl Growth<'_> {
         let task = &self.router.tasks[self.net];
         let lattice = &self.router.lattices[task.group];
         let radius = radius.unwrap_or(i32::from(i16::MAX));
-        let is_near = |node: &GridNode| i32::from(node.x.abs_diff(middle.x).max(node.y.abs_diff(middle.y))) <= radius;
+        let is_near =
+            |node: &GridNode| i32::from(node.x.abs_diff(middle.x).max(node.y.abs_diff(middle.y))) <= radius;
         let mut found = SearchSeeds::default();
         for &member in members {
             if let Some(terminal) = task.terminals.get(member) {
@@ -138,7 +147,8 @@ impl Growth<'_> {
                 found.seeds.extend(branch.nodes.iter().copied().filter(is_near).map(|node| (node, 0)));
                 for via in branch.vias().filter(is_near) {
                     let joined = task.open_layers & !lattice.site(via).detached;
-                    let layers = (0..lattice.grid.layers.len() as u8).filter(|layer| joined >> layer & 1 == 1);
+                    let layers =
+                        (0..lattice.grid.layers.len() as u8).filter(|layer| joined >> layer & 1 == 1);
                     found.seeds.extend(layers.map(|layer| (via.on(layer), 0)));
                 }
             }

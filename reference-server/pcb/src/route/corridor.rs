@@ -48,7 +48,8 @@ impl Corridor {
         self.discounts.resize(grid.len() + grid.sites(), 0);
         for piece in pieces {
             // Two vias stand further apart than two tracks.
-            let slack = if piece.layer.is_none() && falloff.free > grid.pitch { 2 * piece.section.copper } else { 0 };
+            let slack =
+                if piece.layer.is_none() && falloff.free > grid.pitch { 2 * piece.section.copper } else { 0 };
             let end = falloff.end + slack;
             let line = piece.centre_line();
             for node in grid.window(Rect::new(piece.ends[0], piece.ends[1]).inflated(end)).nodes(0) {

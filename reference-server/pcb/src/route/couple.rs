@@ -46,7 +46,9 @@ impl Space<'_> {
         let area = Rect::around(wire.points.iter().copied()).inflated(reach);
         let mut points: Vec<LinePoint> = sampled(&wire.points, 2 * pitch, 0);
         let goal = points.len().checked_sub(1)?;
-        let is_near = |other: &&Wire| other.layer == wire.layer && area.intersects(Rect::around(other.points.iter().copied()));
+        let is_near = |other: &&Wire| {
+            other.layer == wire.layer && area.intersects(Rect::around(other.points.iter().copied()))
+        };
         for (number, other) in partner_wires.iter().filter(is_near).enumerate() {
             let distance = ((wire.width + 1) / 2 + (other.width + 1) / 2 + gap + 2) as f64;
             for (side, offset) in [(1, distance), (2, -distance)] {
@@ -60,7 +62,13 @@ impl Space<'_> {
     }
 
     /// Dijkstra's search from the first point to `goal`. A step is measured only when it is next in turn.
-    fn cheapest_course(&self, wire: &Wire, points: &[LinePoint], goal: usize, reach: Nm) -> Option<Vec<Point>> {
+    fn cheapest_course(
+        &self,
+        wire: &Wire,
+        points: &[LinePoint],
+        goal: usize,
+        reach: Nm,
+    ) -> Option<Vec<Point>> {
         let tree = Tree::new(&points.iter().map(|it| (Rect::new(it.at, it.at), 1)).collect::<Vec<_>>());
         // For each point that has been reached, the one before and the bend between.
         let mut reached: Vec<Option<(usize, Point)>> = vec![None; points.len()];
@@ -68,7 +76,8 @@ impl Space<'_> {
         while let Some(Reverse((cost, number, before, bend))) = queue.pop() {
             let LinePoint { at, line } = points[number];
             let is_own_course = line == 0 && points[before].line == 0;
-            let is_clear = || self.is_clear(wire, [points[before].at, bend]) && self.is_clear(wire, [bend, at]);
+            let is_clear =
+                || self.is_clear(wire, [points[before].at, bend]) && self.is_clear(wire, [bend, at]);
             if reached[number].is_some() || !(is_own_course || is_clear()) {
                 continue;
             }
@@ -117,7 +126,8 @@ fn sampled(corners: &[Point], spacing: Nm, line: usize) -> Vec<LinePoint> {
 
 /// The line that runs at a distance beside another, on one side or with a negative distance on the other.
 fn parallel(points: &[Point], distance: f64) -> Vec<Point> {
-    let normals: Vec<_> = points.array_windows().map(|&[a, b]| (b - a).vec().unit().perpendicular()).collect();
+    let normals: Vec<_> =
+        points.array_windows().map(|&[a, b]| (b - a).vec().unit().perpendicular()).collect();
     let mut line = Vec::new();
     for (index, &point) in points.iter().enumerate() {
         let Some(&after) = normals.get(index).or(normals.last()) else { break };
@@ -134,14 +144,17 @@ fn parallel(points: &[Point], distance: f64) -> Vec<Point> {
 
 /// The length of a net's tracks, and how much of it has no track of its partner within `gap` on its layer.
 pub(super) fn uncoupled_length(board: &Board, nets: [&Net; 2], gap: Nm) -> [f64; 2] {
-    let [own, others] = nets.map(|net| board.tracks().map(|(_, it)| it).filter(|it| it.net == *net).collect::<Vec<&Track>>());
+    let [own, others] =
+        nets.map(|net| board.tracks().map(|(_, it)| it).filter(|it| it.net == *net).collect::<Vec<&Track>>());
     let mut lengths = [0.0; 2];
     for track in own {
         for &[a, b] in sampled(&[track.start, track.end], gap, 0).array_windows() {
             let middle = Shape::circle(Rect::new(a.at, b.at).center(), track.width / 2);
             let is_beside = |other: &&Track| {
                 other.layer == track.layer
-                    && Shape::segment(other.start, other.end, other.width / 2).gap_below(&middle, gap).is_some()
+                    && Shape::segment(other.start, other.end, other.width / 2)
+                        .gap_below(&middle, gap)
+                        .is_some()
             };
             lengths[0] += a.at.distance(b.at);
             if !others.iter().any(is_beside) {

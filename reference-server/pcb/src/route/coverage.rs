@@ -35,7 +35,11 @@ impl Coverage {
             let gap = groups.apart(piece.section, CrossSection::track(0, group), local);
             lattice.edges_near(&line, piece.layers(), gap, &mut numbers);
             let edges_end = numbers.len();
-            lattice.sites_near(&line, groups.apart(piece.section, lattice.sizes.via(group), local), &mut numbers);
+            lattice.sites_near(
+                &line,
+                groups.apart(piece.section, lattice.sizes.via(group), local),
+                &mut numbers,
+            );
             ends.push([edges_end, numbers.len()]);
         }
         Self { numbers, ends }
@@ -181,7 +185,14 @@ impl Lattice {
 
     /// `first` is the index of the first node of the upper row.
     #[inline(always)]
-    fn edges_of_row(&self, shape: &impl Measure, first: usize, rows: [&[Sample]; 2], gap: Nm, found: &mut Vec<u32>) {
+    fn edges_of_row(
+        &self,
+        shape: &impl Measure,
+        first: usize,
+        rows: [&[Sample]; 2],
+        gap: Nm,
+        found: &mut Vec<u32>,
+    ) {
         let reach = |width: u32| gap + Nm::from(width + 1) / 2 - 1;
         for (index, ([_, from, right], [below_left, below, below_right])) in
             (first..).zip(rows[0].array_windows().zip(rows[1].array_windows()))

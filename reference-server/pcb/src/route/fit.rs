@@ -4,13 +4,13 @@ use rayon::prelude::*;
 
 use super::grid::GridNode;
 use super::lattice::{Lattice, Shift};
-use super::obstacles::{ANYONE, NOBODY, Obstacle, Obstacles};
 use super::measure::{Measure, PreparedShape};
 use super::necks::PadExit;
+use super::obstacles::{NOBODY, Obstacle, Obstacles};
 use super::sizes::{CrossSection, Piece};
 use super::terminal::{Anchor, overlaps_well};
 use crate::board::Layers;
-use crate::geometry::{Gap, Nm, Point, Rect, Vec2};
+use crate::geometry::{Nm, Point, Rect, Vec2};
 
 /// A place to end a track is looked for in so many steps of this length from a pad's centre.
 const RIM_STEPS: Nm = 500;
@@ -19,23 +19,11 @@ const RIM_STEP: Nm = 10_000;
 /// An obstacle, and how far a point has to stay from it.
 type Limit<'a> = (&'a Obstacle, Nm);
 
-/// The centre line of a gap between two obstacles that one track only just fits through.
-struct Channel {
-    middle: Point,
-    direction: Vec2,
-    half_length: f64,
-    width: Nm,
-    layer: u8,
-}
-
 impl Lattice {
     /// Where two anchors share a node, the later one has it.
     pub fn fit(&mut self, obstacles: &Obstacles, anchors: &[Anchor], exits: &[PadExit]) {
         let mut pinned = vec![false; self.grid.len()];
-        let channels: Vec<Channel> = obstacles.parts.par_iter().flat_map_iter(|it| self.channels_beside(it, obstacles)).collect();
-        for channel in &channels {
-            self.line_up(channel, obstacles, &mut pinned);
-        }
+        self.line_up_channels(obstacles, &mut pinned);
         for anchor in anchors {
             self.align_with(anchor, &mut pinned);
         }
@@ -44,12 +32,15 @@ impl Lattice {
                 self.pin(self.grid.nearest(anchor.center, layer), anchor.center, &mut pinned);
             }
         }
-        for (node, at) in exits.par_iter().flat_map_iter(|exit| self.rim_points(exit, obstacles)).collect::<Vec<_>>() {
+        for (node, at) in
+            exits.par_iter().flat_map_iter(|exit| self.rim_points(exit, obstacles)).collect::<Vec<_>>()
+        {
             self.pin(node, at, &mut pinned);
         }
         let nodes = near_any(obstacles, |obstacle| self.nodes_just_inside(obstacle));
         let moves = nodes.par_iter().filter(|&&node| !pinned[self.grid.index(node)]);
-        let moves: Vec<_> = moves.map(|&node| (self.grid.index(node), self.free_node(node, obstacles))).collect();
+        let moves: Vec<_> =
+            moves.map(|&node| (self.grid.index(node), self.free_node(node, obstacles))).collect();
         let shapes = self.shapes_mut();
         for (index, shift) in moves {
             shapes[index].shift = shift;
@@ -61,57 +52,13 @@ impl Lattice {
         }
     }
 
-    fn pin(&mut self, node: GridNode, at: Point, pinned: &mut [bool]) {
+    /// Moves a node to a point, if that is near, and keeps it from being moved clear of obstacles.
+    pub fn pin(&mut self, node: GridNode, at: Point, pinned: &mut [bool]) {
         let offset = at - self.grid.point(node);
         if offset.vec().length() < self.grid.pitch as f64 {
             let index = self.grid.index(node);
             self.shapes_mut()[index].shift = Shift::new(offset);
             pinned[index] = true;
-        }
-    }
-
-    /// The channels between an obstacle and its later neighbours.
-    fn channels_beside(&self, first: &Obstacle, obstacles: &Obstacles) -> Vec<Channel> {
-        let mut channels = Vec::new();
-        let Some(first_gap) = first.to_track else { return channels };
-        let pitch = self.grid.pitch;
-        let most_slack = (self.sizes.width + self.sizes.clearance) * super::knob!("CHS", 33) / 100;
-        let room = first_gap + self.widest + most_slack;
-        obstacles.near(first.outline.bounds().inflated(room), first.layers, |second| {
-            let Some(second_gap) = second.to_track.filter(|_| std::ptr::from_ref(first) < std::ptr::from_ref(second)) else { return };
-            let Some(Gap { at, .. }) = first.outline.shape.gap_below(&second.outline.shape, room + second_gap) else { return };
-            let sides = [first, second].map(|it| it.outline.away_from(at, room + second_gap));
-            let [Some((to_first, away)), Some((to_second, _))] = sides else { return };
-            let spare = [to_first - first_gap as f64, to_second - second_gap as f64];
-            let middle = at + (away * ((spare[1] - spare[0]) / 2.0)).round();
-            let between_cores = to_first + to_second + (first.outline.radius() + second.outline.radius()) as f64;
-            let half_length = (between_cores / 2.0).clamp(1.2 * pitch as f64, 4.0 * pitch as f64);
-            for layer in self.grid.layers_in(first.layers & second.layers) {
-                let fits = |&half: &Nm| (0.0..most_slack as f64).contains(&(spare[0] + spare[1] - 2.0 * half as f64));
-                if let Some(half) = self.half_widths(self.grid.nearest(middle, layer)).into_iter().find(fits) {
-                    channels.push(Channel { middle, direction: away.perpendicular(), half_length, width: 2 * half, layer });
-                }
-            }
-        });
-        channels
-    }
-
-    /// Puts a row of nodes on a channel's centre line. A node where two channels cross ends up on both.
-    fn line_up(&mut self, channel: &Channel, obstacles: &Obstacles, pinned: &mut [bool]) {
-        let Channel { middle, direction, .. } = *channel;
-        let layer = Some(self.grid.layers[usize::from(channel.layer)]);
-        let stride = self.grid.pitch as f64 / 2.0;
-        let steps = (channel.half_length / stride).ceil() as i32;
-        let mut last = None;
-        for step in -steps..=steps {
-            let node = self.grid.nearest(middle + (direction * (f64::from(step) * stride)).round(), channel.layer);
-            if last.replace(node) == Some(node) {
-                continue;
-            }
-            let at = middle + (direction * (self.position(node) - middle).vec().dot(direction)).round();
-            if obstacles.allow(&Piece { layer, ends: [at; 2], section: CrossSection::track(channel.width, 0) }, ANYONE) {
-                self.pin(node, at, pinned);
-            }
         }
     }
 
@@ -143,17 +90,23 @@ impl Lattice {
             let width = self.width(node, node.step(0), exit.owner);
             let is_clear = |at: Point| {
                 let layer = Some(self.grid.layers[usize::from(layer)]);
-                obstacles.allow(&Piece { layer, ends: [at; 2], section: CrossSection::track(width, 0) }, exit.owner)
+                obstacles.allow(
+                    &Piece { layer, ends: [at; 2], section: CrossSection::track(width, 0) },
+                    exit.owner,
+                )
             };
             if is_clear(anchor.center) {
                 continue;
             }
             for turn in [0.0, 90.0, 180.0, 270.0] {
-                let ray = (1..RIM_STEPS).map(|step| anchor.center + Point::new(step * RIM_STEP, 0).rotated(angle + turn));
+                let ray = (1..RIM_STEPS)
+                    .map(|step| anchor.center + Point::new(step * RIM_STEP, 0).rotated(angle + turn));
                 let mut on_pad = ray.take_while(|&at| overlaps_well(&exit.pad.shape, at, width - RIM_STEP));
                 // A step further, since a node lies only nearly where it should.
                 let onward = Point::new(RIM_STEP / 10, 0).rotated(angle + turn);
-                points.extend(on_pad.find(|&at| is_clear(at)).map(|at| (self.grid.nearest(at, layer), at + onward)));
+                points.extend(
+                    on_pad.find(|&at| is_clear(at)).map(|at| (self.grid.nearest(at, layer), at + onward)),
+                );
             }
         }
         points
@@ -169,7 +122,7 @@ impl Lattice {
     }
 
     /// Half the width of the widest track at a node, and of the narrowest.
-    fn half_widths(&self, node: GridNode) -> [Nm; 2] {
+    pub fn half_widths(&self, node: GridNode) -> [Nm; 2] {
         let index = self.grid.index(node);
         let full = self.shapes[index].width;
         let narrowest = self.necks_at(index).fold(full, |width, (_, neck)| width.min(neck.width));
@@ -185,13 +138,18 @@ impl Lattice {
             let [full, narrowest] = self.half_widths(node);
             is_within(self.grid.point(node), &obstacle.outline, gap + narrowest - range, gap + full + margin)
         };
-        self.grid.layers_in(obstacle.layers).flat_map(|layer| window.nodes(layer)).filter(is_just_inside).collect()
+        self.grid
+            .layers_in(obstacle.layers)
+            .flat_map(|layer| window.nodes(layer))
+            .filter(is_just_inside)
+            .collect()
     }
 
     fn sites_just_inside(&self, obstacle: &Obstacle) -> Vec<GridNode> {
         let Some(reach) = obstacle.to_via.max(obstacle.to_any_via) else { return Vec::new() };
-        let is_just_inside =
-            |&node: &GridNode| is_within(self.grid.point(node), &obstacle.outline, reach - self.site_range(), reach);
+        let is_just_inside = |&node: &GridNode| {
+            is_within(self.grid.point(node), &obstacle.outline, reach - self.site_range(), reach)
+        };
         self.grid.window(obstacle.outline.bounds().inflated(reach)).nodes(0).filter(is_just_inside).collect()
     }
 

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::net_rules::NetRules;
+use super::net_rules::{NetRules, second};
 use super::sizes::{CrossSection, Piece, Sizes};
-use crate::board::{ItemId, Net};
+use crate::board::Net;
 use crate::drc::ConstraintKind;
 use crate::drc::object::{Object, Role};
 use crate::geometry::{Nm, Shape};
@@ -77,7 +77,8 @@ impl Groups {
             }
         }
         let gaps = all.iter().map(|first| all.iter().map(|second| gaps(first, second)).collect()).collect();
-        let has_local_clearances = nets.first().is_some_and(|it| it.varies_by_place(ConstraintKind::Clearance));
+        let has_local_clearances =
+            nets.first().is_some_and(|it| it.varies_by_place(ConstraintKind::Clearance));
         Self { all, of_net, gaps, has_local_clearances }
     }
 
@@ -92,7 +93,8 @@ impl Groups {
         let hole_to_copper = |a: CrossSection, b: CrossSection| {
             a.hole.map_or(0, |hole| hole + self.gaps[a.group][b.group].hole + b.copper)
         };
-        let gap = self.gaps[a.group][b.group].copper[usize::from(a.hole.is_some())][usize::from(b.hole.is_some())];
+        let gap =
+            self.gaps[a.group][b.group].copper[usize::from(a.hole.is_some())][usize::from(b.hole.is_some())];
         (a.copper + b.copper + gap.max(local))
             .max(hole_to_copper(a, b))
             .max(hole_to_copper(b, a))
@@ -129,11 +131,6 @@ impl Groups {
 
 fn moved(probe: &Object, piece: &Piece, shape: &Shape) -> Object {
     Object { shape: shape.clone(), layers: piece.layers() & probe.layers, ..probe.clone() }
-}
-
-/// A probe as another item, of another net, than the probe that it is measured against.
-fn second(probe: &Object) -> Object {
-    Object { net: probe.net - 1, id: ItemId(probe.id.0.wrapping_add(1)), ..probe.clone() }
 }
 
 fn gaps(first: &Group, other: &Group) -> Gaps {

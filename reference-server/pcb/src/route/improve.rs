@@ -6,25 +6,49 @@ use super::run::{Phase, Run};
 use super::search::{Costs, Heuristic};
 use super::wiring::Wiring;
 use super::workers::{Keep, Reroute, Workers};
-use super::{knob, trace};
-use crate::geometry::Rect;
+use crate::geometry::{Nm, Rect};
+
+/// A via is worth a detour of this many track spacings.
+const VIA_SPACINGS: Nm = 90;
+/// So many steps through another net's copper cost as much as a via, to a branch that may displace it.
+const CLASHES_PER_VIA: u32 = 12;
+/// A branch may displace no more than this many other nets.
+const MAX_DISPLACED: usize = 4;
+
+/// Which branches a pass routes again, and how.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pass {
+    All,
+    WithVias,
+    /// Those with vias, and they may displace other nets.
+    Displacing,
+}
+
+const PASSES: [Pass; 7] = [
+    Pass::All,
+    Pass::Displacing,
+    Pass::WithVias,
+    Pass::Displacing,
+    Pass::WithVias,
+    Pass::Displacing,
+    Pass::All,
+];
 
 impl Workers {
+    /// Unless it `is_thorough`, it makes only one pass.
     pub fn improve(&mut self, run: &mut Run, is_thorough: bool) {
-        let strict = self.main.costs(knob!("IVIA", 60), 0, None, Heuristic::coded(knob!("IW", 4000010)));
-        let displacing = Costs { congestion_cost: Some(strict.via / knob!("IDIV", 8) as u32), heuristic: Heuristic::coded(knob!("IPW", 4000010)), ..strict.clone() };
+        let strict = self.main.costs(VIA_SPACINGS, 0, None, Heuristic::Weighted);
+        let displacing = Costs { congestion_cost: Some(strict.via / CLASHES_PER_VIA), ..strict.clone() };
         for router in self.routers() {
             router.scale_history(0);
         }
-        let passes = knob!("PASSES", 123231).to_string();
-        for pass in passes.bytes().take(if is_thorough { 99 } else { 1 }) {
-            let softer = Costs { congestion_cost: displacing.congestion_cost.map(|it| it / 2), ..displacing.clone() };
-            let costs = if pass == b'2' { &displacing } else if pass == b'4' { &softer } else { &strict };
+        for &pass in if is_thorough { &PASSES[..] } else { &PASSES[..1] } {
+            let costs = if pass == Pass::Displacing { &displacing } else { &strict };
             // A branch is named by its middle, since its number changes.
             let mut jobs: Vec<(usize, GridNode)> = Vec::new();
             for (net, task) in self.main.tasks.iter().enumerate() {
                 for branch in &task.route.wiring.branches {
-                    if pass == b'1' || branch.vias().next().is_some() {
+                    if pass == Pass::All || branch.vias().next().is_some() {
                         jobs.push((net, branch.nodes[branch.nodes.len() / 2]));
                     }
                 }
@@ -32,10 +56,12 @@ impl Workers {
             run.random.shuffle(&mut jobs);
             let clock = &run.clock;
             let work = |router: &mut Router, &(net, middle): &(usize, GridNode)| {
-                if clock.may_improve() { router.retry(net, middle, costs, &strict).unwrap_or_default() } else { Vec::new() }
+                if !clock.may_improve() {
+                    return Vec::new();
+                }
+                router.retry(net, middle, costs, &strict).unwrap_or_default()
             };
             self.run(&jobs, Keep::Legal, work, |router| run.report(Phase::Improving, router.open));
-            trace!("improve {} vias {} work {}", pass as char, self.main.tasks.iter().map(|it| it.route.vias().len()).sum::<usize>(), self.work / 1000);
         }
     }
 }
@@ -65,14 +91,15 @@ impl Router {
         let branch = wiring.branches.iter().position(|it| it.nodes.contains(&middle))?;
         wiring.rip(&[branch]);
         let mut gain = self.complete(net, &mut wiring, first, 0).filter(|&gain| gain > 0)?;
-        let displaced = if first.congestion_cost.is_some() { self.nets_near_clashes(net, &wiring) } else { Vec::new() };
+        let displaced =
+            if first.congestion_cost.is_some() { self.nets_near_clashes(net, &wiring) } else { Vec::new() };
         let route = self.route_of(net, wiring);
         if displaced.is_empty() {
             return Some(vec![self.propose(net, route)]);
         }
         let mut reroutes = vec![self.reroute(net, route)];
         let displaced: Vec<usize> = displaced.into_iter().filter(|&other| self.has_clash(other)).collect();
-        let mut succeeded = displaced.len() <= knob!("VICT", 4) as usize;
+        let mut succeeded = displaced.len() <= MAX_DISPLACED;
         for other in displaced {
             if !succeeded {
                 break;
@@ -94,11 +121,12 @@ impl Router {
     fn complete(&mut self, net: usize, wiring: &mut Wiring, costs: &Costs, gain: i64) -> Option<i64> {
         self.follow_partner(net);
         let before = self.price(net, &self.tasks[net].route.wiring, costs);
-        let budget = (before - self.price(net, wiring, costs) + gain).clamp(0, 1 << 30) as u32;
+        let budget = (before - self.price(net, wiring, costs) + gain).clamp(0, 1 << 28) as u32;
         // The search also charges for bends, which the price leaves out.
-        self.connect(net, wiring, costs, budget + budget * knob!("SLK", 12) as u32 / 100 + knob!("SLK0", 100) as u32, || true);
+        self.connect(net, wiring, costs, budget + budget / 8 + 100, || true);
         let task = &self.tasks[net];
-        (wiring.open(task.terminals.len()) <= task.route.open).then(|| gain + before - self.price(net, wiring, costs))
+        (wiring.open(task.terminals.len()) <= task.route.open)
+            .then(|| gain + before - self.price(net, wiring, costs))
     }
 
     /// The other nets that have copper near the places where this wiring would clash.
@@ -117,7 +145,9 @@ impl Router {
         let is_near = |area: Rect| all.intersects(area) && places.iter().any(|place| place.intersects(area));
         let has_copper_near = |&other: &usize| {
             let route = &self.tasks[other].route;
-            other != net && is_near(route.bounds) && route.pieces.iter().any(|it| is_near(Rect::new(it.ends[0], it.ends[1])))
+            other != net
+                && is_near(route.bounds)
+                && route.pieces.iter().any(|it| is_near(Rect::new(it.ends[0], it.ends[1])))
         };
         (0..self.tasks.len()).filter(has_copper_near).collect()
     }

@@ -63,7 +63,8 @@ impl TurnedBox {
         let from_center = point.vec() - self.center;
         let beyond = |length: f64, half: f64| length - length.min(half).max(-half);
         let across = self.axis.perpendicular();
-        self.axis * beyond(from_center.dot(self.axis), self.half_size.x) + across * beyond(from_center.dot(across), self.half_size.y)
+        self.axis * beyond(from_center.dot(self.axis), self.half_size.x)
+            + across * beyond(from_center.dot(across), self.half_size.y)
     }
 }
 
@@ -93,7 +94,8 @@ impl PreparedShape {
         let offset = turned.offset(point);
         let length = offset.dot(offset).sqrt();
         let distance = length - self.shape.radius as f64;
-        (distance <= limit as f64).then(|| (distance, if length < 1.0 { Vec2::ZERO } else { offset * (1.0 / length) }))
+        (distance <= limit as f64)
+            .then(|| (distance, if length < 1.0 { Vec2::ZERO } else { offset * (1.0 / length) }))
     }
 }
 
@@ -160,7 +162,8 @@ impl Measure for CentreLine {
             let nearest = start + edge * (-start.dot(edge) / edge.dot(edge).max(1e-9)).clamp(0.0, 1.0);
             nearest.dot(nearest) < (reach as f64).powi(2)
         };
-        let crosses = from.at.y * to.at.y < 0.0 && (0.0..=self.length).contains(&(from.at.x - edge.x * from.at.y / edge.y));
+        let crosses = from.at.y * to.at.y < 0.0
+            && (0.0..=self.length).contains(&(from.at.x - edge.x * from.at.y / edge.y));
         crosses || is_near_end(0.0) || is_near_end(self.length)
     }
 }
@@ -168,7 +171,9 @@ impl Measure for CentreLine {
 /// Bits for those of the four edges from a node that come within `reach` of the shape.
 #[inline(always)]
 pub(super) fn edges_within(shape: &impl Measure, from: &Sample, ends: [&Sample; 4], reach: Nm) -> u32 {
-    let lanes = |part: fn(&Sample) -> f64| f64x4::from_array([part(ends[0]), part(ends[1]), part(ends[2]), part(ends[3])]);
+    let lanes = |part: fn(&Sample) -> f64| {
+        f64x4::from_array([part(ends[0]), part(ends[1]), part(ends[2]), part(ends[3])])
+    };
     let distance = (reach + shape.radius()) as f64;
     let limit = f64x4::splat(distance * distance);
     let dx = lanes(|it| it.at.x) - from.at.x;

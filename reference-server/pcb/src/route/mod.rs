@@ -1,5 +1,6 @@
 //! Routing: along given waypoints with [`Path`], or by itself with [`autoroute`].
 
+mod channels;
 mod connect;
 mod corridor;
 mod couple;
@@ -7,6 +8,7 @@ mod coverage;
 mod fit;
 mod grid;
 mod groups;
+mod history;
 mod improve;
 mod lattice;
 mod measure;
@@ -34,9 +36,3 @@ mod workers;
 pub use run::{Ending, Options, Phase, Progress};
 pub use session::{Routed, autoroute};
 pub use waypoints::{Path, Refusal, Waypoint};
-
-// TUNE
-macro_rules! knob { ($name:literal, $default:expr) => {{ static V: std::sync::OnceLock<i64> = std::sync::OnceLock::new(); *V.get_or_init(|| std::env::var($name).map_or($default, |it| it.parse().unwrap())) }} }
-pub(crate) use knob;
-macro_rules! trace { ($($t:tt)*) => { if crate::route::knob!("T", 0) > 0 { eprintln!("{:6.2} {}", std::fs::read_to_string("/proc/thread-self/schedstat").unwrap().split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9, format!($($t)*)) } } }
-pub(crate) use trace;

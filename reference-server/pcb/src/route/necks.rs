@@ -71,13 +71,15 @@ impl Lattice {
         let is_allowed = |node: GridNode| {
             group.examples(None).all(|rules| rules.admits_via(checker, self.via_position(node)))
         };
-        let closed: Vec<bool> =
-            if [Disallow, HoleSize, ViaDiameter, AnnularWidth].iter().any(|&kind| first.varies_by_place(kind)) {
-                let nodes: Vec<GridNode> = self.grid.whole().nodes(0).collect();
-                nodes.par_iter().map(|&node| !is_allowed(node)).collect()
-            } else {
-                vec![!is_allowed(GridNode::default()); self.sites.len()]
-            };
+        let closed: Vec<bool> = if [Disallow, HoleSize, ViaDiameter, AnnularWidth]
+            .iter()
+            .any(|&kind| first.varies_by_place(kind))
+        {
+            let nodes: Vec<GridNode> = self.grid.whole().nodes(0).collect();
+            nodes.par_iter().map(|&node| !is_allowed(node)).collect()
+        } else {
+            vec![!is_allowed(GridNode::default()); self.sites.len()]
+        };
         for (site, is_closed) in self.sites.iter_mut().zip(closed) {
             if is_closed {
                 site.owner = NOBODY;
@@ -122,7 +124,9 @@ impl Lattice {
             let reach = (reach + depth_in_array(exit.pad)).min(NECK_LENGTHS[1]);
             let outline = PreparedShape::new(exit.pad.shape.clone());
             let is_near = |node: GridNode| outline.is_within(self.grid.point(node), reach);
-            for node in self.grid.window(exit.pad.shape.bounds().inflated(reach + self.grid.pitch)).nodes(layer) {
+            for node in
+                self.grid.window(exit.pad.shape.bounds().inflated(reach + self.grid.pitch)).nodes(layer)
+            {
                 let edges = if is_near(node) {
                     0b1111
                 } else {
@@ -130,7 +134,8 @@ impl Lattice {
                 };
                 let index = self.grid.index(node);
                 if edges != 0
-                    && let Some(widths) = exit.rules.widths_near(on, self.grid.point(node), 2 * self.grid.pitch)
+                    && let Some(widths) =
+                        exit.rules.widths_near(on, self.grid.point(node), 2 * self.grid.pitch)
                 {
                     let width = (width.max(widths.least) as u32).min(self.shapes[index].width);
                     if width < self.shapes[index].width || !is_open {
@@ -149,7 +154,8 @@ fn neck_width(exit: &PadExit, anchor: &Anchor, layer: Layer, full: Nm, obstacles
     obstacles.near(Rect::new(anchor.center, anchor.center).inflated(full), layer.into(), |obstacle| {
         if obstacle.owner != exit.owner
             && let Some(gap) = obstacle.to_track
-            && let Some(found) = Shape::circle(anchor.center, 0).gap_below(&obstacle.outline.shape, gap + full)
+            && let Some(found) =
+                Shape::circle(anchor.center, 0).gap_below(&obstacle.outline.shape, gap + full)
         {
             room = room.min(2 * (found.width - gap) - 400);
         }
@@ -158,7 +164,9 @@ fn neck_width(exit: &PadExit, anchor: &Anchor, layer: Layer, full: Nm, obstacles
     if exit.is_crowded {
         obstacles.near(exit.pad.shape.bounds().inflated(2 * full), layer.into(), |obstacle| {
             let gap = obstacle.to_track.filter(|_| !has_neighbour && obstacle.owner != exit.owner);
-            has_neighbour |= gap.is_some_and(|gap| exit.pad.shape.gap_below(&obstacle.outline.shape, 2 * (gap + full)).is_some());
+            has_neighbour |= gap.is_some_and(|gap| {
+                exit.pad.shape.gap_below(&obstacle.outline.shape, 2 * (gap + full)).is_some()
+            });
         });
     }
     let width = if room < full { room.min(anchor.breadth) / 1_000 * 1_000 } else { full };

@@ -13,9 +13,31 @@ use super::search::{Costs, Heuristic};
 use super::sizes::Piece;
 use super::wiring::Wiring;
 use super::workers::{Keep, Reroute, Workers};
-use super::{knob, trace};
+use crate::geometry::Nm;
+use crate::random::Random;
 
-const MAX_HISTORY: u16 = 4_000;
+/// What a step too close to another net costs at first and at most, and its growth per round in percent.
+const FIRST_CONGESTION_COST: u32 = 30;
+const MAX_CONGESTION_COST: u32 = 350;
+const CONGESTION_GROWTH: u32 = 130;
+/// Vias are cheap while nets compete, and preferred directions keep channels open. Both are undone
+/// when the result is improved. See [`Router::costs`] for their units.
+const VIA_SPACINGS: Nm = 16;
+const WRONG_WAY_PERCENT: u32 = 25;
+/// What a clash adds to the history of its place. The last few clashes are pressed harder.
+const HISTORY_RISE: u16 = 3;
+const LAST_HISTORY_RISE: u16 = 24;
+const FEW_CLASHES: usize = 12;
+/// History is halved after so many rounds, since old clashes would otherwise close useful ways.
+const HISTORY_HALF_LIFE: usize = 12;
+/// With fewer nets than this to route again, the search can afford to be more careful.
+const FEW_NETS: usize = 20;
+/// How often, in percent, a clashing branch is routed again whole. Else it is only for one of these
+/// numbers of track spacings on either side of its clashes, which is much quicker.
+const WHOLE_BRANCH_PERCENT: usize = 40;
+const MARGINS: [usize; 3] = [8, 16, 32];
+/// A round brings progress if it leaves this percentage of the faults of the last one that did.
+const PROGRESS_PERCENT: usize = 88;
 /// What a step costs extra away from the net's route on an earlier grid.
 const OFF_EARLIER_ROUTE: u8 = 50;
 
@@ -29,6 +51,13 @@ struct Record {
 struct Milestone {
     faults: usize,
     round: usize,
+}
+
+impl Milestone {
+    /// The round in which to give up. Rounds with few faults are cheap, so more of them are allowed.
+    fn deadline(&self, effort: usize) -> usize {
+        self.round + effort * (600 / self.faults.max(1)).clamp(5, 50)
+    }
 }
 
 /// One grid's negotiation.
@@ -53,7 +82,7 @@ impl Negotiation {
     pub fn new(router: Router) -> Self {
         Self {
             workers: Workers::new(router),
-            congestion_cost: knob!("C0", 30) as u32,
+            congestion_cost: FIRST_CONGESTION_COST,
             unresolved: Vec::new(),
             best_pieces: Vec::new(),
         }
@@ -66,8 +95,8 @@ impl Negotiation {
         Guide { pieces: self.best_pieces, congestion_cost: self.congestion_cost }
     }
 
-    fn costs(&self) -> Costs {
-        self.workers.main.costs(knob!("VIA", 16), knob!("WRONG", 25) as u32, Some(self.congestion_cost), Heuristic::coded(knob!("W", 4000010)))
+    fn costs(&self, heuristic: Heuristic) -> Costs {
+        self.workers.main.costs(VIA_SPACINGS, WRONG_WAY_PERCENT, Some(self.congestion_cost), heuristic)
     }
 
     /// Connects every net, small ones first, whatever it runs into. What stays open has no way at all.
@@ -81,58 +110,64 @@ impl Negotiation {
         let mut order: Vec<usize> = (0..tasks.len()).filter(has_job).collect();
         run.random.shuffle(&mut order);
         order.sort_by_cached_key(|&net| {
-            let extent = Window::around(tasks[net].terminals.iter().filter_map(|it| Some(it.nodes.first()?.0)));
+            let extent =
+                Window::around(tasks[net].terminals.iter().filter_map(|it| Some(it.nodes.first()?.0)));
             (tasks[net].role.partner.is_none(), extent.min.distance(extent.max))
         });
         if let Some(guide) = guide {
-            self.congestion_cost = guide.congestion_cost.min(knob!("CG", 350) as u32);
+            self.congestion_cost = guide.congestion_cost;
         }
-        let costs = self.costs();
+        let costs = self.costs(Heuristic::Weighted);
         let clock = &run.clock;
         let work = |router: &mut Router, &first: &usize| {
             let mut reroutes = Vec::new();
             for net in [first].into_iter().chain(router.tasks[first].role.partner) {
                 let route = router.draft_net(net, guide.map_or(&[], |it| &it.pieces[net]), &costs, clock);
                 let is_followed = net == first && router.tasks[first].role.partner.is_some();
-                reroutes.push(if is_followed { router.reroute(net, route) } else { router.propose(net, route) });
+                reroutes.push(if is_followed {
+                    router.reroute(net, route)
+                } else {
+                    router.propose(net, route)
+                });
             }
             router.undo(&reroutes);
             reroutes
         };
         self.workers.run(&order, Keep::All, work, |router| run.report(Phase::Routing, router.open));
-        trace!("draft open {} work {}", self.workers.main.open, self.workers.work / 1000);
     }
 
     /// Routes until nothing clashes, or progress or time has run out. Then nothing clashes either.
+    /// `effort` multiplies the number of rounds that may pass without progress.
     pub fn negotiate(&mut self, run: &mut Run, effort: usize) {
         let mut milestone = Milestone { faults: usize::MAX / 100, round: 0 };
         let mut best: Option<Record> = None;
         for round in 0.. {
             let router = &self.workers.main;
-            let clashes: Vec<(usize, Vec<[GridNode; 2]>)> =
-                (0..router.tasks.len()).into_par_iter().with_min_len(64).map(|net| router.clashing_steps(net)).collect();
+            let clashes: Vec<(usize, Vec<[GridNode; 2]>)> = (0..router.tasks.len())
+                .into_par_iter()
+                .with_min_len(64)
+                .map(|net| router.clashing_steps(net))
+                .collect();
             let branches: usize = clashes.iter().map(|(branches, _)| branches).sum();
             let faults = branches + 2 * router.open;
-            let work = self.workers.work;
-            if round % knob!("T", 1).max(1) as usize == 0 || branches == 0 { trace!("round {round} clashes {branches} open {} work {}", router.open, work / 1000); }
             run.report(Phase::Routing, faults.div_ceil(2));
             if best.as_ref().is_none_or(|best| faults < best.faults) {
                 best = Some(Record { faults, routes: router.routes() });
             }
-            if faults * 100 <= milestone.faults * knob!("PROG", 88) as usize {
+            if faults * 100 <= milestone.faults * PROGRESS_PERCENT {
                 milestone = Milestone { faults, round };
             }
-            let allowed = effort * (knob!("SK", 600) as usize / milestone.faults.max(1)).clamp(5, 50);
-            if branches == 0 || !run.clock.may_search() || round > milestone.round + allowed {
+            if branches == 0 || !run.clock.may_search() || round > milestone.deadline(effort) {
                 break;
             }
-            self.congestion_cost = (self.congestion_cost * knob!("GROW", 130) as u32 / 100).min(knob!("CMAX", 350) as u32);
+            self.congestion_cost = (self.congestion_cost * CONGESTION_GROWTH / 100).min(MAX_CONGESTION_COST);
+            let rise = if branches <= FEW_CLASHES { LAST_HISTORY_RISE } else { HISTORY_RISE };
             for router in self.workers.routers() {
-                if (round + 1) % knob!("DECAY", 12) as usize == 0 {
-                    router.scale_history(knob!("DECAYBY", 50) as u32);
+                if (round + 1) % HISTORY_HALF_LIFE == 0 {
+                    router.scale_history(50);
                 }
                 for (_, steps) in &clashes {
-                    router.raise_history(steps);
+                    router.raise_history(steps, rise);
                 }
             }
             let nets = (0..clashes.len()).filter(|&net| clashes[net].0 > 0).collect();
@@ -144,18 +179,15 @@ impl Negotiation {
         }
         self.unresolved = (0..router.tasks.len()).filter(|&net| router.has_clash(net)).collect();
         self.best_pieces = router.tasks.iter().map(|task| task.route.pieces.clone()).collect();
-        if knob!("WHERE", 0) > 0 { for &net in &self.unresolved { let s = router.clashing_steps(net).1; let at = router.problem.grid.point(s[0][0]); trace!("  {} {} at {:.2} {:.2}", router.problem.nets[net].net.name(), s.len(), at.x as f64 / 1e6, at.y as f64 / 1e6); } }
         router.remove_clashes(self.unresolved.clone(), &run.clock);
-        trace!("settled open {}", router.open);
     }
 
     /// One round: routes again whatever clashes.
     fn reroute_clashes(&mut self, mut nets: Vec<usize>, run: &mut Run) {
         run.random.shuffle(&mut nets);
-        let margin = |random: u64| (random % 100 >= knob!("WHOLE", 40) as u64).then(|| (knob!("MARGIN", 8) as usize) << ((random >> 32) % knob!("MSPREAD", 3) as u64));
-        let jobs: Vec<(usize, Option<usize>)> = nets.into_iter().map(|net| (net, margin(run.random.next()))).collect();
-        let mut costs = self.costs();
-        costs.heuristic = Heuristic::coded(if jobs.len() < knob!("FEW", 20) as usize { knob!("WF", 1818010) } else { knob!("WN", 4000010) });
+        let jobs: Vec<(usize, Option<usize>)> =
+            nets.into_iter().map(|net| (net, margin(&mut run.random))).collect();
+        let costs = self.costs(if jobs.len() < FEW_NETS { Heuristic::Balanced } else { Heuristic::Weighted });
         let clock = &run.clock;
         let work = |router: &mut Router, &(net, margin): &(usize, Option<usize>)| {
             router.reroute_clashes(net, margin, &costs, clock).into_iter().collect()
@@ -164,13 +196,18 @@ impl Negotiation {
     }
 }
 
+/// How far from its clashes a branch is routed again, or `None` for the whole branch.
+fn margin(random: &mut Random) -> Option<usize> {
+    if random.below(100) < WHOLE_BRANCH_PERCENT { None } else { Some(MARGINS[random.below(MARGINS.len())]) }
+}
+
 impl Router {
     fn draft_net(&mut self, net: usize, earlier: &[Piece], costs: &Costs, clock: &Clock) -> Arc<Route> {
         if earlier.is_empty() {
             self.follow_partner(net);
         } else {
             let grid = &self.problem.grid;
-            let falloff = Falloff { free: grid.pitch / 2, end: grid.pitch * knob!("GEND", 5), outside: OFF_EARLIER_ROUTE };
+            let falloff = Falloff { free: grid.pitch / 2, end: 5 * grid.pitch, outside: OFF_EARLIER_ROUTE };
             self.corridor.follow(earlier, grid, falloff);
         }
         let mut wiring = self.tasks[net].route.wiring.clone();
@@ -193,38 +230,15 @@ impl Router {
         (branches, steps)
     }
 
-    /// Leaves this percentage of what past clashes add to costs.
-    pub fn scale_history(&mut self, percent: u32) {
-        for lattice in &mut self.lattices {
-            let of_sites = lattice.sites.iter_mut().map(|site| &mut site.history);
-            for history in lattice.cells.iter_mut().map(|cell| &mut cell.history).chain(of_sites) {
-                if *history != 0 {
-                    *history = (u32::from(*history) * percent / 100) as u16;
-                }
-            }
-        }
-    }
-
-    /// Makes the places of these steps cost more for every net.
-    fn raise_history(&mut self, steps: &[[GridNode; 2]]) {
-        for lattice in &mut self.lattices {
-            for &[a, b] in steps {
-                // A search may take the step in either direction.
-                for node in [a, b] {
-                    let history = if a.layer == b.layer {
-                        &mut lattice.cells[lattice.grid.index(node)].history
-                    } else {
-                        &mut lattice.sites[lattice.grid.site(node)].history
-                    };
-                    *history = (*history + knob!("H", 3) as u16).min(MAX_HISTORY);
-                }
-            }
-        }
-    }
-
     /// Routes the clashing branches of a net again: whole, or only to `margin` track spacings on
-    /// either side of their clashes, which is much quicker.
-    fn reroute_clashes(&mut self, net: usize, margin: Option<usize>, costs: &Costs, clock: &Clock) -> Option<Reroute> {
+    /// either side of their clashes.
+    fn reroute_clashes(
+        &mut self,
+        net: usize,
+        margin: Option<usize>,
+        costs: &Costs,
+        clock: &Clock,
+    ) -> Option<Reroute> {
         if !clock.may_search() || !self.has_clash(net) {
             return None;
         }
@@ -239,7 +253,8 @@ impl Router {
     }
 
     fn without_clashing_stretches(&self, net: usize, margin: usize) -> Wiring {
-        let margin = margin * (self.problem.groups.track_spacing() / self.problem.grid.pitch + 1).max(2) as usize * 2 / 3;
+        let margin =
+            (margin as Nm * self.problem.groups.track_spacing() / self.problem.grid.pitch) as usize + 2;
         let old = &self.tasks[net].route.wiring;
         let mut wiring = old.clone();
         for (number, branch) in old.branches.iter().enumerate().rev() {
@@ -266,7 +281,7 @@ impl Router {
 
     /// Connects what it can of these nets without coming too close to any other.
     pub fn fill_gaps(&mut self, nets: impl Iterator<Item = usize>, clock: &Clock) {
-        let costs = self.costs(6, 0, None, Heuristic::coded(4000010));
+        let costs = self.costs(6, 0, None, Heuristic::Weighted);
         for net in nets {
             let mut wiring = self.tasks[net].route.wiring.clone();
             self.follow_partner(net);

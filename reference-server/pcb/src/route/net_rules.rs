@@ -4,7 +4,7 @@
 //! on no board, and are moved to wherever the question is.
 
 use super::sizes::Sizes;
-use crate::board::{Item, Layer, Layers, Net, Rules, Track, Via};
+use crate::board::{Item, ItemId, Layer, Layers, Net, Rules, Track, Via};
 use crate::drc::custom::Question;
 use crate::drc::object::{Object, Role};
 use crate::drc::rulebook::Rulebook;
@@ -33,7 +33,7 @@ pub(super) struct NetRules {
     pub rulebook: Rulebook,
     /// The width where no rule prefers another.
     class_width: Nm,
-    /// The probes are on all layers, and have a net number that nothing on the board has.
+    /// The probes are on all layers, and have an id and a net number that nothing on the board has.
     pub track: Object,
     pub via: Vec<Object>,
 }
@@ -159,7 +159,7 @@ impl NetRules {
     /// The gap that its tracks should have to those of its partner in a differential pair.
     pub fn pair_gap(&self, partner: &Self, layer: Layer) -> Nm {
         let own = self.track_probe(layer.into(), &self.track.shape);
-        let other = Object { net: own.net - 1, ..partner.track_probe(layer.into(), &self.track.shape) };
+        let other = second(&partner.track_probe(layer.into(), &self.track.shape));
         let wanted = self.rulebook.preferred_size(ConstraintKind::PairGap, &own).choose(0);
         wanted.max(self.rulebook.distance(&own, &other).unwrap_or(0)).max(1_000)
     }
@@ -180,10 +180,15 @@ fn via_probes(checker: &Checker, net: &Net, sizes: Sizes) -> Vec<Object> {
 
 fn probes(checker: &Checker, item: Item) -> Vec<Object> {
     let board = checker.board();
-    let mut objects = checker.state.scene.propose(board, board.next_id(), item, &mut Vec::new());
+    let mut objects = checker.state.scene.propose(board, ItemId(u32::MAX), item, &mut Vec::new());
     for probe in &mut objects {
         probe.net = u32::MAX;
         probe.layers = board.layers();
     }
     objects
+}
+
+/// A probe as another item, of another net, than the probe that it is measured against.
+pub(super) fn second(probe: &Object) -> Object {
+    Object { net: probe.net - 1, id: ItemId(probe.id.0 - 1), ..probe.clone() }
 }

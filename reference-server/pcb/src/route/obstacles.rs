@@ -219,7 +219,8 @@ fn distance(rules: &NetRules, probe: &Object, object: &Object) -> Option<(Nm, bo
         // A rule for an area may hold for copper on the object, or only for copper beside it.
         let beside = rulebook.custom.largest(ConstraintKind::Clearance);
         let bounds = object.shape.bounds();
-        let probes = [0, beside].map(|radius| Object { shape: Shape::polygon(bounds.corners(), radius), ..probe.clone() });
+        let probes = [0, beside]
+            .map(|radius| Object { shape: Shape::polygon(bounds.corners(), radius), ..probe.clone() });
         probes.iter().filter_map(strictest).max_by_key(|demand| demand.distance)
     } else {
         strictest(probe)

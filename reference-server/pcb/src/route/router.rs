@@ -19,7 +19,7 @@ use crate::geometry::{Nm, Point, Rect};
 /// Long straight runs are loaded in pieces, to keep the windows round diagonals small.
 const PIECE_STEPS: usize = 12;
 /// What a step of a differential pair's net costs extra away from its partner.
-const UNCOUPLED_COST: u8 = 30;
+const UNCOUPLED_COST: u8 = 60;
 
 /// A net's wiring with the copper that it stands for. It never changes, so threads share it.
 #[derive(Debug)]
@@ -96,6 +96,8 @@ pub(super) struct Router {
     pub open: usize,
     pub searcher: Searcher,
     pub corridor: Corridor,
+    /// Each is the index of a node, or the number of nodes plus that of a site.
+    pub places_with_history: Vec<usize>,
 }
 
 impl Router {
@@ -161,10 +163,13 @@ impl Router {
         let tag = Load::tag(task.owner);
         let clashes = move |[a, b]: [GridNode; 2]| match a.direction_to(b) {
             Some(direction) => {
-                lattice.cells[lattice.cell_towards(a, direction, task.owner)].load[direction % 4].conflicts(tag) > 0
+                lattice.cells[lattice.cell_towards(a, direction, task.owner)].load[direction % 4]
+                    .conflicts(tag)
+                    > 0
             }
             None => {
-                lattice.site(a).load.conflicts(tag) > 0 || self.is_near_hole(net, lattice.via_position(a), task.route.vias())
+                lattice.site(a).load.conflicts(tag) > 0
+                    || self.is_near_hole(net, lattice.via_position(a), task.route.vias())
             }
         };
         branch.steps().enumerate().filter(move |&(_, step)| clashes(step)).map(|(number, _)| number)
@@ -176,7 +181,8 @@ impl Router {
         let section = self.lattices[group].sizes.via(group);
         let spacing = self.problem.groups.holes_apart(section, section);
         let first = vias.partition_point(|via| at.x - via.ends[0].x >= spacing);
-        let mut near = vias[first..].iter().map(|via| via.ends[0]).take_while(|other| other.x - at.x < spacing);
+        let mut near =
+            vias[first..].iter().map(|via| via.ends[0]).take_while(|other| other.x - at.x < spacing);
         near.any(|other| other != at && other.distance(at) < spacing as f64)
     }
 
@@ -192,7 +198,10 @@ impl Router {
         let tag = Load::tag(*owner);
         route.has_close_holes
             || route.sites.iter().any(|&site| sites[site as usize].load.conflicts(tag) > 0)
-            || route.edges.iter().any(|&edge| cells[edge as usize / 4].load[edge as usize % 4].conflicts(tag) > 0)
+            || route
+                .edges
+                .iter()
+                .any(|&edge| cells[edge as usize / 4].load[edge as usize % 4].conflicts(tag) > 0)
     }
 
     /// A net's wiring without the branches that clash.
@@ -208,13 +217,19 @@ impl Router {
         let Problem { grid, nets, .. } = &*self.problem;
         let apart = nets[net].sizes.width + nets[net].pair_gap(&nets[partner], grid.layers[0]);
         let free = apart + grid.pitch / 2;
-        let falloff = Falloff { free, end: free + 3 * grid.pitch / 2, outside: super::knob!("UNC", 60) as u8 };
+        let falloff = Falloff { free, end: free + 3 * grid.pitch / 2, outside: UNCOUPLED_COST };
         self.corridor.follow(&self.tasks[partner].route.pieces, grid, falloff);
     }
 
     /// `via` is in track spacings. `wrong_way` is the extra percentage for running across a layer's
     /// preferred direction.
-    pub fn costs(&self, via: Nm, wrong_way: u32, congestion_cost: Option<u32>, heuristic: Heuristic) -> Costs {
+    pub fn costs(
+        &self,
+        via: Nm,
+        wrong_way: u32,
+        congestion_cost: Option<u32>,
+        heuristic: Heuristic,
+    ) -> Costs {
         let power = self.problem.nets.first().map(|it| it.rulebook.rules.stackup.power).unwrap_or_default();
         let mut steps = Vec::new();
         let mut runs_along_x = true;
@@ -227,13 +242,20 @@ impl Router {
                 runs_along_x = !runs_along_x;
             }
         }
-        let via = (via * self.problem.groups.track_spacing() * Nm::from(STEP) / self.problem.grid.pitch) as u32;
+        let via =
+            (via * self.problem.groups.track_spacing() * Nm::from(STEP) / self.problem.grid.pitch) as u32;
         Costs { steps, via, congestion_cost, heuristic }
     }
 }
 
 /// Appends a branch's vias and straight runs, and the numbers of its edges.
-fn append_pieces(branch: &Branch, task: &Task, lattice: &Lattice, pieces: &mut Vec<Piece>, edges: &mut Vec<u32>) {
+fn append_pieces(
+    branch: &Branch,
+    task: &Task,
+    lattice: &Lattice,
+    pieces: &mut Vec<Piece>,
+    edges: &mut Vec<u32>,
+) {
     let mut run = 0;
     for [a, b] in branch.steps() {
         let Some(direction) = a.direction_to(b) else {

@@ -18,6 +18,10 @@ const QUEUED_VIA: u8 = 0x80;
 /// Turns in eighths, and what they cost.
 const TURNS: [(u8, u32); 5] = [(2, 30), (6, 30), (1, 6), (7, 6), (0, 0)];
 
+/// After its ends have met, a search goes on for this percentage of its work so far, and a few nodes more.
+const OVERTIME_PERCENT: u64 = 10;
+const OVERTIME_NODES: u64 = 32;
+
 /// What a search pays, in twentieths of a step.
 #[derive(Clone, Debug)]
 pub(super) struct Costs {
@@ -30,18 +34,21 @@ pub(super) struct Costs {
 }
 
 /// How a search trades the cheapest path for speed.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Heuristic {
-    /// In 32nds, how much the distance that is left counts, and how much that from the start is taken off.
-    pub ahead: i32,
-    pub behind: i32,
-    /// After the ends have met, the search goes on for this percentage of its work so far.
-    pub overtime: u64,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Heuristic {
+    /// Each end heads for the other, and counts the distance that is left a quarter more than it is.
+    Weighted,
+    /// The ends' estimates cancel, so they meet halfway. It finds cheaper paths with several times the work.
+    Balanced,
 }
 
 impl Heuristic {
-    pub fn coded(code: i64) -> Self {
-        Self { ahead: (code / 100_000) as i32, behind: (code / 1000 % 100) as i32, overtime: (code % 1000) as u64 }
+    /// In 32nds, how much the distance that is left counts, and how much that from the start is taken off.
+    fn weights(self) -> [i32; 2] {
+        match self {
+            Self::Weighted => [40, 0],
+            Self::Balanced => [18, 18],
+        }
     }
 }
 
@@ -90,8 +97,10 @@ pub(super) struct Searcher {
     end_layers: [u32; 2],
     /// By direction, what a step adds to the index of a node.
     strides: [isize; 8],
-    /// Nodes expanded so far. Unlike time, it is the same in every run.
-    pub work: u64,
+    /// Those of the heuristic.
+    weights: [i32; 2],
+    /// The nodes that this search has expanded.
+    expanded: u64,
 }
 
 impl Searcher {
@@ -106,45 +115,24 @@ impl Searcher {
             boxes: [grid.whole(); 2],
             end_layers: [0; 2],
             strides: DIRECTIONS.map(|(dx, dy)| isize::from(dy) * grid.columns as isize + isize::from(dx)),
-            work: 0,
+            weights: [0; 2],
+            expanded: 0,
         }
     }
 
     /// The path from the first set to the second, and its cost.
     pub fn find(&mut self, request: &Request) -> Option<(Vec<GridNode>, u32)> {
-        self.search = self.search.checked_add(1).unwrap_or_else(|| {
-            self.marks.fill(Default::default());
-            1
-        });
-        self.best = (request.limit, None);
-        self.have_met = false;
-        let heuristic = request.costs.heuristic;
-        let span = request.targets[0].distance(request.targets[1]) + request.via_cost;
-        self.bias = span * heuristic.behind as u32 / 32 + 1;
-        for side in [0, 1] {
-            self.boxes[side] = Window::around(request.seeds[side].iter().map(|seed| seed.0));
-            let is_near = |node: &GridNode| node.distance(request.targets[side]) <= request.via_cost;
-            let near = request.seeds[side].iter().map(|seed| seed.0).filter(is_near);
-            self.end_layers[side] = if super::knob!("LAYERH", 1) > 0 { near.fold(0, |layers, node| layers | 1 << node.layer) } else { u32::MAX };
-        }
-        for side in [0, 1] {
-            self.queues[side].clear();
-            for &(node, cost) in request.seeds[side] {
-                self.reach(request, side, node, request.lattice.grid.index(node), cost, SEED);
-            }
-        }
-        let start = self.work;
+        self.start(request);
         let mut deadline = u64::MAX;
         while let (Some(first), Some(second)) = (self.queues[0].lowest_key(), self.queues[1].lowest_key()) {
             if deadline == u64::MAX && self.have_met {
-                deadline = self.work + (self.work - start) * heuristic.overtime / 100 + 32;
+                deadline = self.expanded + self.expanded * OVERTIME_PERCENT / 100 + OVERTIME_NODES;
             }
-            let is_over = if heuristic.ahead == heuristic.behind {
-                first + second >= self.best.0.saturating_add(2 * self.bias)
-            } else {
-                first.max(second) >= self.best.0.saturating_add(self.bias - (span - request.via_cost) * heuristic.behind as u32 / 32) && (self.best.1.is_some() || super::knob!("GIVEUP", 1) > 0)
+            let least_cost = match request.costs.heuristic {
+                Heuristic::Weighted => first.max(second).saturating_sub(self.bias),
+                Heuristic::Balanced => (first + second).saturating_sub(2 * self.bias),
             };
-            if is_over || self.work >= deadline {
+            if least_cost >= self.best.0 || self.expanded >= deadline {
                 break;
             }
             if self.queues[1].len() < self.queues[0].len() {
@@ -158,6 +146,31 @@ impl Searcher {
         path.reverse();
         path.extend(&self.trace(&request.lattice.grid, 1, middle)[1..]);
         Some((path, self.best.0))
+    }
+
+    fn start(&mut self, request: &Request) {
+        self.search = self.search.checked_add(1).unwrap_or_else(|| {
+            self.marks.fill(Default::default());
+            1
+        });
+        self.best = (request.limit, None);
+        self.have_met = false;
+        self.expanded = 0;
+        self.weights = request.costs.heuristic.weights();
+        let span = request.targets[0].distance(request.targets[1]) + request.via_cost;
+        self.bias = span * self.weights[1] as u32 / 32 + 1;
+        for side in [0, 1] {
+            let nodes = || request.seeds[side].iter().map(|seed| seed.0);
+            let near = nodes().filter(|node| node.distance(request.targets[side]) <= request.via_cost);
+            self.end_layers[side] = near.fold(0, |layers, node| layers | 1 << node.layer);
+            self.boxes[side] = Window::around(nodes());
+        }
+        for side in [0, 1] {
+            self.queues[side].clear();
+            for &(node, cost) in request.seeds[side] {
+                self.reach(request, side, node, request.lattice.grid.index(node), cost, SEED);
+            }
+        }
     }
 
     fn trace(&self, grid: &Grid, side: usize, start: GridNode) -> Vec<GridNode> {
@@ -191,20 +204,26 @@ impl Searcher {
         prefetch(&lattice.sites, lattice.grid.site(node));
     }
 
-    /// The two sides' potentials cancel, so the search can stop when their lowest keys add up to
-    /// the best path found.
     #[inline(always)]
     fn key(&self, request: &Request, side: usize, node: GridNode, cost: u32) -> u32 {
-        let behind = self.estimate(request, side, node);
-        let ahead = self.estimate(request, 1 - side, node);
-        let heuristic = request.costs.heuristic;
-        (cost + self.bias).saturating_add_signed((ahead * heuristic.ahead - behind * heuristic.behind) >> 5)
+        let needs_via = |end: usize| self.end_layers[end] >> node.layer & 1 == 0;
+        self.key_with_vias(request, side, node, cost, [needs_via(1 - side), needs_via(side)])
     }
 
+    /// `vias` says whether the way ahead needs a via, and whether the way behind does.
     #[inline(always)]
-    fn estimate(&self, request: &Request, end: usize, node: GridNode) -> i32 {
-        let via = if node.layer < QUEUED_VIA && self.end_layers[end] >> node.layer & 1 == 0 { request.via_cost } else { 0 };
-        (node.distance(request.targets[end]) + via) as i32
+    fn key_with_vias(
+        &self,
+        request: &Request,
+        side: usize,
+        node: GridNode,
+        cost: u32,
+        vias: [bool; 2],
+    ) -> u32 {
+        let ahead = node.distance(request.targets[1 - side]) + u32::from(vias[0]) * request.via_cost;
+        let behind = node.distance(request.targets[side]) + u32::from(vias[1]) * request.via_cost;
+        let estimate = ahead as i32 * self.weights[0] - behind as i32 * self.weights[1];
+        (cost + self.bias).saturating_add_signed(estimate >> 5)
     }
 
     /// Expands a few nodes of one side.
@@ -232,7 +251,7 @@ impl Searcher {
         if cost + self.boxes[1 - side].distance(node) >= self.best.0 {
             return;
         }
-        self.work += 1;
+        self.expanded += 1;
         if from < SEED {
             for (turn, price) in TURNS {
                 self.step(request, side, node, index, (from + turn) % 8, cost + price);
@@ -248,16 +267,22 @@ impl Searcher {
             && let Some(via) = request.via_cost(node)
             && cost + via < self.best.0
         {
-            let queued = node.on(node.layer | QUEUED_VIA);
-            let mut key = self.key(request, side, queued, cost + via);
-            if self.end_layers[1 - side] == 1 << node.layer { key += request.via_cost * request.costs.heuristic.ahead as u32 / 32 }
-            if self.end_layers[side] != u32::MAX { key = key.saturating_sub(request.via_cost * request.costs.heuristic.behind as u32 / 32) }
-            self.queues[side].push(key, queued);
+            let must_return = self.end_layers[1 - side] == 1 << node.layer;
+            let key = self.key_with_vias(request, side, node, cost + via, [must_return, true]);
+            self.queues[side].push(key, node.on(node.layer | QUEUED_VIA));
         }
     }
 
     #[inline(always)]
-    fn step(&mut self, request: &Request, side: usize, node: GridNode, index: usize, direction: u8, cost: u32) {
+    fn step(
+        &mut self,
+        request: &Request,
+        side: usize,
+        node: GridNode,
+        index: usize,
+        direction: u8,
+        cost: u32,
+    ) {
         let Request { lattice, costs, .. } = request;
         let axis = usize::from(direction % 4);
         let next_index = index.wrapping_add_signed(self.strides[usize::from(direction % 8)]);
@@ -315,7 +340,8 @@ impl Request<'_> {
         if site.detached >> node.layer & 1 == 1 {
             return None;
         }
-        let extra = self.congestion(site.load, site.history)? + self.corridor.cost(grid.len() + grid.site(node));
+        let extra =
+            self.congestion(site.load, site.history)? + self.corridor.cost(grid.len() + grid.site(node));
         Some(self.via_cost + 4 * extra)
     }
 }

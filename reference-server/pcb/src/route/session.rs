@@ -10,7 +10,6 @@ use super::router::Router;
 use super::run::{Ending, Options, Phase, Run};
 use super::setup::Plan;
 use super::verify::{Baseline, Rejected};
-use super::{knob, trace};
 use crate::board::{Board, Edit, EditError, ItemId, Layer, Layers, Net, Zone};
 use crate::drc::{Checker, Violation};
 use crate::fill::Untouched;
@@ -23,6 +22,23 @@ const POUR_ROUNDS: usize = 4;
 const PATCH_ROUNDS: usize = 3;
 /// With no more nets than this left clashing, a result is worth finishing before a finer grid is tried.
 const FEW_NETS: usize = 4;
+
+/// One try at the board, which starts from where the last one ended.
+struct Stage {
+    /// Grid steps from one track to the next.
+    fineness: Nm,
+    /// Whether every net gets the smallest vias, and necks at its pads.
+    is_crowded: bool,
+    /// See [`Negotiation::negotiate`].
+    effort: usize,
+}
+
+const STAGES: [Stage; 4] = [
+    Stage { fineness: 1, is_crowded: false, effort: 1 },
+    Stage { fineness: 2, is_crowded: false, effort: 5 },
+    Stage { fineness: 2, is_crowded: true, effort: 5 },
+    Stage { fineness: 3, is_crowded: true, effort: 10 },
+];
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -99,7 +115,8 @@ pub fn autoroute(board: &Board, options: &Options) -> Result<Routed, EditError> 
         return Ok(routed);
     }
     let lacking: BTreeSet<&Net> = given.unconnected.iter().map(net_of).collect();
-    let poured: BTreeSet<&Net> = board.zones().map(|(_, zone)| &zone.net).filter(|net| !net.is_none()).collect();
+    let poured: BTreeSet<&Net> =
+        board.zones().map(|(_, zone)| &zone.net).filter(|net| !net.is_none()).collect();
     let needs_care = |net: &&Net| if lacking.contains(net) { is_chosen(net) } else { poured.contains(net) };
     let nets: Vec<Net> =
         lacking.union(&poured).copied().filter(needs_care).take(usize::from(NOBODY) - 1).cloned().collect();
@@ -119,7 +136,6 @@ pub fn autoroute(board: &Board, options: &Options) -> Result<Routed, EditError> 
     routed.notes = session.notes(checker.board(), &routed.open);
     routed.ending = session.run.clock.ending();
     routed.record_changes(board, checker.board());
-    trace!("done");
     Ok(routed)
 }
 
@@ -131,7 +147,8 @@ impl Routed {
             .map(|(id, item)| if is_new(id) { Edit::Add(item.clone()) } else { Edit::Put(id, item.clone()) })
             .collect();
         self.vias = routed.vias().filter(|(id, _)| is_new(*id)).count();
-        self.length = routed.tracks().filter(|(id, _)| is_new(*id)).fold(0.0, |sum, (_, track)| sum + track.length());
+        self.length =
+            routed.tracks().filter(|(id, _)| is_new(*id)).fold(0.0, |sum, (_, track)| sum + track.length());
         // Copper that was taken away has left gaps in the ids, which the edit closes.
         let added = routed.items().map(|(id, _)| id).filter(|&id| is_new(id));
         let final_ids: BTreeMap<ItemId, ItemId> = added.zip((given.next_id().0..).map(ItemId)).collect();
@@ -152,29 +169,29 @@ impl Session<'_> {
         self.pour_untouched_planes()?;
         let mut guide = None;
         let mut had_clashes = false;
-        let stages: Vec<(Nm, bool)> = knob!("STAGES", 1267).to_string().bytes().map(|it| (Nm::from(it - b'1') % 4 + 1, it > b'4')).collect();
-        for (stage, &(fineness, is_all_crowded)) in stages.iter().enumerate() {
-            let is_settled = |open: &Violation| self.rejected.nets.contains_key(net_of(open));
-            if (best.open.iter().all(is_settled) && (stage != 1 || best.open.is_empty())) || !self.run.clock.may_start() {
+        for (number, stage) in STAGES.iter().enumerate() {
+            // A net that broke a rule as a whole gets one more try, on a finer grid.
+            let is_given_up = |open: &Violation| number > 1 && self.rejected.nets.contains_key(net_of(open));
+            if best.open.iter().all(is_given_up) || !self.run.clock.may_start() {
                 break;
             }
-            if fineness == self.plan.fineness && stage > 0 && !had_clashes {
+            if number > 0 && stage.fineness == self.plan.fineness && !had_clashes {
                 continue;
             }
-            if is_all_crowded || self.plan.nets.iter().filter(|it| it.is_crowded).count() * 100 > self.nets.len() * knob!("ALLC", 25) as usize {
+            // With many crowded nets, the others would only double the number of lattices.
+            let crowded = self.plan.nets.iter().filter(|net| net.is_crowded).count();
+            if stage.is_crowded || 4 * crowded > self.nets.len() {
                 self.plan.mark_crowded(0..self.nets.len(), &self.start);
             }
-            self.plan.fineness = fineness;
+            self.plan.fineness = stage.fineness;
             let mut negotiation = self.draft(guide.as_ref());
             let tasks = &negotiation.workers.main.tasks;
             let enclosed = (0..tasks.len()).filter(|&net| tasks[net].route.open > 0);
             if self.plan.mark_crowded(enclosed, &self.start) && self.run.clock.may_start() {
                 negotiation = self.draft(Some(&negotiation.into_guide()));
             }
-            self.complete(&mut negotiation, &mut best, stage + 1 == stages.len())?;
-            if knob!("MARK", 1) > 0 {
-                self.plan.mark_crowded(negotiation.unresolved.iter().copied(), &self.start);
-            }
+            self.complete(&mut negotiation, &mut best, stage.effort, number + 1 == STAGES.len())?;
+            self.plan.mark_crowded(negotiation.unresolved.iter().copied(), &self.start);
             had_clashes = !negotiation.unresolved.is_empty();
             guide = Some(negotiation.into_guide());
         }
@@ -200,9 +217,15 @@ impl Session<'_> {
     }
 
     /// Makes a draft legal, and keeps it if it is the best so far.
-    fn complete(&mut self, negotiation: &mut Negotiation, best: &mut Attempt, is_last: bool) -> Result<(), EditError> {
+    fn complete(
+        &mut self,
+        negotiation: &mut Negotiation,
+        best: &mut Attempt,
+        effort: usize,
+        is_last: bool,
+    ) -> Result<(), EditError> {
         for round in 0..POUR_ROUNDS {
-            negotiation.negotiate(&mut self.run, if is_last { 10 } else if self.plan.fineness == 1 { 1 } else { knob!("EFF", 4) as usize });
+            negotiation.negotiate(&mut self.run, effort);
             let workers = &mut negotiation.workers;
             let is_nearly_done = negotiation.unresolved.len() <= FEW_NETS;
             if round == 0 && workers.main.open < best.open.len() && (is_nearly_done || is_last) {
@@ -211,11 +234,10 @@ impl Session<'_> {
             let router = &mut workers.main;
             self.run.report(Phase::Pouring, router.open);
             let laid = self.lay(router, self.unpoured()?)?;
-            trace!("laid open {}", laid.open.len());
             let mut bare = laid.checker.clone();
-            let may_gain = laid.open.len() > router.open || (is_nearly_done && !negotiation.unresolved.is_empty());
+            let may_gain =
+                laid.open.len() > router.open || (is_nearly_done && !negotiation.unresolved.is_empty());
             let attempt = if may_gain || is_last { self.patch(laid)? } else { laid };
-            trace!("patched open {}", attempt.open.len());
             let is_cut = |&net: &usize| {
                 attempt.lacks(&self.nets[net]) > router.tasks[net].route.open
                     && self.start.board().zones().any(|(_, zone)| zone.net == self.nets[net])
@@ -243,7 +265,9 @@ impl Session<'_> {
     /// joins the pieces of a pour without cutting it anywhere else.
     fn patch(&mut self, mut laid: Attempt) -> Result<Attempt, EditError> {
         for _ in 0..PATCH_ROUNDS {
-            let is_wanted = |&net: &usize| laid.lacks(&self.nets[net]) > 0 && !self.rejected.nets.contains_key(&self.nets[net]);
+            let is_wanted = |&net: &usize| {
+                laid.lacks(&self.nets[net]) > 0 && !self.rejected.nets.contains_key(&self.nets[net])
+            };
             let lacking: Vec<usize> = (0..self.nets.len()).filter(is_wanted).collect();
             if lacking.is_empty() || !self.run.clock.may_search() {
                 break;
@@ -278,7 +302,6 @@ impl Session<'_> {
     /// Puts the router's copper on a board, but for what breaks a rule, and pours round it.
     fn lay(&mut self, router: &Router, mut checker: Checker) -> Result<Attempt, EditError> {
         let copper = router.copper(&checker, &self.run.clock);
-        trace!("tidied");
         checker.apply(copper.into_iter().map(Edit::Add).collect())?;
         self.baseline.reject_faults(&mut checker, &mut self.rejected)?;
         if checker.board().zones().next().is_some() {
@@ -308,11 +331,13 @@ impl Session<'_> {
             let Some(partner) = net.role.partner.filter(|&partner| partner > number) else { continue };
             let gap = net.rules.pair_gap(&self.plan.nets[partner].rules, Layer::FRONT);
             let pair = [&self.nets[number], &self.nets[partner]];
-            let [whole, apart] = uncoupled_length(routed, pair, 2 * gap.max(50_000)).map(|length| length / 1e6);
-            if (apart > whole / 2.0 && apart > 5.0) || knob!("T", 0) > 0 {
+            let [whole, apart] =
+                uncoupled_length(routed, pair, 2 * gap.max(50_000)).map(|length| length / 1e6);
+            if apart > whole / 2.0 && apart > 5.0 {
                 let [first, second] = pair.map(Net::name);
-                notes.push(format!("the pair {first} and {second} runs apart for {apart:.0} of {whole:.0} mm"));
-                trace!("{:?}", notes.last());
+                notes.push(format!(
+                    "the pair {first} and {second} runs apart for {apart:.0} of {whole:.0} mm"
+                ));
             }
         }
         notes

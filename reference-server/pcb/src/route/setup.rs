@@ -81,7 +81,11 @@ impl Plan {
             let plan = &self.nets[net];
             NetPlan { role: NetRole { partner: None, ..plan.role }, ..plan.clone() }
         };
-        Self { fineness: self.fineness, nets: nets.iter().map(alone).collect(), avoided: self.avoided.clone() }
+        Self {
+            fineness: self.fineness,
+            nets: nets.iter().map(alone).collect(),
+            avoided: self.avoided.clone(),
+        }
     }
 }
 
@@ -90,7 +94,8 @@ impl Router {
         let scene = &checker.state.scene;
         let nets: Vec<NetRules> = plan.nets.iter().map(|net| net.rules.clone()).collect();
         let numbers = nets.iter().map(|rules| scene.nets.number(&rules.net));
-        let owners: FxHashMap<u32, Owner> = numbers.zip(1..).filter_map(|(number, owner)| Some((number?, owner))).collect();
+        let owners: FxHashMap<u32, Owner> =
+            numbers.zip(1..).filter_map(|(number, owner)| Some((number?, owner))).collect();
         let groups = Groups::new(&nets);
         let grid = grid(checker, &groups, plan.fineness);
         let build = |number: usize| {
@@ -103,8 +108,10 @@ impl Router {
                 let net = &plan.nets[usize::from(owner) - 1];
                 PadExit { pad, owner, rules: &net.rules, layers: net.role.layers, is_crowded: net.is_crowded }
             };
-            let exits: Vec<PadExit> = own.iter().filter(|(object, _)| object.role == Role::Pad).map(exit).collect();
-            let mut anchors: Vec<Anchor> = own.iter().flat_map(|(object, _)| Anchor::on_track(object)).collect();
+            let exits: Vec<PadExit> =
+                own.iter().filter(|(object, _)| object.role == Role::Pad).map(exit).collect();
+            let mut anchors: Vec<Anchor> =
+                own.iter().flat_map(|(object, _)| Anchor::on_track(object)).collect();
             anchors.extend(own.iter().filter_map(|(object, _)| Anchor::of(object)));
             let mut lattice = Lattice::new(&grid, group.sizes);
             lattice.apply_track_rules(group);
@@ -134,16 +141,23 @@ impl Router {
             open: 0,
             searcher: Searcher::new(&grid),
             corridor: Corridor::default(),
-            problem: Arc::new(Problem { planes: planes(checker.board(), &grid), grid, nets, groups, obstacles }),
+            places_with_history: Vec::new(),
+            problem: Arc::new(Problem {
+                planes: planes(checker.board(), &grid),
+                grid,
+                nets,
+                groups,
+                obstacles,
+            }),
         };
         router.reset(&(0..plan.nets.len()).collect::<Vec<_>>(), checker);
-        super::trace!("setup fineness {} pitch {} groups {} nodes {} necks {}", plan.fineness, router.problem.grid.pitch, router.lattices.len(), router.problem.grid.len(), router.lattices.iter().map(|it| it.necks.len()).sum::<usize>());
         router
     }
 
     /// Drops the routes of these nets, and takes their terminals from the pieces that they have on this board.
     pub fn reset(&mut self, nets: &[usize], checker: &Checker) {
-        let terminals: Vec<Arc<[Terminal]>> = nets.par_iter().map(|&net| self.terminals(net, checker)).collect();
+        let terminals: Vec<Arc<[Terminal]>> =
+            nets.par_iter().map(|&net| self.terminals(net, checker)).collect();
         for (&net, terminals) in nets.iter().zip(terminals) {
             self.install(net, &Route::empty(terminals.len().saturating_sub(1)));
             self.tasks[net].terminals = terminals;
@@ -174,7 +188,9 @@ fn area(checker: &Checker) -> Rect {
     let is_drawn_edge = |object: &&Object| object.role == Role::Edge && object.pad().is_none();
     let edges = Rect::enclosing(objects().filter(is_drawn_edge).map(|object| object.shape.bounds()));
     let pads = || objects().filter(|object| object.role == Role::Pad && object.net != 0);
-    if !edges.is_empty() && 2 * pads().filter(|pad| edges.intersects(pad.shape.bounds())).count() > pads().count() {
+    if !edges.is_empty()
+        && 2 * pads().filter(|pad| edges.intersects(pad.shape.bounds())).count() > pads().count()
+    {
         return edges;
     }
     let copper = objects().filter(|object| object.role.is_copper() || object.role == Role::Edge);

@@ -57,12 +57,15 @@ impl<'a> Space<'a> {
     /// No via will have a larger section than those in `vias`.
     pub fn new(router: &'a Router, vias: &[CrossSection]) -> Self {
         let problem = &router.problem;
-        let tracks = router.lattices.iter().enumerate().map(|(group, it)| CrossSection::track(it.widest, group));
+        let tracks =
+            router.lattices.iter().enumerate().map(|(group, it)| CrossSection::track(it.widest, group));
         let mut sections: Vec<CrossSection> = tracks.chain(vias.iter().copied()).collect();
         sections.sort_unstable();
         sections.dedup();
-        let local = problem.nets.first().map_or(0, |it| it.rulebook.custom.largest(ConstraintKind::Clearance));
-        let distances = sections.iter().flat_map(|&a| sections.iter().map(move |&b| problem.groups.apart(a, b, local)));
+        let local =
+            problem.nets.first().map_or(0, |it| it.rulebook.custom.largest(ConstraintKind::Clearance));
+        let distances =
+            sections.iter().flat_map(|&a| sections.iter().map(move |&b| problem.groups.apart(a, b, local)));
         let margin = distances.max().unwrap_or(0) / 2 + 1;
         Self { router, tile: (4 * margin).max(2_000_000), margin, tiles: FxHashMap::default() }
     }
@@ -74,7 +77,8 @@ impl<'a> Space<'a> {
         let direction = (end - start).vec().unit();
         let reach = (self.margin + tile * 3 / 4) as f64;
         let is_near = move |&(x, y): &(Nm, Nm)| {
-            direction.cross((Point::new(x * tile + tile / 2, y * tile + tile / 2) - start).vec()).abs() < reach
+            direction.cross((Point::new(x * tile + tile / 2, y * tile + tile / 2) - start).vec()).abs()
+                < reach
         };
         let span = move |from: Nm, to: Nm| from.div_euclid(tile)..=to.div_euclid(tile);
         span(min.y, max.y).flat_map(move |y| span(min.x, max.x).map(move |x| (x, y))).filter(is_near)
@@ -86,7 +90,8 @@ impl<'a> Space<'a> {
     }
 
     pub fn insert(&mut self, net: usize, piece: Piece) {
-        let laid = LaidPiece { net, piece, local_clearance: self.router.problem.groups.local_clearance(&piece) };
+        let laid =
+            LaidPiece { net, piece, local_clearance: self.router.problem.groups.local_clearance(&piece) };
         for tile in self.tiles_of(&piece) {
             self.tiles.entry(tile).or_default().push(laid);
         }
@@ -140,7 +145,11 @@ impl<'a> Space<'a> {
             let section = other.piece.section;
             let local = local_clearance.max(other.local_clearance);
             if other.net == net {
-                return if other.piece.ends == own.ends { 0 } else { groups.holes_apart(own.section, section) };
+                return if other.piece.ends == own.ends {
+                    0
+                } else {
+                    groups.holes_apart(own.section, section)
+                };
             }
             match own.layer.and(other.piece.layer) {
                 Some(layer) if partner == Some(other.net) && local == 0 => {

@@ -30,7 +30,8 @@ impl Anchor {
                     if size.x > size.y { Point::new(size.x / 2, 0) } else { Point::new(0, size.y / 2) };
                 let is_slender = pad.drill.is_none() && size.x != size.y;
                 let axis = if is_slender { half.rotated(frame.angle) } else { Point::ZERO };
-                let center = if pad.drill.is_some() { object.anchor() } else { frame.to_board(pad.land.offset) };
+                let center =
+                    if pad.drill.is_some() { object.anchor() } else { frame.to_board(pad.land.offset) };
                 Some(Self { axis, breadth: size.x.min(size.y), ..Self::at(center, object) })
             }
             _ => None,
@@ -61,7 +62,12 @@ pub(super) struct Terminal {
 
 impl Terminal {
     /// `open` has the layers on which the net's tracks may run.
-    pub fn new<'a>(objects: impl Iterator<Item = &'a Object>, lattice: &Lattice, owner: Owner, open: Layers) -> Self {
+    pub fn new<'a>(
+        objects: impl Iterator<Item = &'a Object>,
+        lattice: &Lattice,
+        owner: Owner,
+        open: Layers,
+    ) -> Self {
         let mut nodes = Vec::new();
         for object in objects {
             // A ring that may be left out is there only for a track that reaches its hole.
@@ -85,7 +91,13 @@ impl Terminal {
     }
 }
 
-fn nodes_on(object: &Object, layer: u8, lattice: &Lattice, owner: Owner, is_open: bool) -> Vec<(GridNode, u32)> {
+fn nodes_on(
+    object: &Object,
+    layer: u8,
+    lattice: &Lattice,
+    owner: Owner,
+    is_open: bool,
+) -> Vec<(GridNode, u32)> {
     let window = lattice.grid.window(object.shape.bounds());
     let is_usable = |node: GridNode| lattice.is_usable(node, owner, is_open);
     let is_pour = object.role == Role::Fill;
@@ -111,7 +123,12 @@ fn nodes_on(object: &Object, layer: u8, lattice: &Lattice, owner: Owner, is_open
     if nodes.is_empty() {
         let around = lattice.grid.window(object.shape.bounds().inflated(lattice.grid.pitch)).nodes(layer);
         let is_at_rim = |&node: &GridNode| {
-            is_usable(node) && overlaps_well(&object.shape, lattice.position(node), lattice.width(node, node.step(0), owner))
+            is_usable(node)
+                && overlaps_well(
+                    &object.shape,
+                    lattice.position(node),
+                    lattice.width(node, node.step(0), owner),
+                )
         };
         nodes.extend(around.filter(is_at_rim).map(|node| (node, price(node))));
     }

@@ -33,7 +33,8 @@ fn candidates(checker: &Checker, starved: &Violation) -> Vec<Track> {
     let rules = NetRules::new(checker, &pad.net, false);
     let mut ranked = Vec::new();
     for layer in (zone.layers & pad.layers).iter() {
-        let objects = |item| scene.objects[scene.of_item(item)].iter().filter(move |it| it.layers.contains(layer));
+        let objects =
+            |item| scene.objects[scene.of_item(item)].iter().filter(move |it| it.layers.contains(layer));
         let fills: Vec<&Object> = objects(zone.item).filter(|it| it.role == Role::Fill).collect();
         let is_pad = |it: &&Object| it.role == Role::Pad && !it.plating && it.anchor() == pad.anchor;
         let Some((land, fill)) = objects(pad.item).find(is_pad).zip(fills.first()) else { continue };
@@ -42,9 +43,11 @@ fn candidates(checker: &Checker, starved: &Violation) -> Vec<Track> {
         let start = land.shape.bounds().center();
         let is_poured = |at: Point| fills.iter().any(|fill| fill.shape.touches(&Shape::circle(at, 0)));
         for direction in 0..DIRECTIONS {
-            let along = Vec2::polar(1.0, f64::from(direction) * std::f64::consts::TAU / f64::from(DIRECTIONS));
+            let along =
+                Vec2::polar(1.0, f64::from(direction) * std::f64::consts::TAU / f64::from(DIRECTIONS));
             let ray = || (1..).map(|step| start + (along * (step * STEP) as f64).round());
-            let is_past = |at: &Point, gap: Nm| land.shape.gap_below(&Shape::circle(*at, 0), gap.max(1)).is_none();
+            let is_past =
+                |at: &Point, gap: Nm| land.shape.gap_below(&Shape::circle(*at, 0), gap.max(1)).is_none();
             let mut beyond = ray().skip_while(|at| !is_past(at, relief.gap + STEP / 2)).take(STEPS as usize);
             let Some(end) = beyond.find(|&at| is_poured(at)) else { continue };
             let is_on_spoke = ray().find(|at| is_past(at, relief.gap / 3)).is_some_and(is_poured);

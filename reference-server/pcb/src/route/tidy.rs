@@ -24,10 +24,12 @@ const SHORTEST_STRETCH: usize = 4;
 impl Router {
     /// The tracks and vias of all nets, as large as the rules prefer wherever that fits.
     pub fn copper(&self, checker: &Checker, clock: &Clock) -> Vec<Item> {
-        let usual: Vec<NetRules> = self.problem.nets.iter().map(|it| NetRules::new(checker, &it.net, false)).collect();
+        let usual: Vec<NetRules> =
+            self.problem.nets.iter().map(|it| NetRules::new(checker, &it.net, false)).collect();
         let mut sections: Vec<CrossSection> = Vec::new();
         for (rules, task) in usual.iter().zip(&self.tasks) {
-            sections.extend([rules.sizes, self.lattices[task.group].sizes].map(|sizes| sizes.via(task.group)));
+            sections
+                .extend([rules.sizes, self.lattices[task.group].sizes].map(|sizes| sizes.via(task.group)));
         }
         let mut space = Space::new(self, &sections);
         let mut wires = Vec::new();
@@ -76,14 +78,18 @@ impl Router {
         let mut add = |layer: u8, width: Nm, ends @ [from, to]: [Point; 2]| {
             let layer = lattice.grid.layers[usize::from(layer)];
             // A lattice that unlike nets share has the widths of the widest.
-            let width = rules.widths_near(layer, from, 3 * lattice.grid.pitch).map_or(width, |it| it.full.min(width));
+            let width =
+                rules.widths_near(layer, from, 3 * lattice.grid.pitch).map_or(width, |it| it.full.min(width));
             // A wire ends where its clearance changes, since a segment has one clearance all along.
             let piece = Piece { layer: Some(layer), ends, section: CrossSection::track(width, task.group) };
             let clearance = self.problem.groups.local_clearance(&piece);
             let is_same_clearance = std::mem::replace(&mut last_clearance, clearance) == clearance;
             match wires.last_mut() {
                 _ if from == to => {}
-                Some(last) if is_same_clearance && (last.layer, last.width, last.points.last()) == (layer, width, Some(&from)) => {
+                Some(last)
+                    if is_same_clearance
+                        && (last.layer, last.width, last.points.last()) == (layer, width, Some(&from)) =>
+                {
                     last.points.push(to)
                 }
                 _ => wires.push(Wire { net, layer, width, points: vec![from, to] }),
@@ -96,11 +102,14 @@ impl Router {
             }
             // A track ends well inside its via. It goes on to the centre if that adds no copper.
             let centre = lattice.via_position(a);
-            let beyond = [index.checked_sub(1), Some(index + 2)].map(|place| branch.nodes.get(place?).copied());
+            let beyond =
+                [index.checked_sub(1), Some(index + 2)].map(|place| branch.nodes.get(place?).copied());
             for (end, node) in [a, b].into_iter().enumerate() {
                 let width = match beyond[end] {
                     Some(next) if next.layer == node.layer => lattice.width(node, next, task.owner),
-                    None if matches!(branch.ends[end], End::Joint(_)) => lattice.shapes[lattice.grid.index(node)].width.into(),
+                    None if matches!(branch.ends[end], End::Joint(_)) => {
+                        lattice.shapes[lattice.grid.index(node)].width.into()
+                    }
                     _ => continue,
                 };
                 let at = lattice.position(node);
@@ -120,12 +129,15 @@ impl Space<'_> {
     fn tighten_all(&mut self, wires: &mut [Wire], clock: &Clock) {
         for _ in 0..PASSES {
             for some in wires.chunks_mut(WIRES_AT_ONCE).take_while(|_| clock.may_tidy()) {
-                let courses: Vec<Vec<Point>> = some.par_iter().with_min_len(4).map(|wire| self.tightened(wire)).collect();
+                let courses: Vec<Vec<Point>> =
+                    some.par_iter().with_min_len(4).map(|wire| self.tightened(wire)).collect();
                 for (wire, course) in some.iter_mut().zip(courses) {
                     let is_free = |ends: &[Point; 2]| {
-                        wire.points.array_windows().any(|old| old == ends) || self.is_apart(wire.net, &self.piece(wire, *ends))
+                        wire.points.array_windows().any(|old| old == ends)
+                            || self.is_apart(wire.net, &self.piece(wire, *ends))
                     };
-                    let course = if course.array_windows().all(is_free) { course } else { self.tightened(wire) };
+                    let course =
+                        if course.array_windows().all(is_free) { course } else { self.tightened(wire) };
                     self.redraw(wire, course);
                 }
             }
@@ -163,7 +175,8 @@ impl Space<'_> {
     }
 
     fn full_width(&self, wire: &Wire, [start, end]: [Point; 2]) -> Nm {
-        let widths = self.router.problem.nets[wire.net].widths(wire.layer, &Shape::segment(start, end, wire.width / 2));
+        let widths = self.router.problem.nets[wire.net]
+            .widths(wire.layer, &Shape::segment(start, end, wire.width / 2));
         widths.map_or(wire.width, |widths| widths.full)
     }
 
@@ -227,7 +240,11 @@ impl Space<'_> {
     fn widen(&mut self, wire: &Wire, ends: [Point; 2]) -> Nm {
         let full = self.full_width(wire, ends);
         for quarters in (1..=4).rev() {
-            let width = if quarters == 4 { full } else { (wire.width + (full - wire.width) * quarters / 4) / 10_000 * 10_000 };
+            let width = if quarters == 4 {
+                full
+            } else {
+                (wire.width + (full - wire.width) * quarters / 4) / 10_000 * 10_000
+            };
             let wider = Wire { width, points: Vec::new(), ..*wire };
             if width > wire.width && self.is_clear(&wider, ends) {
                 self.insert(wire.net, self.piece(&wider, ends));

@@ -47,7 +47,9 @@ impl Baseline {
     pub fn new_errors(&self, report: Report) -> Vec<Violation> {
         let mut violations = report.violations;
         violations.retain(|it| {
-            it.status == Status::Active && (it.short || it.severity == Severity::Error) && !self.errors.contains(&it.id)
+            it.status == Status::Active
+                && (it.short || it.severity == Severity::Error)
+                && !self.errors.contains(&it.id)
         });
         violations
     }
@@ -68,7 +70,6 @@ impl Baseline {
             let mut faults = self.new_errors(checker.report());
             faults.retain(|it| !is_loose_end(it) && !it.involves_pour(board));
             for fault in &faults {
-                super::trace!("FAULT {} at {:?}", fault.message, fault.at);
                 let newest = fault.subjects.iter().map(|it| it.item).filter(|&id| id >= self.first_new).max();
                 if is_about_whole_net(fault) {
                     for subject in &fault.subjects {
@@ -80,7 +81,11 @@ impl Baseline {
                     rejected.places.extend(board.item(id).and_then(|item| place_of_fault(item, fault)));
                 }
             }
-            let edit = if items.is_empty() { self.removal(board, &nets) } else { items.into_iter().map(Edit::Remove).collect() };
+            let edit = if items.is_empty() {
+                self.removal(board, &nets)
+            } else {
+                items.into_iter().map(Edit::Remove).collect()
+            };
             if edit.is_empty() {
                 return Ok(());
             }
@@ -136,7 +141,9 @@ impl Baseline {
 /// The spot on a track's centre line that is nearest to the fault, or the centre of a via.
 fn place_of_fault(item: &Item, fault: &Violation) -> Option<Piece> {
     let (layer, at) = match item {
-        Item::Track(track) => (Some(track.layer), Shape::segment(track.start, track.end, 0).nearest_on_core(fault.at)),
+        Item::Track(track) => {
+            (Some(track.layer), Shape::segment(track.start, track.end, 0).nearest_on_core(fault.at))
+        }
         Item::Via(via) => (None, via.at),
         _ => return None,
     };

@@ -81,10 +81,12 @@ impl Wiring {
     pub fn cut_out(&mut self, branch: usize, first: usize, last: usize) {
         let Branch { nodes, ends } = self.branches.remove(branch);
         if first > 0 {
-            self.branches.push(Branch { nodes: nodes[..=first].to_vec(), ends: [ends[0], End::Joint(nodes[first])] });
+            self.branches
+                .push(Branch { nodes: nodes[..=first].to_vec(), ends: [ends[0], End::Joint(nodes[first])] });
         }
         if last + 1 < nodes.len() {
-            self.branches.push(Branch { nodes: nodes[last..].to_vec(), ends: [End::Joint(nodes[last]), ends[1]] });
+            self.branches
+                .push(Branch { nodes: nodes[last..].to_vec(), ends: [End::Joint(nodes[last]), ends[1]] });
         }
     }
 

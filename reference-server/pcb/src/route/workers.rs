@@ -4,12 +4,15 @@
 //! follows from the results of all jobs up to `n - lag`, merged in order. That state is the same on
 //! whichever thread it is built, and up to `lag` jobs can run at once.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::router::{Route, Router};
 
-/// The most jobs that run at once. A longer lag would make more results useless when they are merged.
+/// How many jobs may run at once: a share of all, within limits. A longer lag would make more results
+/// useless when they are merged.
+const JOBS_PER_LAG: usize = 8;
+const MIN_LAG: usize = 4;
 const MAX_LAG: usize = 16;
 /// All threads catch up after this many jobs, so that their results can be dropped.
 const JOBS_AT_ONCE: usize = 512;
@@ -37,8 +40,6 @@ pub(super) struct Workers {
     /// Its routes and terminals may be changed between runs; the copies then follow.
     pub main: Router,
     copies: Vec<Router>,
-    /// The nodes that all jobs have expanded.
-    pub work: u64,
 }
 
 /// Gives a job an empty result if it panics, so that no other thread waits for ever.
@@ -53,8 +54,9 @@ impl Drop for ResultGuard<'_> {
 impl Workers {
     pub fn new(main: Router) -> Self {
         let bytes = main.problem.grid.len() * (32 * main.lattices.len() + 16);
-        let threads = rayon::current_num_threads().min(MAX_LAG).min(main.tasks.len()).min(MEMORY / bytes.max(1));
-        Self { copies: (1..threads).map(|_| main.clone()).collect(), main, work: 0 }
+        let threads =
+            rayon::current_num_threads().min(MAX_LAG).min(main.tasks.len()).min(MEMORY / bytes.max(1));
+        Self { copies: (1..threads).map(|_| main.clone()).collect(), main }
     }
 
     pub fn routers(&mut self) -> impl Iterator<Item = &mut Router> {
@@ -70,18 +72,16 @@ impl Workers {
         work: impl Fn(&mut Router, &Job) -> Vec<Reroute> + Sync,
         progress: impl Fn(&Router),
     ) {
-        let lag = (jobs.len() / super::knob!("LAGDIV", 8) as usize).clamp(super::knob!("LAGMIN", 3) as usize, super::knob!("LAGMAX", 16) as usize);
+        let lag = (jobs.len() / JOBS_PER_LAG).clamp(MIN_LAG, MAX_LAG);
         for jobs in jobs.chunks(JOBS_AT_ONCE) {
             let tasks = self.main.tasks.clone();
             let results: Vec<OnceLock<Vec<Reroute>>> = jobs.iter().map(|_| OnceLock::new()).collect();
             let next = AtomicUsize::new(0);
-            let expanded = AtomicU64::new(0);
             let serve = |router: &mut Router, progress: &dyn Fn(&Router)| {
                 for (net, task) in tasks.iter().enumerate() {
                     router.tasks[net].terminals = Arc::clone(&task.terminals);
                     router.install(net, &task.route);
                 }
-                let work_before = router.searcher.work;
                 let mut merged = 0;
                 loop {
                     let number = next.fetch_add(1, Ordering::Relaxed);
@@ -95,7 +95,6 @@ impl Workers {
                     let _ = guard.0.set(work(router, &jobs[number]));
                     progress(router);
                 }
-                expanded.fetch_add(router.searcher.work - work_before, Ordering::Relaxed);
             };
             rayon::in_place_scope(|scope| {
                 for copy in &mut self.copies {
@@ -103,7 +102,6 @@ impl Workers {
                 }
                 serve(&mut self.main, &progress);
             });
-            self.work += expanded.into_inner();
         }
     }
 }

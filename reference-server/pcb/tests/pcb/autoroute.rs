@@ -83,19 +83,103 @@ fn a_wall_on_all_layers_leaves_the_connection_open_and_named() {
     assert_eq!(routed.open[0].message, "no connection between pad R1.1 [A] and pad R2.1 [A]");
 }
 
+/// A row of pads 0.3 wide and 0.5 apart, of which the middle one has the net A, and a pad far from it.
+fn fine_pitch_row(minimum: f64) -> Board {
+    let pad = |y, net| Pad::smd(net, at((0.0, y)), PadForm::Rect, at((1.5, 0.3))).with_net(net);
+    let row = Footprint::new("U1", vec![pad(-0.5, "B"), pad(0.0, "A"), pad(0.5, "C")]);
+    let board = board_with([row.placed(Placement::at(at((5.0, 15.0)))).into(), smd("R2", (35.0, 15.0), "A")]);
+    with_rules(board, |rules| {
+        rules.default_class.track_width = mm(0.8);
+        rules.min_track_width = mm(minimum);
+    })
+}
+
 #[test]
-fn a_track_narrows_for_a_gap_but_never_below_the_minimum() {
-    let walls = [(-1.0, 14.83), (15.17, 31.0)];
+fn a_track_narrows_to_leave_a_pad_but_never_below_the_minimum() {
+    let routed = completed(&fine_pitch_row(0.2));
+    let narrow: Vec<&Track> = routed.tracks().map(|it| it.1).filter(|track| track.width < mm(0.8)).collect();
+    assert!(!narrow.is_empty() && narrow.len() < routed.tracks().count(), "{narrow:?}");
+    for track in narrow {
+        assert!(track.width >= mm(0.2) && track.start.x.max(track.end.x) < mm(8.0), "{track:?}");
+    }
+    let too_wide = with_rules(fine_pitch_row(0.8), |rules| rules.min_clearance = mm(0.35));
+    assert_eq!(routing_is_legal(&too_wide, &Options::default()).tracks().count(), 0);
+}
+
+#[test]
+fn a_track_does_not_narrow_at_the_pads_of_another_net() {
+    // The only way for D leads through a gap of 0.5 beside the neck of A.
+    let mut board = fine_pitch_row(0.2);
+    let walls = [(-1.0, 13.3), (13.8, 14.3), (15.7, 31.0)];
     let walls =
-        walls.map(|(top, bottom)| Keepout::new(Layers::ALL, square((19.0, top), (21.0, bottom))).into());
-    let with_minimum = |minimum| {
-        with_rules(pair_with(walls.clone()), |it| {
-            (it.default_class.track_width, it.min_track_width) = (mm(0.5), mm(minimum))
-        })
+        walls.map(|(top, bottom)| Keepout::new(Layers::ALL, square((4.5, top), (5.5, bottom))).into());
+    let pads = [smd("R3", (1.5, 5.0), "D"), smd("R4", (35.0, 5.0), "D")];
+    board.apply(walls.into_iter().chain(pads).map(Edit::Add).collect()).unwrap();
+    let routed = routing_is_legal(&board, &Options::default());
+    assert!(routed.tracks().count() > 0 && routed.tracks().all(|(_, track)| track.net.name() == "A"));
+}
+
+#[test]
+fn a_track_passes_between_balls_where_it_only_just_fits() {
+    let mut pads = Vec::new();
+    for column in -2..=2 {
+        for row in -2..=2 {
+            let place = at((0.8 * f64::from(column), 0.8 * f64::from(row)));
+            let net = if (column, row) == (0, 0) { "A" } else { "" };
+            pads.push(
+                Pad::smd(&format!("{column} {row}"), place, PadForm::Circle, at((0.35, 0.35))).with_net(net),
+            );
+        }
+    }
+    let package = Footprint::new("U1", pads).placed(Placement::at(at((20.013, 8.071))));
+    let board = with_rules(board_with([package.into(), smd("R1", (30.0, 8.0), "A")]), |rules| {
+        rules.default_class.track_width = mm(0.15);
+        rules.default_class.clearance = mm(0.15);
+        rules.min_track_width = mm(0.15);
+        rules.min_via_diameter = mm(0.8);
+    });
+    assert_eq!(completed(&board).vias().count(), 0);
+}
+
+#[test]
+fn a_pad_whose_centre_is_too_near_the_edge_is_reached_at_its_rim() {
+    let board = board_with([smd("R1", (0.05, 15.0), "A"), smd("R2", (10.0, 15.0), "A")]);
+    completed(&with_rules(board, |rules| rules.edge_clearance = mm(0.5)));
+}
+
+#[test]
+fn an_outline_with_a_side_twice_still_bounds_the_board() {
+    let mut board = Board::new(2).unwrap();
+    let corners = square((0.0, 0.0), (40.0, 30.0));
+    let sides = [[0, 1], [0, 1], [1, 2], [2, 3], [3, 0]];
+    let sides =
+        sides.map(|ends| Graphic::new(Figure::Line(ends.map(|end| corners[end])), Surface::Edge).into());
+    let pads = [smd("R1", (5.0, 15.0), "A"), smd("R2", (35.0, 15.0), "A")];
+    board.apply(sides.into_iter().chain(pads).map(Edit::Add).collect()).unwrap();
+    assert_eq!(length(&completed(&board)).round(), 30.0);
+}
+
+#[test]
+fn a_pad_that_its_pour_reaches_with_one_spoke_gets_a_track_into_it() {
+    let pour = Zone::new("GND", Layer::FRONT, square((20.2, 18.0), (30.0, 28.0)));
+    let pads = [smd("C1", (20.0, 23.0), "GND"), smd("C2", (26.0, 23.0), "GND")];
+    let board = |spokes| {
+        let board = pair_with(pads.clone().into_iter().chain([pour.clone().into()]));
+        with_rules(board, |rules| rules.min_spokes = spokes)
     };
-    let widths: Vec<_> = completed(&with_minimum(0.3)).tracks().map(|(_, track)| track.width).collect();
-    assert!(widths.contains(&mm(0.5)) && widths.iter().all(|&width| width >= mm(0.3)), "{widths:?}");
-    assert_eq!(routing_is_legal(&with_minimum(0.4), &Options::default()).tracks().count(), 0);
+    let ground_tracks =
+        |spokes| completed(&board(spokes)).tracks().filter(|it| it.1.net.name() == "GND").count();
+    assert_eq!([1, 2].map(ground_tracks), [0, 1]);
+    assert_eq!(autoroute(&board(2), &Options::default()).unwrap().errors, []);
+}
+
+#[test]
+fn an_error_that_cannot_be_mended_is_reported() {
+    let pour = Zone::new("GND", Layer::FRONT, square((15.0, 18.0), (30.0, 28.0)));
+    let board = pair_with([smd("C1", (20.0, 23.0), "GND"), smd("C2", (26.0, 23.0), "GND"), pour.into()]);
+    let routed = autoroute(&with_rules(board, |rules| rules.min_spokes = 20), &Options::default()).unwrap();
+    let kinds: Vec<&str> = routed.errors.iter().map(|error| error.kind.name()).collect();
+    assert_eq!((routed.open.len(), kinds), (0, vec!["starved_thermal"; 2]));
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Pouring zones.
 
-use mcprove_pcb::board::{Board, Hatch, Item, Keepout, Layer, PadConnection, Track, Zone};
+use mcprove_pcb::board::{Board, Hatch, Item, Keepout, Layer, Pad, PadConnection, PadForm, Track, Zone};
 use mcprove_pcb::drc::Checker;
-use mcprove_pcb::geometry::mm;
+use mcprove_pcb::geometry::{Point, mm};
 
 use crate::support::*;
 
@@ -98,4 +98,15 @@ fn a_hatched_zone_is_poured_as_a_grid() {
     let covered = [(5.5, 7.0), (7.0, 7.0), (8.5, 7.0), (13.0, 13.0), (10.6, 10.0)]
         .map(|point| pour_at(&checker, point).is_some());
     assert_eq!(covered, [true, false, true, false, true]);
+}
+
+#[test]
+fn a_pour_keeps_clear_of_a_pad_with_fully_rounded_ends() {
+    let pad = Pad::smd("1", Point::ZERO, PadForm::RoundRect { ratio: 0.5 }, at((4.0, 2.0))).with_net("A");
+    let checker =
+        poured(board_with([smd("R1", (5.0, 5.0), "GND"), part("J1", (20.0, 15.0), pad), ground().into()]));
+    assert_eq!(
+        [(20.0, 15.0), (20.0, 18.0)].map(|point| pour_at(&checker, point)),
+        [None, Some("GND".into())]
+    );
 }

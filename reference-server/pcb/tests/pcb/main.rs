@@ -12,6 +12,8 @@ mod fills;
 mod pictures;
 mod properties;
 mod reading;
+mod routing_pairs;
+mod routing_rules;
 mod rules;
 mod shapes;
 mod silkscreen;

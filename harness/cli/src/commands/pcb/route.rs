@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use mcprove_pcb::drc::Severity;
+use mcprove_pcb::drc::{Checker, Report, Severity, Violation, ViolationType};
 use mcprove_pcb::route::{Ending, Options, Progress, Routed, autoroute};
 use serde_json::{Value, json};
 
@@ -44,7 +44,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     check_outputs(args)?;
     let input = super::files::Input::load(&args.board)?;
     input.check_output(&args.output)?;
-    let mut board = input.board().clone();
+    let (opened, _) = Checker::as_opened(input.board().clone())?;
+    let given = opened.report();
+    super::drc::require_applied(&given, Severity::Error)?;
     let bar = ProgressBar::new(0)
         .with_style(ProgressStyle::with_template("{msg:10} {wide_bar} {pos}/{len} {elapsed}")?);
     bar.enable_steady_tick(Duration::from_millis(250));
@@ -54,8 +56,8 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         bar.set_position(progress.routed as u64);
     };
     let time = args.time.saturating_sub(2 * start.elapsed());
-    let routed = autoroute(
-        &board,
+    let mut routed = autoroute(
+        opened.board(),
         &Options {
             nets: &args.nets,
             time,
@@ -66,23 +68,38 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     )?;
     bar.finish_and_clear();
     anyhow::ensure!(args.nets.is_empty() || routed.nets > 0, "no net of the board matches {:?}", args.nets);
+    let mut board = input.board().clone();
     board.apply(routed.edit.clone())?;
-    let report = mcprove_pcb::drc::check(&board);
-    super::drc::require_applied(&report, Severity::Error)?;
     input.save(&board, &args.output)?;
-    let notes = report.notes;
+    // The verdict is on the written board, as KiCad will see it once it is open.
+    let (written, _) = Checker::as_opened(board)?;
+    let report = written.report();
+    routed.errors = new_errors(&given, &report);
+    if args.nets.is_empty() {
+        routed.open.clone_from(&report.unconnected);
+    }
+    let notes = [&report.notes[..], &routed.notes].concat();
     let seconds = start.elapsed().as_secs_f64();
     if let Some(path) = &args.json {
         super::write_file(path, format!("{:#}\n", document(&routed, args.seed, &notes, seconds)))?;
     }
     if let Some(path) = &args.html {
-        super::render::write_page(path, &args.output, &board, &mcprove_pcb::drc::check(&board))?;
+        super::render::write_page(path, &args.output, written.board(), &report)?;
     }
     let open = routed.open.iter().map(|open| format!("open: {}", open.message));
-    super::print(
-        open.chain(notes.iter().map(|note| format!("note: {note}"))).chain([summary(&routed, seconds)]),
-    );
-    Ok(super::status(!routed.open.is_empty()))
+    let errors = routed.errors.iter().map(|error| format!("error[{}]: {}", error.kind, error.message));
+    let notes = notes.iter().map(|note| format!("note: {note}"));
+    super::print(open.chain(errors).chain(notes).chain([summary(&routed, seconds)]));
+    Ok(super::status(!routed.open.is_empty() || !routed.errors.is_empty()))
+}
+
+/// The errors that routing has brought, leaving aside open connections.
+fn new_errors(before: &Report, after: &Report) -> Vec<Violation> {
+    let known: BTreeSet<&str> = before.errors().map(|error| error.id.as_str()).collect();
+    let is_new = |error: &&Violation| {
+        error.kind != ViolationType::UnconnectedItems && !known.contains(error.id.as_str())
+    };
+    after.errors().filter(is_new).cloned().collect()
 }
 
 /// The first Ctrl-C ends the run with its best result so far, and the second ends the process.
@@ -144,6 +161,7 @@ fn document(routed: &Routed, seed: u64, notes: &[String], seconds: f64) -> Value
         "connections": routed.connections,
         "unconnected": routed.open.len(),
         "open": routed.open.iter().map(super::drc::entry).collect::<Value>(),
+        "errors": routed.errors.iter().map(super::drc::entry).collect::<Value>(),
         "vias": routed.vias,
         "length_mm": routed.length / 1e6,
         "ending": routed.ending,
