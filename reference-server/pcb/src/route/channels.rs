@@ -9,11 +9,17 @@ use super::obstacles::{ANYONE, Obstacle, Obstacles};
 use super::sizes::{CrossSection, Piece};
 use crate::geometry::{Gap, Nm, Point, Vec2};
 
+/// The sides of a channel are parallel while it widens by less than this, in nanometres.
+const PARALLEL: f64 = 1_000.0;
+/// A channel is followed for no more than so many half steps of the grid.
+const MAX_STEPS: i32 = 200;
+
 /// The centre line of a gap between two obstacles that one track only just fits through.
 struct Channel {
     middle: Point,
     direction: Vec2,
-    half_length: f64,
+    /// How far it reaches from the middle, against the direction and with it.
+    lengths: [f64; 2],
     width: Nm,
     layer: u8,
 }
@@ -51,20 +57,25 @@ impl Lattice {
             let middle = at + (away * ((spare[1] - spare[0]) / 2.0)).round();
             let between_cores =
                 to_first + to_second + (first.outline.radius() + second.outline.radius()) as f64;
-            let half_length = (between_cores / 2.0).clamp(1.2 * pitch as f64, 4.0 * pitch as f64);
+            let direction = away.perpendicular();
+            // It runs on for as long as its sides are parallel, and then far enough to clear their corners.
+            let is_narrow = |length: &f64| {
+                let at = middle + (direction * *length).round();
+                let distances = [first, second].map(|it| it.outline.away_from(at, room + second_gap));
+                matches!(distances, [Some((a, _)), Some((b, _))] if a + b < to_first + to_second + PARALLEL)
+            };
+            let mouth = (between_cores / 2.0).clamp(1.2 * pitch as f64, 4.0 * pitch as f64);
+            let lengths = [-0.5, 0.5].map(|stride| {
+                let steps = (1..MAX_STEPS).map(|step| f64::from(step) * stride * pitch as f64);
+                mouth + steps.take_while(is_narrow).last().unwrap_or(0.0).abs()
+            });
             for layer in self.grid.layers_in(first.layers & second.layers) {
                 let fits = |&half: &Nm| {
                     (0.0..most_slack as f64).contains(&(spare[0] + spare[1] - 2.0 * half as f64))
                 };
                 if let Some(half) = self.half_widths(self.grid.nearest(middle, layer)).into_iter().find(fits)
                 {
-                    channels.push(Channel {
-                        middle,
-                        direction: away.perpendicular(),
-                        half_length,
-                        width: 2 * half,
-                        layer,
-                    });
+                    channels.push(Channel { middle, direction, lengths, width: 2 * half, layer });
                 }
             }
         });
@@ -76,9 +87,9 @@ impl Lattice {
         let Channel { middle, direction, .. } = *channel;
         let layer = Some(self.grid.layers[usize::from(channel.layer)]);
         let stride = self.grid.pitch as f64 / 2.0;
-        let steps = (channel.half_length / stride).ceil() as i32;
+        let [back, forth] = channel.lengths.map(|length| (length / stride).ceil() as i32);
         let mut last = None;
-        for step in -steps..=steps {
+        for step in -back..=forth {
             let node =
                 self.grid.nearest(middle + (direction * (f64::from(step) * stride)).round(), channel.layer);
             if last.replace(node) == Some(node) {

@@ -115,6 +115,8 @@ fn a_track_does_not_narrow_at_the_pads_of_another_net() {
         walls.map(|(top, bottom)| Keepout::new(Layers::ALL, square((4.5, top), (5.5, bottom))).into());
     let pads = [smd("R3", (1.5, 5.0), "D"), smd("R4", (35.0, 5.0), "D")];
     board.apply(walls.into_iter().chain(pads).map(Edit::Add).collect()).unwrap();
+    let below: Layers = board.layers().iter().skip(1).collect();
+    board.apply(Edit::Add(Keepout::new(below, square((4.5, -1.0), (5.5, 31.0))).into())).unwrap();
     let routed = routing_is_legal(&board, &Options::default());
     assert!(routed.tracks().count() > 0 && routed.tracks().all(|(_, track)| track.net.name() == "A"));
 }

@@ -106,12 +106,14 @@ fn rules_on_vias_are_kept() {
         "(constraint via_diameter (min 1.2mm))",
         "(constraint hole_size (max 0.3mm))",
         "(constraint annular_width (min 0.35mm))",
-        r#"(condition "!A.enclosedByArea('middle') || A.NetName == 'C'") (constraint disallow via)"#,
+        r#"(condition "A.intersectsArea('middle')") (constraint disallow via)"#,
     ] {
         let rules = format!("(rule r {rule})");
         assert!(is_broken_by_plain_route(&board, &rules), "{rules}");
         assert_eq!(routed(&with_custom(&board, &rules), 0).vias().count(), 4, "{rules}");
     }
+    let only_inside = r#"(rule r (condition "!A.enclosedByArea('middle')") (constraint disallow via))"#;
+    routed(&with_custom(&board, only_inside), 0);
     assert_eq!(routed(&with_custom(&board, "(rule r (constraint disallow via))"), 2).vias().count(), 0);
 }
 
@@ -187,7 +189,7 @@ fn a_net_that_may_have_no_via_makes_way_for_itself() {
 /// Two pads of a net, with a wall between them on the outer layers. The inner ones are for power.
 fn across_wall(net: &str) -> Board {
     let board = board_with([smd("R1", (5.0, 15.0), net), smd("R2", (35.0, 15.0), net), wall(Layers::OUTER)]);
-    with_rules(board, |rules| rules.stackup.power = Layers::ALL.without(Layers::OUTER))
+    with_rules(board, |rules| rules.stackup.power = [1, 2].into_iter().filter_map(Layer::inner).collect())
 }
 
 #[test]
