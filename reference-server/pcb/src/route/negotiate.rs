@@ -16,17 +16,20 @@ use super::workers::{Keep, Reroute, Workers};
 use crate::geometry::Nm;
 use crate::random::Random;
 
-/// What a step too close to another net costs at first and at most, and its growth per round in percent.
+/// What a step too close to another net costs. From round to round it grows by a percentage up to the
+/// usual cost, and from there by a fixed rise, until even a long detour is cheaper than a crossing.
 const FIRST_CONGESTION_COST: u32 = 30;
-const MAX_CONGESTION_COST: u32 = 350;
 const CONGESTION_GROWTH: u32 = 130;
+const USUAL_CONGESTION_COST: u32 = 350;
+const CONGESTION_RISE: u32 = 4;
+const MAX_CONGESTION_COST: u32 = 2_000;
 /// Vias are cheap while nets compete, and preferred directions keep channels open. Both are undone
 /// when the result is improved. See [`Router::costs`] for their units.
 const VIA_SPACINGS: Nm = 16;
 const WRONG_WAY_PERCENT: u32 = 25;
 /// What a clash adds to the history of its place. The last few clashes are pressed harder.
 const HISTORY_RISE: u16 = 3;
-const LAST_HISTORY_RISE: u16 = 24;
+const LAST_HISTORY_RISE: u16 = 12;
 const FEW_CLASHES: usize = 12;
 /// History is halved after so many rounds, since old clashes would otherwise close useful ways.
 const HISTORY_HALF_LIFE: usize = 12;
@@ -115,7 +118,7 @@ impl Negotiation {
             (tasks[net].role.partner.is_none(), extent.min.distance(extent.max))
         });
         if let Some(guide) = guide {
-            self.congestion_cost = guide.congestion_cost;
+            self.congestion_cost = guide.congestion_cost.min(USUAL_CONGESTION_COST);
         }
         let costs = self.costs(Heuristic::Weighted);
         let clock = &run.clock;
@@ -160,7 +163,8 @@ impl Negotiation {
             if branches == 0 || !run.clock.may_search() || round > milestone.deadline(effort) {
                 break;
             }
-            self.congestion_cost = (self.congestion_cost * CONGESTION_GROWTH / 100).min(MAX_CONGESTION_COST);
+            let ceiling = (USUAL_CONGESTION_COST + CONGESTION_RISE * round as u32).min(MAX_CONGESTION_COST);
+            self.congestion_cost = (self.congestion_cost * CONGESTION_GROWTH / 100).min(ceiling);
             let rise = if branches <= FEW_CLASHES { LAST_HISTORY_RISE } else { HISTORY_RISE };
             for router in self.workers.routers() {
                 if (round + 1) % HISTORY_HALF_LIFE == 0 {
