@@ -3,6 +3,7 @@
 
 mod bench;
 mod kicad;
+mod route;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
