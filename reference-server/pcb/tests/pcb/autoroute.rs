@@ -150,6 +150,16 @@ fn a_pad_whose_centre_is_too_near_the_edge_is_reached_at_its_rim() {
 }
 
 #[test]
+fn an_arc_of_no_angle_is_a_whole_circle_as_in_kicad() {
+    let arc = "(gr_arc (start 20 15) (end 23 15) (angle 0) (layer Edge.Cuts) (width 0.05))";
+    let circle = sampler_with(5, arc).items().last().unwrap().1.clone();
+    let Item::Graphic(graphic) = circle else { panic!("{circle:?}") };
+    let routed = completed(&pair_with([Graphic::new(graphic.stroke.figure, Surface::Edge).into()]));
+    let mut corners = routed.tracks().flat_map(|(_, track)| [track.start, track.end]);
+    assert!(corners.any(|corner| (corner.y - mm(15.0)).abs() > mm(3.0)));
+}
+
+#[test]
 fn an_outline_with_a_side_twice_still_bounds_the_board() {
     let mut board = Board::new(2).unwrap();
     let corners = square((0.0, 0.0), (40.0, 30.0));

@@ -28,7 +28,8 @@ fn arc(node: Node) -> Parsed<Figure> {
     let (Some(degrees), None) = (node.number_of("angle")?, node.find("mid")) else {
         return Ok(Figure::Arc([start, node.point_of("mid")?, end]));
     };
-    // KiCad 5 gives the centre, the first point and a clockwise angle.
+    // KiCad 5 gives the centre, the first point and a clockwise angle. KiCad 9 takes 0 for a whole turn.
+    let degrees = if degrees == 0.0 { 360.0 } else { degrees };
     Ok(Figure::Arc([0.0, 0.5, 1.0].map(|share| start + (end - start).rotated(-degrees * share))))
 }
 
