@@ -90,6 +90,9 @@ fn can_connect(a: &Object, b: &Object) -> bool {
     if a.is_sibling_of(b) {
         return a.role != Role::Fill;
     }
+    if a.role == Role::Pad && b.role == Role::Pad && is_only_tangent(&a.shape, &b.shape) {
+        return false;
+    }
     // With no plated hole, nothing joins the layers of a pad.
     let joined_layers = |object: &Object| match object.layers.len() {
         2.. if object.role == Role::Pad && !object.pad().is_some_and(Pad::is_plated) => object.layers.first(),
@@ -99,6 +102,12 @@ fn can_connect(a: &Object, b: &Object) -> bool {
     let is_reached = |ring: &Object, other: &Object| !ring.optional || other.role == Role::Fill;
     let shared: Layers = joined_layers(a) & joined_layers(b);
     !shared.is_empty() && is_reached(a, b) && is_reached(b, a)
+}
+
+/// Whether two shapes that touch do so only at a point of a round edge, which KiCad takes for no contact.
+fn is_only_tangent(a: &Shape, b: &Shape) -> bool {
+    let (round, other) = if a.radius > b.radius { (a, b) } else { (b, a) };
+    round.radius > 0 && !Shape { radius: round.radius - 1, ..round.clone() }.touches(other)
 }
 
 fn is_pad_on_two_nets(a: &Object, b: &Object) -> bool {

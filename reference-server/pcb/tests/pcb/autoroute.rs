@@ -160,6 +160,13 @@ fn an_arc_of_no_angle_is_a_whole_circle_as_in_kicad() {
 }
 
 #[test]
+fn pads_that_are_only_tangent_get_a_track() {
+    let tracks =
+        |x| completed(&board_with([smd("R1", (5.0, 5.0), "A"), pin("J1", (x, 5.0), "A")])).tracks().count();
+    assert!(tracks(6.29) == 0 && tracks(6.3) > 0);
+}
+
+#[test]
 fn an_outline_with_a_side_twice_still_bounds_the_board() {
     let mut board = Board::new(2).unwrap();
     let corners = square((0.0, 0.0), (40.0, 30.0));
