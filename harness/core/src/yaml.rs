@@ -94,7 +94,7 @@ impl Span {
 
     /// Refuses a value whose member `key` is not format version 1.
     pub fn require_version(&self, value: &Value, key: &str) -> Result<(), Error> {
-        let version = value.get(key).ok_or_else(|| self.error(&format!("a {key} starts with `{key}: 1`")))?;
+        let version = value.get(key).ok_or_else(|| self.error(format!("a {key} starts with `{key}: 1`")))?;
         files::require_version(key, version).map_err(|why| self.inner(key).error(&why))
     }
 
@@ -105,7 +105,7 @@ impl Span {
                 serde_path_to_error::Segment::Seq { index } => span.inner(index),
                 other => span.inner(other),
             });
-            span.error(&with_suggestion(&cause.inner().to_string()))
+            span.error(with_suggestion(&cause.inner().to_string()))
         })
     }
 }

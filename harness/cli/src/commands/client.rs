@@ -68,7 +68,7 @@ pub struct RelayArgs {
 }
 
 pub fn relay(args: &RelayArgs) -> anyhow::Result<ExitCode> {
-    for line in &args.stderr {
+    if let Some(line) = &args.stderr {
         eprintln!("{line}");
     }
     Ok(lines::relay(args.port).map(|()| ExitCode::SUCCESS)?)

@@ -82,6 +82,10 @@ fn outcomes(run: &Run) -> BTreeSet<String> {
     run.failures().map(gist).chain([run.status.to_string()]).collect()
 }
 
+/// The part of a planted secret that no encoding changes.
+static CORE: std::sync::LazyLock<regex::Regex> =
+    std::sync::LazyLock::new(|| regex::Regex::new("Q[a-z]{4}[0-9]{3}Z").unwrap());
+
 #[tokio::test]
 async fn no_secret_reaches_any_output_from_any_place_in_any_encoding() {
     let mut runner = TestRunner::deterministic();
@@ -91,8 +95,7 @@ async fn no_secret_reaches_any_output_from_any_place_in_any_encoding() {
         let pattern =
             "[A-Za-z0-9]{0,3}[+/=&~*%\"\\\\]{0,3}Q[a-z]{4}[0-9]{3}Z[a-z]{3}[+/=&~*]{0,2}[a-z0-9]{1,9}";
         let secret: String = pattern.new_tree(&mut runner).unwrap().current();
-        let middle =
-            regex::Regex::new("Q[a-z]{4}[0-9]{3}Z").unwrap().find(&secret).unwrap().as_str().to_owned();
+        let middle = CORE.find(&secret).unwrap().as_str().to_owned();
         let mut echoed = encodings(&secret);
         echoed.rotate_left(place % 8);
         let result = json!({ "content": echoed.join(" ") });

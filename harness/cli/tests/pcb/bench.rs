@@ -2,20 +2,20 @@
 
 use serde_json::{Value, json};
 
-use crate::Desk;
+use crate::BoardFolder;
 
 /// A folder `boards` with copies of a small routed board under these names.
-fn desk_with(names: &[&str]) -> Desk {
-    let desk = Desk::new(9);
-    std::fs::create_dir(desk.path("boards")).unwrap();
+fn desk_with(names: &[&str]) -> BoardFolder {
+    let folder = BoardFolder::new(9);
+    std::fs::create_dir(folder.path("boards")).unwrap();
     let case = crate::kicad::workspace().join("fixtures/boards/cases/control_clean");
     for name in names {
         for extension in ["kicad_pcb", "kicad_pro"] {
-            std::fs::copy(case.with_extension(extension), desk.path(&format!("boards/{name}.{extension}")))
+            std::fs::copy(case.with_extension(extension), folder.path(&format!("boards/{name}.{extension}")))
                 .unwrap();
         }
     }
-    desk
+    folder
 }
 
 fn column(report: &Value, list: &str, key: &str) -> Value {
@@ -25,60 +25,61 @@ fn column(report: &Value, list: &str, key: &str) -> Value {
 #[cfg(unix)]
 #[test]
 fn routers_are_graded_side_by_side() {
-    let desk = desk_with(&["<b>"]);
-    let before = desk.read("boards/<b>.kicad_pcb");
-    std::fs::write(desk.path("wide.kicad_pcb"), before.replace("(width 0.2)", "(width 12)")).unwrap();
+    let folder = desk_with(&["<b>"]);
+    let before = folder.read("boards/<b>.kicad_pcb");
+    std::fs::write(folder.path("wide.kicad_pcb"), before.replace("(width 0.2)", "(width 12)")).unwrap();
     let peers =
         [r#"idle=cp "$IN" "$OUT""#, r#"wide=cp wide.kicad_pcb "$OUT""#, "broken=echo no luck >&2; exit 3"];
     let mut arguments = vec!["bench", "boards", "--json", "out.json", "--html", "out.html"];
     arguments.extend(peers.iter().flat_map(|peer| ["--peer", peer]));
-    let printed = desk.run_with(0, &arguments);
+    let printed = folder.run_with(0, &arguments);
     assert!(
         printed.contains("| <b> | mcprove | 2 | 0 | 0 | 0 | 40 |")
             && printed.contains("| no output no luck |"),
         "{printed}"
     );
-    let report = desk.json("out.json");
+    let report = folder.json("out.json");
     assert_eq!(column(&report, "totals", "router"), json!(["mcprove", "idle", "wide", "broken"]));
     assert_eq!(column(&report, "totals", "complete"), json!([1, 0, 1, 0]));
     assert_eq!(column(&report, "totals", "clean"), json!([1, 0, 0, 0]));
     assert_eq!(column(&report, "totals", "false_successes"), json!([0, 1, 1, 0]));
-    let page = desk.read("out.html");
+    let page = folder.read("out.html");
     assert!(
         page.matches("data:image/png").count() == 3 && page.contains("&lt;b&gt;") && !page.contains("<b>")
     );
     assert_eq!(
-        (desk.path("boards").read_dir().unwrap().count(), desk.read("boards/<b>.kicad_pcb")),
+        (folder.path("boards").read_dir().unwrap().count(), folder.read("boards/<b>.kicad_pcb")),
         (2, before)
     );
 }
 
 #[test]
 fn a_regression_from_an_earlier_release_fails() {
-    let desk = desk_with(&["a"]);
-    let printed = desk
+    let folder = desk_with(&["a"]);
+    let printed = folder
         .run_with(0, &["bench", "boards", "--json", "old.json", "--against", env!("CARGO_BIN_EXE_mcprove")]);
     assert!(printed.contains("| a | earlier | 2 | 0 |"), "{printed}");
-    desk.run(0, "bench boards --against old.json");
-    assert!(desk.run(2, "bench boards --against old.json --time 5").contains("another --time"));
-    let mut shorter = desk.json("old.json");
+    folder.run(0, "bench boards --against old.json");
+    assert!(folder.run(2, "bench boards --against old.json --time 5").contains("another --time"));
+    let mut shorter = folder.json("old.json");
     shorter["attempts"][0]["length_mm"] = json!(30.0);
-    std::fs::write(desk.path("shorter.json"), shorter.to_string()).unwrap();
-    assert!(desk.run(1, "bench boards --against shorter.json").contains("rose from 30 to 40"));
-    std::fs::write(desk.path("boards/a.kicad_dru"), "(version 1) (rule none (constraint disallow track))")
+    std::fs::write(folder.path("shorter.json"), shorter.to_string()).unwrap();
+    assert!(folder.run(1, "bench boards --against shorter.json").contains("rose from 30 to 40"));
+    std::fs::write(folder.path("boards/a.kicad_dru"), "(version 1) (rule none (constraint disallow track))")
         .unwrap();
     assert!(
-        desk.run(1, "bench boards --against old.json")
+        folder
+            .run(1, "bench boards --against old.json")
             .contains("failure: a: it was clean, and now has 2 open")
     );
 }
 
 #[test]
 fn shards_divide_the_boards() {
-    let desk = desk_with(&["a", "b", "c", "d"]);
+    let folder = desk_with(&["a", "b", "c", "d"]);
     let shard = |index| {
-        desk.run(0, &format!("bench boards --shard {index}/2 --json out.json"));
-        serde_json::from_value::<Vec<String>>(column(&desk.json("out.json"), "attempts", "board")).unwrap()
+        folder.run(0, &format!("bench boards --shard {index}/2 --json out.json"));
+        serde_json::from_value::<Vec<String>>(column(&folder.json("out.json"), "attempts", "board")).unwrap()
     };
     let mut names = [shard(1), shard(2)].concat();
     names.sort();
@@ -87,15 +88,15 @@ fn shards_divide_the_boards() {
 
 #[test]
 fn what_cannot_be_measured_is_named_and_never_passes() {
-    let desk = desk_with(&["a"]);
-    std::fs::write(desk.path("boards/cut.kicad_pcb"), "(kicad_pcb").unwrap();
-    let printed = desk.run(2, "bench boards");
+    let folder = desk_with(&["a"]);
+    std::fs::write(folder.path("boards/cut.kicad_pcb"), "(kicad_pcb").unwrap();
+    let printed = folder.run(2, "bench boards");
     assert!(
         printed.contains("| a | mcprove |")
             && printed.contains("skipped cut: ")
             && printed.contains("1 of 2 boards")
     );
-    assert!(desk.run(2, "bench in.kicad_pro").contains("found no .kicad_pcb file"));
-    assert!(desk.run(2, "bench boards --kicad-cli ./none").contains("cannot run ./none"));
-    assert!(desk.run(2, "bench boards --json boards/a.kicad_pro").contains("is an input"));
+    assert!(folder.run(2, "bench in.kicad_pro").contains("found no .kicad_pcb file"));
+    assert!(folder.run(2, "bench boards --kicad-cli ./none").contains("cannot run ./none"));
+    assert!(folder.run(2, "bench boards --json boards/a.kicad_pro").contains("is an input"));
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use mcprove_pcb::kicad;
 use serde_json::{Value, json};
 
-use crate::Desk;
+use crate::BoardFolder;
 
 pub fn workspace() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
@@ -29,12 +29,12 @@ fn real(names: &str) -> Vec<PathBuf> {
 }
 
 /// The report of a `pcb bench` that KiCad grades, and that must pass.
-fn bench(desk: &Desk, paths: &[PathBuf], flags: &[&str]) -> Value {
+fn bench(folder: &BoardFolder, paths: &[PathBuf], flags: &[&str]) -> Value {
     let kicad = kicad_cli();
     let mut arguments = vec!["bench", "--json", "report.json", "--kicad-cli", kicad.to_str().unwrap()];
     arguments.extend(paths.iter().map(|path| path.to_str().unwrap()).chain(flags.iter().copied()));
-    desk.run_with(0, &arguments);
-    desk.json("report.json")
+    folder.run_with(0, &arguments);
+    folder.json("report.json")
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn small_cases_and_real_boards_get_kicads_verdict() {
         ferris, glasgow_v6, mjuart_v9, moteus_c1_v7, splitflap_driver, splitflap_sensor",
     );
     paths.push(workspace().join("fixtures/boards/cases"));
-    let report = bench(&Desk::new(9), &paths, &["--drc"]);
+    let report = bench(&BoardFolder::new(9), &paths, &["--drc"]);
     assert!(report["same_verdicts"].as_u64() >= Some(49) && report["agreed_errors"].as_u64() > Some(100));
     assert_eq!(report["agreed_errors"], report["reported_errors"], "{report:#}");
 }
@@ -55,7 +55,7 @@ fn small_cases_and_real_boards_get_kicads_verdict() {
 #[ignore = "outside: KiCad 9, its demos and ../shared"]
 fn errors_agree_once_faults_are_seeded() {
     let paths = real("stickhub, pic_programmer, interf_u, splitflap_driver, moteus_c1_v7");
-    let report = bench(&Desk::new(9), &paths, &["--drc", "--faults", "2"]);
+    let report = bench(&BoardFolder::new(9), &paths, &["--drc", "--faults", "2"]);
     let [agreed, reported] = ["agreed_errors", "reported_errors"].map(|key| report[key].as_f64().unwrap());
     assert!(agreed > 1_000.0 && agreed >= 0.99 * reported, "{agreed} of {reported}");
 }
@@ -85,7 +85,7 @@ fn stripped_boards_are_routed_clean() {
     let paths = real(
         "ecc83, sonde xilinx, complex_hierarchy, pic_programmer, test_xil_95108, interf_u, splitflap_driver",
     );
-    let total = &bench(&Desk::new(9), &paths, &PATIENT)["totals"][0];
+    let total = &bench(&BoardFolder::new(9), &paths, &PATIENT)["totals"][0];
     assert_eq!([&total["boards"], &total["clean"]], [&json!(8); 2]);
     assert!(total["vias"].as_u64() <= Some(200) && total["length_mm"].as_f64() <= Some(16_500.0), "{total}");
 }
@@ -94,7 +94,7 @@ fn stripped_boards_are_routed_clean() {
 #[ignore = "outside: KiCad 9, its demos and ../shared"]
 fn our_pours_satisfy_kicad() {
     let paths = real("ecc83, pic_programmer, splitflap_sensor");
-    let report = bench(&Desk::new(9), &paths, &[PATIENT[0], PATIENT[1], "--keep-zones"]);
+    let report = bench(&BoardFolder::new(9), &paths, &[PATIENT[0], PATIENT[1], "--keep-zones"]);
     assert_eq!(report["totals"][0]["clean"], 4, "{report:#}");
 }
 
@@ -114,7 +114,7 @@ fn a_board_goes_through_a_design_and_a_session_with_no_new_error() {
             r#"specctra={python} export "$IN" {design} && '{}' pcb route {design} -o a.ses --time "$TIME" && {python} import "$IN" a.ses "$OUT""#,
             env!("CARGO_BIN_EXE_mcprove"),
         );
-        bench(&Desk::new(9), &real(boards), &[PATIENT[0], PATIENT[1], "--peer", &peer])
+        bench(&BoardFolder::new(9), &real(boards), &[PATIENT[0], PATIENT[1], "--peer", &peer])
     };
     let alone = round_trip("a.dsn", "ecc83, splitflap_sensor, mjuart_v9");
     assert_eq!(alone["totals"][1]["clean"], 4, "{alone:#}");

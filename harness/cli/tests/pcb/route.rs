@@ -2,18 +2,18 @@
 
 use serde_json::json;
 
-use crate::Desk;
+use crate::BoardFolder;
 use crate::kicad::workspace;
 
-/// A desk whose `in.kicad_pcb` is one of the boards in `fixtures/boards/routing`, with these items added.
-fn desk_with(name: &str, items: &str) -> Desk {
-    let desk = Desk::new(9);
+/// A folder whose `in.kicad_pcb` is one of the boards in `fixtures/boards/routing`, with these items added.
+fn desk_with(name: &str, items: &str) -> BoardFolder {
+    let folder = BoardFolder::new(9);
     let fixture = workspace().join("fixtures/boards/routing").join(name);
     let board = std::fs::read_to_string(fixture.with_extension("kicad_pcb")).unwrap();
     let board = format!("{}{items})", board.trim_end().strip_suffix(')').unwrap());
-    std::fs::write(desk.path("in.kicad_pcb"), board).unwrap();
-    std::fs::copy(fixture.with_extension("kicad_pro"), desk.path("in.kicad_pro")).unwrap();
-    desk
+    std::fs::write(folder.path("in.kicad_pcb"), board).unwrap();
+    std::fs::copy(fixture.with_extension("kicad_pro"), folder.path("in.kicad_pro")).unwrap();
+    folder
 }
 
 const ROUTE: &str = "route in.kicad_pcb -o out.kicad_pcb --json route.json";
@@ -22,32 +22,32 @@ const ROUTE: &str = "route in.kicad_pcb -o out.kicad_pcb --json route.json";
 fn a_new_error_is_named_and_fails_a_complete_board() {
     let pour = r#"(zone (net 4) (net_name "HV") (layer "F.Cu") (connect_pads (clearance 0.2)) (min_thickness 0.2)
         (fill yes (thermal_gap 0.3) (thermal_bridge_width 0.3)) (polygon (pts (xy 0 7) (xy 6 7) (xy 6 13) (xy 0 13))))"#;
-    let desk = desk_with("dru_mains", pour);
-    desk.run(0, ROUTE);
-    assert_eq!(desk.json("route.json")["errors"], json!([]));
-    std::fs::write(desk.path("in.kicad_dru"), "(version 1) (rule r (constraint min_resolved_spokes 20))")
+    let folder = desk_with("dru_mains", pour);
+    folder.run(0, ROUTE);
+    assert_eq!(folder.json("route.json")["errors"], json!([]));
+    std::fs::write(folder.path("in.kicad_dru"), "(version 1) (rule r (constraint min_resolved_spokes 20))")
         .unwrap();
-    assert!(desk.run(1, ROUTE).starts_with("error[starved_thermal]: "));
-    let result = desk.json("route.json");
+    assert!(folder.run(1, ROUTE).starts_with("error[starved_thermal]: "));
+    let result = folder.json("route.json");
     assert_eq!(json!([result["unconnected"], result["errors"][0]["type"]]), json!([0, "starved_thermal"]));
 }
 
 #[test]
 fn a_rule_that_cannot_be_applied_stops_the_run() {
-    let desk = desk_with("dru_mains", "");
+    let folder = desk_with("dru_mains", "");
     let rule = r#"(version 1) (rule odd (condition "A.noSuchFunction()") (constraint clearance (min 3mm)))"#;
-    std::fs::write(desk.path("in.kicad_dru"), rule).unwrap();
-    assert!(desk.run(2, ROUTE).contains("odd") && !desk.path("out.kicad_pcb").exists());
+    std::fs::write(folder.path("in.kicad_dru"), rule).unwrap();
+    assert!(folder.run(2, ROUTE).contains("odd") && !folder.path("out.kicad_pcb").exists());
 }
 
 #[test]
 fn a_copper_shape_on_a_pad_has_that_net_as_in_kicad() {
     let shape =
         r#"(gr_rect (start 1 8) (end 4 12) (stroke (width 0) (type solid)) (fill yes) (layer "F.Cu"))"#;
-    let desk = desk_with("dru_mains", shape);
-    desk.run(0, ROUTE);
-    assert!(desk.read("out.kicad_pcb").contains(shape));
-    desk.run(0, "drc out.kicad_pcb");
+    let folder = desk_with("dru_mains", shape);
+    folder.run(0, ROUTE);
+    assert!(folder.read("out.kicad_pcb").contains(shape));
+    folder.run(0, "drc out.kicad_pcb");
 }
 
 #[test]

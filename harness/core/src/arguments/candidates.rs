@@ -284,11 +284,12 @@ impl Situation<'_> {
             return None;
         }
         let looks_like_path = Meaning::of(&fact.words.join("_"), "", "").is_path() || text.starts_with('/');
-        if slot.meaning.is_path() != looks_like_path && !(slot.meaning.is_path() && text.contains('.')) {
-            return None;
-        } else if slot.meaning.is_path()
-            && self.knowledge.guard.confined_value(self.tool, slot, &fact.value).as_ref() != Some(&fact.value)
-        {
+        let is_of_kind =
+            slot.meaning.is_path() == looks_like_path || slot.meaning.is_path() && text.contains('.');
+        let is_safe = || {
+            self.knowledge.guard.confined_value(self.tool, slot, &fact.value).as_ref() == Some(&fact.value)
+        };
+        if !is_of_kind || slot.meaning.is_path() && !is_safe() {
             return None;
         }
         let is_generic =

@@ -109,11 +109,11 @@ impl Meaning {
         let is_endpoint = is_among(last, "source src destination dest target output input from to");
         let is_path =
             is_among(last, "path filepath filename file pathname") || is_endpoint && speaks_of_files;
+        let is_about_folder =
+            has_any(&own, FOLDERS) || own.len() == 1 && has_any(&of_tool, "dir directory folder");
         if is_among(last, "id uuid guid handle identifier uid") {
             Self::Id
-        } else if is_among(last, FOLDERS) || is_path && has_any(&own, FOLDERS) {
-            Self::Folder
-        } else if is_path && own.len() == 1 && has_any(&of_tool, "dir directory folder") {
+        } else if is_among(last, FOLDERS) || is_path && is_about_folder {
             Self::Folder
         } else if is_path || own == ["file", "name"] {
             Self::File

@@ -82,7 +82,8 @@ fn one_wins<'a>(
     each(rivals.values(), |all| {
         let winner = *all.iter().find(|op| op.is_done())?;
         let is_rival = |other: &&&Op| {
-            other.key != winner.key && !(winner.precedes(other) || other.precedes(winner)) == at_once
+            let overlaps = !winner.precedes(other) && !other.precedes(winner);
+            other.key != winner.key && overlaps == at_once
         };
         each(all.iter().filter(is_rival), |other| {
             let when = if at_once { "at once" } else { "in turn" };

@@ -283,7 +283,7 @@ impl Contract {
         }
         contract.check_roles(&span.inner("roles"))?;
         if let Some((promise, why)) = contract.unmet_need() {
-            return Err(span.inner("promises").inner(promise).error(&format!("`{promise}` {why}")));
+            return Err(span.inner("promises").inner(promise).error(format!("`{promise}` {why}")));
         }
         let mut unbound = Vec::new();
         for key in ["vars", "actors", "roles"] {
@@ -343,7 +343,7 @@ impl Contract {
         }
         let unmarked = [RoleName::Write, RoleName::Update, RoleName::DryRun].into_iter();
         match unmarked.into_iter().find(|role| self.role(*role).is_some() && !self.sends(*role, "marker")) {
-            Some(role) => Err(span.inner(role).error(&format!("`{role}` must send ${{marker}}"))),
+            Some(role) => Err(span.inner(role).error(format!("`{role}` must send ${{marker}}"))),
             None => Ok(()),
         }
     }

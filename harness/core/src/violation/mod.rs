@@ -72,6 +72,7 @@ impl Violation {
 
 /// Each [`crate::report::Outcome`] but a pass, with its reason. As an error, it lets a check end early with `?`.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "few checks end in anything but a pass")]
 pub enum NotPassed {
     Fail(Violation),
     Skip(String),

@@ -34,6 +34,7 @@ pub struct Opening<'a> {
     pub revision: Revision,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each connection")]
 pub(super) enum Medium {
     Stdio(Arc<Pipes>),
     Http(HttpAddress),

@@ -12,7 +12,6 @@ use super::program::{ClientEnd, ClientOutput};
 const DAMAGE: [&str; 6] = ["\u{fffd}", "\\ufffd", "\\u{fffd}", "Ã©", "\\u00c3\\u00a9", "\\xc3\\xa9"];
 
 /// No failure is graver than the case's own rule.
-
 pub fn judge(
     demands: &Demands,
     ran: &ClientOutput,

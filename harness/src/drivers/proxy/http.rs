@@ -109,10 +109,11 @@ impl Forwarder {
             let client = client.clone();
             async move {
                 let next = body.frame().await;
-                if is_reusable && (next.is_none() || hyper::body::Body::is_end_stream(&body)) {
-                    if let Some(idle) = connection.take() {
-                        client.reuse(idle);
-                    }
+                if is_reusable
+                    && (next.is_none() || hyper::body::Body::is_end_stream(&body))
+                    && let Some(idle) = connection.take()
+                {
+                    client.reuse(idle);
                 }
                 Some((next?.map(|piece| piece.into_data().unwrap_or_default()), (body, connection)))
             }

@@ -9,7 +9,7 @@ use mcprove_pcb::geometry::{Point, to_mm};
 use serde_json::{Value, json};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DrcArgs {
     /// A .kicad_pcb file of KiCad 5 to 10, with its .kicad_pro and .kicad_dru beside it; or a Specctra .dsn file
     board: PathBuf,
     /// Also write the result as JSON
@@ -26,7 +26,7 @@ pub struct Args {
     strict: bool,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: &DrcArgs) -> anyhow::Result<ExitCode> {
     for path in args.json.iter().chain(&args.html) {
         super::protect_with_origin(&args.board, path)?;
     }

@@ -20,29 +20,29 @@ use serde_json::json;
 const RULE_FILES: [&str; 2] = ["kicad_pro", "kicad_dru"];
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PcbArgs {
     #[command(subcommand)]
-    command: Command,
+    command: PcbCommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
+enum PcbCommand {
     /// Check a board against its design rules
-    Drc(drc::Args),
+    Drc(drc::DrcArgs),
     /// Route the open connections of a board
-    Route(route::Args),
+    Route(route::RouteArgs),
     /// Draw a board as SVG, PNG or a page to review it in, with its violations marked
-    Render(render::Args),
+    Render(render::RenderArgs),
     /// Strip, route and grade a folder of boards, beside other routers or an earlier release
-    Bench(bench::Args),
+    Bench(bench::BoardBenchArgs),
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: PcbArgs) -> anyhow::Result<ExitCode> {
     match args.command {
-        Command::Drc(args) => drc::run(&args),
-        Command::Route(args) => route::run(&args),
-        Command::Render(args) => render::run(&args),
-        Command::Bench(args) => bench::run(&args),
+        PcbCommand::Drc(args) => drc::run(&args),
+        PcbCommand::Route(args) => route::run(&args),
+        PcbCommand::Render(args) => render::run(&args),
+        PcbCommand::Bench(args) => bench::run(&args),
     }
 }
 

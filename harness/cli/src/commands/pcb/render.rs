@@ -8,7 +8,7 @@ use mcprove_pcb::drc::Report;
 use mcprove_pcb::render::{self, MAX_PIXELS, View};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RenderArgs {
     /// A .kicad_pcb file of KiCad 5 to 10, or a Specctra .dsn file
     board: PathBuf,
     /// What to write: a picture ending in .svg or .png, or a page to review it in, ending in .html
@@ -22,7 +22,7 @@ pub struct Args {
     pixels: u32,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: &RenderArgs) -> anyhow::Result<ExitCode> {
     let format = args.output.extension().unwrap_or_default().to_ascii_lowercase();
     let is_known = format == "svg" || format == "png" || format == "html";
     anyhow::ensure!(is_known, "{} must end in .svg, .png or .html", args.output.display());

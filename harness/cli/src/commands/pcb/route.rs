@@ -12,7 +12,7 @@ use mcprove_pcb::route::{Ending, Options, Progress, Routed, autoroute};
 use serde_json::{Value, json};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RouteArgs {
     /// A .kicad_pcb file of KiCad 5 to 10, or a Specctra .dsn file; it is never changed
     board: PathBuf,
     /// The routed board to write, with its rules beside it; or for a .dsn file, a .ses file
@@ -39,9 +39,17 @@ fn seconds(text: &str) -> anyhow::Result<Duration> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let start = Instant::now();
+pub fn run(args: &RouteArgs) -> anyhow::Result<ExitCode> {
     check_outputs(args)?;
+    let outcome = route(args);
+    if let Err(error) = &outcome {
+        super::withdraw_reports(args.json.as_deref(), args.html.as_deref(), error)?;
+    }
+    outcome
+}
+
+fn route(args: &RouteArgs) -> anyhow::Result<ExitCode> {
+    let start = Instant::now();
     let input = super::files::Input::load(&args.board)?;
     input.check_output(&args.output)?;
     let (opened, _) = Checker::as_opened(input.board().clone())?;
@@ -117,7 +125,7 @@ fn cancel_on_interrupt() -> std::io::Result<&'static AtomicBool> {
 }
 
 /// Finds out before the routing, not after it, that a result could not be written.
-fn check_outputs(args: &Args) -> anyhow::Result<()> {
+fn check_outputs(args: &RouteArgs) -> anyhow::Result<()> {
     for path in [&args.output].into_iter().chain(&args.json).chain(&args.html) {
         super::protect(&args.board, path)?;
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());

@@ -194,8 +194,14 @@ impl<'a> StateRun<'a> {
                 Played::Passed => continue,
                 Played::Untested(_) => {}
                 Played::Crashed(violation) => {
-                    confirming::report_crash(self.engine, &mut self.tally, experiment, &conditions, violation)
-                        .await
+                    confirming::report_crash(
+                        self.engine,
+                        &mut self.tally,
+                        experiment,
+                        &conditions,
+                        *violation,
+                    )
+                    .await
                 }
                 Played::Broken(fault) => {
                     confirming::confirm(

@@ -19,7 +19,7 @@ pub enum Played {
     /// With the reason, if there is one beside the calls' not going as planned.
     Untested(Option<String>),
     Broken(Box<StateFault>),
-    Crashed(Violation),
+    Crashed(Box<Violation>),
 }
 
 pub fn call_timeout(engine: &Engine) -> Duration {
@@ -37,7 +37,7 @@ pub async fn play(engine: &Engine, experiment: &Experiment, conditions: &Conditi
             (Some(found), _) => {
                 Played::Broken(Box::new(StateFault { violation: found.first, read: outcome.telling_read }))
             }
-            (_, Some(NotPassed::Fail(crash))) => Played::Crashed(crash),
+            (_, Some(NotPassed::Fail(crash))) => Played::Crashed(crash.into()),
             (_, None) if record.passed => Played::Passed,
             _ => Played::Untested(record.skipped),
         };

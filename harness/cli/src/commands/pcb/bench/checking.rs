@@ -12,7 +12,7 @@ use serde_json::json;
 use super::super::{print, write_file};
 use super::oracle::{BoardError, Judgement, Kicad};
 use super::process::{self, Cost};
-use super::{Args, Sample, copy_rules, measure_each, print_header, print_row};
+use super::{BoardBenchArgs, Sample, copy_rules, measure_each, print_header, print_row};
 
 #[derive(Serialize)]
 struct Comparison {
@@ -72,7 +72,7 @@ impl Comparison {
 }
 
 /// Says whether a verdict differs, and how many boards could not be measured.
-pub(super) fn run(args: &Args, samples: &[Sample], kicad: &Kicad) -> anyhow::Result<(bool, usize)> {
+pub(super) fn run(args: &BoardBenchArgs, samples: &[Sample], kicad: &Kicad) -> anyhow::Result<(bool, usize)> {
     print_header(&COLUMNS);
     let mut all = Vec::new();
     let skipped = measure_each(args, samples, |sample, folder| {

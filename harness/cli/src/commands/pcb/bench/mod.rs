@@ -18,7 +18,7 @@ use super::files::has_extension;
 use super::{RULE_FILES, protect};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct BoardBenchArgs {
     /// .kicad_pcb files, or folders to search for them; they are never changed
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -83,7 +83,7 @@ struct Skipped {
     cause: String,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: &BoardBenchArgs) -> anyhow::Result<ExitCode> {
     let mut samples = Vec::new();
     for path in &args.paths {
         find(path, path, &mut samples)?;
@@ -107,7 +107,11 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         anyhow::ensure!(has_folder, "cannot write {}: its folder does not exist", output.display());
     }
     samples.retain(|sample| args.shard.unwrap_or_default().owns(&sample.name));
-    let kicad = oracle::Kicad::find(args.kicad_cli.as_deref())?;
+    let kicad = oracle::Kicad::find(args.kicad_cli.as_deref());
+    if let Err(error) = &kicad {
+        super::withdraw_reports(args.json.as_deref(), args.html.as_deref(), error)?;
+    }
+    let kicad = kicad?;
     let (has_failed, skipped) = if args.drc {
         checking::run(
             args,
@@ -145,7 +149,7 @@ fn find(path: &Path, top: &Path, samples: &mut Vec<Sample>) -> anyhow::Result<()
 
 /// Measures each board in a folder of its own. One that fails is named and passed over.
 fn measure_each(
-    args: &Args,
+    args: &BoardBenchArgs,
     samples: &[Sample],
     mut measure: impl FnMut(&Sample, &Path) -> anyhow::Result<()>,
 ) -> anyhow::Result<Vec<Skipped>> {

@@ -15,7 +15,7 @@ use super::super::{print, write_file};
 use super::oracle::{BoardError, Judgement, Kicad};
 use super::process::{self, Cost};
 use super::totals::{self, Totals};
-use super::{Args, Sample, copy_rules, measure_each, page, print_header, print_row};
+use super::{BoardBenchArgs, Sample, copy_rules, measure_each, page, print_header, print_row};
 
 pub(super) const OURS: &str = "mcprove";
 /// The name of the release that `--against` runs.
@@ -104,7 +104,11 @@ enum Router<'a> {
 }
 
 /// Says whether the run failed, and how many boards could not be measured.
-pub(super) fn run(args: &Args, samples: &[Sample], kicad: Option<&Kicad>) -> anyhow::Result<(bool, usize)> {
+pub(super) fn run(
+    args: &BoardBenchArgs,
+    samples: &[Sample],
+    kicad: Option<&Kicad>,
+) -> anyhow::Result<(bool, usize)> {
     let conditions =
         Conditions { seconds: args.time, keep_zones: args.keep_zones, graded_by_kicad: kicad.is_some() };
     let mut routers = vec![(OURS, Router::Mcprove(std::env::current_exe()?))];
@@ -188,7 +192,7 @@ fn read_earlier(path: &Path, conditions: &Conditions, samples: &[Sample]) -> any
 
 /// A stripped board, ready for the routers.
 struct Trial<'a> {
-    args: &'a Args,
+    args: &'a BoardBenchArgs,
     name: &'a str,
     kicad: Option<&'a Kicad>,
     input: PathBuf,
@@ -225,7 +229,7 @@ fn judge(board: &Board, path: &Path, kicad: Option<&Kicad>) -> anyhow::Result<Ju
 
 impl<'a> Trial<'a> {
     fn new(
-        args: &'a Args,
+        args: &'a BoardBenchArgs,
         sample: &'a Sample,
         folder: &Path,
         kicad: Option<&'a Kicad>,
