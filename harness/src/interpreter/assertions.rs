@@ -24,7 +24,11 @@ pub fn assess<'a>(
         }
         NotPassed::Fail(violation)
     };
-    judge_outcome(step, observed).map_err(|not_passed| (Vec::new(), not_passed))?;
+    let require_outcome = || judge_outcome(step, observed).map_err(|not_passed| (Vec::new(), not_passed));
+    // An assertion that fails says more than an outcome that was only implied.
+    if step.outcome.is_some() || observed.result != StepResult::Refused {
+        require_outcome()?;
+    }
     for (path, wanted) in &step.expect {
         let judged = || {
             expect::judge(&expander.text(path)?, &expander.value(wanted)?, &observed.subject)?
@@ -32,6 +36,7 @@ pub fn assess<'a>(
         };
         judged().map_err(|not_passed| (vec!["expect", path], not_passed))?;
     }
+    require_outcome()?;
     for (name, save) in &step.save {
         let path = save.path();
         let missing = || {

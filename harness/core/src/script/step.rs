@@ -216,11 +216,12 @@ impl Step {
             let names_error =
                 path.split(['.', '[', ']', '\'', '"']).any(|key| key == "error" || key == "isError");
             // A failure does not hold a given value in a given field by chance.
-            let is_in_json = path.starts_with("$.json.") || path.starts_with("$.structuredContent.");
+            let is_content =
+                path == "$.text" || path.starts_with("$.json.") || path.starts_with("$.structuredContent.");
             names_error
                 || path == "$"
                 || path.starts_with("$.http")
-                || is_in_json && (wanted.is_string() || *wanted == false)
+                || is_content && (wanted.is_string() || *wanted == false)
         };
         !self.expect.is_empty() && (!is_call || self.expect.iter().any(is_about_failure))
     }

@@ -164,7 +164,7 @@ fn any_step<'a>(plan: &mut Plan<'a>, made: &mut Vec<(&'a str, RoleName, Label, L
             plan.update(actor, marker);
         }
         (20, Some((_, Write, marker, _))) => plan.handling(actor, Delete, marker),
-        (21, Some((owner, Write, marker, _))) => {
+        (21, Some((owner, Write, marker, first_key))) if marker == first_key => {
             let key = plan.label();
             plan.keyed(owner, Write, marker, key);
         }
