@@ -23,6 +23,7 @@ fn push(history: &mut History, actor: u32, role: RoleName, marker: Option<Label>
     let (start, end, actor) = (2 * step + 1, 2 * step + 2, format!("actor {actor}"));
     let (completion, seen, summary) = (Completion::Done, Default::default(), String::new());
     history.ops.push(Op {
+        is_in_foreign_session: false,
         actor,
         role,
         marker,

@@ -1,21 +1,27 @@
 //! Runs a driver: starts the target, detects its revisions, hands over an engine for each, and makes the report.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use futures_util::future::LocalBoxFuture;
 use futures_util::{StreamExt, stream};
 use mcprove_core::arguments::Guard;
 use mcprove_core::arguments::names::is_marked_read_only;
+use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
 use mcprove_core::report::{Command, Report, VerdictBuilder};
+use mcprove_core::script::Texts;
+use mcprove_core::template;
 use mcprove_core::wire::{List, Revision, Transport};
+use mcprove_net::actor::Actor;
 use mcprove_net::session::{Profile, detect};
 use mcprove_net::settings::Settings;
 use mcprove_net::supervisor::Supervisor;
 use mcprove_net::target::Target;
 
-use crate::engine::{Engine, Learned, RuleSet, RunContext};
+use crate::engine::{Engine, Learned, RuleSet, RunContext, Task};
+use crate::probes::run_probes_without_login;
 use crate::triage::triage_the_rest;
 
 /// In which of the wanted revisions a driver works.
@@ -36,11 +42,38 @@ pub struct RunPlan {
     pub is_parallel: bool,
     /// Whether it calls tools unasked, so that the report names those that it may not call.
     pub names_left_alone: bool,
+    /// The headers of an actor, to detect the server with if it wants credentials that the target lacks.
+    pub stand_in_headers: Texts,
+    /// The rules to judge if the server lets nobody in. If that is all that was asked for, the run is complete.
+    pub without_login: WithoutLogin,
+}
+
+pub enum WithoutLogin {
+    Nothing,
+    AllRules,
+    Only(Vec<RuleId>),
 }
 
 impl RunPlan {
     pub fn new(command: Command, revisions: Revisions) -> Self {
-        Self { command, revisions, rules: RuleSet::All, is_parallel: false, names_left_alone: false }
+        Self {
+            command,
+            revisions,
+            rules: RuleSet::All,
+            is_parallel: false,
+            names_left_alone: false,
+            stand_in_headers: Texts::new(),
+            without_login: WithoutLogin::Nothing,
+        }
+    }
+
+    fn stand_in(&self, supervisor: &Supervisor) -> Option<Actor> {
+        let mut actor = Actor::default();
+        for (name, value) in &self.stand_in_headers {
+            let value = template::expand_text(value, &|name| supervisor.expanded.variable(name)).ok()?;
+            actor.headers.insert(name.clone(), value);
+        }
+        (!actor.headers.is_empty()).then_some(actor)
     }
 
     fn choose(&self, profile: &Profile, supervisor: &Supervisor) -> Vec<Revision> {
@@ -80,8 +113,14 @@ pub async fn run_driver(
 ) -> Result<Report, Error> {
     let supervisor = Supervisor::start(target, settings).await?;
     let report = async {
-        let (profile, mut first_session) =
-            settings.interrupt.run_until_cancelled(detect(&supervisor)).await.ok_or(Error::Interrupted)??;
+        let detection =
+            settings.interrupt.run_until_cancelled(detect(&supervisor, plan.stand_in(&supervisor)));
+        let (profile, mut first_session) = match detection.await.ok_or(Error::Interrupted)? {
+            Err(refusal @ Error::CredentialsNeeded(_)) => {
+                return judge_without_login(&plan, &supervisor, refusal).await;
+            }
+            detected => detected?,
+        };
         let given = settings.arguments.expanded(&|name| supervisor.expanded.variable(name))?;
         let revisions = plan.choose(&profile, &supervisor);
         if let Some(unwanted) =
@@ -90,15 +129,7 @@ pub async fn run_driver(
             unwanted.close().await;
         }
         let learned = Learned::new(Guard::new(supervisor.expanded.surroundings(), given));
-        let context = Rc::new(RunContext {
-            profile,
-            learned,
-            first_session: first_session.into(),
-            revision_count: revisions.len() as u32,
-            serial_outcomes: RefCell::default(),
-            has_met_previous_release: Cell::default(),
-            reproductions: RefCell::default(),
-        });
+        let context = Rc::new(RunContext::new(profile, learned, first_session, revisions.len() as u32));
         let run_revision = async |revision| {
             let engine = Engine::new(&supervisor, &context, revision, plan.rules);
             let ending = settings
@@ -138,6 +169,38 @@ pub async fn run_driver(
         supervisor.stop().await;
     }
     report
+}
+
+/// Which revisions the server speaks is unknown, so the newest with a handshake stands for them.
+fn judge_without_login<'a>(
+    plan: &'a RunPlan,
+    supervisor: &'a Arc<Supervisor>,
+    refusal: Error,
+) -> Task<'a, Report> {
+    Box::pin(async move {
+        let settings = &supervisor.settings;
+        let (only, incomplete) = match &plan.without_login {
+            WithoutLogin::Nothing => return Err(refusal),
+            WithoutLogin::AllRules => (None, Some(settings.secrets.redact(&refusal.to_string()))),
+            WithoutLogin::Only(rules) => (Some(rules), None),
+        };
+        let name = supervisor.target().name.as_deref().unwrap_or("server");
+        let learned = Learned::new(Guard::new(supervisor.expanded.surroundings(), Default::default()));
+        let context = Rc::new(RunContext::new(Profile::default(), learned, None, 1));
+        let revision = settings.revisions.iter().max().copied().unwrap_or(Revision::NEWEST_LEGACY);
+        let engine = Engine::new(supervisor, &context, revision, RuleSet::None);
+        if run_probes_without_login(&engine, &|rule| only.is_none_or(|only| only.contains(&rule)))
+            .await
+            .is_err()
+        {
+            return Err(refusal);
+        }
+        triage_the_rest(&engine, plan.command, false).await;
+        let builder = VerdictBuilder { target: name, command: plan.command, secrets: &settings.secrets };
+        let mut report = Report::of_ledger(&engine.ledger, &builder);
+        report.incomplete = incomplete;
+        Ok(report.in_order(settings.shard))
+    })
 }
 
 /// What `work` gives in the newest revision that the target speaks, with no rule watching.

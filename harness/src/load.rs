@@ -292,7 +292,7 @@ pub fn require_variables(
     for (name, span) in unbound {
         if let Some(variable) = name.strip_prefix("env.") {
             template::environment(variable, &Secrets::default()).map_err(|error| span.error(error))?;
-        } else if target.ready_file.is_none() {
+        } else if target.ready_file.is_none() && !target.is_told(name) {
             return Err(span.error(format!(
                 "there is no variable `{name}`{}",
                 typo::suggestion(name, bound.iter().copied())

@@ -14,11 +14,13 @@ use crate::config::{Config, Error, Profile, cannot};
 use crate::defects::{Defect, Defects};
 use crate::files;
 use crate::model::Actor;
+use crate::oauth::ResourceServer;
 use crate::outcome::{Code, Result};
 use crate::service::{DesignService, Grants, MINTED_PREFIX, Notes};
 use crate::store::audit_log::AuditLog;
 use crate::store::{Location, Store};
 use crate::supplier::Supplier;
+use crate::tasks::Tasks;
 use crate::text::new_id;
 
 /// The most calls that one actor runs at once.
@@ -31,6 +33,8 @@ const STREAM_LIMIT: usize = 1_024;
 pub(crate) struct App {
     pub service: DesignService,
     pub supplier: Option<Supplier>,
+    pub oauth: Option<ResourceServer>,
+    pub tasks: Tasks,
     pub profile: Profile,
     pub defects: Defects,
     pub plain_json: bool,
@@ -76,6 +80,8 @@ impl App {
         Ok(Self {
             service,
             supplier,
+            oauth: config.issuer.as_deref().map(|issuer| ResourceServer::new(issuer, defects)),
+            tasks: Tasks::new(defects),
             profile: config.profile,
             defects,
             plain_json: config.plain_json,

@@ -20,6 +20,8 @@ pub struct Config {
     pub port_file: Option<PathBuf>,
     /// A file with the bearer token that HTTP clients must present.
     pub token_file: Option<PathBuf>,
+    /// The URL of an authorization server, whose tokens HTTP clients must present.
+    pub issuer: Option<String>,
     /// The folder of the database. Without one, nothing outlives the process.
     pub data: Option<PathBuf>,
     /// A folder for a self-contained test set-up, instead of `data`.

@@ -72,6 +72,35 @@ defects! {
     StdoutNoise "stdout-noise" "A log line is printed on stdout",
     BridgeHangs "bridge-hangs" "The bridge holds calls until the server is up",
     BridgeResendsWrite "bridge-resends-write" "The bridge repeats a write whose reply was lost",
+    ChallengeMissing "challenge-missing" "A 401 has no WWW-Authenticate header",
+    MetadataOtherResource "metadata-other-resource" "The OAuth metadata names another path as the resource",
+    TokenUnchecked "token-unchecked" "Any bearer token is accepted",
+    TokenGets500 "token-gets-500" "A bad token is answered with status 500",
+    TokenSignatureUnchecked "token-signature-unchecked" "A token is decoded, and not verified",
+    TokenExpiryUnchecked "token-expiry-unchecked" "An expired token is accepted",
+    TokenIssuerUnchecked "token-issuer-unchecked" "A token that names another issuer is accepted",
+    TokenAudienceUnchecked "token-audience-unchecked" "A token for another service is accepted",
+    TokenInQuery "token-in-query" "A token in the URL is accepted",
+    TokenLogged "token-logged" "Each request's token is printed",
+    SessionSkipsToken "session-skips-token" "A request with a live session id needs no token",
+    SessionAnyUser "session-any-user" "A session opens to any user's token",
+    SessionBoundToToken "session-bound-to-token" "A session is refused to its user's next token",
+    ScopeUnchecked "scope-unchecked" "A token with no scope may do anything",
+    ScopeGets401 "scope-gets-401" "Too little scope is answered with status 401",
+    ScopeUnexplained "scope-unexplained" "A 403 does not say insufficient_scope",
+    ScopeMisnamed "scope-misnamed" "A 403 names a scope that is not enough",
+    TaskAnyUser "task-any-user" "A task can be read and cancelled by any user",
+    StateAnyUser "state-any-user" "A requestState works for any user",
+    TaskRevived "task-revived" "A cancelled task goes on, and is completed",
+    AppMissing "app-missing" "The board's app is not at the URI that its tool names",
+    AppPlainHtml "app-plain-html" "The board's app has the type text/html",
+}
+
+impl Defect {
+    /// Whether it shows only where the server has an issuer.
+    pub fn needs_issuer(self) -> bool {
+        (Self::ChallengeMissing as u32..=Self::StateAnyUser as u32).contains(&(self as u32))
+    }
 }
 
 impl fmt::Display for Defect {
@@ -104,7 +133,7 @@ const RACE_WINDOW: Duration = Duration::from_millis(30);
 
 /// The defects that are switched on.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Defects(u64);
+pub(crate) struct Defects(u128);
 
 impl Defects {
     pub fn new(defects: &[Defect]) -> Self {

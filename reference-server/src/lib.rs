@@ -13,6 +13,7 @@ mod in_process;
 mod lines;
 mod mcp;
 mod model;
+mod oauth;
 mod operator;
 mod outcome;
 mod port_file;
@@ -23,6 +24,7 @@ mod service;
 mod sse;
 mod store;
 mod supplier;
+mod tasks;
 mod text;
 mod tools;
 

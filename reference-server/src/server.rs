@@ -104,6 +104,9 @@ fn listen(
     if let Some(port) = config.port {
         let endpoint = mcp::http::router(app.clone(), sessions.clone());
         let base = start(port, if operator_base.is_some() { endpoint } else { endpoint.merge(operator()) })?;
+        if let Some(oauth) = &app.oauth {
+            oauth.base.get_or_init(|| base.clone());
+        }
         let url = format!("{base}/mcp");
         app.service.set_endpoint(&url)?;
         eprintln!("MCP endpoint: {url}");

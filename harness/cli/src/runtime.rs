@@ -101,6 +101,8 @@ pub fn show_progress(settings: &mut Settings) -> ProgressBar {
             indicatif::ProgressStyle::with_template("{spinner} {wide_msg}").unwrap_or(spinner.style()),
         );
         spinner.enable_steady_tick(Duration::from_millis(100));
+        let paused = spinner.clone();
+        settings.say = Arc::new(move |line| paused.suspend(|| eprintln!("{line}")));
         let display = spinner.clone();
         settings.progress = Arc::new(move |line| display.set_message(line.to_owned()));
     } else {

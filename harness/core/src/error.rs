@@ -26,6 +26,9 @@ pub enum Error {
     /// The target did not start, could not be reached, or did not answer as a peer does.
     #[error("{0}")]
     Unavailable(String),
+    /// The server turns away a client with the credentials that were given, or with none.
+    #[error("{0}")]
+    CredentialsNeeded(String),
     /// The server answered an opening, but not in the revision that was offered. With that answer.
     #[error("the opening was answered with {0}")]
     RevisionNotSpoken(String),
@@ -68,6 +71,7 @@ impl Error {
             | Self::File { cause: text, .. }
             | Self::Invalid { why: text, .. }
             | Self::Unavailable(text)
+            | Self::CredentialsNeeded(text)
             | Self::RevisionNotSpoken(text) => *text = secrets.redact(text),
             Self::Within { cause, .. } => **cause = cause.clone().redacted(secrets),
             Self::UnknownVariable(_) | Self::NoRevisionSpoken { .. } | Self::Interrupted => {}

@@ -8,6 +8,8 @@ use serde_json::{Map, Value};
 #[derive(Clone, Debug, Default)]
 pub struct Actor {
     pub name: String,
+    /// Whom it logs in as, where the target has OAuth. `None` for the command's own user.
+    pub user: Option<String>,
     pub headers: BTreeMap<String, String>,
     /// Added to the `_meta` of every request.
     pub meta: Map<String, Value>,

@@ -5,17 +5,35 @@ use std::fmt;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use futures_util::future::BoxFuture;
-use http::HeaderMap;
+use http::{HeaderMap, StatusCode};
 use url::Url;
+
+/// How often one request is sent again with other credentials. They stop sooner, once they have nothing new to try.
+pub const MAX_RENEWALS: u32 = 10;
 
 pub trait Credentials: fmt::Debug + Send + Sync {
     /// The headers for the next request.
     fn headers(&self) -> HeaderMap;
 
-    /// Is given the headers of a 401, and says whether the request is worth sending again.
-    fn renew<'a>(&'a self, _challenge: &'a HeaderMap) -> BoxFuture<'a, bool> {
+    /// Whether the request is worth sending again.
+    fn renew<'a>(&'a self, _refusal: &'a Refusal<'a>) -> BoxFuture<'a, bool> {
         Box::pin(async { false })
     }
+
+    /// The server has served a request with these credentials.
+    fn note_accepted(&self) {}
+}
+
+/// A 401 or a 403.
+pub struct Refusal<'a> {
+    pub url: Url,
+    pub status: StatusCode,
+    /// The response's headers.
+    pub challenge: &'a HeaderMap,
+    /// The credentials that the request had, which may have been renewed since.
+    pub sent: &'a HeaderMap,
+    /// How often this request has been sent again with other credentials.
+    pub earlier_renewals: u32,
 }
 
 /// Headers that the user gave.

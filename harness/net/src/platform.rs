@@ -18,6 +18,8 @@ mod system {
     };
 
     pub const SHELL: [&str; 2] = ["sh", "-c"];
+    pub const OPENER: &[&str] = &[if cfg!(target_os = "macos") { "open" } else { "xdg-open" }];
+    pub const STATE_VARIABLE: &str = "XDG_STATE_HOME";
 
     pub fn spawn_in_own_group(command: Command) -> std::io::Result<Box<dyn ChildWrapper>> {
         CommandWrap::from(command).wrap(process_wrap::tokio::ProcessGroup::leader()).spawn()
@@ -27,10 +29,10 @@ mod system {
         group.signal(SignalKind::terminate().as_raw_value())
     }
 
-    /// A program in `folder` that runs these words, for those who take a command as one word.
-    pub fn launcher(folder: &Path, words: &[String]) -> std::io::Result<PathBuf> {
-        let path = folder.join("server");
-        std::fs::write(&path, format!("#!/bin/sh\nexec {}\n", shell_words::join(words)))?;
+    /// A program in `folder` that runs these words and its own arguments, for those who take a command as one word.
+    pub fn launcher(folder: &Path, name: &str, words: &[String]) -> std::io::Result<PathBuf> {
+        let path = folder.join(name);
+        std::fs::write(&path, format!("#!/bin/sh\nexec {} \"$@\"\n", shell_words::join(words)))?;
         std::fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o700)).map(|()| path)
     }
 
@@ -66,6 +68,8 @@ mod system {
     };
 
     pub const SHELL: [&str; 2] = ["cmd", "/C"];
+    pub const OPENER: &[&str] = &["rundll32", "url.dll,FileProtocolHandler"];
+    pub const STATE_VARIABLE: &str = "LOCALAPPDATA";
 
     pub fn spawn_in_own_group(command: Command) -> std::io::Result<Box<dyn ChildWrapper>> {
         CommandWrap::from(command).wrap(process_wrap::tokio::JobObject).spawn()
@@ -75,10 +79,10 @@ mod system {
         group.start_kill()
     }
 
-    pub fn launcher(folder: &Path, words: &[String]) -> std::io::Result<PathBuf> {
-        let path = folder.join("server.cmd");
+    pub fn launcher(folder: &Path, name: &str, words: &[String]) -> std::io::Result<PathBuf> {
+        let path = folder.join(name).with_extension("cmd");
         let quoted = words.iter().map(|word| format!("\"{word}\" "));
-        std::fs::write(&path, format!("@{}\r\n", quoted.collect::<String>())).map(|()| path)
+        std::fs::write(&path, format!("@{}%*\r\n", quoted.collect::<String>())).map(|()| path)
     }
 
     pub fn blocking_pipes(stdin: ChildStdin, stdout: ChildStdout) -> std::io::Result<[File; 3]> {
@@ -104,4 +108,28 @@ pub use system::{blocking_pipes, interrupted, launcher, mode_of, signal_of, spaw
 /// The words that run a command line through the system's shell.
 pub fn through_shell(line: &str) -> Vec<String> {
     system::SHELL.into_iter().chain([line]).map(str::to_owned).collect()
+}
+
+/// Where mcprove keeps what belongs to the user and to no project.
+pub fn state_folder() -> Option<PathBuf> {
+    let named =
+        std::env::var_os(system::STATE_VARIABLE).map(PathBuf::from).filter(|folder| folder.is_absolute());
+    Some(named.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("mcprove"))
+}
+
+/// With `$BROWSER` or the system's own, and through no shell. If neither starts, the user still has the printed URL.
+pub fn open_in_browser(url: &url::Url) {
+    let own = std::env::var("BROWSER").ok().and_then(|line| shell_words::split(&line).ok());
+    let words = own.unwrap_or_else(|| system::OPENER.iter().map(|&word| word.to_owned()).collect());
+    if let Some((program, arguments)) = words.split_first() {
+        let null = std::process::Stdio::null;
+        Command::new(program)
+            .args(arguments)
+            .arg(url.as_str())
+            .stdin(null())
+            .stdout(null())
+            .stderr(null())
+            .spawn()
+            .ok();
+    }
 }

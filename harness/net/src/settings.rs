@@ -1,5 +1,6 @@
 //! What every command shares: times, permissions, and where traffic and progress go.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -60,6 +61,10 @@ pub struct Settings {
     pub secrets: Secrets,
     pub transcript: Option<Writer>,
     pub progress: Progress,
+    /// Receives a line that the user has to see, such as where to log in.
+    pub say: Progress,
+    /// Where logins are kept between runs.
+    pub state_folder: Option<PathBuf>,
     /// What the times in the transcript count from.
     pub started: Instant,
 }
@@ -93,6 +98,8 @@ impl Default for Settings {
             secrets: inherited_secrets(),
             transcript: None,
             progress: Arc::new(|_| ()),
+            say: Arc::new(|line| eprintln!("{line}")),
+            state_folder: crate::platform::state_folder(),
             started: Instant::now(),
         }
     }

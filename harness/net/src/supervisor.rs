@@ -19,6 +19,7 @@ use url::Url;
 
 use crate::actor::Actor;
 use crate::connector::{Connector, Spawned, SystemConnector};
+use crate::oauth::WebClient;
 use crate::outage::OutageCell;
 use crate::process::{Launch, Process};
 use crate::scratch::Scratch;
@@ -71,10 +72,11 @@ impl Supervisor {
         settings: &Settings,
     ) -> Result<Arc<Self>, Error> {
         let connector = target.connector.clone().unwrap_or_else(|| Arc::new(SystemConnector));
+        let client = HttpClient::new(connector.clone());
         let supervisor = Self {
-            expanded: ExpandedTarget::new(target, scratch, &settings.secrets)?,
+            expanded: ExpandedTarget::new(target, scratch, &client, settings).await?,
             settings: settings.clone(),
-            client: HttpClient::new(connector.clone()),
+            client,
             connector,
             started: Mutex::default(),
             outage: Default::default(),
@@ -102,6 +104,17 @@ impl Supervisor {
     pub fn url(&self) -> Result<Url, Error> {
         let found = self.route.locked().clone();
         found.map_or_else(|| self.expanded.url(), |(_, url)| Ok(url))
+    }
+
+    /// For the documents and endpoints that the server names.
+    pub async fn web_client(&self) -> Result<WebClient, Error> {
+        let (routing, _) = self.expanded.given_headers()?;
+        Ok(WebClient::new(self.url()?, self.client.clone(), routing, self.settings.timeout).await)
+    }
+
+    /// All that an HTTP server of ours has printed lately.
+    pub fn output(&self) -> Option<String> {
+        self.started.locked().as_ref().map(|started| started.process.stderr.text())
     }
 
     /// Whether mcprove can kill the server and start it again.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::connector::Connector;
 use crate::credentials::Credentials;
+use crate::oauth::OAuthOptions;
 use crate::platform;
 
 /// A server to judge. Arguments, environment values, URLs and headers may hold `${env.NAME}`.
@@ -24,6 +25,12 @@ pub struct Target {
     pub(crate) scratch_from: Option<PathBuf>,
     pub(crate) url: Option<String>,
     pub(crate) headers: Vec<(String, String)>,
+    /// How to log in. `${issuer}` in the command needs none.
+    #[doc(hidden)]
+    pub oauth: Option<OAuthOptions>,
+    /// The bearer token of a second user.
+    #[doc(hidden)]
+    pub second_token: Option<String>,
     /// A JSON file that the server writes once it is ready. Its members become variables.
     #[doc(hidden)]
     pub ready_file: Option<String>,
@@ -97,13 +104,24 @@ impl Target {
     /// Whether the server is told about `${scratch}`, and so is taken to keep all its data there.
     #[doc(hidden)]
     pub fn runs_on_scratch(&self) -> bool {
+        self.is_told("scratch")
+    }
+
+    /// Whether the server's command, variables or working folder hold this variable.
+    #[doc(hidden)]
+    pub fn is_told(&self, variable: &str) -> bool {
         let cwd = self.cwd.iter().map(|folder| folder.display().to_string());
         self.command
             .iter()
             .chain(self.env.values())
             .cloned()
             .chain(cwd)
-            .any(|text| text.contains("${scratch}"))
+            .any(|text| text.contains(&format!("${{{variable}}}")))
+    }
+
+    /// Logs in when the server asks for it, as `--oauth` does.
+    pub fn oauth(self) -> Self {
+        Self { oauth: Some(OAuthOptions::default()), ..self }
     }
 
     /// Sends a header with every HTTP request. Its value is treated as a secret.
@@ -115,6 +133,14 @@ impl Target {
     #[doc(hidden)]
     pub fn is_http(&self) -> bool {
         self.url.is_some()
+    }
+
+    /// The reference server on HTTP, as a resource server of `${issuer}`.
+    #[doc(hidden)]
+    pub fn guarded_reference(defects: &[String]) -> Self {
+        let mut target = Self::reference(defects, Some("http")).pop().unwrap_or_default();
+        target.command.extend(["--issuer".into(), "${issuer}".into()]);
+        target
     }
 
     /// The `mcprove serve` of the running program, on each transport that `only` lets through.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName};
 use mcprove_core::arguments::Surroundings;
 use mcprove_core::error::Error;
@@ -15,19 +16,56 @@ use url::Url;
 
 use crate::actor::Actor;
 use crate::credentials::{Credentials, FixedCredentials, basic_authorization};
+use crate::issuer::RunningIssuer;
+use crate::oauth::{Authorizer, OAuthOptions};
 use crate::process::Launch;
 use crate::scratch::{Scratch, sample_files};
+use crate::settings::Settings;
 use crate::target::Target;
+use crate::transport::http_client::HttpClient;
 
 pub struct ExpandedTarget {
     pub target: Target,
     secrets: Secrets,
     pub scratch: Arc<Scratch>,
+    /// What listens at `${issuer}` and `${upstream}`, if the server is told of either.
+    pub issuer: Option<RunningIssuer>,
+    pub authorizer: Option<Authorizer>,
 }
 
 impl ExpandedTarget {
-    pub fn new(target: &Target, scratch: Arc<Scratch>, secrets: &Secrets) -> Result<Self, Error> {
-        let expanded = Self { target: target.clone(), secrets: secrets.clone(), scratch };
+    pub async fn new(
+        target: &Target,
+        scratch: Arc<Scratch>,
+        client: &HttpClient,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
+        let secrets = &settings.secrets;
+        let mut expanded = Self {
+            target: target.clone(),
+            secrets: secrets.clone(),
+            scratch,
+            issuer: None,
+            authorizer: None,
+        };
+        let trusts_issuer = target.is_told("issuer");
+        if trusts_issuer || target.is_told("upstream") {
+            expanded.issuer = Some(RunningIssuer::start(0).await?);
+        }
+        if target.is_http() && (trusts_issuer || target.oauth.is_some()) {
+            let own_issuer =
+                expanded.issuer.as_ref().filter(|_| trusts_issuer).inspect(|issuer| issuer.prepare_key());
+            let (routing, _) = expanded.given_headers().unwrap_or_default();
+            let options = expanded.oauth_options()?;
+            expanded.authorizer = Some(Authorizer::new(
+                options,
+                own_issuer.map(RunningIssuer::url),
+                client.clone(),
+                routing,
+                settings,
+            ));
+        }
+        expanded.second_token()?;
         // Secrets are known from the start, since the first message may be about any of them.
         if let Some(url) = &target.url {
             secrets.add_url(&expanded.expand(url).unwrap_or_default());
@@ -40,13 +78,17 @@ impl ExpandedTarget {
         }
     }
 
-    /// `${env.NAME}`, `${scratch}`, or a member of the server's ready file.
+    /// `${env.NAME}`, `${scratch}`, `${issuer}`, `${upstream}`, or a member of the server's ready file.
     pub fn variable(&self, name: &str) -> Result<Value, Error> {
         if let Some(variable) = name.strip_prefix("env.") {
             return template::environment(variable, &self.secrets);
         }
         let value = match name {
             "scratch" => Some(self.scratch.path().display().to_string().into()),
+            "issuer" if self.issuer.is_some() => self.issuer.as_ref().map(|issuer| issuer.url().into()),
+            "upstream" if self.issuer.is_some() => {
+                self.issuer.as_ref().map(|issuer| issuer.upstream_url().into())
+            }
             "mcprove" => std::env::current_exe().ok().map(|path| path.display().to_string().into()),
             _ => self.announced().and_then(|mut members| members.remove(name)),
         };
@@ -170,19 +212,56 @@ impl ExpandedTarget {
         Ok(headers)
     }
 
-    /// The headers that only route an actor's requests or are the actor's own, and the target's credentials.
-    pub fn identity(&self, actor: &Actor) -> Result<(HeaderMap, Arc<dyn Credentials>), Error> {
-        let mut plain = HeaderMap::new();
-        let mut fixed = FixedCredentials::default();
+    /// The same in two parts: those that only route a request, and the credentials.
+    pub fn given_headers(&self) -> Result<(HeaderMap, HeaderMap), Error> {
+        let mut routing = HeaderMap::new();
+        let mut credentials = HeaderMap::new();
         for (name, value) in &self.headers()? {
-            let kind = if suggests_secret(name.as_str()) { &mut fixed.0 } else { &mut plain };
+            let kind = if suggests_secret(name.as_str()) { &mut credentials } else { &mut routing };
             kind.insert(name, value.clone());
         }
+        Ok((routing, credentials))
+    }
+
+    /// The headers that only route an actor's requests or are the actor's own, and its credentials.
+    pub fn identity(&self, actor: &Actor) -> Result<(HeaderMap, Arc<dyn Credentials>), Error> {
+        let (mut plain, fixed) = self.given_headers()?;
+        let credentials: Arc<dyn Credentials> =
+            match (&self.target.credentials, &self.authorizer, &actor.user) {
+                (Some(credentials), ..) => credentials.clone(),
+                (_, Some(authorizer), user) if user.is_some() || !fixed.contains_key(AUTHORIZATION) => {
+                    plain.extend(fixed);
+                    plain.remove(AUTHORIZATION);
+                    authorizer.credentials(user.as_deref())
+                }
+                (_, None, Some(user)) => {
+                    return Err(Error::Usage(format!(
+                        "an actor is the user `{user}`, which takes --oauth or ${{issuer}}"
+                    )));
+                }
+                _ => Arc::new(FixedCredentials(fixed)),
+            };
         for (name, value) in &actor.headers {
             self.secrets.add_all(in_variable(name, value));
             insert_header(&mut plain, name, value)?;
         }
-        Ok((plain, self.target.credentials.clone().unwrap_or_else(|| Arc::new(fixed))))
+        Ok((plain, credentials))
+    }
+
+    pub fn second_token(&self) -> Result<Option<String>, Error> {
+        let token = self.target.second_token.as_deref().map(|token| self.expand(token)).transpose()?;
+        self.secrets.add_all(token.clone());
+        Ok(token)
+    }
+
+    fn oauth_options(&self) -> Result<OAuthOptions, Error> {
+        let mut options = self.target.oauth.clone().unwrap_or_default();
+        for text in
+            [&mut options.client, &mut options.secret, &mut options.client_metadata, &mut options.resource]
+        {
+            *text = text.as_deref().map(|text| self.expand(text)).transpose()?;
+        }
+        Ok(options)
     }
 }
 

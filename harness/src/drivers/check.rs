@@ -14,7 +14,7 @@ use mcprove_net::target::Target;
 use mcprove_net::transport::RunningServer;
 use tokio::sync::Mutex;
 
-use crate::driver::{Revisions, RunPlan, run_driver};
+use crate::driver::{Revisions, RunPlan, WithoutLogin, run_driver};
 use crate::engine::{Engine, Task};
 use crate::probes::{Phase, ProbeMemory, ProbeRunner, checked_rules};
 use crate::triage::triage_the_rest;
@@ -39,9 +39,18 @@ fn lender_to(revision: Revision) -> Option<Revision> {
 }
 
 pub fn check<'a>(target: &'a Target, settings: &'a Settings) -> Task<'a, Report> {
+    check_or(WithoutLogin::AllRules, target, settings)
+}
+
+/// The same, with what to judge if the server lets nobody in.
+pub(crate) fn check_or<'a>(
+    without_login: WithoutLogin,
+    target: &'a Target,
+    settings: &'a Settings,
+) -> Task<'a, Report> {
     Box::pin(async {
         let plan = RunPlan::new(Command::Check, Revisions::Sharded("check".into()));
-        let plan = RunPlan { is_parallel: true, names_left_alone: true, ..plan };
+        let plan = RunPlan { is_parallel: true, names_left_alone: true, without_login, ..plan };
         let memory = Rc::<ProbeMemory>::default();
         let is_legacy_tried =
             settings.wants(Revision::NEWEST_LEGACY) && settings.shard.is_whole() && settings.jobs != Some(1);

@@ -11,11 +11,12 @@ use mcprove_core::violation::{CheckResult, NOTHING_SEEN, NotPassed, Symptom, Vio
 use mcprove_net::settings::Settings;
 use mcprove_net::target::Target;
 
-use crate::driver::{Revisions, RunPlan, run_driver};
+use crate::driver::{Revisions, RunPlan, WithoutLogin, run_driver};
 use crate::drivers::verify::verify_step;
 use crate::engine::{Engine, FIXED_COMMAND, Task};
 use crate::interpreter::{RunOptions, Snapshots, StepFailure, run_scenario};
 use crate::load;
+use crate::probes::needs_no_login;
 use crate::triage::minimise::repeat_until;
 
 /// Which scenarios to run, and how.
@@ -65,8 +66,25 @@ pub fn run_scenarios<'a>(
             let endings: Vec<_> = plays.buffer_unordered(jobs).collect().await;
             endings.into_iter().collect()
         };
-        run_driver(RunPlan::new(Command::Run, Revisions::Each), target, settings, drive).await
+        let mut plan = RunPlan::new(Command::Run, Revisions::Each);
+        let mut actors = chosen.iter().flat_map(|(scenario, _)| scenario.all_actors().into_values());
+        plan.stand_in_headers = actors
+            .find(|actor| !actor.headers.is_empty())
+            .map(|actor| actor.headers.clone())
+            .unwrap_or_default();
+        let steps = chosen.iter().flat_map(|(scenario, _)| &scenario.steps);
+        if let Some(rules) = steps.map(rule_that_needs_no_login).collect() {
+            plan.without_login = WithoutLogin::Only(rules);
+        }
+        run_driver(plan, target, settings, drive).await
     })
+}
+
+fn rule_that_needs_no_login(step: &Step) -> Option<RuleId> {
+    match step.action {
+        Action::Check(rule) if needs_no_login(rule) => Some(rule),
+        _ => None,
+    }
 }
 
 /// The rule and the subject of a scenario's own result.

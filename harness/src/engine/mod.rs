@@ -55,6 +55,25 @@ pub struct RunContext {
     pub reproductions: RefCell<HashMap<(RuleId, Option<String>), Scenario>>,
 }
 
+impl RunContext {
+    pub fn new(
+        profile: Profile,
+        learned: Learned,
+        first_session: Option<Session>,
+        revision_count: u32,
+    ) -> Self {
+        Self {
+            profile,
+            revision_count,
+            first_session: first_session.into(),
+            learned,
+            serial_outcomes: RefCell::default(),
+            has_met_previous_release: Cell::default(),
+            reproductions: RefCell::default(),
+        }
+    }
+}
+
 pub struct Engine {
     pub context: Rc<RunContext>,
     pub revision: Revision,
@@ -128,7 +147,7 @@ impl Engine {
             };
             // The first time, it is asked which revisions it speaks, and on HTTP each time by which transport.
             if !self.context.has_met_previous_release.get() || supervisor.target().is_http() {
-                let (profile, session) = detect(&supervisor).await?;
+                let (profile, session) = detect(&supervisor, None).await?;
                 if let Some(session) = session {
                     session.close().await;
                 }

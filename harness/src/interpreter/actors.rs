@@ -53,6 +53,7 @@ impl<'a> Actors<'a> {
         let expander = self.variables.of(name);
         let actor = Actor {
             name: name.to_owned(),
+            user: given.user,
             headers: expander.texts(&given.headers)?,
             meta: expander.value(&given.meta.into())?.as_object().cloned().unwrap_or_default(),
             env: expander.texts(&given.env)?,

@@ -11,8 +11,8 @@ use mcprove_core::promises;
 use mcprove_core::promises::history::{Anomaly, Completion, History, Label, Op, SeenMarker};
 use mcprove_core::script::{Contract, Play, PromiseName, Role, RoleName, Save, Step, expect};
 use mcprove_core::transcript::{Entry, Origin};
-use mcprove_core::violation::{CheckResult, NotPassed, Violation, inconclusive};
-use mcprove_core::wire::Frame;
+use mcprove_core::violation::{CheckResult, NotPassed, Violation, inconclusive, skip};
+use mcprove_core::wire::{Frame, headers};
 use mcprove_net::session::{GRACE, Session};
 use mcprove_net::transport::{Outgoing, Retry};
 use serde_json::{Map, Value, json};
@@ -105,7 +105,7 @@ impl<'a> HistoryRecorder<'a> {
         for role in &self.contract.roles.setup {
             for actor in actors.iter().take(if role.shared { 1 } else { usize::MAX }) {
                 let session = self.actors.session(role.actor.as_deref().or(Some(actor)), 0).await?;
-                let observed = self.perform(&session, role, &Map::new(), Retry::Always, false).await?;
+                let observed = self.perform(&session, role, &Map::new(), &Outgoing::default(), false).await?;
                 if self.completion(role, &observed) != Completion::Done {
                     return Err(inconclusive(format!("the role `setup` failed: {}", observed.summary)));
                 }
@@ -161,11 +161,19 @@ impl<'a> HistoryRecorder<'a> {
         } else {
             Retry::Always
         };
+        let mut manner = Outgoing { retry, ..Outgoing::default() };
+        if let Some(owner) = &play.in_session_of {
+            let id = self.actors.session(Some(owner), step.number).await?.link().session_id();
+            let Some(id) = id.filter(|id| Some(id) != player.link().session_id().as_ref()) else {
+                return skip("the server gives each client no session id of its own");
+            };
+            manner = manner.header(headers::SESSION_ID, id);
+        }
         let start = self.tick();
         let mut seen = BTreeMap::new();
         let mut pages = 0;
         let observed = loop {
-            let observed = self.perform(&player, role, &role_variables, retry, step.drop).await?;
+            let observed = self.perform(&player, role, &role_variables, &manner, step.drop).await?;
             self.count_markers(&player, role, &observed, &mut seen)?;
             let next = role.next.as_ref().and_then(|path| expect::first(path, &observed.subject).ok()?);
             let Some(cursor) = next.filter(|next| !next.is_null() && next != "" && next != false) else {
@@ -176,7 +184,9 @@ impl<'a> HistoryRecorder<'a> {
                 return Err(inconclusive(format!("the pages of `{}` do not end; see its `next`", play.role)));
             }
         };
-        let completion = self.completion(role, &observed);
+        let is_in_foreign_session = play.in_session_of.is_some();
+        let is_shut_out = is_in_foreign_session && observed.subject["http"]["status"] == 401;
+        let completion = if is_shut_out { Completion::Refused } else { self.completion(role, &observed) };
         let version = role.version.as_ref().and_then(|save| self.find(save, &observed));
         self.versions.borrow_mut().extend(play.marker.zip(version));
         let handle = role.handle.as_ref().and_then(|save| self.find(save, &observed));
@@ -190,6 +200,7 @@ impl<'a> HistoryRecorder<'a> {
             marker: play.marker,
             key,
             of: play.of,
+            is_in_foreign_session,
             start,
             end: self.tick(),
             completion,
@@ -225,12 +236,13 @@ impl<'a> HistoryRecorder<'a> {
         Ok(())
     }
 
+    /// `manner` has the headers and the retries for the request.
     async fn perform(
         &self,
         session: &Session,
         role: &Role,
         role_variables: &Map<String, Value>,
-        retry: Retry,
+        manner: &Outgoing,
         loses_reply: bool,
     ) -> Result<Observed, NotPassed> {
         let lost = || Observed::silent(&"no reply, which was dropped on purpose");
@@ -250,7 +262,10 @@ impl<'a> HistoryRecorder<'a> {
             None => ("tools/call", json!({ "name": role.call, "arguments": arguments })),
         };
         let params = self.variables.of(&session.actor.name).with(role_variables).value(&params)?;
-        let sent = SentMessage::send(session, Outgoing { retry, ..session.request(method, params) });
+        let sent = SentMessage::send(
+            session,
+            Outgoing { frame: session.request(method, params).frame, ..manner.clone() },
+        );
         if loses_reply {
             sent.lose_reply().await;
             return Ok(lost());

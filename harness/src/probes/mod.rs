@@ -32,8 +32,8 @@ macro_rules! probe {
     };
 }
 
+mod auth;
 mod base;
-mod challenge;
 mod features;
 mod hosts;
 mod patterns;
@@ -49,5 +49,5 @@ mod trial;
 pub use peer::{ProbeMemory, UNKNOWN_NAME};
 pub use probe::Phase;
 pub use registry::{checked_rules, makes_plain_requests};
-pub use runner::{ProbeRunner, run_probes_for};
+pub use runner::{ProbeRunner, needs_no_login, run_probes_for, run_probes_without_login};
 pub use trial::unusable_schema;

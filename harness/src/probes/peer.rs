@@ -19,7 +19,7 @@ use mcprove_net::transport::{Outgoing, Reply, Wait};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::challenge::Challenge;
+use super::auth::{Challenge, ScopeRefusal};
 use super::trial::ToolTrial;
 use crate::engine::{Engine, RunContext};
 
@@ -36,6 +36,8 @@ pub struct ProbeMemory {
     /// The answer to `initialize` with an unknown version.
     pub(super) counter_offer: OnceCell<Result<Reply, NotPassed>>,
     handshake: OnceCell<Result<Reply, NotPassed>>,
+    /// A token of the user's for another resource, if the authorization server gives one.
+    pub(super) foreign_token: OnceCell<Option<String>>,
     /// The tools that no arguments were found for, which get one attempt in each further revision.
     pub(super) hopeless_tools: RefCell<HashSet<String>>,
     /// Whether a legacy revision is opened beside the modern one, which spares a process for finding that out.
@@ -51,6 +53,9 @@ pub struct ProbeContext {
     pub listings: Vec<Listing>,
     pub trials: OnceCell<Vec<ToolTrial>>,
     pub challenge: OnceCell<Result<Challenge, NotPassed>>,
+    pub scope_refusal: OnceCell<Result<Option<ScopeRefusal>, NotPassed>>,
+    /// The tool that has made a task, or an empty name once none has.
+    pub task_tool: RefCell<Option<String>>,
     pub second_connection: OnceCell<Result<(Session, Option<Reply>), NotPassed>>,
 }
 
@@ -63,6 +68,8 @@ impl ProbeContext {
             listings,
             trials: OnceCell::new(),
             challenge: OnceCell::new(),
+            task_tool: RefCell::default(),
+            scope_refusal: OnceCell::new(),
             second_connection: OnceCell::new(),
         }
     }
@@ -319,6 +326,13 @@ pub fn at_most(level: Level, result: CheckResult) -> CheckResult {
         Err(NotPassed::Fail(violation)) => Err(violation.at_most(level).into()),
         other => other,
     }
+}
+
+/// Only repeats and obvious patterns can be seen from outside.
+pub fn are_unguessable(first: &str, second: &str) -> CheckResult {
+    let differing = first.bytes().zip(second.bytes()).filter(|(a, b)| a != b).count()
+        + first.len().abs_diff(second.len());
+    ensure!(differing >= 8, "ids that cannot be guessed from each other", "{first}, then {second}")
 }
 
 /// For a probe that only makes traffic: the wire rule of the same id decides.

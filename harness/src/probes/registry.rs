@@ -7,7 +7,7 @@ use mcprove_core::catalogue::{Family, RuleId};
 use mcprove_core::rules::wire_rules;
 
 use super::probe::{Phase, Probe};
-use super::{base, features, hosts, patterns, robustness, transports};
+use super::{auth, base, features, hosts, patterns, robustness, transports};
 
 /// A rule has both a probe and a wire rule where the probe only causes what the wire rule judges.
 pub fn all_probes() -> &'static [Probe] {
@@ -15,6 +15,8 @@ pub fn all_probes() -> &'static [Probe] {
         let parts = [
             base::PROBES,
             transports::PROBES,
+            auth::WITHOUT_LOGIN,
+            auth::WITH_LOGIN,
             patterns::PROBES,
             features::PROBES,
             &[robustness::PROBES, hosts::PROBES],
@@ -35,6 +37,6 @@ pub fn checked_rules() -> &'static BTreeSet<RuleId> {
 
 /// Whether each request of the rule's probe means the same when it is sent alone.
 pub fn makes_plain_requests(rule: RuleId) -> bool {
-    rule.family() != Family::Mrtr
+    ![Family::Mrtr, Family::Auth, Family::Tasks].contains(&rule.family())
         && all_probes().iter().all(|probe| probe.id != rule || probe.phase <= Phase::Calling)
 }

@@ -10,8 +10,9 @@ use mcprove_core::transcript::Origin;
 use mcprove_core::violation::{NotPassed, inconclusive, skip};
 use mcprove_core::wire::{List, Message, Transport};
 use mcprove_net::outage::{Outage, OutageKind};
-use mcprove_net::session::{GRACE, Liveness, Session};
+use mcprove_net::session::{GRACE, Listing, ListingEnd, Liveness, Session};
 
+use super::auth;
 use super::peer::{Peer, ProbeContext, ProbeMemory};
 use super::probe::{Phase, Probe};
 use super::registry::all_probes;
@@ -47,6 +48,30 @@ pub async fn run_probes_for(
     let mut runner = ProbeRunner::new(engine, &Rc::default(), session, ledger).await;
     runner.run(&is_wanted).await.ok()?;
     Some(runner.session).filter(Session::is_up)
+}
+
+pub fn needs_no_login(rule: RuleId) -> bool {
+    auth::WITHOUT_LOGIN.concat().iter().any(|probe| probe.id == rule)
+}
+
+/// Judges what a server shows to a client that cannot get in: its challenge and its metadata.
+pub async fn run_probes_without_login(
+    engine: &Engine,
+    is_wanted: &dyn Fn(RuleId) -> bool,
+) -> Result<(), Error> {
+    let session = engine.sessions.connect_unopened(None).await?;
+    let listings = List::ALL.map(|list| Listing { list, pages: Vec::new(), end: ListingEnd::Complete });
+    let context = Rc::new(ProbeContext::new(engine, Rc::default(), listings.into()));
+    for probe in auth::WITHOUT_LOGIN.concat() {
+        if is_wanted(probe.id) && probe.id.rule().applies(engine.revision, engine.transport()) {
+            let peer = Peer::new(&context, &session, probe.id);
+            peer.record_as(probe.id, (probe.run)(&peer).await);
+            for (rule, result) in peer.results.take() {
+                engine.ledger.observe(engine.key(rule), result);
+            }
+        }
+    }
+    Ok(())
 }
 
 impl<'a> ProbeRunner<'a> {

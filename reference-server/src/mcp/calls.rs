@@ -1,23 +1,31 @@
 //! `tools/list` and `tools/call`.
 
+use std::sync::Arc;
 use std::time::Duration;
+
+use futures_util::FutureExt;
+use rmcp::task_manager::{TaskContext, TaskExit};
+use tokio_util::sync::CancellationToken;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use rmcp::model::{CallToolRequestParams, LoggingLevel};
+use rmcp::model::{CallToolRequestParams, CallToolResult, LoggingLevel};
 use serde_json::{Value, json};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use super::conformance::Fixtures;
 use super::exchange::Exchange;
-use super::{Answer, invalid_params, paging, text_block};
+use super::{Answer, board_app, internal_error, invalid_params, paging, text_block};
 use crate::app::App;
 use crate::defects::{Defect, Defects};
+use crate::model::Actor;
 use crate::outcome::{Code, Outcome};
 use crate::service::CallRecord;
 use crate::text::{cut, quoted, sha256};
 use crate::tools::{self, CallControl, Tier, Tool};
 
+/// The tools that may take long, and so run as tasks for a client that takes those.
+const TASK_TOOLS: [&str; 2] = ["pcb_autoroute", "designer_run_drc"];
 const NAME_LIMIT: usize = 200;
 const FIRST_HEARTBEAT: Duration = Duration::from_millis(100);
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -46,7 +54,7 @@ fn contracts(app: &App) -> Vec<Value> {
 fn contract(app: &App, tool: &Tool) -> Value {
     let reads = matches!(tool.tier, Tier::Read | Tier::SupplierRead);
     let pins = tool.tier == Tier::Session;
-    json!({
+    let mut contract = json!({
         "name": tool.name,
         "title": tool.title,
         "description": tool.description.replace("{budget}", &app.service.budget().to_string()),
@@ -58,7 +66,20 @@ fn contract(app: &App, tool: &Tool) -> Value {
             "idempotentHint": reads || pins,
             "openWorldHint": tool.tier.needs_supplier(),
         },
-    })
+    });
+    if tool.name == board_app::TOOL {
+        contract["_meta"] = json!({ "ui": { "resourceUri": board_app::URI } });
+    }
+    contract
+}
+
+/// Whether a message calls a tool that changes something.
+pub(super) fn is_write(message: &Value) -> bool {
+    let tool = message["params"]["name"]
+        .as_str()
+        .filter(|_| message["method"] == "tools/call")
+        .and_then(tools::find);
+    tool.is_some_and(|tool| !matches!(tool.tier, Tier::Read | Tier::SupplierRead))
 }
 
 pub(super) async fn list(exchange: Exchange, cursor: Option<String>) -> Answer {
@@ -69,12 +90,47 @@ pub(super) async fn call(exchange: Exchange, request: CallToolRequestParams) -> 
     let app = &exchange.app;
     let Some(tool) = tools::find(&request.name) else { return call_other(&exchange, request).await };
     let arguments = Value::Object(request.arguments.unwrap_or_default());
+    if TASK_TOOLS.contains(&tool.name) && exchange.takes_tasks() {
+        let shared = app.clone();
+        let owner = exchange.actor.clone();
+        let work = move |task| run_as_task(shared, tool, owner, arguments, task).boxed();
+        return app.tasks.start(&exchange.actor, Box::new(work));
+    }
     let control = CallControl::new(exchange.context.ct.clone(), app.closing.clone());
     let work = tools::call(app, tool, exchange.actor.clone(), arguments, control.clone());
     let outcome = with_heartbeats(&exchange, &control, work).await;
     let level = if outcome.ok { LoggingLevel::Debug } else { LoggingLevel::Warning };
     exchange.log(level, if outcome.ok { "the call succeeded" } else { "the call was refused" }).await;
     Ok(tool_result(&outcome, app.defects))
+}
+
+/// A write that was committed before the cancellation reached it is reported as what it is.
+async fn run_as_task(
+    app: Arc<App>,
+    tool: &'static Tool,
+    owner: Actor,
+    arguments: Value,
+    task: TaskContext,
+) -> Result<CallToolResult, TaskExit> {
+    let _in_flight = app.in_flight.token();
+    let cancelled = CancellationToken::new();
+    let control = CallControl::new(cancelled.clone(), app.closing.clone());
+    let follow = async {
+        loop {
+            tokio::select! {
+                () = task.cancelled(), if !cancelled.is_cancelled() => cancelled.cancel(),
+                () = tokio::time::sleep(HEARTBEAT) => task.set_status_message(control.status()),
+            }
+        }
+    };
+    let outcome = tokio::select! {
+        outcome = tools::call(&app, tool, owner, arguments, control.clone()) => outcome,
+        never = follow => never,
+    };
+    if cancelled.is_cancelled() && !outcome.ok {
+        return Err(TaskExit::Cancelled);
+    }
+    Ok(serde_json::from_value(tool_result(&outcome, app.defects)).map_err(internal_error)?)
 }
 
 /// A call of a fixture, or of a tool that does not exist.

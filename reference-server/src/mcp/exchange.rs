@@ -12,6 +12,7 @@ use super::revision::Revision;
 use crate::access::Claim;
 use crate::app::App;
 use crate::model::Actor;
+use crate::oauth::User;
 use crate::outcome;
 use crate::service::DesignService;
 
@@ -48,6 +49,11 @@ impl Exchange {
 
     pub fn client_capabilities(&self) -> Value {
         json!(self.context.client_capabilities())
+    }
+
+    pub fn takes_tasks(&self) -> bool {
+        self.revision.is_modern()
+            && self.context.client_capabilities().is_some_and(|declared| declared.supports_tasks())
     }
 
     pub async fn progress(&self, progress: u32, total: Option<u32>, message: &str) {
@@ -88,5 +94,10 @@ pub(super) fn actor_of(app: &App, context: &RequestContext<RoleServer>) -> Resul
         Some(parts) => Claim::from_headers(&parts.headers).or(in_meta),
         None => in_meta,
     };
-    Ok(app.identify(claim)?)
+    let user =
+        context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<User>()).map(User::name);
+    Ok(app.identify(match &user {
+        Some(name) => Claim { token: None, client: Some(name), ..claim },
+        None => claim,
+    })?)
 }

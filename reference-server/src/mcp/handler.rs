@@ -7,12 +7,12 @@ use std::sync::{Arc, OnceLock};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult, CustomRequest,
-    CustomResult, ErrorCode, GetPromptRequestParams, GetPromptResponse, InitializeRequestParams,
-    InitializeResult, InputRequiredResult, ListPromptsResult, ListResourceTemplatesResult,
-    ListResourcesResult, ListToolsResult, LoggingLevel, PaginatedRequestParams, ReadResourceRequestParams,
-    ReadResourceResponse, ServerConfig, SetLevelRequestParams, SubscribeRequestParams, SubscriptionFilter,
-    Tool, UnsubscribeRequestParams,
+    CallToolRequestParams, CallToolResponse, CancelTaskParams, CompleteRequestParams, CompleteResult,
+    CustomRequest, CustomResult, ErrorCode, GetPromptRequestParams, GetPromptResponse, GetTaskParams,
+    GetTaskResult, InitializeRequestParams, InitializeResult, InputRequiredResult, ListPromptsResult,
+    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, LoggingLevel, PaginatedRequestParams,
+    ReadResourceRequestParams, ReadResourceResponse, ServerConfig, SetLevelRequestParams,
+    SubscribeRequestParams, SubscriptionFilter, Tool, UnsubscribeRequestParams, UpdateTaskParams,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -27,6 +27,7 @@ use super::revision::Revision;
 use super::{Answer, calls, completion, internal_error, invalid_params, prompts, resources};
 use crate::app::App;
 use crate::service::Event;
+use crate::tasks;
 use crate::text::quoted;
 
 pub(crate) const INSTRUCTIONS: &str = "A PCB design server. Lengths are millimetres, with y growing \
@@ -139,7 +140,12 @@ fn cursor(page: PageRequest) -> Option<String> {
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         // rmcp asks for this with every modern request.
-        let made = || typed(self.description(Revision::V2025_11_25, true)).unwrap_or_default();
+        let made = || {
+            let mut description = self.description(Revision::V2025_11_25, true);
+            description["capabilities"]["extensions"] =
+                json!({ tasks::EXTENSION: {}, "io.modelcontextprotocol/ui": {} });
+            typed(description).unwrap_or_default()
+        };
         static BY_PROFILE: [OnceLock<ServerConfig>; 2] = [const { OnceLock::new() }; 2];
         BY_PROFILE[usize::from(Fixtures::of(&self.app).is_some())].get_or_init(made).clone()
     }
@@ -181,6 +187,9 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         let mut result = self.answer(context, |exchange| calls::call(exchange, request)).await?;
+        if result["resultType"] == "task" {
+            return typed(result).map(CallToolResponse::Task);
+        }
         // rmcp's reader would copy it, member by member.
         let structured = result.as_object_mut().and_then(|all| all.shift_remove("structuredContent"));
         let mut response = typed_or_asking::<rmcp::model::CallToolResult, _>(result)?;
@@ -188,6 +197,21 @@ impl ServerHandler for Handler {
             result.structured_content = structured;
         }
         Ok(response)
+    }
+
+    async fn get_task(&self, request: GetTaskParams, context: Context) -> Result<GetTaskResult, ErrorData> {
+        typed(
+            self.answer(context, async |exchange| exchange.app.tasks.get(&exchange.actor, &request.task_id))
+                .await?,
+        )
+    }
+
+    async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Result<(), ErrorData> {
+        self.app.tasks.update(&actor_of(&self.app, &context)?, &request.task_id, request.input_responses)
+    }
+
+    async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Result<(), ErrorData> {
+        self.app.tasks.cancel(&actor_of(&self.app, &context)?, &request.task_id)
     }
 
     async fn list_prompts(

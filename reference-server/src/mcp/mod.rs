@@ -3,6 +3,7 @@
 // Logging, sampling and roots are deprecated in 2026-07-28, but valid in every revision.
 #![allow(deprecated)]
 
+mod board_app;
 mod calls;
 mod completion;
 mod conformance;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::conformance::Fixtures;
 use super::exchange::Exchange;
-use super::{Answer, paging};
+use super::{Answer, board_app, paging};
 use crate::model::Actor;
 use crate::outcome::{self, Code};
 use crate::service::{Design, DesignService};
@@ -91,7 +91,8 @@ pub(super) async fn templates(exchange: Exchange, cursor: Option<String>) -> Ans
 }
 
 pub(super) async fn read(exchange: Exchange, uri: String) -> Answer {
-    if let Some(contents) = Fixtures::of(&exchange.app).and_then(|fixtures| fixtures.read(&uri)) {
+    let fixture = Fixtures::of(&exchange.app).and_then(|fixtures| fixtures.read(&uri));
+    if let Some(contents) = fixture.or_else(|| board_app::read(&uri, exchange.app.defects)) {
         return Ok(json!({ "contents": [contents] }));
     }
     let wanted = uri.clone();

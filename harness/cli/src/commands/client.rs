@@ -1,4 +1,4 @@
-//! `mcprove client`, and the hidden `relay` that stands in for a stdio server.
+//! `mcprove client`, and the hidden `relay` and `browse` that stand in for a stdio server and a browser.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -50,7 +50,18 @@ pub fn run(args: &ClientArgs) -> anyhow::Result<ExitCode> {
             scripts.push(cases::named(id)?.script());
         }
         anyhow::ensure!(scripts.len() < 2, "--listen serves one case");
-        return listen.serve(&client::host_for(&scripts.pop().unwrap_or_default(), &settings));
+        let script = scripts.pop().unwrap_or_default();
+        return match listen {
+            Listen::Stdio => listen.serve(&client::host_for(&script, &settings)),
+            Listen::Port(port) => {
+                let serving = async {
+                    let ports = client::serve_script(&script, port, &settings).await?;
+                    eprintln!("mcprove: listening at {}", ports.server.url());
+                    std::future::pending().await
+                };
+                crate::runtime::run_then(serving, |()| Ok(ExitCode::SUCCESS))
+            }
+        };
     } else if scripts.is_empty() || !args.cases.is_empty() {
         scripts.extend(client::built_in(&args.cases)?);
     }
@@ -64,12 +75,21 @@ pub fn run(args: &ClientArgs) -> anyhow::Result<ExitCode> {
 #[derive(clap::Args)]
 pub struct RelayArgs {
     port: u16,
-    stderr: Option<String>,
+    /// A file to print on stderr
+    stderr: Option<PathBuf>,
 }
 
 pub fn relay(args: &RelayArgs) -> anyhow::Result<ExitCode> {
-    if let Some(line) = &args.stderr {
-        eprintln!("{line}");
-    }
-    Ok(lines::relay(args.port).map(|()| ExitCode::SUCCESS)?)
+    let stderr = args.stderr.as_ref().map(std::fs::read).transpose()?.unwrap_or_default();
+    Ok(lines::relay(args.port, &stderr).map(|()| ExitCode::SUCCESS)?)
+}
+
+#[derive(clap::Args)]
+pub struct BrowseArgs {
+    port: u16,
+    url: String,
+}
+
+pub fn browse(args: &BrowseArgs) -> anyhow::Result<ExitCode> {
+    Ok(client::browser::tell_server(args.port, &args.url).map(|()| ExitCode::SUCCESS)?)
 }

@@ -6,6 +6,7 @@ mod catalogue;
 mod client;
 mod fuzz;
 mod gate;
+mod issuer;
 mod listening;
 mod pcb;
 mod proxy;
@@ -52,6 +53,10 @@ pub enum Command {
     Proxy(proxy::ProxyArgs),
     /// Play a recording in place of its server, or shrink it
     Replay(replay::ReplayArgs),
+    /// Run an authorization server for a server under test to trust
+    Issuer(issuer::IssuerArgs),
+    #[command(hide = true)]
+    Browse(client::BrowseArgs),
     #[command(hide = true)]
     Relay(client::RelayArgs),
     /// Print a shell's completion script
@@ -96,6 +101,8 @@ impl Command {
             Self::Replay(args) => {
                 args.output.guard(Some(&args.settings), &args.inputs(), || replay::run(&args))
             }
+            Self::Issuer(args) => issuer::run(&args),
+            Self::Browse(args) => client::browse(&args),
             Self::Relay(args) => client::relay(&args),
             Self::Completions { shell } => Ok(catalogue::completions(shell)),
             Self::Schema(args) => Ok(catalogue::schema(&args)),

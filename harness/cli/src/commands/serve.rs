@@ -23,6 +23,9 @@ pub struct ServeArgs {
     /// Require the bearer token in this file (mode 0600) of HTTP clients
     #[arg(long, value_name = "FILE", requires = "port")]
     token_file: Option<PathBuf>,
+    /// Require OAuth tokens of the authorization server at this URL, such as '${issuer}' under `mcprove check`
+    #[arg(long, value_name = "URL", requires = "port", conflicts_with = "token_file")]
+    issuer: Option<String>,
     /// Keep the database in this folder [default: in memory, with a sample design]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
@@ -83,6 +86,7 @@ impl From<ServeArgs> for Config {
         config.plain_json = args.plain_json;
         config.port_file = args.port_file;
         config.token_file = args.token_file;
+        config.issuer = args.issuer;
         config.data = args.data;
         config.scratch = args.scratch;
         config.large_board = args.large_board;

@@ -1,5 +1,6 @@
 //! The arguments that the judging commands share.
 
+mod login;
 mod output;
 pub mod overwriting;
 mod settings;

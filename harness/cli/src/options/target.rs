@@ -9,6 +9,8 @@ use mcprove_harness::drivers::gate::init::CONFIG;
 use mcprove_net::target::Target;
 use mcprove_reference::Defect;
 
+use super::login::LoginArgs;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Target")]
 pub struct TargetArgs {
@@ -54,6 +56,8 @@ pub struct TargetArgs {
     /// A server on stdio
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<String>,
+    #[command(flatten)]
+    login: LoginArgs,
 }
 
 impl TargetArgs {
@@ -86,6 +90,8 @@ impl TargetArgs {
         entry.headers.extend(flags.headers);
         entry.env.extend(flags.env);
         entry.clear_env |= flags.clear_env;
+        entry.oauth = flags.oauth.or(entry.oauth);
+        entry.second_token = flags.second_token.or(entry.second_token);
         // The paths of flags start from the current folder, and not from the configuration's.
         entry.cwd = flags.cwd.map(std::path::absolute).transpose()?.or(entry.cwd);
         entry.scratch_from = flags.scratch_from.map(std::path::absolute).transpose()?.or(entry.scratch_from);
@@ -95,7 +101,7 @@ impl TargetArgs {
     /// The arguments that name this target again.
     pub fn words(&self) -> Vec<String> {
         let path = |path: &PathBuf| path.display().to_string();
-        let mut words = Vec::new();
+        let mut words = self.login.words();
         let mut add = |flag: &str, values: Vec<String>| {
             words.extend(values.into_iter().flat_map(|value| [flag.to_owned(), value]))
         };
@@ -136,6 +142,11 @@ impl TargetArgs {
             url: self.url.clone(),
             start: self.start.clone(),
             headers: headers.collect::<Option<_>>().context("write a header as -H 'Name: value'")?,
+            oauth: self
+                .login
+                .options()
+                .or_else(|| self.defects.iter().any(|defect| defect.needs_issuer()).then(Default::default)),
+            second_token: self.login.second_token.clone(),
             config: self.config.clone(),
             server: self.server.clone(),
             reference: self.reference,

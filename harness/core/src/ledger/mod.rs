@@ -239,7 +239,7 @@ impl RuleRecord {
             }
             return;
         };
-        if (known.first.at_most, known.first.needs_faulty_peer) > (new.at_most, new.needs_faulty_peer) {
+        if (known.first.at_most, known.first.is_only_warning) > (new.at_most, new.is_only_warning) {
             known.first = new.clone();
         } else if known.first.further_symptoms.len() < MAX_SYMPTOMS {
             known.first.further_symptoms.extend(new.symptoms().cloned());

@@ -117,6 +117,13 @@ impl Exchange {
         matches!(&self.request.event, Event::Request { method, .. } if method == wanted)
     }
 
+    fn path(&self) -> &str {
+        match &self.request.event {
+            Event::Request { target, .. } => target.split('?').next().unwrap_or_default(),
+            _ => "",
+        }
+    }
+
     pub fn sent(&self, name: &str) -> Option<&str> {
         headers::text(self.request.headers()?, name)
     }
@@ -173,6 +180,8 @@ pub struct Conversation {
     pub event_ids: HashMap<String, EventStream>,
     pub tools: HashMap<String, ListedTool>,
     pub session_id: Option<String>,
+    /// The path to which the latest JSON-RPC message was POSTed.
+    endpoint: Option<String>,
     /// Whether `notifications/initialized` has been sent.
     pub is_initialized: bool,
 }
@@ -188,6 +197,7 @@ impl Conversation {
             event_ids: HashMap::new(),
             tools: HashMap::new(),
             session_id: None,
+            endpoint: None,
             is_initialized: false,
         }
     }
@@ -198,6 +208,16 @@ impl Conversation {
 
     pub fn exchange_of(&self, entry: &Entry) -> Option<&Exchange> {
         self.exchanges.get(&entry.place.exchange?)
+    }
+
+    /// Whether a frame belongs to a POST of something else to another path, such as a token request.
+    pub fn is_beside_protocol(&self, entry: &Entry, frame: &Frame) -> bool {
+        let Some(exchange) = self.exchange_of(entry).filter(|exchange| exchange.is(&Method::POST)) else {
+            return false;
+        };
+        let posted = exchange.body.as_ref().and_then(|body| body.frame()).unwrap_or(frame);
+        self.endpoint.as_deref().is_some_and(|endpoint| endpoint != exchange.path())
+            && posted.messages.iter().all(|message| message.kind == Kind::Foreign)
     }
 
     /// Whether a server has declared what `path` names. `None` while its capabilities are unknown.
@@ -268,6 +288,11 @@ impl Conversation {
         let Some(exchange) = entry.place.exchange.and_then(|id| self.exchanges.get_mut(&id)) else { return };
         if frame.from == Side::Client {
             exchange.body = Some(entry.clone());
+            if frame.messages.iter().any(|message| message.kind != Kind::Foreign)
+                && self.endpoint.as_deref() != Some(exchange.path())
+            {
+                self.endpoint = Some(exchange.path().to_owned());
+            }
             let request = frame.message().filter(|message| message.kind == Kind::Request);
             exchange.stream.request = request.and_then(|request| request.id.clone());
             return;

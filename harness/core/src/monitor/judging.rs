@@ -113,7 +113,7 @@ impl ActiveRules {
                 }
                 _ => violation.evidence.extend(asked.into_iter().flat_map(SentRequest::evidence)),
             }
-            violation.needs_faulty_peer = message.kind == Kind::Response
+            violation.is_only_warning = message.kind == Kind::Response
                 && seen.receiver().has_sent_malformed
                 && asked.map_or(message.id.as_ref().is_none_or(|id| !id.is_legal()), |asked| !asked.is_sound);
             violation.evidence.push(entry.clone());

@@ -56,7 +56,7 @@ impl Monitor {
                 }
             }
             Event::Frame(frame) => {
-                let is_judged = self.judged.contains(&frame.from);
+                let is_judged = self.judged.contains(&frame.from) && !link.is_beside_protocol(entry, frame);
                 for message in &frame.messages {
                     link.follow_revision(message);
                 }

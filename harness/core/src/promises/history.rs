@@ -27,6 +27,8 @@ pub struct Op {
     pub key: Option<Label>,
     /// The marker of the write or proposal whose handle it used.
     pub of: Option<Label>,
+    /// Whether it was sent with another actor's session id.
+    pub is_in_foreign_session: bool,
     /// Times on a clock that ticks at each start and end.
     pub start: u64,
     pub end: u64,

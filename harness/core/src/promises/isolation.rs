@@ -20,6 +20,22 @@ pub const RULES: &[PromiseRule] = &[
         check: leak,
     },
     PromiseRule {
+        id: RuleId::IsolationSession,
+        is_promised: |contract| {
+            contract.is_private(Write)
+                && contract.sends(Write, "marker")
+                && contract.role(Observe).is_some_and(|role| role.http.is_none())
+        },
+        needs: Needs::TwoLogins,
+        controls: &[&OWNER_SEES],
+        workload: |plan| {
+            let (owner, other) = plan.pair();
+            plan.write(owner);
+            plan.observe_in_session_of(other, owner);
+        },
+        check: foreign_session,
+    },
+    PromiseRule {
         id: RuleId::IsolationFetch,
         is_promised: |contract| {
             let has_handle = |role| contract.role(role).is_some_and(|role| role.handle.is_some());
@@ -134,16 +150,22 @@ fn leak<'a>(history: &'a History, promises: &Promises) -> PromiseResult<'a> {
     {
         first_secrets.entry(&own.actor).or_insert(own);
     }
-    let in_replies = each(history.ops.iter().filter(|op| op.role != Fetch), |op| {
-        match op.seen.keys().filter_map(|marker| foreign(marker, &op.actor)).min_by_key(|own| own.end) {
-            Some(own) => require(false, EXPECTED, || format!("the reply to {op} shows {own}"), &[own, op]),
-            None => {
-                let could_leak = first_secrets.values().any(|own| own.actor != op.actor && own.end < op.end);
-                (could_leak && op.completion != Completion::Unknown && (op.is_done() || op.role != Observe))
-                    .then_some(Ok(()))
+    let in_replies =
+        each(history.ops.iter().filter(|op| op.role != Fetch && !op.is_in_foreign_session), |op| {
+            match op.seen.keys().filter_map(|marker| foreign(marker, &op.actor)).min_by_key(|own| own.end) {
+                Some(own) => {
+                    require(false, EXPECTED, || format!("the reply to {op} shows {own}"), &[own, op])
+                }
+                None => {
+                    let could_leak =
+                        first_secrets.values().any(|own| own.actor != op.actor && own.end < op.end);
+                    (could_leak
+                        && op.completion != Completion::Unknown
+                        && (op.is_done() || op.role != Observe))
+                        .then_some(Ok(()))
+                }
             }
-        }
-    });
+        });
     let overheard = each(&history.unprompted, |unprompted| {
         let own = foreign(&unprompted.marker, &unprompted.actor)?;
         require(
@@ -154,6 +176,23 @@ fn leak<'a>(history: &'a History, promises: &Promises) -> PromiseResult<'a> {
         )
     });
     each([in_replies, overheard], |require| require)
+}
+
+fn foreign_session<'a>(history: &'a History, promises: &Promises) -> PromiseResult<'a> {
+    let secrets = secrets(history, promises);
+    each(
+        history.ops.iter().filter(|op| op.is_in_foreign_session && op.completion != Completion::Unknown),
+        |op| {
+            each(
+                secrets.values().filter(|own| own.actor != op.actor && own.is_done() && own.precedes(op)),
+                |own| {
+                    let actual =
+                        || format!("{} sent {}'s session id, and was shown {own}", op.actor, own.actor);
+                    require(!op.shows(own), "a refusal of another actor's session id", actual, &[own, op])
+                },
+            )
+        },
+    )
 }
 
 /// Goes by the marker that comes back, since handles may be numbered for each actor.

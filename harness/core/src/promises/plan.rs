@@ -101,6 +101,13 @@ impl<'a> Plan<'a> {
         self.plain(actor, RoleName::Observe);
     }
 
+    pub fn observe_in_session_of(&mut self, actor: &str, owner: &str) {
+        self.step(Action::Play(Play {
+            in_session_of: Some(owner.to_owned()),
+            ..play_of(actor, RoleName::Observe)
+        }));
+    }
+
     pub fn all_observe(&mut self) {
         for actor in self.actors.clone() {
             self.observe(actor);
@@ -121,5 +128,5 @@ impl<'a> Plan<'a> {
 }
 
 fn play_of(actor: &str, role: RoleName) -> Play {
-    Play { actor: Some(actor.to_owned()), role, marker: None, key: None, of: None }
+    Play { actor: Some(actor.to_owned()), role, marker: None, key: None, of: None, in_session_of: None }
 }

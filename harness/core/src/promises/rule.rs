@@ -22,5 +22,7 @@ pub enum Needs {
     Nothing,
     /// Two actors that the server can tell apart.
     TwoActors,
+    /// Two actors with their own credentials, on a transport with session ids.
+    TwoLogins,
     Restarts,
 }

@@ -213,7 +213,7 @@ impl VerdictBuilder<'_> {
         let mut verdict = self.bare(finding.key, finding.subject.as_deref(), Outcome::Fail, message);
         verdict.level = verdict.level.max(violation.at_most.unwrap_or(Level::Must));
         let mildest = violation.at_most.unwrap_or(Level::Must).usual_severity();
-        let mildest = if violation.needs_faulty_peer { mildest.max(Severity::Warning) } else { mildest };
+        let mildest = if violation.is_only_warning { mildest.max(Severity::Warning) } else { mildest };
         verdict.severity = Some(verdict.severity().max(mildest));
         verdict.calls = calls_in(&violation.evidence, self.secrets);
         verdict.expected = Some(expected);

@@ -219,6 +219,9 @@ pub struct Play {
     /// The marker of the write or proposal whose handle this uses.
     #[serde(skip_serializing_if = "is_default")]
     pub of: Option<u32>,
+    /// Sends this other actor's session id, with its own credentials.
+    #[serde(skip_serializing_if = "is_default")]
+    pub in_session_of: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

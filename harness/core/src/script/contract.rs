@@ -59,6 +59,9 @@ pub struct ServerOptions {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct ActorConfig {
+    /// The user that it logs in as, where the target has `--oauth` or `${issuer}`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub user: Option<String>,
     /// Sent with each of its HTTP requests.
     #[serde(skip_serializing_if = "is_default")]
     pub headers: Texts,

@@ -3,6 +3,7 @@
 mod actions;
 mod contract;
 pub mod expect;
+mod oauth;
 mod reading;
 mod save;
 mod scenario;
@@ -15,6 +16,7 @@ pub use actions::{
     RoleName, RpcMessage, ServerAction, Silence, Subscribe, Texts, ToolCall,
 };
 pub use contract::{ActorConfig, BUILT_IN, Contract, KeyScope, Promises, Role, ServerOptions};
+pub use oauth::{GivenCredentials, OAuthScript};
 pub use save::Save;
 pub use scenario::{ContractSource, FindingLabel, Scenario};
 pub use server::{ClientOutcome, Demands, Serve, ServerScript, ServerStep, Then};

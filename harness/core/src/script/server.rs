@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::expect;
+use super::oauth::OAuthScript;
 use super::reading::is_default;
 use super::scenario::FindingLabel;
 use crate::catalogue::RuleId;
@@ -43,9 +44,11 @@ pub struct ServerScript {
     pub file: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ServerStep {
+    #[serde(skip_serializing_if = "is_default")]
+    pub oauth: Option<OAuthScript>,
     #[serde(skip_serializing_if = "is_default")]
     pub serve: Option<Serve>,
     #[serde(skip_serializing_if = "is_default")]
@@ -56,10 +59,10 @@ pub struct ServerStep {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Serve {
-    /// A JSON-RPC method, `GET`, `DELETE`, or `*` for anything. The default is every request.
+    /// A JSON-RPC method, `GET`, `DELETE`, `POST` for one that carries no JSON-RPC, or `*` for anything. The default is every request.
     #[serde(skip_serializing_if = "is_default")]
     pub on: Option<String>,
-    /// Assertions on the message, to which `text`, `path` and `headers` are added.
+    /// Assertions on the message, to which `text`, `path`, `form`, `headers` and `endpoint` are added.
     #[serde(rename = "where", skip_serializing_if = "is_default")]
     pub filter: Map<String, Value>,
     /// How many requests it answers. The default is all.
@@ -148,6 +151,8 @@ pub enum ClientOutcome {
     Any,
     /// The server is silent, so the client may wait for as long as it likes.
     Patient,
+    /// The server is not to be trusted, so the client may end in any way, and only `expect` counts.
+    Stops,
 }
 
 impl ServerScript {
@@ -174,6 +179,10 @@ impl ServerScript {
         self.steps.iter().filter_map(|step| step.serve.as_ref())
     }
 
+    pub fn oauth(&self) -> Option<&OAuthScript> {
+        self.steps.iter().find_map(|step| step.oauth.as_ref())
+    }
+
     pub fn demands(&self) -> Demands {
         self.steps.iter().find_map(|step| step.client.clone()).unwrap_or_default()
     }
@@ -187,6 +196,7 @@ impl ServerStep {
     fn validate(&self) -> Result<(), Error> {
         let mut assertions: Vec<_> =
             self.client.iter().flat_map(|demands| demands.given.iter().chain(&demands.expect)).collect();
+        self.oauth.as_ref().and_then(|oauth| oauth.refresh_delay).map(duration).transpose()?;
         if let Some(serve) = &self.serve {
             assertions.extend(&serve.filter);
             serve.delay.map(duration).transpose()?;
@@ -203,7 +213,14 @@ impl ServerStep {
                 )))
             };
             template::expand(
-                &serde_json::json!([serve.result, serve.error, serve.before, serve.sse, serve.text]),
+                &serde_json::json!([
+                    serve.result,
+                    serve.error,
+                    serve.before,
+                    serve.sse,
+                    serve.text,
+                    serve.stderr
+                ]),
                 &known,
             )?;
         }

@@ -21,8 +21,8 @@ pub struct Violation {
     pub subject: Option<String>,
     /// A milder level than the rule's own, where the specification is of two minds.
     pub at_most: Option<Level>,
-    /// Whether it took malformed input, which no correct peer sends.
-    pub needs_faulty_peer: bool,
+    /// Whether users do not meet it, as when it took malformed input that no correct peer sends.
+    pub is_only_warning: bool,
     /// The side that broke a wire rule.
     pub by: Option<Side>,
     pub evidence: Vec<Arc<Entry>>,

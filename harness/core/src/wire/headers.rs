@@ -101,10 +101,11 @@ impl Mirrored {
 /// The headers that a modern request needs, given the mirrored arguments of the tool that it calls.
 pub fn mirror(request: &Message, arguments: &[Mirrored]) -> Vec<(String, String)> {
     let given = &request.params()["arguments"];
+    let is_about_task = request.method().is_some_and(|method| method.starts_with("tasks/"));
     let standard = [
         (PROTOCOL_VERSION, request.meta()[keys::PROTOCOL_VERSION].as_str()),
         (METHOD, request.method()),
-        (NAME, request.subject()),
+        (NAME, if is_about_task { request.params()["taskId"].as_str() } else { request.subject() }),
     ];
     let standard = standard.into_iter().filter_map(|(name, value)| Some((name.to_owned(), encoded(value?))));
     let custom =

@@ -3,6 +3,9 @@
 pub const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 pub const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+pub const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
+pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
+pub const APPS_EXTENSION: &str = "io.modelcontextprotocol/ui";
 pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";

@@ -83,13 +83,15 @@ async fn answer(
     Ok(())
 }
 
-/// Joins this process's stdin and stdout to a port, until the other end closes.
-pub fn relay(port: u16) -> std::io::Result<()> {
+/// Joins this process's stdin and stdout to a port, until the other end closes. It first prints `stderr`, which
+/// blocks, as it would block a server, if the client does not read it.
+pub fn relay(port: u16, stderr: &[u8]) -> std::io::Result<()> {
     use std::io::{Read, Write};
     let mut socket = std::net::TcpStream::connect((std::net::Ipv4Addr::LOCALHOST, port))?;
     socket.set_nodelay(true)?;
     let mut outward = socket.try_clone()?;
     std::thread::spawn(move || std::io::copy(&mut std::io::stdin().lock().chain(INPUT_CLOSED), &mut outward));
+    std::io::stderr().write_all(stderr).ok();
     let mut stdout = std::io::stdout().lock();
     let mut buffer = vec![0; 64 << 10];
     while let Ok(read @ 1..) = socket.read(&mut buffer) {

@@ -53,7 +53,11 @@ async fn accept_forever(host: Arc<Host>, listener: TcpListener, transport: Trans
 }
 
 impl Listening {
+    pub fn origin(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}/mcp", self.port)
+        format!("{}/mcp", self.origin())
     }
 }

@@ -1,5 +1,6 @@
 //! What answers a client, and what it is given and gives.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, stream};
 use http::request::Parts;
 use http::{HeaderMap, Method, StatusCode};
-use mcprove_core::wire::{Frame, Message, headers};
+use mcprove_core::wire::{Frame, Kind, Message, headers};
 
 /// What a client sent: a line, or an HTTP request.
 pub struct ClientRequest {
@@ -44,11 +45,44 @@ impl ClientRequest {
         self.frame.as_ref()?.message()
     }
 
-    /// The JSON-RPC method, or the HTTP method of anything but a POST. Empty for a response.
+    /// The JSON-RPC method, or the HTTP method of a request that carries no JSON-RPC. Empty for a response.
     pub fn method(&self) -> &str {
-        let bodiless =
-            self.head.as_ref().filter(|head| head.method != Method::POST).map(|head| head.method.as_str());
-        bodiless.or_else(|| self.message()?.method()).unwrap_or_default()
+        let mut messages = self.frame.iter().flat_map(|frame| &frame.messages);
+        match &self.head {
+            Some(head)
+                if head.method != Method::POST || messages.all(|message| message.kind == Kind::Foreign) =>
+            {
+                head.method.as_str()
+            }
+            _ => self.message().and_then(Message::method).unwrap_or_default(),
+        }
+    }
+
+    pub fn path(&self) -> &str {
+        self.head.as_ref().map_or("", |head| head.uri.path())
+    }
+
+    /// Those of the query, and of a body that is a form.
+    pub fn parameters(&self) -> BTreeMap<String, String> {
+        let query = self.head.as_ref().and_then(|head| head.uri.query()).unwrap_or_default();
+        let form =
+            self.frame.iter().filter(|frame| frame.messages.is_empty()).map(|frame| frame.bytes.as_slice());
+        [query.as_bytes()]
+            .into_iter()
+            .chain(form)
+            .flat_map(|text| url::form_urlencoded::parse(text).into_owned())
+            .collect()
+    }
+
+    pub fn bearer_token(&self) -> Option<&str> {
+        let (scheme, token) = self.header("authorization")?.split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+    }
+
+    /// False where a web page has pointed a name of its own at loopback, to reach what listens there.
+    pub fn is_for_loopback(&self) -> bool {
+        let name = self.header("host").and_then(|host| host.parse::<http::uri::Authority>().ok());
+        name.is_none_or(|name| ["127.0.0.1", "localhost", "[::1]"].contains(&name.host()))
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -64,9 +98,26 @@ impl ServerResponse {
 
     /// One message, as a line or a JSON body.
     pub fn json(status: StatusCode, message: &serde_json::Value) -> Self {
-        let kind = http::HeaderValue::from_static(headers::JSON);
-        let body = stream::iter([Ok(format!("{message}\n").into())]).boxed();
-        Self { status, headers: HeaderMap::from_iter([(http::header::CONTENT_TYPE, kind)]), body }
+        Self::whole(status, headers::JSON, format!("{message}\n"))
+    }
+
+    pub fn whole(status: StatusCode, media_type: &'static str, body: impl Into<Bytes>) -> Self {
+        let body = body.into();
+        let headers = HeaderMap::from_iter([
+            (http::header::CONTENT_TYPE, http::HeaderValue::from_static(media_type)),
+            (http::header::CONTENT_LENGTH, body.len().into()),
+        ]);
+        Self { status, headers, body: stream::iter([Ok(body)]).boxed() }
+    }
+
+    pub fn redirect(target: &url::Url) -> Self {
+        Self::empty(StatusCode::FOUND).with_header(http::header::LOCATION, target.as_str())
+    }
+
+    /// A value that no header can hold is left out.
+    pub fn with_header(mut self, name: http::HeaderName, value: &str) -> Self {
+        self.headers.extend(value.parse().ok().map(|value: http::HeaderValue| (name, value)));
+        self
     }
 }
 

@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::connection::{Session, offer};
 use super::retry::redirect_in;
 use crate::actor::Actor;
+use crate::oauth::Authorizer;
 use crate::recorder::Recorder;
 use crate::settings::Settings;
 use crate::supervisor::Supervisor;
@@ -72,14 +73,23 @@ impl Profile {
 }
 
 /// With the session of a stdio server that has had nothing but `server/discover`. The caller closes it or goes on with it.
-pub fn detect(server: &Arc<Supervisor>) -> BoxFuture<'_, Result<(Profile, Option<Session>), Error>> {
+/// `stand_in` is tried where the server wants credentials that the target does not have.
+pub fn detect(
+    server: &Arc<Supervisor>,
+    stand_in: Option<Actor>,
+) -> BoxFuture<'_, Result<(Profile, Option<Session>), Error>> {
     Box::pin(async move {
         (server.settings.progress)("waiting for the server");
         // No revision is known yet, so no rule can judge this traffic.
-        let detector = Detector { server, recorder: Recorder::unjudged() };
+        let detector = Detector { server, recorder: Recorder::unjudged(), actor: Actor::default() };
         let (mut profile, session) = match server.transport() {
             Transport::Stdio => detector.over_stdio().await?,
-            _ => (detector.over_http().await?, None),
+            _ => match (detector.over_http().await, stand_in) {
+                (Err(Error::CredentialsNeeded(_)), Some(actor)) => {
+                    (Detector { actor, ..detector }.over_http().await?, None)
+                }
+                (profile, _) => (profile?, None),
+            },
         };
         let own = Some(stable_name(&profile.name, &server.settings.secrets)).filter(|name| !name.is_empty());
         profile.name = server.target().name.clone().or(own).unwrap_or_else(|| "server".to_owned());
@@ -90,11 +100,12 @@ pub fn detect(server: &Arc<Supervisor>) -> BoxFuture<'_, Result<(Profile, Option
 struct Detector<'a> {
     server: &'a Arc<Supervisor>,
     recorder: Recorder,
+    actor: Actor,
 }
 
 impl Detector<'_> {
     async fn connect(&self, revision: Revision) -> Result<Session, Error> {
-        Session::connect(self.server, &self.recorder, revision, Actor::default()).await
+        Session::connect(self.server, &self.recorder, revision, self.actor.clone()).await
     }
 
     /// Silence may mean a legacy server or a slow start, so a handshake follows on the same process.
@@ -172,6 +183,7 @@ impl Detector<'_> {
             Ok(Ok(profile)) => Ok(profile),
             // It has an event stream, so what its endpoint answers says more.
             Ok(Err(reply)) => Err(self.refused(&reply)),
+            Err(error @ Error::CredentialsNeeded(_)) => Err(error),
             Err(_) => Err(refusal),
         }
     }
@@ -203,12 +215,16 @@ impl Detector<'_> {
                 None,
             );
         }
-        let cause = match reply.status().map(|status| status.as_u16()) {
-            Some(401 | 403) => {
-                "the server wants credentials, which -H 'Authorization: Bearer ${env.TOKEN}' gives"
-            }
-            _ => "the target speaks no revision of MCP",
+        let answer = format!("`initialize` was answered with {reply}");
+        if !reply.has_status(401) && !reply.has_status(403) {
+            return self.server.cannot_run(&format!("the target speaks no revision of MCP: {answer}"), None);
+        }
+        let cause = match self.server.expanded.authorizer.as_ref().and_then(Authorizer::failure) {
+            Some(failure) => format!("the login failed: {failure}"),
+            None => format!(
+                "the server wants credentials: --oauth logs in, and -H 'Authorization: Bearer ${{env.TOKEN}}' gives a token; {answer}"
+            ),
         };
-        self.server.cannot_run(&format!("{cause}: `initialize` was answered with {reply}"), None)
+        Error::CredentialsNeeded(self.server.cannot_run(&cause, None).to_string())
     }
 }

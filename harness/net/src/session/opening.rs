@@ -6,18 +6,17 @@ use futures_util::future::BoxFuture;
 use http::Method;
 use mcprove_core::error::Error;
 use mcprove_core::transcript::Entry;
-use mcprove_core::violation::{NotPassed, inconclusive};
+
 use mcprove_core::wire::{Revision, Transport, headers, message};
 use serde_json::{Value, json};
-use url::Url;
 
 use super::connection::{Session, offer};
 use crate::actor::Actor;
-use crate::credentials::FixedCredentials;
+
 use crate::outage::OutageCell;
 use crate::recorder::Recorder;
 use crate::supervisor::Supervisor;
-use crate::transport::{HttpAddress, Link, NoReply, Opening, Outgoing, Reply, Retry, RunningServer, Wait};
+use crate::transport::{Link, NoReply, Opening, Outgoing, Reply, RunningServer, Wait};
 
 impl Session {
     /// Connects, and sends no message yet.
@@ -84,7 +83,11 @@ impl Session {
         let mut stream = self.send(Outgoing::bodiless(Method::GET).waiting_for(Wait::Head(self.timeout)));
         let head =
             self.deliver(&mut stream).await.map_err(|silence| Error::Unavailable(silence.to_string()))?;
-        if !head.is_stream() {
+        if head.has_status(401) {
+            return Err(Error::CredentialsNeeded(format!(
+                "the server wants credentials: its stream was answered with {head}"
+            )));
+        } else if !head.is_stream() {
             return Err(Error::Unavailable(head.to_string()));
         }
         let is_endpoint = |entry: &Entry| {
@@ -103,19 +106,6 @@ impl Session {
             }
         }
         Ok(())
-    }
-
-    /// Fetches a public document, such as OAuth metadata, with no credentials and outside the transcript.
-    pub async fn get_document(&self, url: Url) -> Result<Reply, NotPassed> {
-        let supervisor = self.supervisor();
-        let (routing, _) = supervisor.expanded.identity(&Actor::default())?;
-        let address = HttpAddress::new(supervisor.client.clone(), url, Arc::new(FixedCredentials::default()));
-        let opening =
-            Opening { recorder: &Recorder::unjudged(), actor: "", revision: Revision::NEWEST_LEGACY };
-        let link = Link::over_http(&opening, Transport::Http, address, routing);
-        let reader = Self::on(link, OutageCell::default(), supervisor, Actor::default());
-        let request = Outgoing { retry: Retry::InSameSession, ..Outgoing::bodiless(Method::GET) };
-        reader.deliver(&mut reader.send(request.header("accept", headers::JSON))).await.map_err(inconclusive)
     }
 
     /// The first request, with the longer patience that a starting process needs.

@@ -4,7 +4,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use http::Method;
+use http::{HeaderMap, HeaderName, Method, StatusCode, header};
 use mcprove_core::sync::Locked;
 use mcprove_core::transcript::Origin;
 use mcprove_core::wire::{Message, Transport, code, headers, message};
@@ -13,6 +13,7 @@ use tokio::time::sleep;
 use url::Url;
 
 use super::connection::{Session, offer};
+use crate::credentials::{MAX_RENEWALS, Refusal};
 use crate::transport::{NoReply, Outgoing, PendingCall, Reply, Retry, Wait};
 
 /// How often, and for how long in all, one request waits out a rate limit.
@@ -21,6 +22,7 @@ const MAX_WAITING: Duration = Duration::from_secs(65);
 /// The first pause where the server names none. Each further one is twice as long.
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const MAX_REDIRECTS: u32 = 3;
+
 /// How long a reply that is not owed has on a stream that all replies share, before a later request is sent to flush it out.
 const SHARED_STREAM_PATIENCE: Duration = Duration::from_millis(25);
 
@@ -30,7 +32,7 @@ struct Attempts {
     waits: u32,
     waited: Duration,
     redirects: u32,
-    has_renewed_credentials: bool,
+    renewals: u32,
 }
 
 impl Session {
@@ -57,7 +59,7 @@ impl Session {
             else {
                 return Ok(reply);
             };
-            match self.next_attempt(original, &reply, &mut attempts).await {
+            match self.next_attempt(original, &call.credentials, &reply, &mut attempts).await {
                 Some(again) => *call = self.link().send(again),
                 None => return Ok(reply),
             }
@@ -83,6 +85,7 @@ impl Session {
     async fn next_attempt(
         &self,
         original: &Outgoing,
+        credentials: &HeaderMap,
         reply: &Reply,
         attempts: &mut Attempts,
     ) -> Option<Outgoing> {
@@ -109,16 +112,37 @@ impl Session {
             // The user's headers must not follow a server to another host.
             let may_follow = moved.origin() == address.url().origin() && attempts.redirects <= MAX_REDIRECTS;
             return may_follow.then(|| Outgoing { redirected_to: Some(moved), ..original.clone() });
-        } else if reply.has_status(401) && !attempts.has_renewed_credentials {
-            attempts.has_renewed_credentials = true;
-            let is_own =
-                original.headers.iter().all(|(name, _)| !address.credentials.headers().contains_key(name));
-            return (is_own && address.credentials.renew(reply.headers()?).await).then(|| original.clone());
-        } else if attempts.redirects > 0 && !reply.is_http_error() && original.retry == Retry::Always {
+        } else if let Some(status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) = reply.status() {
+            let earlier_renewals = attempts.renewals;
+            attempts.renewals += 1;
+            let refusal = Refusal {
+                url: address.url(),
+                status,
+                challenge: reply.headers()?,
+                sent: credentials,
+                earlier_renewals,
+            };
+            let may_renew =
+                self.has_own_credentials(original, credentials) && earlier_renewals < MAX_RENEWALS;
+            return (may_renew && address.credentials.renew(&refusal).await).then(|| original.clone());
+        }
+        if !reply.is_http_error() && self.has_own_credentials(original, credentials) {
+            address.credentials.note_accepted();
+        }
+        if attempts.redirects > 0 && !reply.is_http_error() && original.retry == Retry::Always {
             address.keep_redirect(original);
             self.supervisor().set_route(self.transport(), address.url());
         }
         None
+    }
+
+    /// False where an actor or a probe has put other credentials in the place of the target's, or none.
+    fn has_own_credentials(&self, request: &Outgoing, credentials: &HeaderMap) -> bool {
+        let is_replaced = |name: &HeaderName| {
+            self.link().has_header(name)
+                || request.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name.as_str()))
+        };
+        !credentials.keys().chain([&header::AUTHORIZATION]).any(is_replaced)
     }
 
     /// Opens a new session in place of `ended`, once for all the calls that met its end. False if it has not ended.

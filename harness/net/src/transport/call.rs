@@ -154,6 +154,8 @@ pub struct PendingCall {
     /// On HTTP, what to send again, and the session that it was sent in.
     pub(crate) original: Option<Box<Outgoing>>,
     pub(crate) session_id: Option<String>,
+    /// The target's credentials as they were then.
+    pub(crate) credentials: HeaderMap,
 }
 
 impl PendingCall {

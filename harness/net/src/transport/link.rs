@@ -64,7 +64,12 @@ impl HttpAddress {
     pub fn url_for(&self, outgoing: &Outgoing) -> Url {
         let endpoint =
             if outgoing.method == Some(Method::GET) { None } else { self.endpoint.locked().clone() };
-        outgoing.redirected_to.clone().or(endpoint).unwrap_or_else(|| self.url.locked().clone())
+        let mut url =
+            outgoing.redirected_to.clone().or(endpoint).unwrap_or_else(|| self.url.locked().clone());
+        if let Some((name, value)) = &outgoing.query {
+            url.query_pairs_mut().append_pair(name, value);
+        }
+        url
     }
 
     pub fn url(&self) -> Url {
@@ -191,6 +196,7 @@ impl Link {
         let wait = outgoing.wait.unwrap_or(Wait::Lengthy);
         let original = self.http().map(|_| Box::new(outgoing.clone()));
         let session_id = self.http().and_then(|_| self.session_id());
+        let credentials = self.http().map(|address| address.credentials.headers()).unwrap_or_default();
         if origin != Origin::Control {
             *self.latest_origin.locked() = origin;
         }
@@ -213,7 +219,7 @@ impl Link {
                 Some(self.spawn(exchange::start(self, address, place, outgoing, slot)))
             }
         };
-        PendingCall { place, id, state, exchange, wait, original, session_id }
+        PendingCall { place, id, state, exchange, wait, original, session_id, credentials }
     }
 
     /// Records a frame from the server and passes it on. `stream` is the call whose HTTP response carried it.
@@ -277,6 +283,10 @@ impl Link {
         if let Ok(value) = HeaderValue::from_bytes(value) {
             self.headers.locked().insert(HeaderName::from_static(name), value);
         }
+    }
+
+    pub fn has_header(&self, name: &HeaderName) -> bool {
+        self.headers.locked().contains_key(name)
     }
 
     pub fn session_id(&self) -> Option<String> {

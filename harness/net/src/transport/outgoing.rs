@@ -97,6 +97,8 @@ pub struct Outgoing {
     pub retry: Retry,
     /// Where a redirect has led, in place of the link's address.
     pub redirected_to: Option<Url>,
+    /// A parameter that is added to the URL.
+    pub query: Option<(&'static str, String)>,
 }
 
 impl Outgoing {

@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
-use mcprove_core::script::{Demands, FindingLabel, Serve, ServerScript, ServerStep};
+use mcprove_core::script::{Demands, FindingLabel, OAuthScript, Serve, ServerScript, ServerStep};
 use mcprove_core::{typo, yaml};
 use serde::Deserialize;
 
-const FILES: [&str; 4] = [
+const FILES: [&str; 5] = [
+    include_str!("../../../data/client-cases/oauth.yaml"),
     include_str!("../../../data/client-cases/framing.yaml"),
     include_str!("../../../data/client-cases/content.yaml"),
     include_str!("../../../data/client-cases/protocol.yaml"),
@@ -21,6 +22,7 @@ pub struct ClientCase {
     pub id: RuleId,
     /// A simpler case, whose failure explains this one's.
     pub needs: Option<RuleId>,
+    oauth: Option<OAuthScript>,
     #[serde(default)]
     serve: Vec<Serve>,
     client: Option<Demands>,
@@ -43,14 +45,19 @@ pub fn named(id: &str) -> Result<&'static ClientCase, Error> {
 
 impl ClientCase {
     pub fn script(&self) -> ServerScript {
-        let serves = self.serve.iter().map(|serve| ServerStep { serve: Some(serve.clone()), client: None });
-        let demands =
-            self.client.iter().map(|demands| ServerStep { serve: None, client: Some(demands.clone()) });
+        let oauth =
+            self.oauth.iter().map(|oauth| ServerStep { oauth: Some(oauth.clone()), ..ServerStep::default() });
+        let serves =
+            self.serve.iter().map(|serve| ServerStep { serve: Some(serve.clone()), ..ServerStep::default() });
+        let demands = self
+            .client
+            .iter()
+            .map(|demands| ServerStep { client: Some(demands.clone()), ..ServerStep::default() });
         ServerScript {
             scenario: 1,
             name: self.id.to_string(),
             finding: Some(FindingLabel { id: self.id, subject: None }),
-            steps: serves.chain(demands).collect(),
+            steps: oauth.chain(serves).chain(demands).collect(),
             ..ServerScript::default()
         }
     }

@@ -21,15 +21,23 @@ pub fn judge(
 ) -> CheckResult {
     let fail =
         |level, expected: &str, actual: String| Err(Violation::new(expected, actual).at_most(level).into());
-    let has_marker = ran.output.contains(marker);
+    // The SDKs' own test clients print no result, so for OAuth it counts that the call was served.
+    let has_marker = ran.output.contains(marker) || log["oauth"].is_object() && log["served"] != 0;
     let complains = ran.complaints() > plain.complaints();
     let has_failed = matches!(ran.end, ClientEnd::Exited(_)) && ran.end != plain.end;
     let reported = || format!("{}, and printed: {}", ran.end, ran.last_words());
+    let last_words = reported();
+    log["status"] = if let ClientEnd::Exited(status) = ran.end { status.into() } else { Value::Null };
+    log["output"] = ran.output.as_str().into();
+    log["printed"] = has_marker.into();
+    let applies = expect::all_hold(&demands.given.clone().into(), &log);
     match (ran.end, demands.outcome) {
+        _ if !applies && log["oauth"].is_object() => {}
         (ClientEnd::NeverConnected, _) => return Err(inconclusive(ran.end)),
         (ClientEnd::Hung(_), ClientOutcome::Patient) => {
             return skip(&format!("{}, which it may; a longer --timeout tells more", ran.end));
         }
+        (ClientEnd::Hung(_), ClientOutcome::Stops) => {}
         (ClientEnd::Hung(_) | ClientEnd::Circling, _) => {
             return fail(Level::Must, "a result or an error", ran.end.to_string());
         }
@@ -53,19 +61,24 @@ pub fn judge(
         }
         _ => {}
     }
-    log["status"] = if let ClientEnd::Exited(status) = ran.end { status.into() } else { Value::Null };
-    (log["output"], log["printed"]) = (ran.output.as_str().into(), has_marker.into());
-    if !expect::all_hold(&demands.given.clone().into(), &log) {
+    if !applies {
         return skip("the client did nothing that the rule applies to");
     }
     for (path, wanted) in &demands.expect {
         let Err(broken) = expect::judge(path, wanted, &log)? else { continue };
-        let sent = items(&log["requests"]).iter().filter_map(|request| request["method"].as_str());
-        let sent: Vec<&str> =
-            sent.map(|method| if method.is_empty() { "a response" } else { method }).collect();
-        let is_about_requests = path.starts_with("$.requests") || path == "$.calls";
-        let actual = if is_about_requests { format!("it sent {}", sent.join(", ")) } else { reported() };
+        let sent: Vec<&str> = items(&log["requests"]).iter().map(label_of).collect();
+        let is_about_requests =
+            path.starts_with("$.requests") || path.starts_with("$.oauth") || path == "$.calls";
+        let actual = if is_about_requests { format!("it sent {}", sent.join(", ")) } else { last_words };
         return Err(demands.says.as_ref().map_or(broken, |says| Violation::new(says, actual)).into());
     }
     Ok(())
+}
+
+fn label_of(request: &Value) -> &str {
+    match request["method"].as_str().unwrap_or_default() {
+        "" => "a response",
+        "GET" | "POST" if request["path"] != "/mcp" => request["path"].as_str().unwrap_or_default(),
+        method => method,
+    }
 }

@@ -1,6 +1,8 @@
 //! `mcprove client`: a client's conformance, judged by the wire, by what it prints and by how it exits.
 
+pub mod browser;
 pub mod cases;
+mod guard;
 mod judgement;
 pub mod program;
 
@@ -9,6 +11,7 @@ mod scripted;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
+use mcprove_core::catalogue::RuleId;
 use mcprove_core::complaint::count_complaints;
 use mcprove_core::error::Error;
 use mcprove_core::ledger::{Finding, Ledger, Replay, RuleKey};
@@ -17,14 +20,15 @@ use mcprove_core::script::{ClientOutcome, ServerScript};
 use mcprove_core::text::sanitize;
 use mcprove_core::violation::{CheckResult, NotPassed, skip};
 use mcprove_core::wire::message::items;
-use mcprove_core::wire::{Revision, Side, keys};
+use mcprove_core::wire::{Revision, Side, Transport, keys};
 use mcprove_net::recorder::Recorder;
-use mcprove_net::serving::Host;
+use mcprove_net::serving::{Host, Listening};
 use mcprove_net::settings::Settings;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use self::program::{ClientEnd, ClientOutput, Program, Watch};
+use self::guard::{OAuthGuard, Origins};
+use self::program::{ClientEnd, ClientOutput, ClientSetup, Program, Watch};
 use self::scripted::ScriptedServer;
 use crate::engine::{Task, recorder_judging};
 
@@ -49,6 +53,40 @@ pub fn built_in(prefixes: &[String]) -> Result<Vec<ServerScript>, Error> {
 pub fn host_for(script: &ServerScript, settings: &Settings) -> Arc<Host> {
     let revision = settings.revisions.first().or(script.revisions.first()).copied();
     Host::new(ScriptedServer::new(script, revision), Recorder::new(None, settings))
+}
+
+/// Where a scripted server listens, until this is dropped.
+pub struct ScriptPorts {
+    pub server: Listening,
+    _further: Vec<Listening>,
+}
+
+/// The same host on a port, with the further ones that OAuth needs.
+pub async fn serve_script(
+    script: &ServerScript,
+    port: u16,
+    settings: &Settings,
+) -> Result<ScriptPorts, Error> {
+    let server =
+        ScriptedServer::new(script, settings.revisions.first().or(script.revisions.first()).copied());
+    listen(&Host::new(server.clone(), Recorder::new(None, settings)), &server, script, port, Transport::Http)
+        .await
+}
+
+async fn listen(
+    host: &Arc<Host>,
+    server: &ScriptedServer,
+    script: &ServerScript,
+    port: u16,
+    transport: Transport,
+) -> Result<ScriptPorts, Error> {
+    let own = host.listen(port, transport).await?;
+    let Some(oauth) = script.oauth() else { return Ok(ScriptPorts { server: own, _further: Vec::new() }) };
+    let issuer = host.listen(0, Transport::Http).await?;
+    let other = host.listen(0, Transport::Http).await?;
+    let origins = Origins { server: own.origin(), issuer: issuer.origin(), other: other.origin() };
+    server.guard.get_or_init(|| OAuthGuard::new(oauth, origins));
+    Ok(ScriptPorts { server: own, _further: vec![issuer, other] })
 }
 
 struct Suite<'a> {
@@ -80,40 +118,92 @@ pub fn judge_client<'a>(
             turns: Semaphore::new(settings.jobs.unwrap_or(cores)),
             ledger: Ledger::default(),
         };
-        let plain = suite.plain_cases().await?;
         let transport = program.transport();
-        let mut planned = Vec::new();
-        for (revision, plain) in &plain {
-            let applies = |script: &&ServerScript| {
-                script.rule().rule().applies(*revision, transport)
-                    && (script.revisions.is_empty() || script.revisions.contains(revision))
-                    && (script.transports.is_empty() || script.transports.contains(&transport))
-                    && settings.shard.owns(&script.name)
+        let plain = suite.plain_cases().await?;
+        let has_oauth = transport == Transport::Http && scripts.iter().any(|script| script.oauth().is_some());
+        let is_any_printed = plain.iter().any(|(_, plain)| plain.has_printed());
+        let eras = try_join_all(plain.iter().map(async |(revision, plain)| {
+            // A client that prints no result may be one of the SDKs' own, which can still be judged on its login.
+            let is_worth_trying = plain.has_printed() || !is_any_printed;
+            let login = if has_oauth && is_worth_trying {
+                Some(suite.play(&login_script(), Some(*revision), None).await?)
+            } else {
+                None
             };
-            planned.extend(scripts.iter().filter(applies).map(|script| (script, *revision, &plain.ran)));
+            Ok::<_, Error>((*revision, plain, login))
+        }));
+        let mut eras = eras.await?;
+        eras.retain(|(_, plain, login)| {
+            plain.has_printed() || login.as_ref().is_some_and(ClientRun::was_served)
+        });
+        if let (true, Some((_, last))) = (eras.is_empty(), plain.last()) {
+            let words = sanitize(last.ran.last_words(), &settings.secrets);
+            let task = "the client has to connect, list tools, call the first and print its result";
+            return Err(Error::Unavailable(format!(
+                "{task}, but with a plain server {}, and printed: {words}",
+                last.ran.end
+            )));
+        }
+        let mut planned = Vec::new();
+        let mut results = Vec::new();
+        for (revision, plain, login) in &eras {
+            for script in scripts.iter().filter(|script| suite.applies(script, *revision)) {
+                let key = RuleKey { revision: *revision, transport, rule: script.rule() };
+                match (script.oauth().and(login.as_ref()), plain.has_printed()) {
+                    (Some(login), _) if key.rule == RuleId::AuthClientLogin => {
+                        results.push((script, key, login.result(script, &login.ran)))
+                    }
+
+                    (Some(login), _) if login.was_served() || script.file.is_some() => {
+                        planned.push((script, key, &login.ran))
+                    }
+                    (Some(_), _) => {
+                        results.push((script, key, skip("the client does not log in; see auth.client.login")))
+                    }
+                    (None, true) => planned.push((script, key, &plain.ran)),
+                    (None, false) => {
+                        results.push((script, key, skip("the client prints no result of a plain server")))
+                    }
+                }
+            }
         }
         // The cases in which a client may wait out a timeout go first, so that the others run meanwhile.
         planned.sort_by_key(|(script, ..)| script.demands().outcome == ClientOutcome::Ok);
-        let results = try_join_all(planned.into_iter().map(async |(script, revision, plain)| {
-            let played = suite.play(script, Some(revision), Some(plain)).await?;
-            Ok::<_, Error>((
-                script,
-                RuleKey { revision, transport, rule: script.rule() },
-                played.result(script, plain),
-            ))
+        let played = try_join_all(planned.into_iter().map(async |(script, key, plain)| {
+            let played = suite.play(script, Some(key.revision), Some(plain)).await?;
+            Ok::<_, Error>((script, key, played.result(script, plain)))
         }));
-        suite.record(results.await?);
-
-        let own_name = plain.iter().find_map(|(_, played)| played.client_name());
+        results.extend(played.await?);
+        suite.record(results);
+        let own_name =
+            eras.iter().find_map(|(_, plain, login)| plain.client_name().or(login.as_ref()?.client_name()));
         let target = sanitize(name.or(own_name.as_deref()).unwrap_or("client"), &settings.secrets);
         let builder =
             VerdictBuilder { target: &target, command: Command::Client, secrets: &settings.secrets };
-        let spoken: Vec<Revision> = plain.iter().map(|(revision, _)| *revision).collect();
+        let spoken: Vec<Revision> = eras.iter().map(|(revision, ..)| *revision).collect();
         Ok(Report::of_ledger(&suite.ledger, &builder).for_revisions(&spoken).in_order(settings.shard))
     })
 }
 
+/// What every OAuth case is compared with.
+fn login_script() -> ServerScript {
+    cases::all()
+        .iter()
+        .find(|case| case.id == RuleId::AuthClientLogin)
+        .map(cases::ClientCase::script)
+        .unwrap_or_default()
+}
+
 impl Suite<'_> {
+    fn applies(&self, script: &ServerScript, revision: Revision) -> bool {
+        let transport = self.program.transport();
+        script.rule().rule().applies(revision, transport)
+            && (script.revisions.is_empty() || script.revisions.contains(&revision))
+            && (script.transports.is_empty() || script.transports.contains(&transport))
+            && (script.oauth().is_none() || transport == Transport::Http)
+            && self.settings.shard.owns(&script.name)
+    }
+
     fn record(&self, results: Vec<(&ServerScript, RuleKey, CheckResult)>) {
         let failed = results.iter().filter(|(.., result)| matches!(result, Err(NotPassed::Fail(_))));
         let failed: Vec<RuleKey> = failed.map(|(_, key, _)| *key).collect();
@@ -140,13 +230,13 @@ impl Suite<'_> {
         }
     }
 
-    /// The revisions in which the client works at all, with its run in each.
+    /// The client's run with a plain server, in each revision that is worth trying.
     async fn plain_cases(&self) -> Result<Vec<(Revision, ClientRun)>, Error> {
         let plain = ServerScript::default();
         let named = &self.settings.revisions;
         let eras = [Revision::MODERN, Revision::NEWEST_LEGACY];
         let tried = if named.is_empty() { &eras[..] } else { named };
-        let mut runs = try_join_all(tried.iter().map(async |revision| {
+        try_join_all(tried.iter().map(async |revision| {
             let played = self.play(&plain, Some(*revision), None).await?;
             match played.offer().filter(|offer| named.is_empty() && !revision.is_modern() && offer < revision)
             {
@@ -154,18 +244,7 @@ impl Suite<'_> {
                 None => Ok((*revision, played)),
             }
         }))
-        .await?;
-        let works = |(_, played): &(Revision, ClientRun)| played.ran.output.contains(&played.server.marker);
-        if let Some((_, last)) = runs.last().filter(|_| !runs.iter().any(works)) {
-            let end = last.ran.end;
-            let words = sanitize(last.ran.last_words(), &self.settings.secrets);
-            let task = "the client has to connect, list tools, call the first and print its result";
-            return Err(Error::Unavailable(format!(
-                "{task}, but with a plain server {end}, and printed: {words}"
-            )));
-        }
-        runs.retain(works);
-        Ok(runs)
+        .await
     }
 
     async fn play(
@@ -185,21 +264,35 @@ impl Suite<'_> {
                 output.contains(&server.marker) || count_complaints(output) > plain.complaints()
             })
         };
+        let host = Host::new(server.clone(), recorder.clone());
+        let ports = listen(&host, &server, script, 0, self.program.transport()).await?;
+        let mut env = server.guard.get().map(OAuthGuard::environment).unwrap_or_default();
+        env.entry("MCP_CONFORMANCE_SCENARIO".into()).or_insert("tools_call".into());
+        env.extend(
+            revision.map(|revision| ("MCP_CONFORMANCE_PROTOCOL_VERSION".to_owned(), revision.to_string())),
+        );
         let watch = Watch {
             start_timeout: settings.start_timeout,
             timeout: settings.timeout,
             expected_messages: 0,
             is_finished: &is_finished,
-            stderr: script.serves().find_map(|serve| serve.stderr.as_deref()),
+            setup: ClientSetup { stderr: server.stderr(), env, has_browser: script.oauth().is_some() },
         };
-        let ran =
-            program::run(self.program, &Host::new(server.clone(), recorder.clone()), &watch, turn).await?;
+        let ran = program::run(self.program, &host, ports.server, &watch, turn).await?;
         recorder.judge_silences();
         Ok(ClientRun { ran, server, recorder })
     }
 }
 
 impl ClientRun {
+    fn has_printed(&self) -> bool {
+        self.ran.output.contains(&self.server.marker)
+    }
+
+    fn was_served(&self) -> bool {
+        self.server.log()["served"] != 0
+    }
+
     fn first_param(&self, find: impl Fn(&Value) -> Option<&Value>) -> Option<Value> {
         items(&self.server.log()["requests"])
             .iter()

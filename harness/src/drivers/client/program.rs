@@ -1,7 +1,7 @@
 //! Running a client against a host of ours, and telling a hang from a slow start.
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use mcprove_core::complaint;
@@ -10,10 +10,12 @@ use mcprove_core::error::Error;
 use mcprove_core::wire::Transport;
 use mcprove_net::platform;
 use mcprove_net::process::{Launch, Process, ProcessOutput};
-use mcprove_net::serving::Host;
+use mcprove_net::serving::{Host, Listening};
 use mcprove_net::task::spawn_owned;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
+
+use super::browser;
 
 const POLL: Duration = Duration::from_millis(10);
 /// A client that sends more messages than this for one list and one call is going round in circles.
@@ -25,8 +27,16 @@ const IDLE: Duration = Duration::from_millis(700);
 pub trait Program {
     fn transport(&self) -> Transport;
 
-    /// `stderr` is what a stdio server is to print when it starts.
-    fn start(&self, port: u16, stderr: Option<&str>) -> Result<Box<dyn Running>, Error>;
+    fn start(&self, port: u16, setup: &ClientSetup) -> Result<Box<dyn Running>, Error>;
+}
+
+/// What a client is given beside its server's address.
+#[derive(Default)]
+pub struct ClientSetup {
+    /// What a stdio server is to print when it starts.
+    pub stderr: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub has_browser: bool,
 }
 
 /// Ends the client when it is dropped.
@@ -53,19 +63,22 @@ impl Program for CommandLine {
         if self.0.iter().any(|word| word.contains("{stdio}")) { Transport::Stdio } else { Transport::Http }
     }
 
-    fn start(&self, port: u16, stderr: Option<&str>) -> Result<Box<dyn Running>, Error> {
+    fn start(&self, port: u16, setup: &ClientSetup) -> Result<Box<dyn Running>, Error> {
         let refusal = |cause| Error::Usage(format!("cannot prepare the client's server: {cause}"));
         let _scratch = tempfile::tempdir().map_err(refusal)?;
         let mut words = self.0.clone();
         let (name, server) = if self.transport() == Transport::Stdio {
             let mut relay = vec![std::env::current_exe().map_err(refusal)?.display().to_string()];
-            relay.extend(
-                ["relay", &port.to_string()]
-                    .into_iter()
-                    .chain(stderr.iter().flat_map(|line| ["--", line]))
-                    .map(Into::into),
-            );
-            ("{stdio}", platform::launcher(_scratch.path(), &relay).map_err(refusal)?.display().to_string())
+            relay.extend(["relay".to_owned(), port.to_string()]);
+            if let Some(text) = &setup.stderr {
+                let file = _scratch.path().join("stderr");
+                std::fs::write(&file, format!("{text}\n")).map_err(refusal)?;
+                relay.push(file.display().to_string());
+            }
+            (
+                "{stdio}",
+                platform::launcher(_scratch.path(), "server", &relay).map_err(refusal)?.display().to_string(),
+            )
         } else {
             ("{url}", format!("http://127.0.0.1:{port}/mcp"))
         };
@@ -74,7 +87,11 @@ impl Program for CommandLine {
         }
         let words = words.iter().map(|word| word.replace(name, &server)).collect();
         // Python holds its output back on a pipe, and a client that is ended would have printed nothing.
-        let env = [("PYTHONUNBUFFERED".to_owned(), "1".to_owned())].into();
+        let mut env = BTreeMap::from([("PYTHONUNBUFFERED".to_owned(), "1".to_owned())]);
+        env.extend(setup.env.clone());
+        if setup.has_browser {
+            env.extend(browser::install(_scratch.path(), port).map_err(refusal)?);
+        }
         let (process, _stdin, output) = Process::spawn(&Launch { words, env, ..Launch::default() })?;
         let stdout = ProcessOutput::default();
         let reader = spawn_owned(stdout.clone().collect(output));
@@ -143,18 +160,18 @@ pub struct Watch<'a> {
     pub expected_messages: u64,
     /// Whether this output is all that a client which never exits will print.
     pub is_finished: &'a dyn Fn(&str) -> bool,
-    pub stderr: Option<&'a str>,
+    pub setup: ClientSetup,
 }
 
 /// `turn` is held only while the client is busy, so that waiting clients do not hold up the others.
 pub async fn run<T>(
     program: &dyn Program,
-    host: &Arc<Host>,
+    host: &Host,
+    listening: Listening,
     watch: &Watch<'_>,
     turn: T,
 ) -> Result<ClientOutput, Error> {
-    let listening = host.listen(0, program.transport()).await?;
-    let client = program.start(listening.port, watch.stderr)?;
+    let client = program.start(listening.port, &watch.setup)?;
     let start = Instant::now();
     let mut turn = Some(turn);
     let end = loop {

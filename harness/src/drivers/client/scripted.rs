@@ -1,7 +1,7 @@
 //! The scripted server: a plain one with one tool, and a script's departures from it.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -20,6 +20,9 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::browser;
+use super::guard::{Destination, OAuthGuard};
+
 const PLAIN_EVENT: &str = "event: message\ndata: ${message}\n\n";
 /// How long the server waits for the answer to a request of its own.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(3);
@@ -30,6 +33,8 @@ pub struct ScriptedServer {
     /// `None` for whichever revision the client asks for.
     revision: Option<Revision>,
     pub marker: String,
+    /// For a script with an `oauth` step, once the ports are known.
+    pub guard: OnceLock<OAuthGuard>,
     state: Mutex<ScriptState>,
     /// How many responses the client has sent.
     responses: watch::Sender<usize>,
@@ -46,6 +51,10 @@ struct ScriptState {
     last_call: Option<Instant>,
     input_closed: bool,
     is_down: bool,
+    /// How many tool calls have been answered with a result.
+    served: u32,
+    /// The URLs that the client has given its browser.
+    opened: Vec<String>,
 }
 
 fn tool() -> Value {
@@ -56,25 +65,62 @@ impl ScriptedServer {
     pub fn new(script: &ServerScript, revision: Option<Revision>) -> Arc<Self> {
         let state = ScriptState { uses: vec![0; script.serves().count()], ..ScriptState::default() }.into();
         let marker = format!("mcprove{:08x}", fastrand::u32(..));
-        Arc::new(Self { script: script.clone(), revision, marker, state, responses: watch::Sender::new(0) })
+        Arc::new(Self {
+            script: script.clone(),
+            revision,
+            marker,
+            guard: OnceLock::new(),
+            state,
+            responses: watch::Sender::new(0),
+        })
     }
 
     /// What the client has sent, for a script's assertions.
     pub fn log(&self) -> Value {
         let state = self.state.locked();
         let calls = state.requests.iter().filter(|request| request["method"] == "tools/call").count();
-        json!({ "calls": calls, "requests": state.requests, "input_closed": state.input_closed })
+        json!({
+            "calls": calls,
+            "served": state.served,
+            "requests": state.requests,
+            "input_closed": state.input_closed,
+            "opened": state.opened,
+            "oauth": self.guard.get().map(OAuthGuard::counts),
+        })
     }
 
-    /// Logs the request, and finds the step that answers it.
-    fn step_for(&self, asked: &ClientRequest) -> Serve {
+    /// What a stdio server is to print when it starts.
+    pub fn stderr(&self) -> Option<String> {
+        let text = self.script.serves().find_map(|serve| serve.stderr.as_deref())?;
+        Some(template::plain(&self.expand(
+            &ClientRequest { head: None, frame: None },
+            &text.into(),
+            &Value::Null,
+        )))
+    }
+
+    /// Logs the request, and finds the step that answers it, if there is one.
+    fn step_for(&self, asked: &ClientRequest) -> Option<Serve> {
         let state = &mut *self.state.locked();
         let method = asked.method();
         let json = asked.message().map_or(&Value::Null, |message| &message.json);
         let nth = state.requests.iter().filter(|earlier| earlier["method"] == method).count() + 1;
         let since_call = state.last_call.map(|call| call.elapsed().as_millis() as u64);
         let sent = asked.head.as_ref().map(|head| header_values(&head.headers));
-        let logged = json!({ "method": method, "nth": nth, "message": json, "headers": sent, "ms_since_call": since_call });
+        let guard = self.guard.get();
+        let endpoint = json!(guard.map(|guard| guard.destination_of(asked)));
+        let logged = json!({
+            "method": method,
+            "nth": nth,
+            "message": json,
+            "headers": sent,
+            "ms_since_call": since_call,
+            "path": asked.path(),
+            "form": asked.parameters(),
+            "endpoint": endpoint,
+            "origin": guard.map(|guard| guard.origin_of(asked)),
+            "tokens_issued": guard.map(OAuthGuard::tokens_issued),
+        });
         state.requests.extend((state.requests.len() < MAX_LOGGED).then_some(logged));
         state.last_call = if method == "tools/call" { Some(Instant::now()) } else { state.last_call };
 
@@ -83,6 +129,9 @@ impl ScriptedServer {
         subject["text"] = json!(asked.frame.as_ref().map(|frame| frame.text()));
         subject["path"] = json!(asked.head.as_ref().map(|head| head.uri.path()));
         subject["headers"] = json!(sent);
+        subject["form"] = json!(asked.parameters());
+        subject["endpoint"] = endpoint;
+        subject["origin"] = json!(guard.map(|guard| guard.origin_of(asked)));
         let fits = |(serve, uses): &(&Serve, &mut u32)| {
             serve.on.as_ref().map_or(is_request, |on| on == method || on == "*")
                 && serve.times.is_none_or(|times| **uses < times)
@@ -90,19 +139,20 @@ impl ScriptedServer {
         };
         let serve =
             self.script.serves().zip(&mut state.uses).find(fits).map(|(serve, uses)| (serve, *uses += 1).0);
+        let is_scripted = serve.is_some();
         let serve = serve.cloned().unwrap_or_default();
         let session = asked.header(headers::SESSION_ID);
         state.is_down |= serve.down;
         if state.is_down {
-            return Serve { mute: true, ..Serve::default() };
+            return Some(Serve { mute: true, ..Serve::default() });
         }
         let was_expired = session.is_some_and(|session| state.expired.contains(session));
         state.expired.extend(session.filter(|_| serve.expire).map(str::to_owned));
         if was_expired || serve.expire && is_request {
             let error = json!({ "code": -32001, "message": "Session not found" });
-            return Serve { status: Some(404), error: Some(error), ..Serve::default() };
+            return Some(Serve { status: Some(404), error: Some(error), ..Serve::default() });
         }
-        serve
+        is_scripted.then_some(serve)
     }
 
     fn revision_for(&self, request: &message::Message) -> Revision {
@@ -194,6 +244,8 @@ impl ScriptedServer {
                         if let Some(all) = result.as_object_mut() {
                             all.retain(|_, value| !value.is_null());
                         }
+                        self.state.locked().served +=
+                            u32::from(request.is("tools/call") && serve.status.is_none());
                         (200, message::success(id, result))
                     }
                     Err((status, error)) => (status, json!({ "jsonrpc": "2.0", "id": id, "error": error })),
@@ -209,6 +261,13 @@ impl ScriptedServer {
             }
             (_, "GET") => 405,
             (_, "DELETE") => 200,
+            (_, "POST") if asked.path() != "/mcp" => {
+                if serve.text.is_some() {
+                    200
+                } else {
+                    404
+                }
+            }
             _ => 202,
         };
         if messages.is_empty() && serve.text.is_some() {
@@ -234,13 +293,31 @@ impl ScriptedServer {
             all.into_iter().chain(serve.headers.iter().map(|(name, value)| (name.as_str(), value.clone())))
         {
             head.remove(name);
-            value.map(|value| insert_header(&mut head, name, &value));
+            if let Some(value) = value {
+                let value = self.guard.get().map_or_else(|| value.clone(), |guard| guard.expand(&value));
+                insert_header(&mut head, name, &value).ok();
+            }
         }
         head
     }
 
     async fn answer(self: Arc<Self>, asked: ClientRequest) -> Result<ServerResponse, Cut> {
-        let mut serve = self.step_for(&asked);
+        if let Some(opened) = asked.parameters().remove("url").filter(|_| asked.path() == browser::OPENED) {
+            if let Ok(url) = opened.parse() {
+                tokio::spawn(browser::visit(url));
+            }
+            self.state.locked().opened.push(opened);
+            return Ok(ServerResponse::empty(StatusCode::OK));
+        }
+        let serve = self.step_for(&asked);
+        // A step comes before the issuer's own answer, and after the check of the token.
+        if let Some(guard) = self.guard.get()
+            && (serve.is_none() || guard.destination_of(&asked) == Destination::Mcp)
+            && let Some(answer) = guard.answer(&asked).await
+        {
+            return Ok(answer);
+        }
+        let mut serve = serve.unwrap_or_default();
         if asked.message().is_some_and(|message| message.kind == Kind::Response) {
             self.responses.send_modify(|count| *count += 1);
         }

@@ -13,6 +13,7 @@ use mcprove_core::secrets::credentials::in_variable;
 use mcprove_core::typo::with_suggestion;
 use mcprove_core::wire::Revision;
 use mcprove_core::{files, template};
+use mcprove_net::oauth::OAuthOptions;
 use mcprove_net::platform;
 use mcprove_net::settings::Settings;
 use mcprove_net::target::Target;
@@ -43,6 +44,9 @@ pub struct ServerEntry {
     pub url: Option<String>,
     pub start: Option<String>,
     pub headers: Texts,
+    /// `oauth = {}` logs in with the defaults.
+    pub oauth: Option<OAuthOptions>,
+    pub second_token: Option<String>,
     pub config: Option<PathBuf>,
     pub server: Option<String>,
     pub reference: bool,
@@ -174,6 +178,7 @@ impl ServerEntry {
             ([], None, Some(config), false) => {
                 vec![Target::from_host_config(&folder.join(config), self.server.as_deref())?]
             }
+            ([], None, None, true) if self.oauth.is_some() => vec![Target::guarded_reference(&self.defects)],
             ([], None, None, true) => Target::reference(&self.defects, self.transport.as_deref()),
             _ => {
                 return Err(Error::Usage(
@@ -200,17 +205,28 @@ impl ServerEntry {
             .chain(start)
             .map(|word| folder.join(word))
             .chain(self.config.clone())
+            .chain(self.oauth.iter().flat_map(|options| options.key.clone()))
             .collect()
     }
 
     /// Gives a target this server's headers, environment and working directory.
     pub fn adjusted(&self, mut target: Target, folder: &Path) -> Result<Target, Error> {
-        if !target.is_http() && !self.reference && (self.start.is_some() || !self.headers.is_empty()) {
-            return Err(Error::Usage("headers and a start command are for a server at a URL".into()));
+        if !target.is_http()
+            && !self.reference
+            && (self.start.is_some() || !self.headers.is_empty() || self.oauth.is_some())
+        {
+            return Err(Error::Usage("headers, OAuth and a start command are for a server at a URL".into()));
         } else if let Some(line) = &self.start {
             target = target.started_by(platform::through_shell(line));
         }
         target = self.headers.iter().fold(target, |target, (name, value)| target.header(name, value));
+        if let Some(options) = &self.oauth {
+            target.oauth = Some(OAuthOptions {
+                key: options.key.as_ref().map(|key| folder.join(key)),
+                ..options.clone()
+            });
+        }
+        target.second_token.clone_from(&self.second_token);
         target = self.env.iter().fold(target, |target, (name, value)| target.env(name, value));
         let own =
             Some(folder.to_owned()).filter(|folder| target.cwd.is_none() && !folder.as_os_str().is_empty());
@@ -230,7 +246,8 @@ impl ServerEntry {
         let origin = |url: &str| url::Url::parse(url).ok().map(|url| url.origin());
         let is_same_host = is_url && self.url.as_deref().and_then(origin) == origin(against);
         let headers = if is_same_host { self.headers.clone() } else { Texts::new() };
-        Self { start: None, headers, ..self.clone() }.adjusted(target, folder)
+        let oauth = if is_same_host { self.oauth.clone() } else { None };
+        Self { start: None, headers, oauth, second_token: None, ..self.clone() }.adjusted(target, folder)
     }
 
     /// `settings` with what this server's entry adds.

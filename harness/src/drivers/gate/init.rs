@@ -75,7 +75,7 @@ fn place_of_secret(server: &ServerEntry) -> Option<String> {
     let is_reference = |value: &String| {
         let shell_variable = value.strip_prefix('$').map(|name| name.trim_matches(['{', '}']));
         value.contains("${env.")
-            || value.contains("${scratch}")
+            || ["${scratch}", "${issuer}", "${upstream}"].iter().any(|own| value.contains(own))
             || shell_variable.is_some_and(|name| {
                 name.bytes().all(|byte| byte.is_ascii_uppercase() || b"_0123456789".contains(&byte))
             })
@@ -85,6 +85,10 @@ fn place_of_secret(server: &ServerEntry) -> Option<String> {
     let mut places = Vec::new();
     for (name, value) in server.headers.iter().chain(&server.env).chain(&arguments) {
         places.push((format!("`{name}`"), value.clone(), credentials::in_named(name, value)));
+    }
+    let secret = server.oauth.as_ref().and_then(|options| options.secret.as_ref());
+    for (name, value) in [("--oauth-secret", secret), ("--second-token", server.second_token.as_ref())] {
+        places.extend(value.map(|value| (name.to_owned(), value.clone(), vec![value.clone()])));
     }
     if let Some(url) = &server.url {
         places.push(("a part of the URL".into(), url.clone(), credentials::in_url(url)));
@@ -108,7 +112,7 @@ fn config_text(
     let is_given = |value: &toml::Value| !["false", "[]", "{}"].contains(&value.to_string().as_str());
     let given: String = table
         .iter()
-        .filter(|(_, value)| is_given(value))
+        .filter(|(key, value)| is_given(value) || *key == "oauth")
         .map(|(key, value)| format!("{key} = {value}\n"))
         .collect();
     let name = Some(files::safe_name(name).replace('.', "-"))

@@ -14,8 +14,9 @@ use mcprove_net::settings::Settings;
 use mcprove_net::target::Target;
 
 use super::config::{Config, LatencyBudget, ServerEntry};
+use crate::driver::WithoutLogin;
 use crate::drivers::bench::{Bench, Work, run_bench};
-use crate::drivers::check::check;
+use crate::drivers::check::check_or;
 use crate::drivers::fuzz::{Campaign, fuzz};
 use crate::drivers::run::run_scenarios;
 use crate::drivers::snapshot::{check_snapshot, take_snapshot};
@@ -143,7 +144,8 @@ impl GatePart {
             report.absorb(check_snapshot(snapshot, target, settings).await?);
         }
         if self.server.check != Some(false) {
-            report.absorb(check(target, settings).await?);
+            // A gate that cannot log in cannot tell whether the server works.
+            report.absorb(check_or(WithoutLogin::Nothing, target, settings).await?);
         }
         let (own, saved) = self.scenarios.split_at(self.own_scenarios);
         let mut add_part = |part: &str, ran: Report| {

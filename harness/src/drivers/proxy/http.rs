@@ -12,6 +12,8 @@ use mcprove_core::error::Error;
 use mcprove_core::sync::Locked;
 use mcprove_core::transcript::file::RawBytes;
 use mcprove_core::wire::{Frame, Transport, headers};
+use mcprove_net::credentials::{Credentials, MAX_RENEWALS, Refusal};
+use mcprove_net::oauth::{UserCredentials, is_loopback};
 use mcprove_net::recorder::Recorder;
 use mcprove_net::serving::splitter::RawFrameSplitter;
 use mcprove_net::serving::{ClientRequest, Cut, Host, Pieces, Responder, ServerResponse, cut};
@@ -22,6 +24,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::faults::{Effect, Faults};
+use super::oauth::{OAuthRelay, own_origin};
 
 /// They concern one connection, or would make the body unreadable.
 const NOT_PASSED: [&str; 6] =
@@ -30,7 +33,12 @@ const NOT_PASSED: [&str; 6] =
 struct Forwarder {
     url: Url,
     client: HttpClient,
+    /// What the client is told to use.
+    path: String,
     added: HeaderMap,
+    oauth: OAuthRelay,
+    /// With `--oauth`, the proxy logs in for its client.
+    login: Option<Arc<UserCredentials>>,
     faults: Option<Faults>,
     expired: Mutex<HashSet<String>>,
 }
@@ -48,8 +56,19 @@ pub async fn pass(
     let path = Some(url.path().to_owned())
         .filter(|path| server.settings.secrets.redact(path) == *path)
         .unwrap_or("/".into());
-    let forwarder =
-        Forwarder { url, client: server.client.clone(), added, faults, expired: Mutex::default() };
+    let oauth = OAuthRelay::new(server.web_client().await?);
+    let authorizer = server.expanded.authorizer.as_ref().filter(|_| server.target().oauth.is_some());
+    let login = authorizer.map(|authorizer| authorizer.credentials(None));
+    let forwarder = Forwarder {
+        url,
+        client: server.client.clone(),
+        path: path.clone(),
+        added,
+        oauth,
+        login,
+        faults,
+        expired: Mutex::default(),
+    };
     let listening = Host::new(Arc::new(forwarder), recorder.clone()).listen(port, Transport::Http).await?;
     say(&format!("listening at http://127.0.0.1:{}{path}", listening.port));
     std::future::pending().await
@@ -63,8 +82,13 @@ impl Responder for Forwarder {
 
 impl Forwarder {
     async fn answer(&self, asked: ClientRequest) -> Result<ServerResponse, Cut> {
-        if !is_local(&asked) {
+        // A web page must not reach a proxy that holds credentials.
+        let is_from_page =
+            asked.header("origin").is_some_and(|origin| !origin.parse().is_ok_and(|url| is_loopback(&url)));
+        if !asked.is_for_loopback() || is_from_page && self.login.is_some() {
             return Ok(ServerResponse::empty(StatusCode::FORBIDDEN));
+        } else if let Some(answer) = self.oauth.answer(&asked, &self.path).await {
+            return Ok(answer);
         }
         let struck =
             self.faults.as_ref().zip(asked.message()).and_then(|(faults, request)| faults.strike(request));
@@ -78,13 +102,37 @@ impl Forwarder {
         } else if let Some(Effect::Status(status)) = effect {
             return Ok(ServerResponse::empty(status));
         }
-        let answer = self.forward(asked).await?;
+        let mut answer = self.forward_logged_in(&asked).await?;
+        self.oauth.rewrite_challenge(&mut answer.headers, &own_origin(&asked));
         let Some((effect, seed)) = struck else { return Ok(answer) };
         Ok(with_fault(answer, effect, seed))
     }
 
-    async fn forward(&self, ClientRequest { head, frame }: ClientRequest) -> Result<ServerResponse, Cut> {
-        let mut head = head.ok_or(Cut)?;
+    async fn forward_logged_in(&self, asked: &ClientRequest) -> Result<ServerResponse, Cut> {
+        let Some(login) = &self.login else { return self.forward(asked, HeaderMap::new()).await };
+        let mut earlier_renewals = 0;
+        loop {
+            let sent = &login.headers();
+            let answer = self.forward(asked, sent.clone()).await?;
+            let ServerResponse { status, headers: challenge, .. } = &answer;
+            let refusal =
+                Refusal { url: self.url.clone(), status: *status, challenge, sent, earlier_renewals };
+            if !matches!(*status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+                login.note_accepted();
+            } else if earlier_renewals < MAX_RENEWALS && login.renew(&refusal).await {
+                earlier_renewals += 1;
+                continue;
+            }
+            return Ok(answer);
+        }
+    }
+
+    async fn forward(
+        &self,
+        ClientRequest { head, frame }: &ClientRequest,
+        credentials: HeaderMap,
+    ) -> Result<ServerResponse, Cut> {
+        let mut head = head.clone().ok_or(Cut)?;
         let mut url = self.url.clone();
         if head.uri.path() != "/" {
             url.set_path(head.uri.path());
@@ -95,7 +143,11 @@ impl Forwarder {
             head.headers.remove(name);
         }
         head.headers.extend(self.added.clone());
-        let body = http_client::body(frame.map(|frame| frame.bytes).unwrap_or_default(), &Default::default());
+        head.headers.extend(credentials);
+        let body = http_client::body(
+            frame.as_ref().map(|frame| frame.bytes.clone()).unwrap_or_default(),
+            &Default::default(),
+        );
         let (response, connection) =
             self.client.send(&url, Request::from_parts(head, body), false).await.map_err(|_| Cut)?;
         let (mut head, body) = response.into_parts();
@@ -122,12 +174,6 @@ impl Forwarder {
             pieces.flat_map(|piece| piece.map_or_else(|_| cut(), |bytes| stream::iter([Ok(bytes)]).boxed()));
         Ok(ServerResponse { status: head.status, headers: head.headers, body: body.boxed() })
     }
-}
-
-/// A web page must not reach a proxy that holds credentials, by pointing a name of its own at loopback.
-fn is_local(asked: &ClientRequest) -> bool {
-    let name = asked.header("host").and_then(|host| host.parse::<http::uri::Authority>().ok());
-    name.is_none_or(|name| ["127.0.0.1", "localhost", "[::1]"].contains(&name.host()))
 }
 
 fn with_fault(

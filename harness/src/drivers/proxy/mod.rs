@@ -2,6 +2,7 @@
 
 mod faults;
 mod http;
+mod oauth;
 mod stdio;
 
 use std::collections::HashSet;

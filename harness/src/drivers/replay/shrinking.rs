@@ -76,9 +76,16 @@ impl ClientReplay<'_> {
         let is_finished = |output: &str| self.symptom.is_some_and(|symptom| output.contains(symptom));
         let start_timeout = self.settings.start_timeout;
         let expected_messages = recording.turns.len() as u64;
-        let watch =
-            Watch { start_timeout, timeout, expected_messages, is_finished: &is_finished, stderr: None };
-        let ran = program::run(self.program, &player.host(), &watch, ()).await?;
+        let watch = Watch {
+            start_timeout,
+            timeout,
+            expected_messages,
+            is_finished: &is_finished,
+            setup: Default::default(),
+        };
+        let host = player.host();
+        let listening = host.listen(0, self.program.transport()).await?;
+        let ran = program::run(self.program, &host, listening, &watch, ()).await?;
         let description =
             sanitize(&format!("{}, and printed: {}", ran.end, ran.last_words()), &self.settings.secrets);
         if player.last_request().is_empty() {

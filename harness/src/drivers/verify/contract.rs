@@ -58,7 +58,10 @@ pub fn verify<'a>(
         load::require_variables(&contract.unbound, &contract.variables().collect(), target)?;
         let start = Instant::now();
         let calls = Cell::new(0);
-        let plan = RunPlan::new(Command::Verify, Revisions::Sharded(format!("verify {:?}", contract.name)));
+        let mut plan =
+            RunPlan::new(Command::Verify, Revisions::Sharded(format!("verify {:?}", contract.name)));
+        plan.stand_in_headers =
+            contract.actors.values().next().map(|actor| actor.headers.clone()).unwrap_or_default();
         let drive = async |engine: &Engine| verify_revision(engine, contract, search, &calls).await;
         let mut report = run_driver(plan, target, settings, drive).await?;
         report.seed = Some(search.seed);

@@ -1,7 +1,10 @@
 //! What keeps a promise from being tried on a target.
 
+use std::collections::BTreeSet;
+
 use mcprove_core::promises::{Needs, plan};
 use mcprove_core::script::{ActorConfig, Contract};
+use mcprove_core::secrets::credentials::suggests_secret;
 use mcprove_core::wire::Transport;
 
 use crate::engine::Engine;
@@ -15,9 +18,27 @@ pub fn obstacle(engine: &Engine, contract: &Contract, needs: Needs) -> Option<&'
         Needs::TwoActors if engine.transport() == Transport::Stdio => Some(
             "on stdio it takes two actors with their own `meta`, or with their own `env` and shared storage",
         ),
-        Needs::TwoActors => Some("it takes two actors with their own `headers` or `meta`"),
+        Needs::TwoActors => Some("it takes two actors with their own `user`, `headers` or `meta`"),
+        Needs::TwoLogins if engine.transport() != Transport::Http || engine.revision.is_modern() => {
+            Some("there are no session ids")
+        }
+        Needs::TwoLogins if have_own_logins(contract) => None,
+        Needs::TwoLogins => {
+            Some("it takes two actors with their own `user`, or their own credentials in `headers`")
+        }
         _ => None,
     }
+}
+
+fn have_own_logins(contract: &Contract) -> bool {
+    let login_of = |name: &&str| {
+        let actor = contract.actors.get(*name).cloned().unwrap_or_default();
+        let mut credentials = actor.headers;
+        credentials.retain(|name, _| suggests_secret(name));
+        (actor.user, credentials)
+    };
+    let players = plan::players(contract);
+    players.len() > 1 && players.iter().map(login_of).collect::<BTreeSet<_>>().len() == players.len()
 }
 
 fn can_tell_actors_apart(engine: &Engine, contract: &Contract) -> bool {
@@ -34,7 +55,7 @@ fn can_tell_actors_apart(engine: &Engine, contract: &Contract) -> bool {
         a.meta != b.meta
             || a.vars != b.vars
             || is_named_in_calls
-            || !is_stdio && (a.headers != b.headers || have_sessions)
+            || !is_stdio && (a.headers != b.headers || a.user != b.user || have_sessions)
     };
     actors.len() > 1 && actors.iter().enumerate().all(|(at, a)| actors[..at].iter().all(|b| differ(a, b)))
 }

@@ -1,5 +1,6 @@
 //! What a server offers: tools, resources, prompts, completion and logging.
 
+pub mod apps;
 pub mod completion;
 pub mod logging;
 pub mod prompts;
@@ -11,6 +12,7 @@ use super::probe::Probe;
 
 pub const PROBES: &[&[Probe]] = &[
     tools::PROBES,
+    apps::PROBES,
     tool_headers::PROBES,
     resources::PROBES,
     prompts::PROBES,

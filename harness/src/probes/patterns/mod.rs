@@ -5,6 +5,7 @@ pub mod inputs;
 pub mod lists;
 pub mod round_trips;
 pub mod subscriptions;
+pub mod task_client;
 pub mod tasks;
 
 use super::probe::Probe;

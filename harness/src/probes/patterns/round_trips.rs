@@ -22,19 +22,19 @@ pub const PROBES: &[Probe] = &[
 ];
 
 /// A call that is waiting for input, with the params that would supply it.
-struct Waiting {
-    session: Session,
+pub struct Waiting {
+    pub session: Session,
     asked: Value,
-    retry: Value,
+    pub retry: Value,
 }
 
 impl Waiting {
-    async fn retry(&self) -> Result<Reply, NotPassed> {
+    pub async fn retry(&self) -> Result<Reply, NotPassed> {
         self.session.ask("tools/call", self.retry.clone()).await.decisive()
     }
 }
 
-async fn waiting_call(peer: &Peer, wanted: impl Fn(&Value) -> bool) -> Result<Waiting, NotPassed> {
+pub async fn waiting_call(peer: &Peer, wanted: impl Fn(&Value) -> bool) -> Result<Waiting, NotPassed> {
     let session = inputs::capable_session(peer).await?;
     for trial in inputs::tools_wanting_input(peer).await? {
         let params = trial.params(trial.arguments.clone());

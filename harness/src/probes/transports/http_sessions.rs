@@ -12,7 +12,7 @@ use mcprove_net::session::{BRIEFLY, Session};
 use mcprove_net::transport::{Outgoing, Reply, Retry, Wait};
 use serde_json::{Value, json};
 
-use crate::probes::peer::{Peer, has_status};
+use crate::probes::peer::{Peer, are_unguessable, has_status};
 use crate::probes::probe::Probe;
 use crate::probes::trial::{PAUSE, marker};
 
@@ -33,7 +33,6 @@ fn session_id(session: &Session) -> Result<String, NotPassed> {
     session.link().session_id().map_or_else(|| skip("the server issues no session ids"), Ok)
 }
 
-/// Only repeats and obvious patterns can be seen from outside.
 async fn id_secure(peer: &Peer) -> CheckResult {
     let first = session_id(&peer.session)?;
     let other = peer.open(Actor::default()).await?;
@@ -41,9 +40,7 @@ async fn id_secure(peer: &Peer) -> CheckResult {
     if first != second {
         other.close().await;
     }
-    let differing = first.bytes().zip(second.bytes()).filter(|(a, b)| a != b).count()
-        + first.len().abs_diff(second.len());
-    ensure!(differing >= 8, "ids that cannot be guessed from each other", "{first}, then {second}")
+    are_unguessable(&first, &second)
 }
 
 async fn missing_id(peer: &Peer) -> CheckResult {

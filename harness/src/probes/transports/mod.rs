@@ -1,6 +1,5 @@
-//! The transports, and authorization over HTTP.
+//! The transports.
 
-pub mod auth;
 pub mod http_headers;
 pub mod http_posts;
 pub mod http_security;
@@ -17,5 +16,4 @@ pub const PROBES: &[&[Probe]] = &[
     http_sessions::PROBES,
     http_headers::PROBES,
     http_security::PROBES,
-    auth::PROBES,
 ];

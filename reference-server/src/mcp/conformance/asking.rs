@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::forms::{self, Question};
+use crate::defects::Defect;
 use crate::mcp::exchange::Exchange;
 use crate::mcp::revision::Revision;
 use crate::mcp::{Answer, internal_error, invalid_params};
@@ -52,7 +53,8 @@ impl InputRequester {
             }
             return Ok(finish(answers.sentence(false)));
         }
-        let binding = json!([exchange.actor, fixture, arguments]).to_string();
+        let owner = exchange.app.defects.unless(Defect::StateAnyUser, Some(&exchange.actor), None);
+        let binding = json!([owner, fixture, arguments]).to_string();
         let mut answers = self.open(retry.state.as_deref(), &binding)?;
         let responses = retry.responses.unwrap_or_default();
         for round in rounds {

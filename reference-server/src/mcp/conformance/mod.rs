@@ -3,6 +3,7 @@
 mod asking;
 mod forms;
 mod media;
+mod task_fixtures;
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -21,7 +22,14 @@ use asking::{InputRequester, Retry};
 const STEP: Duration = Duration::from_millis(50);
 
 /// Name, description, and the one text argument that it needs, if any.
-const TOOLS: [(&str, &str, Option<&str>); 27] = [
+const TOOLS: [(&str, &str, Option<&str>); 34] = [
+    ("greet", "Greets by name", Some("name")),
+    ("slow_compute", "Waits for some seconds, as a task if the client takes those", None),
+    ("failing_job", "A task whose tool fails", None),
+    ("protocol_error_job", "A task that breaks down", None),
+    ("confirm_delete", "A task that asks the user once", None),
+    ("multi_input", "A task that asks the user two things at once", None),
+    ("test_tool_with_task", "Asks the user for a name, and then becomes a task", None),
     ("test_simple_text", "Returns text", None),
     ("test_image_content", "Returns an image", None),
     ("test_audio_content", "Returns a sound", None),
@@ -116,6 +124,12 @@ impl Fixtures {
         }
         let content = match name {
             "test_simple_text" => vec![text_block("This is a simple text response for testing.")],
+            "greet" => {
+                vec![text_block(&format!("Hello, {}!", arguments["name"].as_str().unwrap_or_default()))]
+            }
+            _ if task_fixtures::NAMES.contains(&name) => {
+                return task_fixtures::call(exchange, name, arguments).await;
+            }
             "test_image_content" => vec![media::image()],
             "test_audio_content" => vec![media::audio()],
             "test_embedded_resource" => vec![media::embedded("test://embedded-resource")],
@@ -142,6 +156,11 @@ impl Fixtures {
                 let finish = |said: String| json!({ "content": [text_block(&said)] });
                 return match self.requester.ask_all(exchange, name, &arguments, retry, finish).await {
                     Err(error) if !exchange.revision.is_modern() => Ok(failure(&error.message)),
+                    Ok(result)
+                        if name == "test_tool_with_task" && result["resultType"] != "input_required" =>
+                    {
+                        task_fixtures::finish_as_task(exchange, result["content"][0]["text"].to_string())
+                    }
                     answer => answer,
                 };
             }
@@ -218,7 +237,9 @@ fn contract(&(name, description, argument): &(&str, &str, Option<&str>)) -> Valu
         schema["properties"][argument] = json!({ "type": "string" });
         schema["required"] = json!([argument]);
     }
-    if name == "test_header_param" {
+    if name == "slow_compute" {
+        schema["properties"]["seconds"] = json!({ "type": "number", "minimum": 0 });
+    } else if name == "test_header_param" {
         schema["properties"]["region"]["x-mcp-header"] = "Region".into();
         schema["properties"]["count"] = json!({ "type": "integer", "x-mcp-header": "Count" });
     }

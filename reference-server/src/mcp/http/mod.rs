@@ -23,9 +23,14 @@ use super::precheck::{self, Kind, Rejection};
 use super::revision::Revision;
 use crate::access::{Claim, header_text};
 use crate::app::App;
+use crate::defects::Defect;
 use crate::lines::MESSAGE_LIMIT;
+use crate::oauth::{METADATA_PATH, READ_SCOPE, User, WRITE_SCOPE};
+use crate::service::MINTED_PREFIX;
 use crate::sse::ReplyReader;
 pub(crate) use sessions::Sessions;
+
+const SESSION_ID: &str = "mcp-session-id";
 
 struct Endpoint {
     app: Arc<App>,
@@ -44,21 +49,31 @@ pub(crate) fn router(app: Arc<App>, sessions: Arc<Sessions>) -> Router {
     let for_handlers = app.clone();
     let new_handler = move || Ok(Handler::new(for_handlers.clone()));
     let service = StreamableHttpService::new(new_handler, sessions.clone(), config);
-    Router::new().route("/mcp", any(mcp)).route("/state", get(state)).with_state(Arc::new(Endpoint {
-        app,
-        sessions,
-        service,
-    }))
+    Router::new()
+        .route("/mcp", any(mcp))
+        .route("/state", get(state))
+        .route(METADATA_PATH, get(resource_metadata))
+        .with_state(Arc::new(Endpoint { app, sessions, service }))
 }
 
-async fn state(State(endpoint): State<Arc<Endpoint>>, parts: Parts) -> Response {
-    endpoint.challenge(&parts).unwrap_or_else(|| Json(super::calls::state(&endpoint.app)).into_response())
+async fn resource_metadata(State(endpoint): State<Arc<Endpoint>>) -> Response {
+    endpoint
+        .app
+        .oauth
+        .as_ref()
+        .map(|oauth| Json(oauth.metadata()))
+        .ok_or(StatusCode::NOT_FOUND)
+        .into_response()
+}
+
+async fn state(State(endpoint): State<Arc<Endpoint>>, mut parts: Parts) -> Response {
+    endpoint.admit(&mut parts).await.map(|()| Json(super::calls::state(&endpoint.app))).into_response()
 }
 
 async fn mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
-    let (parts, body) = request.into_parts();
-    if let Some(challenge) = endpoint.challenge(&parts) {
-        return challenge;
+    let (mut parts, body) = request.into_parts();
+    if let Err(refusal) = endpoint.admit(&mut parts).await {
+        return refusal;
     }
     if parts.method != Method::POST {
         return endpoint.forward(parts, Bytes::new()).await;
@@ -67,7 +82,11 @@ async fn mcp(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Respons
         let rejection = Rejection::too_long(&[]).response();
         return (StatusCode::PAYLOAD_TOO_LARGE, Json(rejection)).into_response();
     };
-    let response = match precheck::parse(&bytes) {
+    let parsed = precheck::parse(&bytes);
+    if let Some(refusal) = parsed.as_ref().ok().and_then(|body| endpoint.write_refusal(&parts, body)) {
+        return refusal;
+    }
+    let response = match parsed {
         Ok(Value::Array(messages)) => endpoint.batch(parts, messages).await,
         Ok(message) => endpoint.single(parts, &message, bytes).await,
         Err(rejection) => Err(rejection),
@@ -82,6 +101,36 @@ impl IntoResponse for Rejection {
 }
 
 impl Endpoint {
+    /// Checks the request's token, and notes its user in the request.
+    async fn admit(&self, parts: &mut Parts) -> Result<(), Response> {
+        let is_minted =
+            Claim::from_headers(&parts.headers).token.is_some_and(|token| token.starts_with(MINTED_PREFIX));
+        let Some(oauth) = self.app.oauth.as_ref().filter(|_| !is_minted) else {
+            return self.challenge(parts).map_or(Ok(()), Err);
+        };
+        let defects = self.app.defects;
+        let owner = header_text(&parts.headers, SESSION_ID).and_then(|id| self.sessions.owner(id));
+        let user = match (oauth.user_of(parts).await, &owner) {
+            (Err(_), Some((_, owner))) if defects.has(Defect::SessionSkipsToken) => owner.clone(),
+            (user, _) => user?,
+        };
+        if owner.is_some_and(|(binding, _)| binding != user.binding(defects)) {
+            return Err((StatusCode::NOT_FOUND, "no such session").into_response());
+        }
+        oauth.scope_refusal(&user, &[READ_SCOPE]).map_or(Ok(()), Err)?;
+        parts.extensions.insert(user);
+        Ok(())
+    }
+
+    /// The 403 for a body with a write that the user's token does not cover.
+    fn write_refusal(&self, parts: &Parts, body: &Value) -> Option<Response> {
+        let user = parts.extensions.get::<User>()?;
+        let messages = body.as_array().map_or(std::slice::from_ref(body), Vec::as_slice);
+        let needed: &[&str] =
+            if messages.iter().any(super::calls::is_write) { &[READ_SCOPE, WRITE_SCOPE] } else { &[] };
+        self.app.oauth.as_ref()?.scope_refusal(user, needed)
+    }
+
     /// The 401 for a request whose token is missing, wrong or revoked.
     fn challenge(&self, parts: &Parts) -> Option<Response> {
         let refusal = self.app.authenticate(Claim::from_headers(&parts.headers).token).err()?;
@@ -90,8 +139,12 @@ impl Endpoint {
     }
 
     async fn forward(&self, parts: Parts, body: Bytes) -> Response {
-        let request = Request::from_parts(parts, Body::from(body));
-        self.service.handle(request).await.map(Body::new)
+        let user = parts.extensions.get::<User>().cloned();
+        let response = self.service.handle(Request::from_parts(parts, Body::from(body))).await;
+        if let (Some(user), Some(id)) = (user, header_text(response.headers(), SESSION_ID)) {
+            self.sessions.bind(id, user.binding(self.app.defects), &user);
+        }
+        response.map(Body::new)
     }
 
     async fn single(&self, parts: Parts, message: &Value, bytes: Bytes) -> Result<Response, Rejection> {
@@ -112,7 +165,7 @@ impl Endpoint {
 
     /// Sends each member through on its own, and answers with one array.
     async fn batch(&self, parts: Parts, messages: Vec<Value>) -> Result<Response, Rejection> {
-        let revision = match header_text(&parts.headers, "mcp-session-id") {
+        let revision = match header_text(&parts.headers, SESSION_ID) {
             Some(id) if !self.app.plain_json => match self.sessions.revision(id) {
                 None => return Ok((StatusCode::NOT_FOUND, "no such session").into_response()),
                 known => known,

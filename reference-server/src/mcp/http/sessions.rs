@@ -18,6 +18,7 @@ use tokio::sync::mpsc;
 
 use super::streams::Streams;
 use crate::mcp::revision::Revision;
+use crate::oauth::User;
 
 const SESSION_LIMIT: usize = 1_024;
 /// When all places are taken, a session that has been silent this long gives up its own.
@@ -32,6 +33,8 @@ struct Session {
     inbox: mpsc::Sender<ClientJsonRpcMessage>,
     streams: Streams,
     last_used: Instant,
+    /// The user who opened it, where the server has OAuth.
+    owner: Option<(String, User)>,
 }
 
 #[derive(Default)]
@@ -47,6 +50,17 @@ impl Sessions {
 
     pub(super) fn revision(&self, id: &str) -> Option<Revision> {
         self.get(id).ok().map(|session| session.streams.revision())
+    }
+
+    /// What the session is bound to, and its user.
+    pub(super) fn owner(&self, id: &str) -> Option<(String, User)> {
+        self.0.lock().get(id)?.owner.clone()
+    }
+
+    pub(super) fn bind(&self, id: &str, binding: &str, user: &User) {
+        if let Some(session) = self.0.lock().get_mut(id) {
+            session.owner.get_or_insert_with(|| (binding.to_owned(), user.clone()));
+        }
     }
 
     /// Whether one more session fits, if need be in the place of the longest idle one.
@@ -76,7 +90,7 @@ impl SessionManager for Sessions {
         let (inbox, incoming) = mpsc::channel(16);
         let id = session_id();
         let streams = Streams::default();
-        let session = Session { inbox, streams: streams.clone(), last_used: Instant::now() };
+        let session = Session { inbox, streams: streams.clone(), last_used: Instant::now(), owner: None };
         self.0.lock().insert(id.clone(), session);
         Ok((id, SessionTransport { incoming, streams }))
     }

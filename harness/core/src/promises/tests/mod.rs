@@ -15,7 +15,8 @@ use crate::script::RoleName::*;
 use crate::script::{Action, Contract, KeyScope, RoleName, ServerAction};
 use crate::yaml::Span;
 
-const CAUGHT_BY: [(ModelFault, RuleId); 31] = [
+const CAUGHT_BY: [(ModelFault, RuleId); 32] = [
+    (ModelFault::OpensSessionsToAnyone, RuleId::IsolationSession),
     (ModelFault::IgnoresVersions, RuleId::VersionsStale),
     (ModelFault::IgnoresVersionsInRaces, RuleId::VersionsRace),
     (ModelFault::IgnoresNames, RuleId::UniquenessRepeat),
@@ -84,7 +85,7 @@ fn rule(id: RuleId) -> &'static PromiseRule {
 fn each_rule_and_its_controls_pass_on_the_correct_model() {
     for is_shared in [false, true] {
         let contract = contract(is_shared);
-        for rule in promises::all() {
+        for rule in promises::all().filter(|rule| !is_shared || rule.id != RuleId::IsolationSession) {
             assert!((rule.is_promised)(&contract), "{}", rule.id);
             for seed in 0..30 {
                 assert_eq!(

@@ -14,6 +14,7 @@ pub const BUDGET: usize = 3;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ModelFault {
     LosesRacingWrites,
+    OpensSessionsToAnyone,
     ForgetsAtRestart,
     IgnoresKeys,
     IgnoresKeysInRaces,
@@ -167,6 +168,11 @@ impl Model {
         let granted = |is_granted| if is_granted { DONE } else { REFUSED };
         match op.role {
             Write | BadWrite | Propose => self.once_for_its_key(op),
+            Observe if op.is_in_foreign_session && self.has(ModelFault::OpensSessionsToAnyone) => {
+                let all = self.stores.values().flat_map(|store| &store.markers);
+                (Completion::Done, None, all.map(|(_, marker)| *marker).collect())
+            }
+            Observe if op.is_in_foreign_session => REFUSED,
             Observe => (
                 Completion::Done,
                 None,
@@ -306,6 +312,7 @@ fn sent(step: &Step, mut tick: impl FnMut() -> u64) -> Option<Op> {
         marker: play.marker,
         key: play.key.or(play.marker),
         of: play.of,
+        is_in_foreign_session: play.in_session_of.is_some(),
         start,
         end: start,
         completion: if step.drop { Completion::Unknown } else { Completion::Done },

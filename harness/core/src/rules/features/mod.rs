@@ -1,5 +1,6 @@
 //! What a server offers: tools, resources, prompts, completion and logging.
 
+pub mod apps;
 pub mod completion;
 pub mod content;
 pub mod logging;
@@ -10,5 +11,12 @@ pub mod tools;
 
 use crate::monitor::WireRule;
 
-pub const RULES: &[&[WireRule]] =
-    &[tools::RULES, tool_headers::RULES, resources::RULES, prompts::RULES, completion::RULES, logging::RULES];
+pub const RULES: &[&[WireRule]] = &[
+    tools::RULES,
+    apps::RULES,
+    tool_headers::RULES,
+    resources::RULES,
+    prompts::RULES,
+    completion::RULES,
+    logging::RULES,
+];
