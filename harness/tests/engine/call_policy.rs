@@ -8,7 +8,7 @@ use http::HeaderMap;
 use mcprove_core::wire::Transport::{self, Http, Stdio};
 use mcprove_harness::Target;
 use mcprove_harness::driver::in_newest_revision;
-use mcprove_net::credentials::Credentials;
+use mcprove_net::credentials::{Credentials, Refusal};
 use mcprove_net::session::CallOutcome;
 use serde_json::json;
 use tokio::time::Instant;
@@ -75,7 +75,7 @@ impl Credentials for RotatingToken {
         HeaderMap::from_iter([(http::header::AUTHORIZATION, token.parse().unwrap())])
     }
 
-    fn renew<'a>(&'a self, _: &'a HeaderMap) -> BoxFuture<'a, bool> {
+    fn renew<'a>(&'a self, _: &'a Refusal<'a>) -> BoxFuture<'a, bool> {
         Box::pin(async { !self.0.swap(true, Ordering::Relaxed) })
     }
 }

@@ -9,7 +9,7 @@ use mcprove_core::report::Outcome;
 use mcprove_core::script::{ServerScript, Then};
 use mcprove_core::wire::{List, Revision, Transport};
 use mcprove_harness::drivers::client;
-use mcprove_harness::drivers::client::program::{Program, Running};
+use mcprove_harness::drivers::client::program::{ClientSetup, Program, Running};
 use mcprove_harness::drivers::client::{cases, judge_client};
 use mcprove_net::actor::Actor;
 use mcprove_net::recorder::Recorder;
@@ -84,11 +84,11 @@ impl Program for InProcess {
         self.transport
     }
 
-    fn start(&self, port: u16, stderr: Option<&str>) -> Result<Box<dyn Running>, Error> {
+    fn start(&self, port: u16, setup: &ClientSetup) -> Result<Box<dyn Running>, Error> {
         let (&Self { transport, revision, quirk, patience }, end) = (self, Arc::new(Mutex::new(None)));
         let (is_stdio, is_modern, ended) =
             (transport == Transport::Stdio, revision == Revision::V2026_07_28, end.clone());
-        let is_frightened = quirk == Some("fears stderr") && stderr.is_some();
+        let is_frightened = quirk == Some("fears stderr") && setup.stderr.is_some();
         let task = tokio::task::spawn_local(async move {
             let target = if is_stdio {
                 Target::stdio([MCPROVE, "relay", &port.to_string()])

@@ -65,6 +65,7 @@ impl Folder {
     pub fn command(&self, line: &str, more: &[String]) -> Command {
         let mut command = Command::new(MCPROVE);
         command.args(line.split_whitespace()).args(more).current_dir(self.path("")).kill_on_drop(true);
+        command.env("XDG_STATE_HOME", self.path("../state"));
         command.env("TEST_TOKEN", "hunter2hunter2").envs(self.variables.clone());
         command.envs(
             Some(self.path("trusted.pem")).filter(|file| file.exists()).map(|file| ("SSL_CERT_FILE", file)),
