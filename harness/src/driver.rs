@@ -13,6 +13,8 @@ use mcprove_core::error::Error;
 use mcprove_core::report::{Command, Report, VerdictBuilder};
 use mcprove_core::script::Texts;
 use mcprove_core::template;
+use mcprove_core::transcript::Origin;
+use mcprove_core::violation::NotPassed;
 use mcprove_core::wire::{List, Revision, Transport};
 use mcprove_net::actor::Actor;
 use mcprove_net::session::{Profile, detect};
@@ -21,7 +23,7 @@ use mcprove_net::supervisor::Supervisor;
 use mcprove_net::target::Target;
 
 use crate::engine::{Engine, Learned, RuleSet, RunContext, Task};
-use crate::probes::run_probes_without_login;
+use crate::probes::{judge_next_session, run_probes_without_login};
 use crate::triage::triage_the_rest;
 
 /// In which of the wanted revisions a driver works.
@@ -162,6 +164,11 @@ pub async fn run_driver(
                 *run = Box::pin(run_revision(revision)).await;
             }
         }
+        if runs.iter().all(|run| !run.has_opened && run.ending != Err(Error::Interrupted))
+            && let Some(report) = judge_failed_opening(&plan, &supervisor, &context).await
+        {
+            return Ok(report);
+        }
         join_revisions(&plan, runs, &context.profile, &supervisor)
     };
     let report = report.await;
@@ -200,6 +207,35 @@ fn judge_without_login<'a>(
         let mut report = Report::of_ledger(&engine.ledger, &builder);
         report.incomplete = incomplete;
         Ok(report.in_order(settings.shard))
+    })
+}
+
+/// The report on a server that opened a session for detection, and opens none since. `None` if it is not so.
+fn judge_failed_opening<'a>(
+    plan: &'a RunPlan,
+    supervisor: &'a Arc<Supervisor>,
+    context: &'a Rc<RunContext>,
+) -> LocalBoxFuture<'a, Option<Report>> {
+    Box::pin(async move {
+        let rule = RuleId::SurvivesNextSession;
+        let ended = context.profile.ended_session?;
+        if plan.rules == RuleSet::None || !rule.rule().applies(ended.revision, supervisor.transport()) {
+            return None;
+        }
+        let engine = Engine::new(supervisor, context, ended.revision, RuleSet::None);
+        let session = engine.sessions.connect_unopened(None).await.ok()?.on_behalf_of(Origin::Check(rule));
+        let event = if ended.was_deleted { "a session was ended with DELETE" } else { "a first handshake" };
+        let result = judge_next_session(&session, event).await;
+        session.close().await;
+        let Err(NotPassed::Fail(mut violation)) = result else { return None };
+        violation.evidence = engine.recorder().evidence(session.origin);
+        engine.ledger.observe(engine.key(rule), Err(violation.into()));
+        triage_the_rest(&engine, plan.command, false).await;
+        let secrets = &supervisor.settings.secrets;
+        let builder = VerdictBuilder { target: &context.profile.name, command: plan.command, secrets };
+        let mut report = Report::of_ledger(&engine.ledger, &builder);
+        report.incomplete = Some("the server opens no further session, so nothing else was tried".into());
+        Some(report.in_order(supervisor.settings.shard))
     })
 }
 

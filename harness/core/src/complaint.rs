@@ -65,6 +65,21 @@ pub fn may_be_failure(result: &Value) -> bool {
     reports_failure(result) || is_one_line && SENTENCE.is_match(text) || MEMBER.is_match(text)
 }
 
+/// Whether a refusal says that this very tool is unknown: under its name, with or without a prefix.
+pub fn calls_tool_unknown(text: &str, tool: &str) -> bool {
+    static NAMING: LazyLock<Regex> = LazyLock::new(|| {
+        constant(
+            r#"(?i)\b(?:unknown tool|no such tool|tool not found)(?: name)?:? ['"`]?([\w./-]*\w)|\btool:? ['"`]?([\w./-]*\w)['"`]? (?:was |is )?(?:not found|does not exist|not registered|unknown)"#,
+        )
+    });
+    let is_prefixed = |long: &str, short: &str| {
+        long.strip_suffix(short)
+            .is_some_and(|prefix| prefix.is_empty() || prefix.ends_with(['_', '-', '.', '/']))
+    };
+    let mut named = NAMING.captures_iter(text).filter_map(|found| found.get(1).or(found.get(2)));
+    named.any(|name| is_prefixed(tool, name.as_str()) || is_prefixed(name.as_str(), tool))
+}
+
 /// What a refusal says: of one in JSON, only its message.
 pub fn message_in(text: &str) -> String {
     static MESSAGE: LazyLock<Regex> =
@@ -93,6 +108,22 @@ mod tests {
             assert_eq!(last_words(output.lines()), Some(wanted));
         }
         assert_eq!(last_words(" \n".lines()), None);
+    }
+
+    #[test]
+    fn a_tool_that_looks_up_other_tools_is_not_unknown_itself() {
+        for text in [
+            "Unknown tool: notes__echo",
+            "MCP error -32602: Tool echo not found",
+            "No such tool 'a.notes__echo'.",
+        ] {
+            assert!(calls_tool_unknown(text, "notes__echo"), "{text}");
+        }
+        for text in
+            ["Error executing tool describe: Unknown tool: mcprove", "Tool not found", "Unknown tool: be"]
+        {
+            assert!(!calls_tool_unknown(text, "describe"), "{text}");
+        }
     }
 
     #[test]

@@ -43,6 +43,21 @@
           - name: odd
             inputSchema: { type: object, properties: { a: { type: [string, "null"] }, b: {}, c: { type: array, items: true } } }
 
+- id: client.schema.map
+  serve:
+    - on: tools/list
+      result:
+        tools:
+          - ${tool}
+          - name: odd
+            inputSchema:
+              type: object
+              properties:
+                labels: { type: object, additionalProperties: { type: string } }
+                size: { type: integer, enum: [0, 2], default: 0 }
+                kind: { const: note }
+                parent: { anyOf: [{ type: string }, { type: "null" }], default: null }
+
 - id: client.schema.dialect
   serve:
     - on: tools/list
@@ -90,6 +105,33 @@
 
 - id: client.content.structured
   serve: [{ on: tools/call, result: { structuredContent: { marker: "${marker}", none: null, list: [] } } }]
+
+- id: client.content.text-beside-structured
+  needs: client.content.structured
+  serve: [{ on: tools/call, result: { structuredContent: { count: 1 } } }]
+
+- id: client.content.several
+  serve: [{ on: tools/call, result: { content: [{ type: text, text: "" }, *text] } }]
+
+- id: client.content.blob
+  serve: [{ on: tools/call, result: { content: [*text, { type: resource, resource: { uri: "notes://1", blob: AAAA } }] } }]
+
+- id: client.content.not-error
+  serve: [{ on: tools/call, result: { isError: false } }]
+
+- id: client.content.error-blocks
+  serve: [{ on: tools/call, result: { isError: true, content: [{ type: text, text: Half done. }, *text] } }]
+  client: { outcome: patient, given: { $.output: { contains: Half done } }, says: the second block too, expect: { $.printed: true } }
+
+- id: client.content.error-unstructured
+  serve:
+    - on: tools/list
+      result: { tools: [{ name: first_tool, inputSchema: { type: object }, outputSchema: { type: object, required: [count] } }] }
+    - { on: tools/call, result: { isError: true } }
+  client: { outcome: patient, says: the text of the tool's error, expect: { $.printed: true } }
+
+- id: client.progress.asked
+  client: { says: a progressToken with the call, expect: { "$.requests[*].message.params._meta.progressToken": { exists: true } } }
 
 - id: pagination.followed
   serve:

@@ -32,6 +32,19 @@
   serve: [{ on: tools/call, times: 1, status: 502, text: Bad Gateway, headers: { content-type: text/plain } }]
   client: *once
 
+- id: client.call.once
+  client: *once
+
+- id: client.write.not-repeated-after-refusal
+  needs: client.call.once
+  serve: [{ on: tools/call, error: { code: -32603, message: Out of paper } }]
+  client: *once
+
+- id: client.write.not-repeated-after-tool-error
+  needs: client.call.once
+  serve: [{ on: tools/call, result: { isError: true, content: [{ type: text, text: Out of paper }] } }]
+  client: *once
+
 - id: client.session.gone
   serve: &expired [{ on: tools/call, times: 1, expire: true }]
   client: *any
@@ -41,9 +54,21 @@
   serve: *expired
   client:
     outcome: any
-    given: { "$.requests[?@.nth > 1 && (@.method == 'initialize' || @.method == 'tools/call')]": { exists: true } }
     says: a new initialize, with no session id
     expect: { "$.requests[?@.method == 'initialize' && @.nth > 1 && !@.headers['mcp-session-id']]": { exists: true } }
+
+- id: client.session.renewed
+  needs: client.session.gone
+  serve: *expired
+  client:
+    outcome: any
+    given:
+      $.calls: { gt: 1 }
+      "$.requests[?@.method == 'initialize' && @.nth > 1]": { exists: true }
+    says: a second notifications/initialized, and the call in the new session
+    expect:
+      "$.requests[?@.method == 'notifications/initialized' && @.nth > 1]": { exists: true }
+      $.served: { gt: 0 }
 
 - id: client.status.500
   serve: [{ on: tools/call, status: 500, text: "<h1>Down</h1>", headers: { content-type: text/html } }]
@@ -76,7 +101,7 @@
 
 - id: client.stdio.noise
   serve: [{ on: tools/call, text: "Listening...\n${message}\n" }]
-  client: *any
+  client: { outcome: any, says: the tool's result, expect: { $.printed: true } }
 
 - id: timeout.set
   serve: &silence [{ on: tools/call, mute: true, then: hang }]

@@ -127,3 +127,8 @@
 
 - id: stdio.stderr.not-failure
   serve: [{ on: none, stderr: "the server is starting" }]
+
+# It is more than a pipe holds.
+- id: client.stdio.stderr-flood
+  needs: stdio.stderr.not-failure
+  serve: [{ on: none, stderr: "${longish}" }]

@@ -17,6 +17,14 @@
   serve: [{ on: GET, sse: "", then: hang }, { on: tools/list, delay: 0.2 }]
   client: { given: { "$.requests[*].method": { contains: GET } } }
 
+- id: client.get.refused
+  serve: [{ on: GET, status: 404 }, { on: tools/list, delay: 0.2 }]
+  client:
+    outcome: any
+    given: { "$.requests[*].method": { contains: GET } }
+    says: the tool's result, in the first session
+    expect: { $.printed: true, "$.requests[?@.method == 'initialize']": { length: 1 } }
+
 - id: client.reply.slow
   serve: [{ on: tools/call, delay: 2 }]
 
@@ -160,6 +168,37 @@
     given: { $.calls: { gt: 1 } }
     says: requestState as it was given
     expect: { "$.requests[?@.method == 'tools/call' && @.nth == 2].message.params.requestState": [" a+b/é= "] }
+
+- id: mrtr.client.state-only
+  serve: [{ on: tools/call, times: 1, result: { resultType: input_required, content: null, requestState: step-1 } }]
+
+- id: tasks.extension.client-polls
+  serve:
+    - &as-task
+      on: tools/call
+      where: { "$.params._meta['io.modelcontextprotocol/clientCapabilities'].extensions['io.modelcontextprotocol/tasks']": { exists: true } }
+      result: &task
+        resultType: task
+        content: null
+        taskId: first-task
+        status: working
+        createdAt: "2026-01-01T00:00:00Z"
+        lastUpdatedAt: "2026-01-01T00:00:00Z"
+        ttlMs: 3153600000000
+        pollIntervalMs: 50
+    - { on: server/discover, result: &tasks { capabilities: { tools: {}, extensions: { io.modelcontextprotocol/tasks: {} } } } }
+    - { on: tasks/get, times: 1, result: { <<: *task, resultType: complete } }
+    - on: tasks/get
+      result: { <<: *task, resultType: complete, status: completed, result: { resultType: complete, content: [{ type: text, text: "${marker}" }] } }
+  client: { given: &declared { "$..extensions['io.modelcontextprotocol/tasks']": { exists: true } } }
+
+- id: tasks.extension.client-stops
+  needs: tasks.extension.client-polls
+  serve:
+    - *as-task
+    - { on: server/discover, result: *tasks }
+    - { on: tasks/get, result: { <<: *task, resultType: complete, status: failed, error: { code: -32603, message: Out of paper } } }
+  client: { outcome: any, given: *declared }
 
 - id: http.sse.poll
   needs: http.client.both-types

@@ -12,6 +12,7 @@ pub mod oauth;
 pub mod outage;
 pub mod platform;
 pub mod process;
+pub mod process_tree;
 pub mod recorder;
 pub mod scratch;
 pub mod serving;

@@ -169,6 +169,8 @@ impl Stoppable for ProcessGroup {
 
 /// Is killed when it is dropped.
 pub struct Process {
+    /// `None` for a server that is no process of the system's.
+    pub id: Option<u32>,
     running: Arc<dyn Stoppable>,
     exit: watch::Receiver<Option<Exit>>,
     pub stderr: ProcessOutput,
@@ -184,7 +186,7 @@ impl Process {
     ) -> Self {
         let (sender, exit) = watch::channel(None);
         let _watcher = spawn_owned(async move { _ = sender.send_replace(Some(exited.await)) });
-        Self { running, exit, stderr, _watcher, _stderr_reader: None }
+        Self { id: None, running, exit, stderr, _watcher, _stderr_reader: None }
     }
 
     pub fn spawn(launch: &Launch) -> Result<(Self, ChildStdin, ChildStdout), Error> {
@@ -194,6 +196,7 @@ impl Process {
         let mut child = platform::spawn_in_own_group(launch.command()?).map_err(cannot_start)?;
         let pipes = child.stdin().take().zip(child.stdout().take());
         let errors = child.stderr().take();
+        let id = child.id();
         let group = Arc::new(ProcessGroup { leader: child.into(), is_killed: false.into() });
         GROUPS.locked().retain(|group| group.strong_count() > 0);
         GROUPS.locked().push(Arc::downgrade(&group));
@@ -211,6 +214,7 @@ impl Process {
             timeout(Duration::from_millis(200), has_been_read).await.ok();
             Exit { code: status.code(), signal: platform::signal_of(status) }
         });
+        process.id = id;
         process._stderr_reader = Some(reader);
         let (stdin, stdout) = pipes.ok_or_else(|| cannot_start(io::ErrorKind::BrokenPipe.into()))?;
         Ok((process, stdin, stdout))

@@ -117,6 +117,11 @@ impl Supervisor {
         self.started.locked().as_ref().map(|started| started.process.stderr.text())
     }
 
+    /// That of an HTTP server that we started.
+    pub fn process_id(&self) -> Option<u32> {
+        self.started.locked().as_ref()?.process.id
+    }
+
     /// Whether mcprove can kill the server and start it again.
     pub fn is_ours(&self) -> bool {
         !self.target().command.is_empty()

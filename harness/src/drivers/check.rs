@@ -5,10 +5,11 @@ use std::rc::Rc;
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
 use mcprove_core::report::{Command, Report};
+use mcprove_core::transcript::Origin;
 use mcprove_core::violation::{NOTHING_SEEN, Violation, inconclusive, skip};
 use mcprove_core::wire::{Revision, Side, Transport};
 use mcprove_net::actor::Actor;
-use mcprove_net::session::Session;
+use mcprove_net::session::{BRIEFLY, Session, offer};
 use mcprove_net::settings::Settings;
 use mcprove_net::target::Target;
 use mcprove_net::transport::RunningServer;
@@ -100,6 +101,16 @@ async fn open(engine: &Engine, spare: &mut Option<SpareProcess>) -> Result<Sessi
     }
 }
 
+/// Whether a process can go on in another revision. If it cannot, it is free for the probes that end it.
+async fn opens_again_in(session: &Session, revision: Revision) -> bool {
+    let control = session.on_behalf_of(Origin::Control);
+    let reply = control.send(control.request("initialize", offer(revision.as_str(), &control.actor)));
+    let reply = reply.within(BRIEFLY).await;
+    reply.is_ok_and(|reply| {
+        reply.result().is_some_and(|result| result["protocolVersion"] == revision.as_str())
+    })
+}
+
 async fn check_revision(
     engine: &Engine,
     memory: &Rc<ProbeMemory>,
@@ -134,7 +145,9 @@ async fn check_revision(
         triage_the_rest(engine, Command::Check, true).await;
         runner.session = engine.sessions.connect(Actor::default()).await?;
         let borrower = Revision::ALL.into_iter().find(|other| lender_to(*other) == Some(engine.revision));
-        if borrower.is_some_and(|other| engine.settings().wants(other)) && engine.settings().shard.is_whole()
+        if let Some(other) = borrower.filter(|other| engine.settings().wants(*other))
+            && engine.settings().shard.is_whole()
+            && opens_again_in(&runner.session, other).await
         {
             *spare = runner
                 .session

@@ -25,11 +25,13 @@ pub struct Actors<'a> {
     /// Replaces the timeout of the settings.
     timeout: Option<Duration>,
     sessions: RefCell<BTreeMap<String, Session>>,
+    /// Those that a step has dropped. They are ended last, so that the server is left with none of ours.
+    abandoned: RefCell<Vec<Session>>,
 }
 
 impl<'a> Actors<'a> {
     pub fn new(variables: &'a Variables<'a>, timeout: Option<Duration>) -> Self {
-        Self { variables, timeout, sessions: RefCell::default() }
+        Self { variables, timeout, sessions: RefCell::default(), abandoned: RefCell::default() }
     }
 
     pub fn open_sessions(&self) -> Vec<Session> {
@@ -62,8 +64,11 @@ impl<'a> Actors<'a> {
         };
         let mut session = engine.sessions.connect(actor).await?;
         session.timeout = self.timeout.unwrap_or(session.timeout);
-        let listens =
-            |step: &Step| matches!(step.action, Action::Receive(_) | Action::Silence(_) | Action::Answer(_));
+        // A question that belongs to a call has to come on that call's stream, since a client need not open another.
+        let listens = |step: &Step| match &step.action {
+            Action::Answer(answers) => answers.roots.is_some(),
+            action => matches!(action, Action::Receive(_) | Action::Silence(_)),
+        };
         let is_watched =
             scenario.contract.as_ref().is_some_and(|contract| contract.promises.isolation.is_some());
         // A legacy HTTP server sends what belongs to no request on a stream of its own.
@@ -119,7 +124,10 @@ impl<'a> Actors<'a> {
         let Some(session) = self.sessions.borrow_mut().remove(name) else { return };
         match session.transport() {
             Transport::Stdio => session.close().await,
-            _ => session.abandon().await,
+            _ => {
+                session.abandon().await;
+                self.abandoned.borrow_mut().push(session);
+            }
         }
         self.sessions.borrow_mut().retain(|_, other| other.is_up());
     }
@@ -139,5 +147,8 @@ impl<'a> Actors<'a> {
             sessions.values().filter(|session| session.transport() != Transport::Stdio).map(Session::close),
         )
         .await;
+        for session in self.abandoned.take() {
+            session.close_abandoned().await;
+        }
     }
 }

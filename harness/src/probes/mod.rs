@@ -50,4 +50,5 @@ pub use peer::{ProbeMemory, UNKNOWN_NAME};
 pub use probe::Phase;
 pub use registry::{checked_rules, makes_plain_requests};
 pub use runner::{ProbeRunner, needs_no_login, run_probes_for, run_probes_without_login};
+pub use transports::session_life::judge_next_session;
 pub use trial::unusable_schema;

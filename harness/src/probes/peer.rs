@@ -40,6 +40,12 @@ pub struct ProbeMemory {
     pub(super) foreign_token: OnceCell<Option<String>>,
     /// The tools that no arguments were found for, which get one attempt in each further revision.
     pub(super) hopeless_tools: RefCell<HashSet<String>>,
+    /// The costly probes that have had their turn, whose result would be the same in each revision.
+    tried_once: RefCell<HashSet<RuleId>>,
+    /// Whether a second session is refused, or breaks the first.
+    pub(super) has_one_session_only: Cell<bool>,
+    /// Whether a request with the empty id has been cancelled on stdio, where a later one would share its session.
+    pub(super) has_spent_empty_id: Cell<bool>,
     /// Whether a legacy revision is opened beside the modern one, which spares a process for finding that out.
     pub awaits_legacy_opening: Cell<bool>,
     pub has_legacy_opened: tokio::sync::watch::Sender<Option<bool>>,
@@ -56,6 +62,7 @@ pub struct ProbeContext {
     pub scope_refusal: OnceCell<Result<Option<ScopeRefusal>, NotPassed>>,
     /// The tool that has made a task, or an empty name once none has.
     pub task_tool: RefCell<Option<String>>,
+    pub has_closed_input: Cell<bool>,
     pub second_connection: OnceCell<Result<(Session, Option<Reply>), NotPassed>>,
 }
 
@@ -69,6 +76,7 @@ impl ProbeContext {
             trials: OnceCell::new(),
             challenge: OnceCell::new(),
             task_tool: RefCell::default(),
+            has_closed_input: Cell::default(),
             scope_refusal: OnceCell::new(),
             second_connection: OnceCell::new(),
         }
@@ -128,6 +136,15 @@ impl Peer {
         }
     }
 
+    /// Skips in every revision but the first that gets here.
+    pub fn once_per_run(&self) -> CheckResult {
+        if self.context.memory.tried_once.borrow_mut().insert(self.id) {
+            Ok(())
+        } else {
+            skip("it was tried in another revision")
+        }
+    }
+
     /// A list that the server has, for probes that need some ordinary request.
     pub fn some_list(&self) -> Result<List, NotPassed> {
         let served = List::ALL.into_iter().find(|list| !self.listing(*list).pages.is_empty());
@@ -153,6 +170,13 @@ impl Peer {
 
     /// A connection of its own on which nothing has been sent.
     pub async fn connect(&self, actor: Actor) -> Result<Session, NotPassed> {
+        if self.context.memory.has_one_session_only.get() {
+            return skip("it takes a second session; see http.session.side-by-side");
+        }
+        self.connect_in_any_case(actor).await
+    }
+
+    pub async fn connect_in_any_case(&self, actor: Actor) -> Result<Session, NotPassed> {
         let session = Session::connect(self.supervisor(), self.recorder(), self.revision(), actor).await;
         Ok(session.map_err(no_second_connection)?.on_behalf_of(self.session.origin))
     }

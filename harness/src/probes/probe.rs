@@ -18,6 +18,8 @@ pub struct Probe {
 /// When a probe runs, in this order. Each batch is followed by a request that shows the server to be alive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
+    /// Finds out whether the other probes can open sessions of their own.
+    First,
     /// Ordinary requests, all at once.
     Together,
     /// Calls to tools, one probe at a time, since a tool may block the server.

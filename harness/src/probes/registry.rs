@@ -38,5 +38,7 @@ pub fn checked_rules() -> &'static BTreeSet<RuleId> {
 /// Whether each request of the rule's probe means the same when it is sent alone.
 pub fn makes_plain_requests(rule: RuleId) -> bool {
     ![Family::Mrtr, Family::Auth, Family::Tasks].contains(&rule.family())
-        && all_probes().iter().all(|probe| probe.id != rule || probe.phase <= Phase::Calling)
+        && all_probes()
+            .iter()
+            .all(|probe| probe.id != rule || matches!(probe.phase, Phase::Together | Phase::Calling))
 }

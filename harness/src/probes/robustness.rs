@@ -2,14 +2,15 @@
 
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::violation::{CheckResult, skip};
-use mcprove_core::wire::message;
+use mcprove_core::wire::{Transport, headers, message};
 use mcprove_net::actor::Actor;
-use mcprove_net::session::{BRIEFLY, offer};
+use mcprove_net::session::{BRIEFLY, Session, offer};
 use mcprove_net::transport::{Chunking, Outgoing};
 use serde_json::{Value, json};
 
 use super::peer::{Peer, left_to_the_wire};
 use super::probe::Probe;
+use super::transports::session_life::judge_next_session;
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::JsonrpcResponseIdEcho, odd_ids, RuleId::SurvivesOddIds),
@@ -51,8 +52,9 @@ async fn odd_ids(peer: &Peer) -> CheckResult {
         json!("9000000"),
         json!("mcprove é€"),
     ];
+    let is_unused = |id: &Value| id != "" || !peer.context.memory.has_spent_empty_id.get();
     let ask = |id| peer.exchange(Outgoing::json(sentinel_with(peer, "id", id)));
-    futures_util::future::join_all(ids.map(ask)).await;
+    futures_util::future::join_all(ids.into_iter().filter(is_unused).map(ask)).await;
     left_to_the_wire()
 }
 
@@ -124,13 +126,15 @@ async fn disconnect(peer: &Peer) -> CheckResult {
     peer.send_for_survival([]).await
 }
 
-/// A legacy server may accept or refuse a second `initialize`, and requests before the first.
+/// A legacy server may accept or refuse a second `initialize`, requests before the first, and one with no params.
 async fn second_handshake(peer: &Peer) -> CheckResult {
     if peer.revision().is_modern() {
         return skip("2026-07-28 has no handshake");
     }
     let again = peer.session.request("initialize", offer(peer.revision().as_str(), &Actor::default()));
+    let incomplete = |session: &Session| session.request("initialize", json!({}));
     if peer.is_stdio() {
+        peer.send_reply_optional(incomplete(&peer.session)).await?;
         peer.send_reply_optional(again).await?;
         return peer
             .send_for_survival([Outgoing::json(message::notification(
@@ -141,5 +145,21 @@ async fn second_handshake(peer: &Peer) -> CheckResult {
     }
     let unopened = peer.connect(Actor::default()).await?;
     unopened.send(unopened.request("tools/list", json!({}))).within(BRIEFLY).await.ok();
+    if peer.session.transport() == Transport::Http {
+        let failed = unopened.send(incomplete(&unopened)).within(BRIEFLY).await.unwrap_or_default();
+        if let Some(id) = failed.header(headers::SESSION_ID) {
+            if Some(id) == peer.session.link().session_id().as_deref() {
+                return skip("all clients share one session");
+            }
+            unopened.link().set_header(headers::SESSION_ID, id.as_bytes());
+            unopened.link().set_header(headers::PROTOCOL_VERSION, peer.revision().as_str().as_bytes());
+            unopened.close().await;
+        }
+        let next = peer.connect(Actor::default()).await?;
+        judge_next_session(&next, "an `initialize` with no params").await?;
+        if next.link().session_id() != peer.session.link().session_id() {
+            next.close().await;
+        }
+    }
     peer.send_for_survival([]).await
 }

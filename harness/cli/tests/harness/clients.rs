@@ -1,9 +1,12 @@
 //! `mcprove client`: every case against a faulty client, and against the harness's own correct one.
 
+use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
+use http::Method;
 use mcprove_core::error::Error;
 use mcprove_core::report::Outcome;
 use mcprove_core::script::{ServerScript, Then};
@@ -12,20 +15,34 @@ use mcprove_harness::drivers::client;
 use mcprove_harness::drivers::client::program::{ClientSetup, Program, Running};
 use mcprove_harness::drivers::client::{cases, judge_client};
 use mcprove_net::actor::Actor;
+use mcprove_net::oauth::{Grant, OAuthOptions};
 use mcprove_net::recorder::Recorder;
-use mcprove_net::session::Session;
+use mcprove_net::session::{BRIEFLY, Session};
 use mcprove_net::settings::Settings;
 use mcprove_net::supervisor::Supervisor;
 use mcprove_net::target::Target;
-use mcprove_net::transport::Reply;
-use serde_json::json;
+use mcprove_net::transport::{Outgoing, Reply, Wait};
+use serde_json::{Value, json};
 use tokio::task::AbortHandle;
 
 use crate::naive_client::Naive;
+use crate::naive_login::{self, NaiveLogin};
 use crate::probes::worst;
 use crate::support::{Folder, MCPROVE, words};
 
-const QUIRKS: [(&str, &[&str]); 12] = [
+const QUIRKS: [(&str, &[&str]); 16] = [
+    (
+        "calls twice",
+        &[
+            "client.call.once",
+            "client.write.not-repeated-after-refusal",
+            "client.write.not-repeated-after-tool-error",
+            "client.session.renewed",
+        ],
+    ),
+    ("reads one block", &["client.content.error-blocks"]),
+    ("insists on its GET", &["client.get.refused"]),
+    ("declares tasks", &["tasks.extension.client-polls", "tasks.extension.client-stops"]),
     (
         "pages",
         &[
@@ -48,7 +65,7 @@ const QUIRKS: [(&str, &[&str]); 12] = [
     ("waits briefly for its probe", &["client.probe.silence"]),
     ("knows one refusal of its probe", &["client.probe.any-error"]),
     ("hangs", &["client.cut.stream-empty"]),
-    ("fears stderr", &["stdio.stderr.not-failure"]),
+    ("fears stderr", &["stdio.stderr.not-failure", "client.stdio.stderr-flood"]),
 ];
 
 /// A client that runs as a task. `None` for the correct one.
@@ -57,26 +74,73 @@ struct InProcess {
     revision: Revision,
     quirk: Option<&'static str>,
     patience: Duration,
+    logs_in: bool,
 }
 
 struct Task(AbortHandle, Arc<Mutex<Option<(i32, String)>>>);
 
+/// The login that the official suite's variables ask for. A key is written into `folder`.
+fn login_for(env: &BTreeMap<String, String>, folder: &Path) -> OAuthOptions {
+    let context: Value = env.get("MCP_CONFORMANCE_CONTEXT").map_or(Value::Null, |text| text.parse().unwrap());
+    let text = |name: &str| context[name].as_str().map(str::to_owned);
+    let key = text("private_key_pem").map(|pem| {
+        std::fs::write(folder.join("key.pem"), pem).unwrap();
+        folder.join("key.pem")
+    });
+    OAuthOptions {
+        client: text("client_id"),
+        secret: text("client_secret"),
+        key,
+        client_metadata: Some("https://mcprove.invalid/client.json".into()),
+        grant: text("name")
+            .filter(|name| name.contains("client-credentials"))
+            .map(|_| Grant::ClientCredentials),
+        ..OAuthOptions::default()
+    }
+}
+
+/// The result of a task, once it has one.
+async fn follow(session: &Session, mut result: Value) -> Result<Value, String> {
+    while result["status"] == "working" {
+        let outcome = session.ask("tasks/get", json!({ "taskId": result["taskId"] })).await;
+        result = outcome.reply().and_then(Reply::result).ok_or(outcome.to_string())?.clone();
+    }
+    match result["status"].as_str() {
+        None => Ok(result),
+        Some("completed") => Ok(result["result"].take()),
+        Some(_) => Err(result["error"].to_string()),
+    }
+}
+
 async fn correct(target: Target, revision: Revision, timeout: Duration) -> Result<String, String> {
-    let server = Supervisor::start(&target, &Settings { timeout, ..Settings::default() }).await.unwrap();
-    let session = Session::open(&server, &Recorder::unjudged(), revision, Actor::default())
+    let settings = Settings { timeout, state_folder: None, ..Settings::default() };
+    let server = Supervisor::start(&target, &settings).await.map_err(|error| error.to_string())?;
+    let mut actor = Actor::default();
+    if revision.is_modern() {
+        actor.capabilities.insert("extensions".into(), json!({ "io.modelcontextprotocol/tasks": {} }));
+    }
+    let session = Session::open(&server, &Recorder::unjudged(), revision, actor)
         .await
         .map_err(|error| error.to_string())?;
     let listing = session.list(List::Tools).await;
-    let params = json!({ "name": listing.names().first().ok_or("no tool")?, "arguments": {} });
-    let first = session.ask("tools/call", params.clone()).await;
+    let params = json!({ "name": listing.names().first().ok_or("no tool")?, "arguments": {}, "_meta": { "progressToken": 1 } });
+    let get = async {
+        if session.transport() == Transport::Http && !revision.is_modern() {
+            session.call(Outgoing::bodiless(Method::GET).waiting_for(Wait::Head(BRIEFLY))).await;
+        }
+    };
+    let (first, ()) = tokio::join!(session.ask("tools/call", params.clone()), get);
     let outcome = session.supply_input("tools/call", &params, first, |_| ()).await;
+    let result = outcome.reply().and_then(Reply::result).cloned();
+    let followed = follow(&session, result.clone().unwrap_or_default()).await;
     session.close().await;
-    let result = outcome.reply().and_then(Reply::result).ok_or(outcome.to_string())?;
-    result
-        .get("resultType")
-        .is_none_or(|kind| kind == "complete")
-        .then(|| result.to_string())
-        .ok_or("an unknown type".into())
+    result.ok_or(outcome.to_string())?;
+    let result = followed?;
+    if result.get("resultType").is_none_or(|kind| kind == "complete") {
+        Ok(result.to_string())
+    } else {
+        Err("an unknown type".into())
+    }
 }
 
 impl Program for InProcess {
@@ -85,18 +149,25 @@ impl Program for InProcess {
     }
 
     fn start(&self, port: u16, setup: &ClientSetup) -> Result<Box<dyn Running>, Error> {
-        let (&Self { transport, revision, quirk, patience }, end) = (self, Arc::new(Mutex::new(None)));
+        let (&Self { transport, revision, quirk, patience, .. }, end) = (self, Arc::new(Mutex::new(None)));
         let (is_stdio, is_modern, ended) =
             (transport == Transport::Stdio, revision == Revision::V2026_07_28, end.clone());
         let is_frightened = quirk == Some("fears stderr") && setup.stderr.is_some();
+        let logs_in = self.logs_in;
+        let env = setup.env.clone();
         let task = tokio::task::spawn_local(async move {
-            let target = if is_stdio {
+            let folder = tempfile::tempdir().unwrap();
+            let mut target = if is_stdio {
                 Target::stdio([MCPROVE, "relay", &port.to_string()])
             } else {
                 Target::url(format!("http://127.0.0.1:{port}/mcp"))
             };
+            target.oauth = logs_in.then(|| login_for(&env, folder.path()));
             let outcome = match quirk {
                 _ if is_frightened => (1, String::new()),
+                Some(quirk) if logs_in => {
+                    (0, NaiveLogin::new(port, is_modern, quirk, &env).run().await.unwrap_or_default())
+                }
                 Some(quirk) => (
                     0,
                     Naive { port, is_stdio, is_modern, quirk, pipe: None, session: String::new() }
@@ -133,7 +204,9 @@ impl Drop for Task {
 #[tokio::test]
 async fn every_case_fails_on_a_faulty_client() {
     let judged = stream::iter(cases::all()).map(async |case| {
-        let (rule, quirk) = (case.id.rule(), QUIRKS.iter().find(|(_, ids)| ids.contains(&case.id.as_str())));
+        let rule = case.id.rule();
+        let quirk =
+            QUIRKS.iter().chain(&naive_login::QUIRKS).find(|(_, ids)| ids.contains(&case.id.as_str()));
         let (quirk, revision) = (quirk.map_or("", |(quirk, _)| quirk), *rule.revisions.last().unwrap());
         let over_http = rule.transports.contains(&Transport::Http) && !quirk.contains("refusal");
         let program = InProcess {
@@ -141,6 +214,7 @@ async fn every_case_fails_on_a_faulty_client() {
             revision,
             quirk: Some(quirk),
             patience: Duration::ZERO,
+            logs_in: case.script().oauth().is_some(),
         };
         let settings =
             Settings { revisions: vec![revision], timeout: Duration::from_secs(4), ..Settings::default() };
@@ -169,15 +243,28 @@ async fn a_correct_client_fails_no_case() {
     let runs = runs.map(async |((revision, transport), scripts, patience, least)| {
         let settings =
             Settings { revisions: vec![revision], timeout: Duration::from_secs(90), ..Settings::default() };
-        let program = InProcess { transport, revision, quirk: None, patience: Duration::from_secs(patience) };
+        let program = InProcess {
+            transport,
+            revision,
+            quirk: None,
+            patience: Duration::from_secs(patience),
+            logs_in: transport == Transport::Http,
+        };
         let report = judge_client(&program, scripts, None, &settings).await.unwrap();
         let passed = report.results().iter().filter(|result| result.outcome == Outcome::Pass).count();
         assert!(
             report.results().iter().all(|result| result.outcome >= Outcome::Pass) && passed > least,
             "{report}"
         );
+        let passes = report.results().iter().filter(|result| result.outcome == Outcome::Pass);
+        passes.map(|result| result.id.clone()).collect::<Vec<_>>()
     });
-    tokio::task::LocalSet::new().run_until(futures_util::future::join_all(runs)).await;
+    let passed = tokio::task::LocalSet::new().run_until(futures_util::future::join_all(runs)).await.concat();
+    let ids = cases::all().iter().map(|case| case.id.as_str());
+    let of_login_or_tasks = ids.filter(|id| id.starts_with("auth.") || id.starts_with("tasks."));
+    // The harness's own client has no grant for an enterprise's identity provider.
+    let unpassed: Vec<_> = of_login_or_tasks.filter(|id| !passed.iter().any(|own| own == id)).collect();
+    assert_eq!(unpassed, ["auth.client.enterprise"]);
 }
 
 #[tokio::test]

@@ -70,7 +70,7 @@ fn every_link_in_the_manual_leads_to_a_file() {
 #[tokio::test]
 async fn the_manuals_configuration_and_server_script_load() {
     let folder = Folder::new();
-    for config in blocks(&page("docs/gating.md"), "toml") {
+    for config in blocks(&(page("docs/gating.md") + &page("docs/oauth.md")), "toml") {
         folder.write(
             "mcprove.toml",
             &if config.starts_with("config") { config } else { format!("config = 1\n{config}") },

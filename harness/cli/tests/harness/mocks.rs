@@ -240,7 +240,10 @@ async fn a_baseline_excuses_known_failures_and_reports_fixed_ones() {
 #[tokio::test]
 async fn a_url_that_is_no_server_gets_its_cause() {
     let cases = [
-        (ResponseTemplate::new(401), "the server wants credentials"),
+        (
+            ResponseTemplate::new(401).insert_header("www-authenticate", "Bearer"),
+            "the server wants credentials",
+        ),
         (ResponseTemplate::new(200).set_body_raw("<p>Hello</p>", "text/html"), "speaks no revision of MCP"),
         (
             ResponseTemplate::new(307).insert_header("location", "https://elsewhere.invalid/mcp"),

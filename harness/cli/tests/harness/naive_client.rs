@@ -61,6 +61,10 @@ impl Naive {
     async fn ask(&mut self, method: &str, mut params: Value) -> Option<Value> {
         if self.is_modern {
             params["_meta"] = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28" });
+            if self.quirk == "declares tasks" {
+                params["_meta"]["io.modelcontextprotocol/clientCapabilities"] =
+                    json!({ "extensions": { "io.modelcontextprotocol/tasks": {} } });
+            }
         }
         let body = self
             .exchange(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string())
@@ -96,7 +100,8 @@ impl Naive {
             }
             (false, _) => self.ask("initialize", offer).await?,
         };
-        (introduction["capabilities"] == json!({ "tools": {} })).then_some(())
+        (introduction["capabilities"] == json!({ "tools": {} }) || self.quirk == "declares tasks")
+            .then_some(())
     }
 
     async fn first_tool(&mut self) -> Option<Value> {
@@ -127,7 +132,15 @@ impl Naive {
                 .ok()?
                 .ok()?;
         }
+        if self.quirk == "insists on its GET" {
+            Self::read(&mut self.http("GET", "", "").await?)
+                .await
+                .filter(|reply| !reply.contains(" 404 "))?;
+        }
         let call = json!({ "name": self.first_tool().await?, "arguments": {} });
+        if self.quirk == "calls twice" && self.ask("tools/call", call.clone()).await.is_none() {
+            self.open().await?;
+        }
         let patience = Duration::from_millis(if self.quirk == "is impatient" { 1_500 } else { 60_000 });
         let result = loop {
             let attempt = if self.quirk == "never gives up" { Duration::from_millis(5) } else { patience };
@@ -143,6 +156,7 @@ impl Naive {
                 .filter(|reply| reply.contains(" 200 "))?;
         }
         let text = result["content"][0]["text"].as_str()?;
-        (result == json!({ "content": [{ "type": "text", "text": text }] })).then(|| text.into())
+        let is_usual = result == json!({ "content": [{ "type": "text", "text": text }] });
+        (is_usual || self.quirk == "reads one block").then(|| text.into())
     }
 }

@@ -10,6 +10,7 @@ use mcprove_harness::drivers::check::check;
 use mcprove_harness::drivers::client;
 use mcprove_harness::drivers::run::run_scenarios;
 use mcprove_harness::load;
+use mcprove_net::oauth::OAuthOptions;
 use mcprove_net::platform;
 use mcprove_net::settings::Settings;
 use mcprove_net::target::Target;
@@ -20,7 +21,8 @@ use crate::examples::{Example, yaml};
 use crate::support::MCPROVE;
 
 pub fn script(serves: impl IntoIterator<Item = Value>) -> ServerScript {
-    let steps: Value = serves.into_iter().map(|serve| json!({ "serve": serve })).collect();
+    let step = |line: Value| if line.get("oauth").is_some() { line } else { json!({ "serve": line }) };
+    let steps: Value = serves.into_iter().map(step).collect();
     ServerScript::of(&json!({ "scenario": 1, "steps": steps }), &Default::default()).unwrap()
 }
 
@@ -47,15 +49,33 @@ async fn outcome(example: &Example) -> Option<(Outcome, String)> {
     let has = |flag: &str| example.flags.iter().any(|own| own == flag);
     let mut settings = Settings { revisions: vec![example.revision], ..Settings::default() };
     settings.permissions.writes = true;
+    settings.state_folder = None;
     if example.wanted == Outcome::Fail && example.lines.iter().any(|line| line.contains("then: hang")) {
         settings.timeout = Duration::from_secs(3);
     }
-    let host = client::host_for(&script(example.lines.iter().map(|line| yaml(line))), &settings);
+    let script = script(example.lines.iter().map(|line| yaml(line)));
+    if script.oauth().is_some() {
+        let ports = client::serve_script(&script, 0, &settings).await.unwrap();
+        let mut target = Target::url(ports.server.url());
+        target.oauth = Some(OAuthOptions { probe_issuer: true, ..OAuthOptions::default() });
+        return worst(&run_check(&example.id, &target, &settings).await, &example.id);
+    }
+    let host = client::host_for(&script, &settings);
     let listening = host.listen(0, example.transport).await.unwrap();
     let target = match example.transport {
         Transport::Stdio if has("lingers") => {
             settings.timeout = Duration::from_secs(3);
             Target::stdio(platform::through_shell(&format!("'{MCPROVE}' relay {}; sleep 60", listening.port)))
+        }
+        Transport::Stdio if has("waits-for-child") || has("leaves-child") => {
+            let ending = if has("leaves-child") { "true" } else { "kill $!" };
+            let line = format!("sleep 60 >/dev/null 2>&1 & '{MCPROVE}' relay {}; {ending}", listening.port);
+            Target::stdio(platform::through_shell(&line))
+        }
+        _ if has("two-users") => {
+            let mut target = Target::url(listening.url()).header("authorization", "Bearer valid");
+            target.second_token = Some("second".into());
+            target
         }
         Transport::Stdio => Target::stdio([MCPROVE, "relay", &listening.port.to_string()]),
         _ if example.id.starts_with("auth.") => {

@@ -4,11 +4,21 @@ use std::path::{Path, PathBuf};
 
 use mcprove_reference::Defect::{self, *};
 
+use crate::defect_rules::CHECKED_DEFECTS;
 use crate::judging::judge;
 use crate::support::{LEGACY, MODERN, repository, text};
 
 /// The scenario that fails, and the contract and rule that do. `check` stands for `mcprove check`.
 type Catchers = (&'static str, Option<(&'static str, &'static str)>);
+
+/// The rule of a defect that has no scenario, since `check` finds it. The harness's own tests try these.
+fn checked_rule(defect: Defect) -> Option<&'static str> {
+    CHECKED_DEFECTS.iter().find(|(name, ..)| *name == defect.to_string()).map(|(_, rule, _)| *rule)
+}
+
+fn with_scenarios() -> impl Iterator<Item = &'static Defect> {
+    Defect::ALL.iter().filter(|defect| checked_rule(**defect).is_none())
+}
 
 fn catchers(defect: Defect) -> Catchers {
     let only = |scenario| (scenario, None);
@@ -94,7 +104,7 @@ fn trial_verify_finds_each_state_defect_with_no_contract() {
 
 #[test]
 fn each_fails_its_scenario() {
-    for &defect in Defect::ALL {
+    for &defect in with_scenarios() {
         let scenario = catchers(defect).0;
         let transport = if defect == StdoutNoise { "stdio" } else { "http" };
         // These two show only when a wait runs out.
@@ -124,7 +134,7 @@ fn with_one_promise(contract: &str, rule: &str, folder: &Path) -> PathBuf {
 #[test]
 fn each_breaks_its_rule_and_leaves_a_finding_that_tells_the_servers_apart() {
     let folder = tempfile::tempdir().unwrap();
-    for (&defect, (contract, rule)) in Defect::ALL.iter().filter_map(|one| Some((one, catchers(*one).1?))) {
+    for (&defect, (contract, rule)) in with_scenarios().filter_map(|one| Some((one, catchers(*one).1?))) {
         let command = match contract {
             "check" => "check".to_owned(),
             _ => format!("verify {} --seed 1", with_one_promise(contract, rule, folder.path()).display()),
@@ -142,6 +152,9 @@ fn each_breaks_its_rule_and_leaves_a_finding_that_tells_the_servers_apart() {
 #[test]
 fn the_docs_show_the_table() {
     let row = |&defect: &Defect| {
+        if let Some(rule) = checked_rule(defect) {
+            return format!("| `{defect}` | {} |  | check: `{rule}` |\n", defect.summary());
+        }
         let (scenario, rule) = catchers(defect);
         let with_no_contract = state_rule(defect).map(|(rule, _)| ("verify", rule));
         let rules: Vec<String> =

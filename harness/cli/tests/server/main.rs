@@ -5,6 +5,8 @@
 mod audit;
 mod browser;
 mod correct;
+#[path = "../harness/defect_rules.rs"]
+mod defect_rules;
 mod defects;
 mod durability;
 mod export;

@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::forms::{each, on_message, on_tool};
+use super::forms::{each, on_frame, on_message, on_tool};
 use crate::catalogue::RuleId;
-use crate::monitor::{RuleResult, Seen, WireRule};
+use crate::monitor::{Conversation, Exchange, RuleResult, Seen, WireRule};
 use crate::schema::{subschemas, types_of};
 use crate::wire::message::texts;
+use crate::wire::{Form, Frame, Revision};
 
 pub const RULES: &[WireRule] = &[
     on_tool(RuleId::HostDescriptionLength, |tool| {
@@ -18,6 +19,9 @@ pub const RULES: &[WireRule] = &[
     on_tool(RuleId::HostSchemaRootCombinator, root_combinator),
     on_tool(RuleId::HostSchemaArrayItems, array_items),
     on_tool(RuleId::HostSchemaRef, no_references),
+    on_tool(RuleId::HostSchemaOutputDialect, output_dialect),
+    on_message(RuleId::HostResultLaterFields, no_later_fields),
+    on_frame(RuleId::HostStreamPriming, no_early_priming),
     on_message(RuleId::HostInstructionsLength, instructions_length),
     on_message(RuleId::HostErrorText, error_has_text),
     on_message(RuleId::HostResultText, result_has_content),
@@ -46,6 +50,28 @@ fn array_items(tool: &Value) -> RuleResult {
 fn no_references(tool: &Value) -> RuleResult {
     let found = subschemas(&tool["inputSchema"]).into_iter().find_map(|schema| schema.get("$ref"));
     judge!(found.is_none(), "schemas written out in place", "the $ref {}", found?)
+}
+
+fn output_dialect(tool: &Value) -> RuleResult {
+    let dialect = tool.get("outputSchema")?["$schema"].as_str().unwrap_or_default();
+    judge!(!dialect.contains("draft-0"), "an output schema in 2020-12, or with no $schema", "{dialect}")
+}
+
+fn no_later_fields(seen: &Seen<'_>) -> RuleResult {
+    if seen.revision.is_modern() || seen.request()?.stated_revision().is_some() {
+        return None;
+    }
+    let result = seen.result()?;
+    let found = ["resultType", "ttlMs", "cacheScope"].into_iter().find(|name| result.get(name).is_some());
+    judge!(found.is_none(), format!("only the members of {}", seen.revision), "`{}`", found?)
+}
+
+fn no_early_priming(frame: &Frame, exchange: Option<&Exchange>, link: &Conversation) -> RuleResult {
+    frame.event_id()?;
+    if link.revision? >= Revision::V2025_11_25 || exchange?.posted()?.is("initialize") {
+        return None;
+    }
+    judge!(frame.form != Form::Blank, "a message in every event", "an event with an id and empty data")
 }
 
 fn instructions_length(seen: &Seen<'_>) -> RuleResult {

@@ -220,10 +220,17 @@ impl Session {
 
     /// Ends the session as a good client would, and stops its process.
     pub async fn close(&self) {
+        self.close_and_confirm().await;
+    }
+
+    /// The same. False if the server has refused to end the session, and so keeps it.
+    pub async fn close_and_confirm(&self) -> bool {
         let link = self.link();
+        let mut has_ended = true;
         if link.session_id().is_some() && link.inbox.ending() != Some(Ending::ClosedByClient) {
             let deletion = self.send(Outgoing::bodiless(Method::DELETE));
-            deletion.within(self.timeout.min(Duration::from_secs(2))).await.ok();
+            let reply = deletion.within(self.timeout.min(Duration::from_secs(2))).await;
+            has_ended = reply.is_ok_and(|reply| !reply.is_http_error());
         }
         if let Some(process) = link.process() {
             link.close_input();
@@ -231,5 +238,6 @@ impl Session {
             process.stop().await;
         }
         link.sever();
+        has_ended
     }
 }

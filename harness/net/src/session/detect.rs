@@ -30,6 +30,15 @@ pub struct Profile {
     pub may_be_legacy: bool,
     /// The revisions that the server itself has named as supported.
     pub claimed: Vec<Revision>,
+    /// The session that detection has opened and ended, on Streamable HTTP.
+    pub ended_session: Option<EndedSession>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct EndedSession {
+    pub revision: Revision,
+    /// Whether it had an id, and so took a DELETE.
+    pub was_deleted: bool,
 }
 
 impl Profile {
@@ -58,6 +67,7 @@ impl Profile {
             is_modern: reply.error_code() != Some(code::UNSUPPORTED_VERSION),
             may_be_legacy: true,
             claimed: items(versions).iter().filter_map(Revision::of).collect(),
+            ended_session: None,
         })
     }
 
@@ -68,6 +78,7 @@ impl Profile {
             is_modern: false,
             may_be_legacy: true,
             claimed: Revision::of(&result["protocolVersion"]).into_iter().collect(),
+            ended_session: None,
         })
     }
 }
@@ -198,7 +209,11 @@ impl Detector<'_> {
                 outcome.map_err(|cause| self.server.cannot_run(&cause.to_string(), Some(session.link())));
             session.close().await;
             let reply = outcome?;
-            if let Some(profile) = Profile::from_handshake(&reply) {
+            if let Some(mut profile) = Profile::from_handshake(&reply) {
+                if session.transport() == Transport::Http {
+                    let was_deleted = session.link().session_id().is_some();
+                    profile.ended_session = Some(EndedSession { revision, was_deleted });
+                }
                 return Ok(Ok(profile));
             }
             if refusal.get_or_insert(reply).error_code().is_none() {

@@ -77,6 +77,19 @@ impl Session {
         })
     }
 
+    /// Ends the session of a connection that was abandoned, which the server would keep for its return.
+    pub async fn close_abandoned(&self) {
+        let (Some(id), None) = (self.link().session_id(), self.shared.outage.get()) else { return };
+        let actor = (*self.actor).clone();
+        if let Ok(fresh) =
+            Self::connect(self.supervisor(), &Recorder::unjudged(), self.revision(), actor).await
+        {
+            fresh.link().set_header(headers::SESSION_ID, id.as_bytes());
+            fresh.link().set_header(headers::PROTOCOL_VERSION, self.revision().as_str().as_bytes());
+            fresh.close().await;
+        }
+    }
+
     /// Opens the stream of HTTP+SSE and waits for its `endpoint` event.
     async fn open_event_stream(&self) -> Result<(), Error> {
         let Some(address) = self.link().http() else { return Ok(()) };

@@ -4,6 +4,7 @@ mod annotations;
 mod arguments;
 mod campaign;
 mod frames;
+mod memory;
 mod oracle;
 mod pipeline;
 mod run;
@@ -128,6 +129,10 @@ async fn fuzz_revision(campaign: &Campaign, run: FuzzRun<'_>) -> Result<(), Erro
     run.totals.start_counting_seconds();
     let ending = run_units(campaign, run, &units, &tools).await;
     run.totals.stop_counting_seconds();
+    let is_whole_server = campaign.has(Mode::Sequences) && campaign.tools.is_empty();
+    if ending.is_ok() && is_whole_server && run.engine.settings().shard.owns(memory::NAME) {
+        memory::measure_sessions(run).await;
+    }
     ending
 }
 

@@ -41,6 +41,8 @@ struct Sequence<'a> {
     steps: Vec<Step>,
     pool: Vec<EarlierValue>,
     sessions: HashMap<&'static str, Session>,
+    /// The session that was dropped last. Only one is left open, since a server may limit their number.
+    abandoned: Option<Session>,
     /// How far the ledger has been read.
     position: u64,
 }
@@ -59,6 +61,7 @@ pub fn try_sequences<'a>(run: FuzzRun<'a>, tools: &'a [Subject], budget: Budget)
                 steps: Vec::new(),
                 pool: Vec::new(),
                 sessions: HashMap::new(),
+                abandoned: None,
                 position: run.ledger_position(),
             };
             // A few tools at a time meet each other's results more often.
@@ -78,6 +81,9 @@ pub fn try_sequences<'a>(run: FuzzRun<'a>, tools: &'a [Subject], budget: Budget)
                 sequence.sessions.values().filter(|session| session.transport() != Transport::Stdio)
             {
                 session.close().await;
+            }
+            if let Some(session) = sequence.abandoned {
+                session.close_abandoned().await;
             }
             if run.is_time_up(budget) || counts.calls == before {
                 break;
@@ -101,6 +107,9 @@ impl Sequence<'_> {
             && let Some(session) = self.sessions.remove(actor)
         {
             session.abandon().await;
+            if let Some(earlier) = self.abandoned.replace(session) {
+                earlier.close_abandoned().await;
+            }
             self.steps.push(Action::Disconnect(actor.into()).into());
         }
         let session = match self.sessions.get(actor).filter(|session| session.is_up()) {

@@ -5,6 +5,7 @@ pub mod completion;
 pub mod logging;
 pub mod prompts;
 pub mod resources;
+pub mod slow_tools;
 pub mod tool_headers;
 pub mod tools;
 
@@ -12,6 +13,7 @@ use super::probe::Probe;
 
 pub const PROBES: &[&[Probe]] = &[
     tools::PROBES,
+    slow_tools::PROBES,
     apps::PROBES,
     tool_headers::PROBES,
     resources::PROBES,

@@ -1,10 +1,14 @@
 //! Resources.
 
+use std::sync::LazyLock;
+
 use mcprove_core::catalogue::RuleId;
+use mcprove_core::pattern::constant;
 use mcprove_core::violation::{CheckResult, NotPassed, skip};
 use mcprove_core::wire::message::items;
 use mcprove_core::wire::{List, code};
 use mcprove_net::transport::Reply;
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::probes::peer::{Peer, UNKNOWN_NAME, has_code};
@@ -12,6 +16,7 @@ use crate::probes::probe::Probe;
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::ResourcesListedReadable, read_listed, Calling, RuleId::SurvivesValidRequests),
+    probe!(RuleId::ResourcesTemplateDecoded, variables_decoded, Calling, RuleId::SurvivesValidRequests),
     probe!(RuleId::ResourcesNotFoundLegacy, not_found_legacy, RuleId::SurvivesUnknownName),
     probe!(RuleId::ResourcesNotFound, not_found, RuleId::SurvivesUnknownName),
     probe!(RuleId::ResourcesNotFoundNoEmpty, not_found_is_no_empty_result, RuleId::SurvivesUnknownName),
@@ -37,6 +42,29 @@ async fn read_listed(peer: &Peer) -> CheckResult {
         peer.record(uri, ensure!(!reply.is_refusal() || needs_client, "its contents", "{reply}"));
     }
     skip("the server lists no resources")
+}
+
+/// Only contents that repeat the variable show it. A template for the web is left alone, since the server would fetch it.
+async fn variables_decoded(peer: &Peer) -> CheckResult {
+    const ENCODED: &str = "mcprove%20caf%C3%A9";
+    const DECODED: &str = "mcprove café";
+    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| constant(r"\{\w+\}"));
+    let mut templates = peer.listing(List::Templates).names();
+    templates.retain(|template| !template.starts_with("http") && !template.starts_with('{'));
+    for template in templates.into_iter().take(SAMPLE) {
+        let uri = VARIABLE.replace_all(template, ENCODED);
+        if uri.contains('{') || uri == template {
+            continue;
+        }
+        let reply = fetch(peer, "resources/read", json!({ "uri": uri })).await?;
+        let contents = reply.result().map_or(&[][..], |result| items(&result["contents"]));
+        let text: String = contents.iter().filter_map(|each| each["text"].as_str()).collect();
+        let text = text.replace(&*uri, "");
+        if text.contains(DECODED) || text.contains(ENCODED) {
+            peer.record(template, ensure!(text.contains(DECODED), format!("{DECODED:?}"), "{reply}"));
+        }
+    }
+    skip("no template repeats its variable")
 }
 
 /// A URI of the server's own scheme that nothing lists and no template matches.

@@ -4,9 +4,11 @@ use std::collections::HashSet;
 
 use mcprove_core::arguments::names::is_marked_read_only;
 use mcprove_core::catalogue::RuleId;
+use mcprove_core::complaint;
 use mcprove_core::schema::Breach;
 use mcprove_core::violation::{CheckResult, NotPassed, Violation, inconclusive, skip};
-use mcprove_core::wire::{List, code};
+use mcprove_core::wire::message::texts;
+use mcprove_core::wire::{List, Message, code};
 use serde_json::{Value, json};
 
 use crate::probes::peer::{Peer, UNKNOWN_NAME};
@@ -16,6 +18,7 @@ use crate::probes::trial::ToolTrial;
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::ToolsNameUnique, names_unique),
     probe!(RuleId::ToolsCallInTime, call_each, Calling, RuleId::SurvivesToolCalls),
+    probe!(RuleId::ToolsListedCallable, listed_callable, Calling, RuleId::SurvivesToolCalls),
     probe!(RuleId::ToolsErrorInResult, errors_in_result, Calling, RuleId::SurvivesToolCalls),
     probe!(RuleId::ToolsErrorAsSuccess, failures_marked, Calling, RuleId::SurvivesToolCalls),
     probe!(RuleId::ToolsErrorUnknownTool, unknown_tool, RuleId::SurvivesUnknownName),
@@ -41,6 +44,21 @@ async fn call_each(peer: &Peer) -> CheckResult {
     } else {
         skip("no tool answered")
     }
+}
+
+async fn listed_callable(peer: &Peer) -> CheckResult {
+    for trial in peer.trials().await? {
+        let Some(reply) = &trial.reply else { continue };
+        let error = reply.response().and_then(Message::error).and_then(|error| error["message"].as_str());
+        let words = error.or_else(|| texts(reply.result()?).next()).unwrap_or_default();
+        let is_unknown = !trial.succeeded() && complaint::calls_tool_unknown(words, trial.name());
+        let mut result = ensure!(!is_unknown, "the tool that the list names", "{reply}");
+        if let Err(NotPassed::Fail(violation)) = &mut result {
+            violation.evidence.extend(reply.body.clone());
+        }
+        peer.record(trial.name(), result);
+    }
+    skip("no tool answered")
 }
 
 async fn errors_in_result(peer: &Peer) -> CheckResult {

@@ -2,19 +2,24 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
+use mcprove_core::arguments::names::is_marked_read_only;
 use mcprove_core::catalogue::RuleId;
+use mcprove_core::sync::unique_number;
 use mcprove_core::violation::{CheckResult, skip};
 use mcprove_core::wire::{Kind, Transport};
-use mcprove_net::session::{BRIEFLY, GRACE};
-use mcprove_net::transport::Reply;
+use mcprove_net::actor::Actor;
+use mcprove_net::session::{BRIEFLY, GRACE, Session};
+use mcprove_net::transport::{Outgoing, Reply};
 use serde_json::{Value, json};
 
 use crate::probes::peer::Peer;
 use crate::probes::probe::Probe;
-use crate::probes::trial::PAUSE;
+use crate::probes::trial::{PAUSE, ToolTrial};
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::CancelNoResponse, cancel_short_call, Waiting, RuleId::SurvivesCancellation),
+    probe!(RuleId::CancelAnyId, cancel_odd_ids, Waiting, RuleId::SurvivesCancellation),
     probe!(RuleId::SurvivesCancellation, cancel_long_call, RuleId::SurvivesCancellation),
     probe!(RuleId::CancelRaceTolerated, cancel_finished, RuleId::SurvivesCancellation),
     probe!(RuleId::CancelInvalidIgnored, cancel_unknown, RuleId::SurvivesCancellation),
@@ -44,6 +49,74 @@ async fn cancel_short_call(peer: &Peer) -> CheckResult {
         Ok(()),
     );
     Ok(())
+}
+
+/// Cancels a call under each id, beside one with an ordinary id, and gives those that were answered all the same.
+/// `None` unless the ordinary call's response was withheld.
+async fn answered_after_cancelling(
+    session: &Session,
+    trial: &ToolTrial,
+    pause: Duration,
+    ids: &[Value],
+) -> Option<Vec<Value>> {
+    let time = if trial.can_be_paced() { trial.elapsed + pause.saturating_sub(PAUSE) } else { trial.elapsed };
+    let cancel = async |id: Option<&Value>| {
+        let mut request = session.message("tools/call", trial.params(trial.paced(pause)));
+        if let Some(id) = id {
+            request["id"] = id.clone();
+        }
+        let call = session.send(Outgoing::json(request));
+        if call.within(time / 4).await.is_ok() {
+            return None;
+        }
+        session.cancel(&call).await;
+        let reply = call.within(time + GRACE).await;
+        call.hang_up();
+        Some(reply.is_ok_and(|reply| reply.result().is_some() && !reply.is_refusal()))
+    };
+    // The ordinary call goes last, so that its cancellation is the one most likely to come too late.
+    let mut answered = join_all(ids.iter().map(Some).chain([None]).map(cancel)).await;
+    if answered.pop()?? {
+        return None;
+    }
+    let answered: Vec<bool> = answered.into_iter().collect::<Option<_>>()?;
+    Some(ids.iter().zip(answered).filter(|(_, is_answered)| *is_answered).map(|(id, _)| id.clone()).collect())
+}
+
+async fn cancel_odd_ids(peer: &Peer) -> CheckResult {
+    needs_notifications(peer)?;
+    let trial = peer.slow_tool().await?;
+    if trial.elapsed > BRIEFLY * 2 || !is_marked_read_only(&trial.tool) && !trial.can_be_paced() {
+        return skip("no tool that may be called suits");
+    }
+    peer.once_per_run()?;
+    let mut ids =
+        vec![json!(""), json!(format!("mcprove-{}", unique_number())), json!((1 << 52) + unique_number())];
+    let session = if peer.is_stdio() {
+        // A process has one session, whose id 0 belongs to the probe of odd ids. The empty one is falsy too.
+        peer.context.memory.has_spent_empty_id.set(true);
+        peer.session.clone()
+    } else {
+        ids.push(json!(0));
+        peer.open(Actor::default()).await?
+    };
+    let mut answered = answered_after_cancelling(&session, trial, PAUSE, &ids).await;
+    // A short call may end before its cancellation arrives, so the verdict rests on a long one.
+    if trial.can_be_paced() && answered.as_ref().is_none_or(|answered| !answered.is_empty()) {
+        answered = answered_after_cancelling(&session, trial, BRIEFLY / 2, &ids).await;
+    }
+    if session.link().session_id() != peer.session.link().session_id() {
+        session.close().await;
+    }
+    let Some(answered) = answered else {
+        return skip("the server finished an ordinary call too, which it may");
+    };
+    ensure!(
+        answered.is_empty(),
+        "no result after the cancellation, as with an ordinary id",
+        "a result for each of the ids {}",
+        json!(answered)
+    )
 }
 
 /// The long pause makes sure that the handler is running when the cancellation arrives.

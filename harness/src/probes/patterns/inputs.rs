@@ -1,12 +1,14 @@
 //! What a server asks of a client, in either era: elicitation and sampling.
 
+use http::Method;
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::rules::patterns::inputs::{ELICIT, SAMPLE};
 use mcprove_core::violation::{CheckResult, NotPassed, skip};
-use mcprove_core::wire::code;
 use mcprove_core::wire::message::INPUT_KINDS;
+use mcprove_core::wire::{Transport, code};
 use mcprove_net::actor::Actor;
-use mcprove_net::session::Session;
+use mcprove_net::session::{BRIEFLY, Session};
+use mcprove_net::transport::{Outgoing, Wait};
 use serde_json::json;
 
 use crate::probes::peer::{Peer, left_to_the_wire};
@@ -50,6 +52,10 @@ pub async fn capable_session(peer: &Peer) -> Result<Session, NotPassed> {
 
 async fn supply_input(peer: &Peer) -> CheckResult {
     let session = capable_session(peer).await?;
+    if session.transport() == Transport::Http && !peer.revision().is_modern() {
+        // A server may ask on this stream, which a wire rule then sees.
+        session.call(Outgoing::bodiless(Method::GET).waiting_for(Wait::Head(BRIEFLY / 4))).await;
+    }
     for trial in tools_wanting_input(peer).await? {
         let params = trial.params(trial.arguments.clone());
         let first = session.ask("tools/call", params.clone()).await;

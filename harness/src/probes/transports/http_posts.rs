@@ -8,8 +8,17 @@ use serde_json::json;
 use crate::probes::peer::{Peer, has_code, has_status};
 use crate::probes::probe::Probe;
 
-pub const PROBES: &[Probe] =
-    &[probe!(RuleId::HttpUnknownMethod404, unknown_method, RuleId::SurvivesUnknownMethod)];
+pub const PROBES: &[Probe] = &[
+    probe!(RuleId::HttpUrlDirect, is_direct),
+    probe!(RuleId::HttpUnknownMethod404, unknown_method, RuleId::SurvivesUnknownMethod),
+];
+
+/// The opening has followed any redirect, and the supervisor has kept where it led.
+async fn is_direct(peer: &Peer) -> CheckResult {
+    let given = peer.supervisor().expanded.url()?;
+    let reached = peer.supervisor().url()?;
+    ensure!(given == reached, format!("an answer at {}", given.path()), "a redirect to {}", reached.path())
+}
 
 async fn unknown_method(peer: &Peer) -> CheckResult {
     let reply = peer.ask("mcprove/unknown", json!({})).await?;

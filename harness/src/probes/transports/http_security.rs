@@ -17,6 +17,18 @@ pub const PROBES: &[Probe] = &[
 
 const FOREIGN_HOST: &str = "mcprove.invalid";
 
+/// Names that anybody can have, and that begin or end like one that the server permits.
+fn lookalike_hosts(peer: &Peer) -> Vec<String> {
+    let url = peer.supervisor().url().ok();
+    let mut permitted = vec!["localhost"];
+    permitted.extend(
+        url.as_ref().and_then(url::Url::host_str).filter(|own| *own != "localhost" && !own.contains(':')),
+    );
+    let mut hosts: Vec<String> = permitted.iter().map(|name| format!("{name}.{FOREIGN_HOST}")).collect();
+    hosts.push(format!("mcprove-not{}", url.as_ref().and_then(url::Url::domain).unwrap_or("localhost")));
+    hosts
+}
+
 fn is_on_loopback(peer: &Peer) -> bool {
     peer.supervisor().url().is_ok_and(|url| match url.host() {
         Some(url::Host::Ipv4(address)) => address.is_loopback(),
@@ -28,20 +40,33 @@ fn is_on_loopback(peer: &Peer) -> bool {
 /// The refusal of a POST from a foreign origin, if the server's stream is closed to that origin too.
 async fn foreign_origin(peer: &Peer) -> Result<Reply, NotPassed> {
     let origin = format!("http://{FOREIGN_HOST}");
-    let served = |what: &str| {
+    let served = |what: &str, origin: &str| {
         let violation = Violation::new("status 403", format!("{what} from the origin {origin} was served"));
         // The clause is against DNS rebinding, and a public server may admit every origin on purpose.
         NotPassed::Fail(if is_on_loopback(peer) { violation } else { violation.at_most(Level::Should) })
     };
     let refusal = peer.refusal_of(peer.session.sentinel().header("origin", &*origin)).await?;
-    let refusal = refusal.ok_or_else(|| served("a request"))?;
+    let refusal = refusal.ok_or_else(|| served("a request", &origin))?;
+    let scheme = peer.supervisor().url()?.scheme().to_owned();
+    let lookalikes = lookalike_hosts(peer).into_iter().map(|host| format!("{scheme}://{host}"));
+    // Any page can send `null`, from a sandboxed frame.
+    for origin in lookalikes.chain(["null".to_owned()]) {
+        if !peer
+            .exchange_with_guard(peer.session.sentinel().header("origin", &*origin))
+            .await?
+            .is_http_error()
+            && refusal.is_http_error()
+        {
+            return Err(served("a request", &origin));
+        }
+    }
     if !peer.revision().is_modern() {
         let get = Outgoing::bodiless(Method::GET).header("origin", &*origin);
         let mut stream = peer.session.send(get.waiting_for(Wait::Head(BRIEFLY)));
         let outcome = peer.session.wait(&mut stream).await;
         stream.hang_up();
         if matches!(outcome, CallOutcome::Succeeded(reply) if reply.is_stream()) {
-            return Err(served("a GET for the event stream"));
+            return Err(served("a GET for the event stream", &origin));
         }
     }
     Ok(refusal)
@@ -64,6 +89,9 @@ async fn host_validated(peer: &Peer) -> CheckResult {
     if !is_on_loopback(peer) {
         return skip("the server is not on a loopback address");
     }
-    let refusal = peer.refusal_of(peer.session.sentinel().header("host", FOREIGN_HOST)).await?;
-    ensure!(refusal.is_some(), "status 403 or 421", "a request for the host {FOREIGN_HOST} was served")
+    for host in [FOREIGN_HOST.to_owned()].into_iter().chain(lookalike_hosts(peer)) {
+        let refusal = peer.refusal_of(peer.session.sentinel().header("host", &*host)).await?;
+        ensure!(refusal.is_some(), "status 403 or 421", "a request for the host {host} was served")?;
+    }
+    Ok(())
 }

@@ -4,6 +4,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use http::Method;
 use mcprove_core::catalogue::RuleId;
+use mcprove_core::transcript::Origin;
 use mcprove_core::violation::{CheckResult, NotPassed, Violation, inconclusive, skip};
 use mcprove_core::wire::headers::SESSION_ID;
 use mcprove_core::wire::{Side, headers};
@@ -53,14 +54,35 @@ async fn missing_id(peer: &Peer) -> CheckResult {
     }
 }
 
+/// The reply to a request in a session that is gone. A 401 or a 503 is about that session if the probe's own is served.
+async fn reply_in_lost_session(
+    peer: &Peer,
+    session: &Session,
+    request: Outgoing,
+) -> Result<Reply, NotPassed> {
+    let mut reply = session.call(Outgoing { retry: Retry::Never, ..request.clone() }).await.any_reply()?;
+    if reply.has_status(429) || reply.header("retry-after").is_some() || reply.header("location").is_some() {
+        reply = session.call(Outgoing { retry: Retry::InSameSession, ..request }).await.decisive()?;
+    } else if reply.status().is_some_and(headers::may_turn_away) {
+        peer.session.on_behalf_of(Origin::Control).call(peer.session.sentinel()).await.decisive()?;
+        reply = session.call(Outgoing { retry: Retry::Never, ..request }).await.any_reply()?;
+    }
+    Ok(reply)
+}
+
+/// One that was never issued, one that only begins like a live one, and one that a JavaScript object always has.
 async fn unknown_id(peer: &Peer) -> CheckResult {
-    session_id(&peer.session)?;
-    let reply = peer.exchange_with_guard(peer.session.sentinel().header(SESSION_ID, NEVER_ISSUED)).await?;
-    ensure!(
-        reply.status().is_some_and(|status| status.is_client_error()),
-        "status 404 or another 4xx",
-        "{reply}"
-    )
+    let own = session_id(&peer.session)?;
+    for id in [NEVER_ISSUED, &format!("{own}0"), "constructor"] {
+        let request = peer.session.sentinel().header(SESSION_ID, id);
+        let reply = reply_in_lost_session(peer, &peer.session, request).await?;
+        // A server may call an id malformed that it could never have issued.
+        let may_be_malformed = id != NEVER_ISSUED || own.len() != NEVER_ISSUED.len();
+        if !(may_be_malformed && reply.has_status(400)) {
+            has_status(&reply, 404)?;
+        }
+    }
+    Ok(())
 }
 
 async fn ended(peer: &Peer) -> CheckResult {
@@ -69,13 +91,12 @@ async fn ended(peer: &Peer) -> CheckResult {
     if session_id(&session)? == own {
         return skip("all clients share one session");
     }
-    let call =
-        async |outgoing| session.call(Outgoing { retry: Retry::InSameSession, ..outgoing }).await.decisive();
-    let deleted = call(Outgoing::bodiless(Method::DELETE)).await?;
+    let deletion = Outgoing { retry: Retry::InSameSession, ..Outgoing::bodiless(Method::DELETE) };
+    let deleted = session.call(deletion).await.decisive()?;
     if deleted.is_http_error() {
         return skip("the server does not let clients end sessions");
     }
-    has_status(&call(session.sentinel()).await?, 404)
+    has_status(&reply_in_lost_session(peer, &session, session.sentinel()).await?, 404)
 }
 
 async fn only_post(peer: &Peer) -> CheckResult {

@@ -1,12 +1,10 @@
 //! The stdio transport, and framing on any transport.
 
-use std::time::Duration;
-
 use futures_util::future::join_all;
 use mcprove_core::catalogue::RuleId;
-use mcprove_core::violation::{Cause, CheckResult, NotPassed, Violation, skip};
+use mcprove_core::violation::{CheckResult, skip};
 use mcprove_core::wire::message::texts;
-use mcprove_net::session::{BRIEFLY, CallOutcome, GRACE};
+use mcprove_net::session::CallOutcome;
 use mcprove_net::transport::{Chunking, Wait};
 use serde_json::{Value, json};
 
@@ -18,11 +16,7 @@ pub const PROBES: &[Probe] = &[
     probe!(RuleId::FramingSplitRequest, split_request, RuleId::SurvivesValidRequests),
     probe!(RuleId::FramingSharedWrite, shared_write, RuleId::SurvivesValidRequests),
     probe!(RuleId::FramingTextIntact, text_intact, Calling, RuleId::SurvivesToolCalls),
-    probe!(RuleId::StdioShutdownEofExit, exits_at_eof, Last, RuleId::SurvivesValidRequests),
 ];
-
-/// Some SDKs take 4 s on a loaded machine.
-const EXIT_PATIENCE: Duration = Duration::from_secs(10);
 
 async fn split_request(peer: &Peer) -> CheckResult {
     let request = || {
@@ -86,19 +80,4 @@ async fn text_intact(peer: &Peer) -> CheckResult {
         }
     }
     outcome
-}
-
-async fn exits_at_eof(peer: &Peer) -> CheckResult {
-    let link = peer.session.link();
-    let process = link.process().ok_or_else(|| NotPassed::Skip("there is no process".into()))?;
-    tokio::time::sleep(GRACE).await;
-    // The exit would excuse what is unanswered, so that is judged first.
-    peer.recorder().judge_silences();
-    link.close_input();
-    let patience = EXIT_PATIENCE.min(peer.session.timeout.max(BRIEFLY * 5));
-    if tokio::time::timeout(patience, process.exited()).await.is_ok() {
-        return Ok(());
-    }
-    let actual = format!("still running after {} s", patience.as_secs());
-    Err(Violation::new("an exit once stdin is closed", actual).caused_by(Cause::Hang).into())
 }

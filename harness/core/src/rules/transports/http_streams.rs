@@ -5,6 +5,7 @@ use http::Method;
 use crate::catalogue::RuleId;
 use crate::monitor::{Conversation, Exchange, RuleResult, Seen, WireRule};
 use crate::rules::forms::{broken, on_end, on_frame, on_head, on_message};
+use crate::rules::patterns::inputs::{ELICIT, SAMPLE};
 use crate::transcript::Ending;
 use crate::wire::{Form, Frame, Id, Kind, Side, headers, keys};
 
@@ -107,6 +108,15 @@ fn is_on_plain_get(seen: &Seen<'_>) -> bool {
 
 fn get_unrelated(seen: &Seen<'_>) -> RuleResult {
     is_on_plain_get(seen).then_some(())?;
+    if let Some(method) = seen.message.method().filter(|method| [ELICIT, SAMPLE].contains(method)) {
+        let mut requests = seen.receiver().requests.values();
+        let is_for_call = requests.any(|asked| asked.is("tools/call") && asked.is_running());
+        return judge!(
+            !is_for_call,
+            "a call's question on that call's stream",
+            "`{method}` on the GET stream, which a client need not open"
+        );
+    }
     let asked = seen
         .params_of("notifications/progress")
         .and_then(|params| seen.receiver().by_token(&params["progressToken"]));
