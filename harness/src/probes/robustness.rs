@@ -2,7 +2,7 @@
 
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::violation::{CheckResult, skip};
-use mcprove_core::wire::{Transport, headers, message};
+use mcprove_core::wire::{Transport, message};
 use mcprove_net::actor::Actor;
 use mcprove_net::session::{BRIEFLY, Session, offer};
 use mcprove_net::transport::{Chunking, Outgoing};
@@ -147,14 +147,7 @@ async fn second_handshake(peer: &Peer) -> CheckResult {
     unopened.send(unopened.request("tools/list", json!({}))).within(BRIEFLY).await.ok();
     if peer.session.transport() == Transport::Http {
         let failed = unopened.send(incomplete(&unopened)).within(BRIEFLY).await.unwrap_or_default();
-        if let Some(id) = failed.header(headers::SESSION_ID) {
-            if Some(id) == peer.session.link().session_id().as_deref() {
-                return skip("all clients share one session");
-            }
-            unopened.link().set_header(headers::SESSION_ID, id.as_bytes());
-            unopened.link().set_header(headers::PROTOCOL_VERSION, peer.revision().as_str().as_bytes());
-            unopened.close().await;
-        }
+        peer.session.close_opened_by(&failed).await;
         let next = peer.connect(Actor::default()).await?;
         judge_next_session(&next, "an `initialize` with no params").await?;
         if next.link().session_id() != peer.session.link().session_id() {

@@ -1,6 +1,6 @@
 //! The defects of the reference server that `check` alone finds. Both test programs read this table.
 
-/// Each defect, its rule, and whether it takes 2026-07-28 and the tools of the conformance profile.
+/// Each defect, its rule, and whether it is tried in 2026-07-28, with the tools of the conformance profile.
 pub const CHECKED_DEFECTS: [(&str, &str, bool); 22] = [
     ("challenge-missing", "auth.challenge.present", false),
     ("metadata-other-resource", "auth.metadata.resource", false),
@@ -18,7 +18,7 @@ pub const CHECKED_DEFECTS: [(&str, &str, bool); 22] = [
     ("scope-unchecked", "auth.scope.enforced", false),
     ("scope-gets-401", "auth.scope.status", false),
     ("scope-unexplained", "auth.scope.insufficient", false),
-    ("scope-misnamed", "auth.scope.all-at-once", false),
+    ("scope-misnamed", "auth.scope.all-at-once", true),
     ("task-any-user", "tasks.extension.owner", true),
     ("state-any-user", "auth.state.owner", true),
     ("task-revived", "tasks.extension.final", true),

@@ -54,7 +54,7 @@ pub fn legal(request: &Request) -> ResponseTemplate {
     let body: Value = match request.body_json() {
         _ if request.method != "POST" => return page(405),
         _ if header("origin").is_some() => return page(403),
-        _ if header("host").is_some_and(|host| !host.starts_with("127.")) => return page(421),
+        _ if header("host").is_some_and(|host| !host.starts_with("127.0.0.1:")) => return page(421),
         _ if header("content-type").is_some_and(|kind| kind != "application/json") => return page(415),
         _ if header("mcp-protocol-version").is_some_and(|version| !version.starts_with("2025")) => {
             return page(400);
@@ -73,9 +73,10 @@ pub fn legal(request: &Request) -> ResponseTemplate {
         (Some(response), _) if body["id"].as_i64().is_some_and(|id| id % 2 == 0) => {
             let (id, changed) =
                 (unique(), json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" }));
-            let stream = format!(
-                "id: {id}\r\ndata:\r\n\r\n: alive\r\n\r\ndata: {changed}\r\n\r\ndata:{response}\r\n\r\n"
-            );
+            let priming =
+                if header("mcp-protocol-version").as_deref() == Some(LEGACY) { "data:\r\n\r\n" } else { "" };
+            let stream =
+                format!("id: {id}\r\n{priming}: alive\r\n\r\ndata: {changed}\r\n\r\ndata:{response}\r\n\r\n");
             ResponseTemplate::new(200).set_body_raw(stream, "text/event-stream")
         }
         (Some(response), _) => ResponseTemplate::new(200).set_body_json(response),
@@ -193,6 +194,7 @@ async fn the_reports_say_what_broke_and_hold_no_secret() {
         (r"(?m)^ {12}[<>].*\n", ""),
         (r"\\n[<>][^\n]*|%0A[^\n]*", ""),
         (r"\d+ (results|skipped)", "N $1"),
+        (r"127\.0\.0\.1:\d+", "127.0.0.1:PORT"),
     ];
     insta::with_settings!({ filters => steady }, {
         insta::assert_snapshot!("terminal", run.expect(1, "> POST /").text);

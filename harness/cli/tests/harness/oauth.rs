@@ -7,9 +7,9 @@ use crate::peers::free_port;
 use crate::support::{Folder, LEGACY, MCPROVE, Run, words};
 
 /// As a user would start a server of their own: `${issuer}` is all that asks for a login.
-async fn judge(folder: &Folder, command: &str, defect: &str, needs_tasks: bool) -> Run {
+async fn judge(folder: &Folder, command: &str, defect: &str, is_modern: bool) -> Run {
     let port = free_port();
-    let (flags, profile) = if needs_tasks {
+    let (flags, profile) = if is_modern {
         ("--revision 2026-07-28 --allow-tool slow_compute --allow-tool test_input_required_result_request_state".into(), "--profile conformance")
     } else {
         (format!("--revision {LEGACY}"), "")
@@ -24,10 +24,10 @@ async fn judge(folder: &Folder, command: &str, defect: &str, needs_tasks: bool) 
 
 #[tokio::test]
 async fn the_correct_server_passes_each_rule_that_a_defect_breaks() {
-    for needs_tasks in [false, true] {
-        let run = judge(&Folder::new(), "check --strict", "", needs_tasks).await;
+    for is_modern in [false, true] {
+        let run = judge(&Folder::new(), "check --strict", "", is_modern).await;
         run.expect(0, "passed");
-        for (_, rule, _) in CHECKED_DEFECTS.iter().filter(|row| row.2 == needs_tasks) {
+        for (_, rule, _) in CHECKED_DEFECTS.iter().filter(|row| row.2 == is_modern) {
             // With no upstream service to watch, a token that stays put is no proof.
             assert!(run.has_passed(rule) || *rule == "auth.token.no-passthrough", "{rule}\n{}", run.text);
         }
@@ -37,10 +37,10 @@ async fn the_correct_server_passes_each_rule_that_a_defect_breaks() {
 
 #[tokio::test]
 async fn each_defect_breaks_its_rule_and_its_finding_shows_it_again() {
-    let each = stream::iter(CHECKED_DEFECTS).for_each_concurrent(2, async |(defect, rule, needs_tasks)| {
+    let each = stream::iter(CHECKED_DEFECTS).for_each_concurrent(2, async |(defect, rule, is_modern)| {
         let folder = Folder::new();
         let switch = format!("--defect {defect}");
-        let found = judge(&folder, "check --strict", &switch, needs_tasks).await;
+        let found = judge(&folder, "check --strict", &switch, is_modern).await;
         let failure = found.failures().find(|result| result["id"] == rule);
         let file = failure.unwrap_or_else(|| panic!("{defect}\n{}", found.text))["replay"].as_str().unwrap();
         assert!(
@@ -48,7 +48,7 @@ async fn each_defect_breaks_its_rule_and_its_finding_shows_it_again() {
             "{}",
             found.text
         );
-        let again = judge(&folder, &format!("run {file} --strict"), &switch, needs_tasks).await;
+        let again = judge(&folder, &format!("run {file} --strict"), &switch, is_modern).await;
         assert!(again.failures().any(|result| result["id"] == rule), "{defect}\n{}", again.text);
     });
     each.await;

@@ -79,7 +79,20 @@ impl Session {
 
     /// Ends the session of a connection that was abandoned, which the server would keep for its return.
     pub async fn close_abandoned(&self) {
-        let (Some(id), None) = (self.link().session_id(), self.shared.outage.get()) else { return };
+        if let Some(id) = self.link().session_id().filter(|_| self.shared.outage.get().is_none()) {
+            self.delete_session(&id).await;
+        }
+    }
+
+    /// Ends the further session that a stray `initialize` has opened, if this is the reply to one.
+    pub async fn close_opened_by(&self, reply: &Reply) {
+        let own = self.link().session_id();
+        if let Some(id) = reply.header(headers::SESSION_ID).filter(|id| Some(*id) != own.as_deref()) {
+            self.delete_session(id).await;
+        }
+    }
+
+    async fn delete_session(&self, id: &str) {
         let actor = (*self.actor).clone();
         if let Ok(fresh) =
             Self::connect(self.supervisor(), &Recorder::unjudged(), self.revision(), actor).await

@@ -209,6 +209,9 @@ impl Pipeline<'_> {
         if self.session.transport() != Transport::Stdio {
             for odd in earlier {
                 let outcome = self.session.wait(odd).await;
+                if let Some(reply) = outcome.reply() {
+                    self.session.close_opened_by(reply).await;
+                }
                 odd.hang_up();
                 if matches!(outcome, CallOutcome::TurnedAway(_) | CallOutcome::Down(_)) {
                     return outcome;

@@ -107,14 +107,7 @@ impl Peer {
         let session = self.connect(Actor::default()).await?;
         let opening = session.request("initialize", offer(self.revision().as_str(), &session.actor));
         let reply = guarded_call(&session, change(opening)).await?;
-        let id = reply
-            .header(headers::SESSION_ID)
-            .filter(|id| Some(*id) != self.session.link().session_id().as_deref());
-        if let Some(id) = id {
-            session.link().set_header(headers::SESSION_ID, id.as_bytes());
-            session.link().set_header(headers::PROTOCOL_VERSION, self.revision().as_str().as_bytes());
-            session.on_behalf_of(Origin::Control).close().await;
-        }
+        self.session.close_opened_by(&reply).await;
         Ok(reply)
     }
 

@@ -60,9 +60,10 @@ async fn embedded_issuer(peer: &Peer) -> Result<EmbeddedIssuer, NotPassed> {
     let Some(url) = Url::parse(&name).ok().filter(is_embedded) else {
         return skip("the server embeds no authorization server");
     };
-    let document = issuer_document(&web, &url)
-        .await?
-        .ok_or_else(|| inconclusive(format!("there is no metadata for the issuer {name}")))?;
+    let document = issuer_document(&web, &url).await?.ok_or_else(|| match peer.id {
+        RuleId::AuthIssuerMetadata => inconclusive(format!("there is no metadata for the issuer {name}")),
+        _ => NotPassed::Skip("see auth.issuer.metadata".into()),
+    })?;
     let resource = metadata["resource"].as_str().map_or_else(|| canonical(&web.server), str::to_owned);
     let mut scopes = challenge.parameters.scopes;
     if scopes.is_empty() {

@@ -51,36 +51,49 @@ async fn cancel_short_call(peer: &Peer) -> CheckResult {
     Ok(())
 }
 
-/// Cancels a call under each id, beside one with an ordinary id, and gives those that were answered all the same.
-/// `None` unless the ordinary call's response was withheld.
-async fn answered_after_cancelling(
+/// Whether a cancelled call got its result all the same. `None` if it ended before it could be cancelled.
+async fn is_answered_after_cancelling(
     session: &Session,
     trial: &ToolTrial,
     pause: Duration,
-    ids: &[Value],
-) -> Option<Vec<Value>> {
+    id: Option<&Value>,
+) -> Option<bool> {
     let time = if trial.can_be_paced() { trial.elapsed + pause.saturating_sub(PAUSE) } else { trial.elapsed };
-    let cancel = async |id: Option<&Value>| {
-        let mut request = session.message("tools/call", trial.params(trial.paced(pause)));
-        if let Some(id) = id {
-            request["id"] = id.clone();
-        }
-        let call = session.send(Outgoing::json(request));
-        if call.within(time / 4).await.is_ok() {
-            return None;
-        }
-        session.cancel(&call).await;
-        let reply = call.within(time + GRACE).await;
-        call.hang_up();
-        Some(reply.is_ok_and(|reply| reply.result().is_some() && !reply.is_refusal()))
-    };
-    // The ordinary call goes last, so that its cancellation is the one most likely to come too late.
-    let mut answered = join_all(ids.iter().map(Some).chain([None]).map(cancel)).await;
-    if answered.pop()?? {
+    let mut request = session.message("tools/call", trial.params(trial.paced(pause)));
+    if let Some(id) = id {
+        request["id"] = id.clone();
+    }
+    let call = session.send(Outgoing::json(request));
+    if call.within(time / 4).await.is_ok() {
         return None;
     }
-    let answered: Vec<bool> = answered.into_iter().collect::<Option<_>>()?;
-    Some(ids.iter().zip(answered).filter(|(_, is_answered)| *is_answered).map(|(id, _)| id.clone()).collect())
+    session.cancel(&call).await;
+    let reply = call.within(time + GRACE).await;
+    call.hang_up();
+    Some(reply.is_ok_and(|reply| reply.result().is_some() && !reply.is_refusal()))
+}
+
+async fn are_all_cancelled(session: &Session, trial: &ToolTrial, ids: &[Value]) -> CheckResult {
+    let answered =
+        join_all(ids.iter().map(|id| is_answered_after_cancelling(session, trial, PAUSE, Some(id)))).await;
+    if answered.iter().all(|answered| *answered == Some(false)) {
+        return Ok(());
+    }
+    let mut suspects = ids.iter().zip(&answered).filter(|(_, answered)| **answered == Some(true));
+    let Some((suspect, _)) = suspects.next() else {
+        return skip("the tool finished before it could be cancelled");
+    };
+    // A short call may end before its cancellation arrives, and one that waits its turn is easier to cancel than
+    // one that runs. So the verdict rests on long calls, one at a time.
+    let alone = |id| is_answered_after_cancelling(session, trial, BRIEFLY / 2, id);
+    if !answered.contains(&Some(false)) || alone(None).await != Some(false) {
+        return skip("the server finished the call, which it may");
+    }
+    ensure!(
+        alone(Some(suspect)).await != Some(true),
+        "no result after the cancellation, as with an ordinary id",
+        "a result for the id {suspect}"
+    )
 }
 
 async fn cancel_odd_ids(peer: &Peer) -> CheckResult {
@@ -100,23 +113,11 @@ async fn cancel_odd_ids(peer: &Peer) -> CheckResult {
         ids.push(json!(0));
         peer.open(Actor::default()).await?
     };
-    let mut answered = answered_after_cancelling(&session, trial, PAUSE, &ids).await;
-    // A short call may end before its cancellation arrives, so the verdict rests on a long one.
-    if trial.can_be_paced() && answered.as_ref().is_none_or(|answered| !answered.is_empty()) {
-        answered = answered_after_cancelling(&session, trial, BRIEFLY / 2, &ids).await;
-    }
+    let result = are_all_cancelled(&session, trial, &ids).await;
     if session.link().session_id() != peer.session.link().session_id() {
         session.close().await;
     }
-    let Some(answered) = answered else {
-        return skip("the server finished an ordinary call too, which it may");
-    };
-    ensure!(
-        answered.is_empty(),
-        "no result after the cancellation, as with an ordinary id",
-        "a result for each of the ids {}",
-        json!(answered)
-    )
+    result
 }
 
 /// The long pause makes sure that the handler is running when the cancellation arrives.

@@ -26,7 +26,9 @@ pub async fn tools_wanting_input(peer: &Peer) -> Result<Vec<&ToolTrial>, NotPass
             reply.error_code() == Some(code::MISSING_CAPABILITY)
                 || reply.result().is_some_and(|result| result["resultType"] == "input_required")
                 || reply.is_refusal()
-                    && ["elicit", "sampling", "capabilit", "roots"].iter().any(|word| text.contains(word))
+                    && ["elicit", "sampling", "capabilit", "roots", "client"]
+                        .iter()
+                        .any(|word| text.contains(word))
         })
     };
     let wanting: Vec<_> = peer.trials().await?.iter().filter(wants).collect();

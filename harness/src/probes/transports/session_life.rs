@@ -27,7 +27,7 @@ const RELEASE_TIME: Duration = Duration::from_secs(2);
 pub async fn judge_next_session(session: &Session, event: &str) -> CheckResult {
     let reply =
         session.first_request("initialize", offer(session.revision().as_str(), &session.actor)).await?;
-    if reply.result().is_some() {
+    if reply.result().is_some() && !reply.is_http_error() {
         session.notify("notifications/initialized", Value::Null).await;
         return Ok(());
     } else if reply.status().is_some_and(headers::may_turn_away) {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::catalogue::RuleId;
-use crate::monitor::{Exchange, RuleResult, Seen, SentRequest, WireRule};
+use crate::monitor::{Exchange, RuleResult, Seen, WireRule};
 use crate::rules::forms::on_message;
 use crate::wire::{Id, Kind, Transport};
 
@@ -27,7 +27,7 @@ fn token_type(seen: &Seen<'_>) -> RuleResult {
 
 fn token_unique(seen: &Seen<'_>) -> RuleResult {
     let token = given_token(seen)?;
-    let is_in_use = seen.sender().by_token(token).is_some_and(SentRequest::is_running);
+    let is_in_use = seen.sender().by_token(token).is_some_and(|asked| asked.is_running() && asked.is_sound);
     judge!(!is_in_use, "a token that no running request has", "the token {token} a second time")
 }
 
