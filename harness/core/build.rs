@@ -16,9 +16,12 @@ const TRANSPORTS: [&str; 3] = ["stdio", "http", "sse"];
 fn main() -> BuildResult<()> {
     println!("cargo::rerun-if-changed=data");
     let mut rules = BTreeMap::new();
-    for (table, source) in
-        [("requirements", "Specification"), ("field-rules", "Own"), ("client-rules", "Own")]
-    {
+    for (table, source) in [
+        ("requirements", "Specification"),
+        ("field-rules", "Own"),
+        ("client-rules", "Own"),
+        ("gateway-rules", "Own"),
+    ] {
         for [id, revisions, role, transports, level, clause, says, observable] in rows(table)? {
             let fields = format!(
                 "says: {says:?}, {}, is_observable: {}, source: Source::{source}({clause:?})",
@@ -44,7 +47,7 @@ fn main() -> BuildResult<()> {
 /// An id that ends in a dot covers each MUST that starts with it and has no more specific row.
 fn add_advice(rules: &mut BTreeMap<String, String>) -> BuildResult<()> {
     let mut advice = BTreeMap::new();
-    for [ids, severity, fault, why, fix] in rows("advice")? {
+    for [ids, severity, fault, why, fix] in [rows("advice")?, rows("gateway-advice")?].concat() {
         for pattern in ids.split(' ') {
             let covers = |(id, fields): &(&String, &String)| {
                 *id == pattern

@@ -20,7 +20,10 @@ const EVIDENCE_LINES: usize = 6;
 #[derive(Clone)]
 pub struct Recorder(Arc<Mutex<RecorderState>>);
 
+type Observer = Box<dyn FnMut(&Entry) + Send>;
+
 struct RecorderState {
+    observer: Option<Observer>,
     start: Instant,
     count: u64,
     monitor: Option<Monitor>,
@@ -43,11 +46,17 @@ impl Recorder {
         Self(Arc::new(Mutex::new(RecorderState {
             start,
             count: 0,
+            observer: None,
             monitor,
             file,
             kept: VecDeque::new(),
             kept_weight: 0,
         })))
+    }
+
+    /// Shows each later entry to `observer`, once it has been judged and written. The observer must not record.
+    pub fn observe(&self, observer: impl FnMut(&Entry) + Send + 'static) {
+        self.0.locked().observer = Some(Box::new(observer));
     }
 
     /// A link on which a client of any revision may talk.
@@ -79,6 +88,9 @@ impl Recorder {
         }
         if let Some(file) = &state.file {
             file.write(&entry, raw);
+        }
+        if let Some(observer) = &mut state.observer {
+            observer(&entry);
         }
         state.kept_weight += entry.weight();
         state.kept.push_back(entry.clone());

@@ -97,7 +97,7 @@ impl Supervisor {
         found.unwrap_or(if self.target().is_http() { Transport::Http } else { Transport::Stdio })
     }
 
-    pub(crate) fn set_route(&self, transport: Transport, url: Url) {
+    pub fn set_route(&self, transport: Transport, url: Url) {
         *self.route.locked() = Some((transport, url));
     }
 

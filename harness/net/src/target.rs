@@ -119,6 +119,32 @@ impl Target {
             .any(|text| text.contains(&format!("${{{variable}}}")))
     }
 
+    /// The same command, as one that starts a server at this URL.
+    #[doc(hidden)]
+    pub fn listening_at(self, url: String) -> Self {
+        Self { url: Some(url), ..self }
+    }
+
+    /// The words of its command, the values of its variables and headers, and its URL.
+    #[doc(hidden)]
+    pub fn texts(&self) -> impl Iterator<Item = &String> {
+        let headers = self.headers.iter().map(|(_, value)| value);
+        self.command.iter().chain(self.env.values()).chain(headers).chain(&self.url)
+    }
+
+    /// The same with its [`Self::texts`] rewritten.
+    #[doc(hidden)]
+    pub fn rewritten(&self, mut rewrite: impl FnMut(&str) -> String) -> Self {
+        let mut target = self.clone();
+        let headers = target.headers.iter_mut().map(|(_, value)| value);
+        for text in
+            target.command.iter_mut().chain(target.env.values_mut()).chain(headers).chain(&mut target.url)
+        {
+            *text = rewrite(text);
+        }
+        target
+    }
+
     /// Logs in when the server asks for it, as `--oauth` does.
     pub fn oauth(self) -> Self {
         Self { oauth: Some(OAuthOptions::default()), ..self }

@@ -5,6 +5,7 @@ pub mod check;
 pub mod client;
 pub mod fuzz;
 pub mod gate;
+pub mod gateway;
 pub mod proxy;
 pub mod replay;
 pub mod run;

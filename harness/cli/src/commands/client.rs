@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use mcprove_core::script::ServerScript;
+use mcprove_core::wire::Transport;
 use mcprove_harness::drivers::client;
 use mcprove_harness::drivers::client::program::CommandLine;
 use mcprove_harness::drivers::client::{cases, judge_client};
@@ -23,6 +24,9 @@ pub struct ClientArgs {
     /// Serve one case on this port until Ctrl-C, for a host that cannot be scripted; `stdio` serves it on stdio
     #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "0", conflicts_with = "command")]
     listen: Option<Listen>,
+    /// On the port of --listen, speak the HTTP+SSE transport of 2024-11-05
+    #[arg(long, requires = "listen")]
+    sse: bool,
     /// The client's name in reports and baselines [default: the name that it gives]
     #[arg(long, value_name = "NAME")]
     name: Option<String>,
@@ -30,7 +34,7 @@ pub struct ClientArgs {
     pub settings: SettingsArgs,
     #[command(flatten)]
     pub output: OutputArgs,
-    /// The client. The server's URL is appended, or replaces {url}; {stdio} is replaced by a server program
+    /// The client. The server's URL is appended, or replaces {url}; {sse} is its URL on HTTP+SSE, and {stdio} a server program
     #[arg(last = true, value_name = "COMMAND", required_unless_present = "listen")]
     command: Vec<String>,
 }
@@ -52,10 +56,13 @@ pub fn run(args: &ClientArgs) -> anyhow::Result<ExitCode> {
         anyhow::ensure!(scripts.len() < 2, "--listen serves one case");
         let script = scripts.pop().unwrap_or_default();
         return match listen {
-            Listen::Stdio => listen.serve(&client::host_for(&script, &settings)),
+            Listen::Stdio if args.sse => anyhow::bail!("--sse needs a port"),
+            Listen::Stdio => listen.serve(&client::host_for(&script, &settings), Transport::Stdio),
             Listen::Port(port) => {
                 let serving = async {
-                    let ports = client::serve_script(&script, port, &settings).await?;
+                    let is_sse = args.sse || script.transports == [Transport::Sse];
+                    let transport = if is_sse { Transport::Sse } else { Transport::Http };
+                    let ports = client::serve_script(&script, port, transport, &settings).await?;
                     eprintln!("mcprove: listening at {}", ports.server.url());
                     std::future::pending().await
                 };

@@ -28,13 +28,13 @@ impl FromStr for Listen {
 }
 
 impl Listen {
-    pub fn serve(self, host: &Arc<Host>) -> anyhow::Result<ExitCode> {
+    pub fn serve(self, host: &Arc<Host>, transport: Transport) -> anyhow::Result<ExitCode> {
         let serving = async {
             let Self::Port(port) = self else {
                 lines::serve(host.clone(), tokio::io::stdin(), tokio::io::stdout()).await;
                 return Ok(());
             };
-            let listening = host.listen(port, Transport::Http).await?;
+            let listening = host.listen(port, transport).await?;
             eprintln!("mcprove: listening at {}", listening.url());
             std::future::pending().await
         };

@@ -6,6 +6,7 @@ mod catalogue;
 mod client;
 mod fuzz;
 mod gate;
+mod gateway;
 mod issuer;
 mod listening;
 mod pcb;
@@ -49,6 +50,8 @@ pub enum Command {
     Merge(gate::MergeArgs),
     /// Judge a client against a scripted server
     Client(client::ClientArgs),
+    /// Judge a gateway or bridge, as the client in front of it and the server behind it
+    Gateway(gateway::GatewayArgs),
     /// Stand between a host and its server, record both, and inject faults
     Proxy(proxy::ProxyArgs),
     /// Play a recording in place of its server, or shrink it
@@ -97,6 +100,7 @@ impl Command {
             Self::Client(args) => {
                 args.output.guard(Some(&args.settings), &args.inputs(), || client::run(&args))
             }
+            Self::Gateway(args) => args.judging.guard(&[], || gateway::run(&args)),
             Self::Proxy(args) => proxy::run(args),
             Self::Replay(args) => {
                 args.output.guard(Some(&args.settings), &args.inputs(), || replay::run(&args))

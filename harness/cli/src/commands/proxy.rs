@@ -19,6 +19,9 @@ pub struct ProxyArgs {
     /// For a server at a URL, the port on loopback that the client is to use [default: a free one]
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
     port: u16,
+    /// Show the calls as they happen, on a page at this port of loopback [default: a free one]
+    #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "0")]
+    page: Option<u16>,
     /// KIND[,method=M][,tool=T][,nth=N][,chance=P]; repeatable. The kinds are delay=SECONDS, chunk=BYTES, crlf, cr,
     /// drop, double, truncate, disconnect, expire and status=CODE
     #[arg(long = "fault", value_name = "FAULT")]
@@ -39,7 +42,7 @@ pub fn run(args: ProxyArgs) -> anyhow::Result<ExitCode> {
     args.judging.output.guard(None, &inputs, || record(&args))
 }
 
-fn record(ProxyArgs { record, port, faults, seed, judging }: &ProxyArgs) -> anyhow::Result<ExitCode> {
+fn record(ProxyArgs { record, port, page, faults, seed, judging }: &ProxyArgs) -> anyhow::Result<ExitCode> {
     let target = judging.target.one()?;
     let mut settings = judging.settings.without_transcript(runtime::settings())?;
     let path = match record.as_ref().or(judging.settings.transcript.as_ref()) {
@@ -58,6 +61,8 @@ fn record(ProxyArgs { record, port, faults, seed, judging }: &ProxyArgs) -> anyh
         faults: faults.clone(),
         seed: *seed,
         port: *port,
+        page_port: *page,
+        recording: path,
         say: Box::new(|line| eprintln!("mcprove: {line}")),
     };
     // On stdio, stdout belongs to the conversation.

@@ -20,7 +20,7 @@ use crate::runtime;
 pub struct ReplayArgs {
     /// A recording of `mcprove proxy`, or any --transcript
     file: PathBuf,
-    /// For a recording of HTTP, the port to serve it on [default: a free one]
+    /// For a recording of HTTP or HTTP+SSE, the port to serve it on [default: a free one]
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
     port: u16,
     /// Keep the pauses that are longer than a second
@@ -78,11 +78,10 @@ pub fn run(args: &ReplayArgs) -> anyhow::Result<ExitCode> {
     } else if args.judge || args.output.names_a_file() {
         args.output.deliver(args.settings.settings()?, async |settings| Ok(recording.judge(settings)))
     } else {
-        let listen =
-            if recording.transport() == Transport::Stdio { Listen::Stdio } else { Listen::Port(args.port) };
-        listen.serve(
-            &Player::new(recording, args.real_time, |departure| eprintln!("mcprove: {departure}"))?.host(),
-        )
+        let transport = recording.transport();
+        let listen = if transport == Transport::Stdio { Listen::Stdio } else { Listen::Port(args.port) };
+        let player = Player::new(recording, args.real_time, |departure| eprintln!("mcprove: {departure}"));
+        listen.serve(&player.host(), transport)
     }
 }
 

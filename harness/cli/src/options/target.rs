@@ -6,6 +6,7 @@ use anyhow::{Context, ensure};
 use mcprove_core::text::escape_and_clip;
 use mcprove_harness::drivers::gate::config::{Config, ServerEntry};
 use mcprove_harness::drivers::gate::init::CONFIG;
+use mcprove_net::host_config::is_host_toml;
 use mcprove_net::target::Target;
 use mcprove_reference::Defect;
 
@@ -23,7 +24,7 @@ pub struct TargetArgs {
     /// Start the server at --url with this command, wait for it, and stop it at the end
     #[arg(long, value_name = "'COMMAND'")]
     start: Option<String>,
-    /// A host's MCP configuration, such as .mcp.json, or a gate's [default: mcprove.toml, if no other target is named]
+    /// A host's MCP configuration, such as .mcp.json, a registry's server.json, or a gate's [default: mcprove.toml, if no other target is named]
     #[arg(long, value_name = "FILE", conflicts_with_all = ["reference", "command"])]
     config: Option<PathBuf>,
     /// Which server of --config
@@ -63,10 +64,11 @@ pub struct TargetArgs {
 impl TargetArgs {
     fn gate_file(&self) -> Option<&Path> {
         match &self.config {
-            Some(file) => file
-                .extension()
-                .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-                .then_some(file),
+            Some(file) => {
+                let is_toml =
+                    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+                (is_toml && !is_host_toml(file)).then_some(file)
+            }
             None if self.url.is_some() || self.reference || !self.command.is_empty() => None,
             None => Some(Path::new(CONFIG)),
         }

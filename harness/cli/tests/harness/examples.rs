@@ -103,6 +103,7 @@ fn every_check_has_a_passing_and_a_failing_example() {
         let visible: BTreeSet<&str> = visible
             .chain(crate::mocks::BOTH_WAYS.map(|(id, _)| id))
             .chain(crate::byte_faults::RULES)
+            .chain(crate::gateways::QUIRKS.map(|(id, ..)| id))
             .collect();
         let unshown = checked_rules().iter().map(|rule| rule.as_str()).filter(|rule| !visible.contains(rule));
         assert_eq!(unshown.collect::<Vec<_>>(), [""; 0], "these never {wanted:?}");

@@ -10,6 +10,7 @@ mod durability;
 mod export;
 mod judging;
 mod limits;
+mod live_page;
 mod outside;
 mod page;
 mod page_races;

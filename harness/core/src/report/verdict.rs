@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalogue::{Advice, Level, RuleId, Severity, known_sdk_fault};
+use crate::catalogue::{Advice, Family, Level, RuleId, Severity, known_sdk_fault};
 use crate::ledger::{Finding, Replay, RuleKey};
 use crate::location::Location;
 use crate::report::calls::{ShownCall, calls_in};
@@ -36,6 +36,7 @@ pub enum Command {
     Client,
     Fuzz,
     Gate,
+    Gateway,
     Proxy,
     Replay,
     Run,
@@ -146,6 +147,16 @@ impl Verdict {
     }
 
     pub(super) fn replay_command_for(&self, target: &str) -> Option<String> {
+        if self.command == Command::Gateway && self.outcome == Outcome::Fail {
+            // A wire rule watches every case.
+            let is_case = self.rule().is_some_and(|rule| rule.family() == Family::Gateway);
+            let case = if is_case {
+                format!("--case {} --revision {} ", self.id, self.revision)
+            } else {
+                String::new()
+            };
+            return Some(format!("mcprove gateway {case}{target}"));
+        }
         let file = shell_words::quote(self.replay.as_ref()?);
         let command = if self.command == Command::Client { "client --script" } else { "run" };
         Some(format!("mcprove {command} {file} {target}").trim_end().to_owned())

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use http::{Method, Request, Response};
+use http::{Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Limited, StreamBody};
 use hyper::body::Incoming;
@@ -15,7 +15,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use mcprove_core::sync::{Locked, unique_number};
 use mcprove_core::transcript::{Ending, Event, Place};
-use mcprove_core::wire::{Frame, MAX_MESSAGE, Side, Transport, headers};
+use mcprove_core::wire::{Frame, Kind, MAX_MESSAGE, Side, headers};
 use tokio::time::Instant;
 
 use super::host::Host;
@@ -23,37 +23,15 @@ use super::responder::{ClientRequest, Cut, Pieces, ServerResponse};
 use super::splitter::RawFrameSplitter;
 use crate::connector::ByteStream;
 
-const MAX_SESSIONS: usize = 1_024;
-
 pub async fn serve_http(host: Arc<Host>, socket: impl ByteStream + 'static) {
-    let service = service_fn(|request| exchange(host.clone(), request));
+    let connection = unique_number();
+    let service = service_fn(|request| exchange(host.clone(), connection, request));
     http1::Builder::new().serve_connection(TokioIo::new(socket), service).await.ok();
-}
-
-fn place_of(host: &Host, asked: &ClientRequest) -> Place {
-    let mut links = host.links.locked();
-    let own = asked.header(headers::SESSION_ID).and_then(|id| links.by_session.get(id)).copied();
-    let is_plain_get =
-        asked.method() == Method::GET && own.is_none() && asked.header(headers::LAST_EVENT_ID).is_none();
-    let wants_stream = asked.header("accept").is_some_and(|accept| accept.contains(headers::EVENT_STREAM));
-    let opens = match links.latest {
-        None | Some((_, Transport::Sse)) if is_plain_get && wants_stream => Some(Transport::Sse),
-        Some((_, Transport::Sse)) if asked.head.as_ref().is_some_and(|head| head.uri.query().is_some()) => {
-            None
-        }
-        Some((_, Transport::Http)) if asked.method() != "initialize" => None,
-        _ => Some(Transport::Http),
-    };
-    if let Some(transport) = opens {
-        links.latest = Some((host.recorder.open_link(transport), transport));
-    }
-    let latest = links.latest.map(|(place, _)| place);
-    let link = if opens.is_some() { latest } else { own.or(latest) }.unwrap_or_default();
-    Place { exchange: Some(unique_number()), ..link }
 }
 
 async fn exchange(
     host: Arc<Host>,
+    connection: u64,
     request: Request<Incoming>,
 ) -> Result<Response<UnsyncBoxBody<Bytes, Cut>>, Cut> {
     let (head, body) = request.into_parts();
@@ -64,8 +42,13 @@ async fn exchange(
         headers: head.headers.clone(),
     };
     let frame = (!bytes.is_empty()).then(|| Frame::parse(Side::Client, bytes.into()));
-    let asked = ClientRequest { head: Some(head), frame };
-    let place = place_of(&host, &asked);
+    let mut asked = ClientRequest { link: 0, head: Some(head), frame };
+    let link = host.conversations.locked().place_of(&asked, connection, &host.recorder);
+    let place = Place { exchange: Some(unique_number()), ..link };
+    asked.link = place.link;
+    let path = asked.path().to_owned();
+    let is_protocol = asked.message().is_some_and(|message| message.kind != Kind::Foreign);
+    let posted_to = is_protocol.then(|| path.clone());
     host.note_activity(1);
     host.recorder.record(place, event);
     if let Some(frame) = &asked.frame {
@@ -74,19 +57,20 @@ async fn exchange(
 
     let body = stream::empty().boxed();
     let splitter = RawFrameSplitter::of_lines(Side::Server);
-    let mut recorded =
-        Recorded { host: host.clone(), place, body, splitter, ending: Ending::ClosedByClient, left: None };
+    let mut recorded = Recorded {
+        host: host.clone(),
+        place,
+        path,
+        body,
+        splitter,
+        ending: Ending::ClosedByClient,
+        left: None,
+    };
     let answer = host.responder.clone().respond(asked).await;
     let ServerResponse { status, headers, body } =
         answer.inspect_err(|cut| recorded.ending = Ending::Broken(cut.to_string()))?;
     host.recorder.record(place, Event::Response { status, headers: headers.clone() });
-    if let Some(id) = headers::text(&headers, headers::SESSION_ID) {
-        let sessions = &mut host.links.locked().by_session;
-        if sessions.len() >= MAX_SESSIONS {
-            sessions.clear();
-        }
-        sessions.entry(id.to_owned()).or_insert(place);
-    }
+    host.conversations.locked().note_response(place.link, posted_to, status, &headers);
     (recorded.body, recorded.splitter) = (body, RawFrameSplitter::of_response(&headers));
     recorded.left = headers::text(&headers, "content-length").and_then(|length| length.parse().ok());
     let mut response =
@@ -99,6 +83,8 @@ async fn exchange(
 struct Recorded {
     host: Arc<Host>,
     place: Place,
+    /// That of the request.
+    path: String,
     body: Pieces,
     splitter: RawFrameSplitter,
     ending: Ending,
@@ -116,6 +102,9 @@ impl Stream for Recorded {
             Some(Ok(piece)) => {
                 self.left = self.left.map(|left| left.saturating_sub(piece.len()));
                 for (frame, raw) in self.splitter.push(piece, Instant::now()) {
+                    if frame.event.as_ref().is_some_and(|event| event.name.as_deref() == Some("endpoint")) {
+                        self.host.conversations.locked().note_endpoint(self.place.link, &self.path, &frame);
+                    }
                     self.host.recorder.record_raw(self.place, frame, &raw);
                 }
             }

@@ -44,11 +44,12 @@ pub async fn serve(
             } else {
                 host.note_activity(1);
                 host.recorder.record_raw(place, frame.clone(), &raw);
-                let asked = ClientRequest { head: None, frame: Some(frame) };
+                let asked = ClientRequest { link: place.link, head: None, frame: Some(frame) };
                 answers.spawn(answer(host.clone(), place, asked, output.clone()));
             }
         }
         if is_over {
+            host.responder.link_ended(place.link);
             // A client may close its output and still read the answers.
             let grace = std::time::Duration::from_secs(1);
             return drop(

@@ -21,6 +21,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 /// Stops serving when it is dropped.
 pub struct Listening {
     pub port: u16,
+    transport: Transport,
     _accepting: AbortOnDropHandle<()>,
 }
 
@@ -30,7 +31,11 @@ impl Host {
         let cannot_listen = |cause| Error::Unavailable(format!("cannot listen on port {port}: {cause}"));
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(cannot_listen)?;
         let port = listener.local_addr().map_err(cannot_listen)?.port();
-        Ok(Listening { port, _accepting: spawn_owned(accept_forever(self.clone(), listener, transport)) })
+        Ok(Listening {
+            port,
+            transport,
+            _accepting: spawn_owned(accept_forever(self.clone(), listener, transport)),
+        })
     }
 }
 
@@ -58,6 +63,7 @@ impl Listening {
     }
 
     pub fn url(&self) -> String {
-        format!("{}/mcp", self.origin())
+        let path = if self.transport == Transport::Sse { "sse" } else { "mcp" };
+        format!("{}/{path}", self.origin())
     }
 }

@@ -10,10 +10,14 @@ use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, stream};
 use http::request::Parts;
 use http::{HeaderMap, Method, StatusCode};
+use mcprove_core::transcript::LinkId;
 use mcprove_core::wire::{Frame, Kind, Message, headers};
 
 /// What a client sent: a line, or an HTTP request.
+#[derive(Default)]
 pub struct ClientRequest {
+    /// The conversation that it belongs to.
+    pub link: LinkId,
     pub head: Option<Parts>,
     pub frame: Option<Frame>,
 }
@@ -38,6 +42,19 @@ pub trait Responder: Send + Sync {
 
     /// A stdio client has closed the server's input in good order.
     fn input_closed(&self) {}
+
+    /// Nothing more will come from this stdio client, whether it has left or was killed.
+    fn link_ended(&self, _link: LinkId) {}
+}
+
+/// The JSON-RPC method, or the HTTP method of a request that carries no JSON-RPC. Empty for a response.
+pub fn method_of<'a>(http_method: Option<&'a Method>, frame: Option<&'a Frame>) -> &'a str {
+    let is_protocol =
+        frame.iter().flat_map(|frame| &frame.messages).any(|message| message.kind != Kind::Foreign);
+    match http_method {
+        Some(method) if method != Method::POST || !is_protocol => method.as_str(),
+        _ => frame.and_then(Frame::message).and_then(Message::method).unwrap_or_default(),
+    }
 }
 
 impl ClientRequest {
@@ -45,17 +62,9 @@ impl ClientRequest {
         self.frame.as_ref()?.message()
     }
 
-    /// The JSON-RPC method, or the HTTP method of a request that carries no JSON-RPC. Empty for a response.
+    /// See [`method_of`].
     pub fn method(&self) -> &str {
-        let mut messages = self.frame.iter().flat_map(|frame| &frame.messages);
-        match &self.head {
-            Some(head)
-                if head.method != Method::POST || messages.all(|message| message.kind == Kind::Foreign) =>
-            {
-                head.method.as_str()
-            }
-            _ => self.message().and_then(Message::method).unwrap_or_default(),
-        }
+        method_of(self.head.as_ref().map(|head| &head.method), self.frame.as_ref())
     }
 
     pub fn path(&self) -> &str {
@@ -108,6 +117,15 @@ impl ServerResponse {
             (http::header::CONTENT_LENGTH, body.len().into()),
         ]);
         Self { status, headers, body: stream::iter([Ok(body)]).boxed() }
+    }
+
+    pub fn event_stream(body: Pieces) -> Self {
+        let media_type = http::HeaderValue::from_static(headers::EVENT_STREAM);
+        Self {
+            status: StatusCode::OK,
+            headers: HeaderMap::from_iter([(http::header::CONTENT_TYPE, media_type)]),
+            body,
+        }
     }
 
     pub fn redirect(target: &url::Url) -> Self {

@@ -65,12 +65,13 @@ pub struct ScriptPorts {
 pub async fn serve_script(
     script: &ServerScript,
     port: u16,
+    transport: Transport,
     settings: &Settings,
 ) -> Result<ScriptPorts, Error> {
     let server =
         ScriptedServer::new(script, settings.revisions.first().or(script.revisions.first()).copied());
-    listen(&Host::new(server.clone(), Recorder::new(None, settings)), &server, script, port, Transport::Http)
-        .await
+    let host = Host::over(transport, server.clone(), Recorder::new(None, settings));
+    listen(&host, &server, script, port, transport).await
 }
 
 async fn listen(
@@ -264,7 +265,7 @@ impl Suite<'_> {
                 output.contains(&server.marker) || count_complaints(output) > plain.complaints()
             })
         };
-        let host = Host::new(server.clone(), recorder.clone());
+        let host = Host::over(self.program.transport(), server.clone(), recorder.clone());
         let ports = listen(&host, &server, script, 0, self.program.transport()).await?;
         let mut env = server.guard.get().map(OAuthGuard::environment).unwrap_or_default();
         env.entry("MCP_CONFORMANCE_SCENARIO".into()).or_insert("tools_call".into());

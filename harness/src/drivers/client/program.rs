@@ -47,7 +47,7 @@ pub trait Running {
     fn status(&self) -> Option<i32>;
 }
 
-/// A command line in which `{url}` or `{stdio}` stands for the server. With neither, the URL is appended.
+/// A command line in which `{url}`, `{sse}` or `{stdio}` stands for the server. With none, the URL is appended.
 pub struct CommandLine(pub Vec<String>);
 
 struct ClientProcess {
@@ -60,7 +60,14 @@ struct ClientProcess {
 
 impl Program for CommandLine {
     fn transport(&self) -> Transport {
-        if self.0.iter().any(|word| word.contains("{stdio}")) { Transport::Stdio } else { Transport::Http }
+        let has = |place: &str| self.0.iter().any(|word| word.contains(place));
+        if has("{stdio}") {
+            Transport::Stdio
+        } else if has("{sse}") {
+            Transport::Sse
+        } else {
+            Transport::Http
+        }
     }
 
     fn start(&self, port: u16, setup: &ClientSetup) -> Result<Box<dyn Running>, Error> {
@@ -79,6 +86,8 @@ impl Program for CommandLine {
                 "{stdio}",
                 platform::launcher(_scratch.path(), "server", &relay).map_err(refusal)?.display().to_string(),
             )
+        } else if self.transport() == Transport::Sse {
+            ("{sse}", format!("http://127.0.0.1:{port}/sse"))
         } else {
             ("{url}", format!("http://127.0.0.1:{port}/mcp"))
         };

@@ -92,11 +92,7 @@ impl ScriptedServer {
     /// What a stdio server is to print when it starts.
     pub fn stderr(&self) -> Option<String> {
         let text = self.script.serves().find_map(|serve| serve.stderr.as_deref())?;
-        Some(template::plain(&self.expand(
-            &ClientRequest { head: None, frame: None },
-            &text.into(),
-            &Value::Null,
-        )))
+        Some(template::plain(&self.expand(&ClientRequest::default(), &text.into(), &Value::Null)))
     }
 
     /// Logs the request, and finds the step that answers it, if there is one.

@@ -69,7 +69,8 @@ pub async fn pass(
         faults,
         expired: Mutex::default(),
     };
-    let listening = Host::new(Arc::new(forwarder), recorder.clone()).listen(port, Transport::Http).await?;
+    let host = Host::new(Arc::new(forwarder), recorder.clone()).for_many_clients();
+    let listening = host.listen(port, Transport::Http).await?;
     say(&format!("listening at http://127.0.0.1:{}{path}", listening.port));
     std::future::pending().await
 }
@@ -129,7 +130,7 @@ impl Forwarder {
 
     async fn forward(
         &self,
-        ClientRequest { head, frame }: &ClientRequest,
+        ClientRequest { head, frame, .. }: &ClientRequest,
         credentials: HeaderMap,
     ) -> Result<ServerResponse, Cut> {
         let mut head = head.clone().ok_or(Cut)?;

@@ -3,9 +3,11 @@
 mod faults;
 mod http;
 mod oauth;
+mod page;
 mod stdio;
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub use faults::Fault;
@@ -30,7 +32,11 @@ pub struct Proxy {
     pub seed: u64,
     /// For a server at a URL; 0 picks a free one.
     pub port: u16,
-    /// Gets the address, and each broken rule at its first sight.
+    /// The port of the live page, if there is to be one; 0 picks a free one.
+    pub page_port: Option<u16>,
+    /// The file that the transcript of the settings is written to.
+    pub recording: PathBuf,
+    /// Gets the addresses, and each broken rule at its first sight.
     pub say: Box<dyn Fn(&str)>,
 }
 
@@ -51,6 +57,14 @@ pub async fn run(
     let ledger = Ledger::default();
     let recorder = recorder_judging(judged, &ledger, settings);
     let faults = (!proxy.faults.is_empty()).then(|| Faults::new(&proxy.faults, proxy.seed));
+    let _page = match proxy.page_port {
+        Some(port) => {
+            let (listening, link) = page::serve(port, &proxy.recording, &recorder, &ledger, settings).await?;
+            (proxy.say)(&format!("the live page is at {link}"));
+            Some(listening)
+        }
+        None => None,
+    };
     let passing = async {
         if target.is_http() {
             http::pass(proxy.port, &proxy.say, &server, &recorder, faults).await

@@ -1,19 +1,21 @@
 //! Answers a client from a recording, under the client's own ids.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
-use http::{StatusCode, header};
-use mcprove_core::error::Error;
+use http::{HeaderMap, Method, StatusCode, header};
 use mcprove_core::sync::Locked;
 use mcprove_core::text::sanitize;
 use mcprove_core::transcript::file::RawBytes;
 use mcprove_core::transcript::{Ending, Event};
-use mcprove_core::wire::{Kind, Message, Side, Transport, code, message};
+use mcprove_core::wire::{Kind, Message, Side, Transport, code, headers, message};
 use mcprove_net::recorder::Recorder;
-use mcprove_net::serving::{ClientRequest, Cut, Host, Pieces, Responder, ServerResponse, cut, wait_for};
+use mcprove_net::serving::{
+    ClientRequest, Cut, EventStreams, Host, Pieces, Responder, ServerResponse, as_events, cut, wait_for,
+};
 use mcprove_net::transport::Chunking;
 use serde_json::Value;
 
@@ -26,6 +28,9 @@ const MAX_DEPARTURES: usize = 100;
 pub struct Player {
     recording: Recording,
     keeps_time: bool,
+    /// The recorded paths that are not the MCP endpoint, such as those of OAuth.
+    side_paths: HashSet<String>,
+    streams: EventStreams,
     state: Mutex<PlayerState>,
     on_departure: Box<dyn Fn(&str) + Send + Sync>,
 }
@@ -38,6 +43,15 @@ struct PlayerState {
     /// How many requests the recording had no answer for.
     unanswerable: usize,
     last_request: String,
+}
+
+/// What the server did in one turn.
+#[derive(Default)]
+struct Playback {
+    /// The head of the HTTP response, after its pause.
+    head: Option<(Duration, StatusCode, HeaderMap)>,
+    body: Vec<Pieces>,
+    ending: Option<Ending>,
 }
 
 /// The params without what differs from run to run.
@@ -59,15 +73,23 @@ impl Player {
         recording: Recording,
         keeps_time: bool,
         on_departure: impl Fn(&str) + Send + Sync + 'static,
-    ) -> Result<Arc<Self>, Error> {
-        if recording.transport == Transport::Sse {
-            return Err(Error::Usage(
-                "a recording of HTTP+SSE can be judged or turned into a scenario, but not served".into(),
-            ));
-        }
+    ) -> Arc<Self> {
+        let paths_where = |carries_protocol: bool| -> HashSet<String> {
+            let turns = recording.turns.iter().filter(|turn| turn.carries_protocol() == carries_protocol);
+            turns.map(|turn| turn.path().to_owned()).collect()
+        };
+        let side_paths = &paths_where(false) - &paths_where(true);
         let state =
             PlayerState { played: vec![false; recording.turns.len()], ..PlayerState::default() }.into();
-        Ok(Arc::new(Self { recording, keeps_time, state, on_departure: Box::new(on_departure) }))
+        let streams = EventStreams::default();
+        Arc::new(Self {
+            recording,
+            keeps_time,
+            side_paths,
+            streams,
+            state,
+            on_departure: Box::new(on_departure),
+        })
     }
 
     pub fn host(self: &Arc<Self>) -> Arc<Host> {
@@ -98,7 +120,10 @@ impl Player {
             state.last_request.clone_from(&name);
         }
         let alike = turns.iter().enumerate().filter(|(_, turn)| {
-            turn.method() == asked.method() && title(turn.method(), turn.request()) == name
+            turn.method() == asked.method()
+                && title(turn.method(), turn.request()) == name
+                && self.side_paths.get(turn.path()) == self.side_paths.get(asked.path())
+                && self.recording.is_over_sse(turn) == self.is_posted_over_sse(asked)
         });
         let mut left = alike.clone().filter(|(at, _)| !state.played[*at]);
         let exact = left.clone().find(|(_, turn)| gist(turn.request()) == params);
@@ -132,14 +157,33 @@ impl Player {
         turns.get(found?)
     }
 
-    async fn answer(self: Arc<Self>, asked: ClientRequest) -> Result<ServerResponse, Cut> {
-        let Some(turn) = self.turn_for(&asked) else { return Ok(unrecorded(&asked)) };
+    fn is_posted_over_sse(&self, asked: &ClientRequest) -> bool {
+        self.recording.transport == Transport::Sse && EventStreams::session_of(asked).is_some()
+    }
+
+    /// Whether the request opens a stream of HTTP+SSE, or has to be refused so that the client does.
+    fn is_for_sse_opening(&self, asked: &ClientRequest) -> bool {
+        let is_answered_otherwise = |turn: &Turn| {
+            !self.recording.is_over_sse(turn) && turn.method() == asked.method() && turn.carries_protocol()
+        };
+        self.recording.transport == Transport::Sse
+            && !self.is_posted_over_sse(asked)
+            && !self.side_paths.contains(asked.path())
+            && asked.header(headers::SESSION_ID).is_none()
+            && (asked.method() == Method::GET || !self.recording.turns.iter().any(is_answered_otherwise))
+    }
+
+    fn playback(&self, turn: &Turn, asked: &ClientRequest) -> Playback {
         let capped = |pause: Duration| if self.keeps_time { pause } else { pause.min(LONGEST_PAUSE) };
-        let mut head = None;
-        let mut body = Vec::<Pieces>::new();
-        let mut ending = None;
+        let is_accepted =
+            turn.entries.iter().any(|(entry, _)| entry.status().is_some_and(|status| status.is_success()));
+        // On HTTP+SSE, the response to an accepted POST is only a receipt.
+        let receipt = turn.place().exchange.filter(|_| is_accepted && self.recording.is_over_sse(turn));
+        let mut playback = Playback::default();
         let mut clock = turn.entries.first().map(|(entry, _)| entry.at).unwrap_or_default();
-        for (entry, raw) in &turn.entries {
+        for (entry, raw) in
+            turn.entries.iter().filter(|(entry, _)| receipt.is_none() || entry.place.exchange != receipt)
+        {
             // A frame's time is that of its last byte.
             let spread =
                 Duration::from_millis(raw.cuts.iter().map(|(_, pause)| *pause).fold(0, u64::saturating_add));
@@ -148,8 +192,7 @@ impl Player {
             );
             match &entry.event {
                 Event::Response { status, headers } => {
-                    tokio::time::sleep(pause).await;
-                    head = Some((*status, headers.clone()));
+                    playback.head = Some((pause, *status, headers.clone()))
                 }
                 Event::Frame(frame) if frame.from == Side::Server => {
                     let RawBytes { bytes, cuts } =
@@ -157,22 +200,44 @@ impl Player {
                     let cut = |(at, pause)| (at, capped(Duration::from_millis(pause)).max(Chunking::PAUSE));
                     let pieces = Chunking { cuts: cuts.into_iter().map(cut).collect() }.paced(bytes.into());
                     let pause = wait_for(async move { tokio::time::sleep(pause).await });
-                    body.push(pause.chain(pieces.map(Ok)).boxed());
+                    playback.body.push(pause.chain(pieces.map(Ok)).boxed());
                 }
-                Event::Ended(how) => ending = Some(how.clone()),
-                Event::Down(how) => ending = Some(Ending::Broken(how.clone())),
+                Event::Ended(how) => playback.ending = Some(how.clone()),
+                Event::Down(how) => playback.ending = Some(Ending::Broken(how.clone())),
                 _ => {}
             }
+        }
+        playback
+    }
+
+    async fn answer(self: Arc<Self>, asked: ClientRequest) -> Result<ServerResponse, Cut> {
+        if self.is_for_sse_opening(&asked) {
+            return Ok(self.streams.respond(asked, |_| stream::empty().boxed()));
+        }
+        let is_over_sse = self.is_posted_over_sse(&asked);
+        let Some(turn) = self.turn_for(&asked) else {
+            let answer = unrecorded(&asked);
+            return Ok(if is_over_sse {
+                self.streams.respond(asked, |_| as_events(answer.body))
+            } else {
+                answer
+            });
+        };
+        let Playback { head, mut body, ending } = self.playback(turn, &asked);
+        if is_over_sse && head.is_none() {
+            body.extend(ending.filter(|ending| *ending != Ending::ClosedByClient).map(|_| cut()));
+            return Ok(self.streams.respond(asked, |_| stream::iter(body).flatten().boxed()));
         }
         let is_http = asked.head.is_some();
         let is_cut = matches!(ending, Some(Ending::Broken(_) | Ending::Undelivered(_)));
         let stays_open =
             is_http && !is_cut && !matches!(ending, Some(Ending::Complete | Ending::InsideEvent));
-        let (status, mut headers) = match head {
+        let (pause, status, mut headers) = match head {
             None if is_http && is_cut => return Err(Cut),
             None if is_http => std::future::pending().await,
             head => head.unwrap_or_default(),
         };
+        tokio::time::sleep(pause).await;
         body.extend(is_cut.then(cut).or(stays_open.then(|| stream::pending().boxed())));
         if !body.is_empty() {
             headers.remove(header::CONTENT_LENGTH);
@@ -199,6 +264,9 @@ fn unrecorded(asked: &ClientRequest) -> ServerResponse {
                 "The recording has no such request",
             );
             ServerResponse::json(StatusCode::OK, &refusal)
+        }
+        None if asked.path().starts_with("/.well-known/") || asked.method() == Method::POST => {
+            ServerResponse::empty(StatusCode::NOT_FOUND)
         }
         None if asked.frame.is_some() => ServerResponse::empty(StatusCode::ACCEPTED),
         None => ServerResponse::empty(StatusCode::METHOD_NOT_ALLOWED),

@@ -62,7 +62,7 @@ impl ClientReplay<'_> {
         recording: &Recording,
         timeout: Duration,
     ) -> Result<(Option<Failure>, Vec<String>), Error> {
-        if self.program.transport() != recording.transport {
+        if (self.program.transport() == Transport::Stdio) != (recording.transport == Transport::Stdio) {
             let (transport, place) = if recording.transport == Transport::Stdio {
                 ("stdio", "{stdio}")
             } else {
@@ -72,7 +72,7 @@ impl ClientReplay<'_> {
                 "the recording is of {transport}, so the client's command needs {place}"
             )));
         }
-        let player = Player::new(recording.clone(), self.keeps_time, |_| ())?;
+        let player = Player::new(recording.clone(), self.keeps_time, |_| ());
         let is_finished = |output: &str| self.symptom.is_some_and(|symptom| output.contains(symptom));
         let start_timeout = self.settings.start_timeout;
         let expected_messages = recording.turns.len() as u64;

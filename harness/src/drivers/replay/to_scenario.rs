@@ -50,7 +50,11 @@ impl Recording {
         let mut revision = None;
         for turn in &self.turns {
             let result = turn.response().and_then(|response| response.result());
-            let Some(request) = turn.request().filter(|sent| sent.kind != Kind::Response) else { continue };
+            let Some(request) =
+                turn.request().filter(|sent| matches!(sent.kind, Kind::Request | Kind::Notification))
+            else {
+                continue;
+            };
             revision = result
                 .and_then(|result| Revision::of(&result["protocolVersion"]).or(request.stated_revision()))
                 .or(revision);
