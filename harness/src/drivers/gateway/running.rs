@@ -4,8 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
+use mcprove_core::catalogue::{Family, RuleId};
 use mcprove_core::error::Error;
 use mcprove_core::ledger::Ledger;
+use mcprove_core::monitor::Monitor;
+use mcprove_core::rules::wire_rules;
 use mcprove_core::sync::unique_number;
 use mcprove_core::transcript::Entry;
 use mcprove_core::violation::{Cause, CheckResult, NotPassed, Violation, inconclusive};
@@ -24,7 +27,6 @@ use tokio::time::{Instant, sleep};
 use super::backend::{Backend, OpenRequest};
 use super::command::GatewayCommand;
 use super::offer;
-use crate::engine::recorder_judging;
 
 const POLL: Duration = Duration::from_millis(2);
 /// How long to wait before a gateway that lists nothing yet is asked again.
@@ -74,8 +76,19 @@ pub struct SentCall {
     pub pending: PendingCall,
 }
 
+/// The wire rules that our own client and server would break through a gateway that changes nothing. Two modern clients may
+/// use one id and token, and on HTTP nothing then shows that they are two.
+const NOT_THE_GATEWAYS: [RuleId; 4] = [
+    RuleId::HttpSsePriming,
+    RuleId::HttpSseNoBuffering,
+    RuleId::JsonrpcIdUniqueInFlight,
+    RuleId::ProgressTokenUnique,
+];
+
 fn recorder(side: Side, ledger: Option<&Ledger>, settings: &Settings) -> Recorder {
-    ledger.map_or_else(|| Recorder::new(None, settings), |ledger| recorder_judging(&[side], ledger, settings))
+    let mut rules = wire_rules();
+    rules.retain(|rule| rule.id.family() != Family::Host && !NOT_THE_GATEWAYS.contains(&rule.id));
+    Recorder::new(ledger.map(|ledger| Monitor::new(rules, &[side], ledger)), settings)
 }
 
 pub fn text_result(text: &str) -> Value {
