@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use futures_util::{StreamExt, stream};
 use mcprove_core::catalogue::{Family, all_rules};
 
-use crate::support::{Folder, LEGACY, MCPROVE, Run, words};
+use crate::peers::peer;
+use crate::support::{Folder, LEGACY, MCPROVE, Run, repository, words};
 use crate::toy_gateway;
 
 /// For each rule, a quirk of the toy gateway that breaks it, and what the finding then says.
@@ -16,7 +17,7 @@ pub const QUIRKS: [(&str, &str, &str); 25] = [
     ("gateway.arguments.whole", "drops /params/arguments/note/null", "`arguments.note.null` is missing"),
     ("gateway.result.whole", "drops /result/structuredContent/zero", "`structuredContent.zero` is missing"),
     ("gateway.result.large", "clips", "0131070"),
-    ("gateway.numbers.exact", "rounds", "the server got 9007199254740992"),
+    ("gateway.numbers.exact", "rounds", "9007199254740992 at the server"),
     ("gateway.meta.whole", "drops /result/_meta", "`result._meta` is null"),
     ("gateway.error.tool", "drops /result/isError", "The shelf is full"),
     ("gateway.error.protocol", "hides errors", "the result"),
@@ -126,4 +127,83 @@ async fn our_bridge_passes_across_a_change_of_era_and_its_defect_is_caught() {
     assert!(run.has_passed("gateway.cancel.passed") && run.has_passed("gateway.write.once"));
     let faulty = bridge("--timeout 60 --case gateway.write", "--defect bridge-resends-write").await;
     assert!(faulty.failed("must should note").contains("gateway.write.once"), "{}", faulty.text);
+}
+
+/// `command` starts with the name of a peer.
+async fn published(flags: &str, command: &str) -> Run {
+    let table = repository().join("harness/cli/tests/server/peers/peers.toml");
+    let folder = Folder::new().with_variable(&format!("PEER_TABLES={}", table.display()));
+    let line = format!("gateway --start-timeout 600 --env MCP_REMOTE_CONFIG_DIR=${{scratch}} {flags}");
+    let command = format!("{} gateway-{command}", peer());
+    if flags.contains("--url") {
+        return folder.judge(&line, &words(["--start", &command])).await;
+    }
+    folder.judge(&format!("{line} -- {command}"), &[]).await
+}
+
+#[tokio::test]
+#[ignore = "outside: needs the peers"]
+async fn published_bugs_of_gateways_are_told_from_their_fixes() {
+    let bugs = [
+        ("split-utf8", "--host 127.0.0.1 --port {port} -- {stdio}", "gateway.text.split"),
+        ("session-gone", "{url}", "gateway.session.renewed"),
+    ];
+    let runs = bugs.map(async |(bug, arguments, rule)| {
+        let flags = format!("--case {rule} --revision {LEGACY}");
+        let buggy = published(&flags, &format!("{bug}.buggy {arguments}")).await;
+        assert!(buggy.expect(1, rule).failed("must").contains(rule));
+        let fixed = published(&flags, &format!("{bug}.fixed {arguments}")).await;
+        assert!(fixed.expect(0, "passed").has_passed(rule));
+    });
+    futures_util::future::join_all(runs).await;
+}
+
+#[tokio::test]
+#[ignore = "takes minutes, and needs the peers"]
+async fn trial_published_gateways_fail_only_what_is_true() {
+    const SSE: &str = "--url http://127.0.0.1:{port}/sse";
+    let verdicts = [
+        ("", "mcp-remote {url}", "", ""),
+        (
+            "",
+            "supergateway --stdio {stdio} --outputTransport streamableHttp --stateful --port {port}",
+            "",
+            "",
+        ),
+        (
+            "",
+            "supergateway --stdio {stdio} --outputTransport streamableHttp --port {port}",
+            "",
+            "cancel.passed input.passed",
+        ),
+        (SSE, "supergateway --stdio {stdio} --port {port}", "sessions.apart", ""),
+        (
+            "",
+            "supergateway --streamableHttp {url}",
+            "server.failure session.renewed",
+            "cancel.passed changes.passed error.protocol input.passed progress.passed",
+        ),
+        ("", "mcp-proxy-npm --host 127.0.0.1 --port {port} -- {stdio}", "", "input.passed"),
+        (
+            "",
+            "mcp-proxy-pypi --port {port} {stdio}",
+            "",
+            "cancel.passed error.protocol input.passed progress.passed",
+        ),
+        (
+            "",
+            "mcp-proxy-pypi --transport streamablehttp {url}",
+            "server.failure session.renewed",
+            "cancel.passed error.protocol input.passed",
+        ),
+        ("", "fastmcp {url}", "", "error.protocol"),
+    ];
+    for (flags, command, errors, warnings) in verdicts {
+        let run = published(flags, command).await;
+        let failed = |level| {
+            Vec::from_iter(run.failed(level).iter().filter_map(|id| id.strip_prefix("gateway."))).join(" ")
+        };
+        assert_eq!([failed("must"), failed("should")], [errors, warnings], "{command}:\n{}", run.text);
+        assert_eq!(run.report["incomplete"], serde_json::Value::Null, "{command}");
+    }
 }

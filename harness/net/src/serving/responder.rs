@@ -45,6 +45,11 @@ pub trait Responder: Send + Sync {
 
     /// Nothing more will come from this stdio client, whether it has left or was killed.
     fn link_ended(&self, _link: LinkId) {}
+
+    /// Whether the server has died, so that not even a stream of HTTP+SSE is opened.
+    fn is_down(&self) -> bool {
+        false
+    }
 }
 
 /// The JSON-RPC method, or the HTTP method of a request that carries no JSON-RPC. Empty for a response.

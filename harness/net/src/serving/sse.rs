@@ -108,6 +108,9 @@ pub(super) struct LinesOverSse {
 
 impl Responder for LinesOverSse {
     fn respond(self: Arc<Self>, asked: ClientRequest) -> BoxFuture<'static, Result<ServerResponse, Cut>> {
+        if self.lines.is_down() {
+            return std::future::ready(Err(Cut)).boxed();
+        }
         let response = self.streams.respond(asked, |asked| {
             let answer = self.lines.clone().respond(ClientRequest { head: None, ..asked });
             as_events(

@@ -18,6 +18,7 @@ use tokio::sync::mpsc;
 
 use super::offer;
 
+pub const SERVER_NAME: &str = "mcprove-script";
 /// How many calls and other messages are kept. Only a gateway that goes round in circles sends more.
 const MAX_KEPT: usize = 4_096;
 /// Long enough that a busy reader still sees some of the writes apart.
@@ -82,7 +83,7 @@ pub fn inside_characters(bytes: &[u8]) -> Chunking {
 }
 
 fn server_info() -> Value {
-    json!({ "name": "mcprove-script", "version": "1" })
+    json!({ "name": SERVER_NAME, "version": "1" })
 }
 
 /// A result with what its revision demands.
@@ -487,6 +488,10 @@ fn spelled(
 impl Responder for Backend {
     fn respond(self: Arc<Self>, asked: ClientRequest) -> BoxFuture<'static, Result<ServerResponse, Cut>> {
         self.answer(asked).boxed()
+    }
+
+    fn is_down(&self) -> bool {
+        self.state.locked().is_dead
     }
 
     fn link_ended(&self, link: LinkId) {

@@ -50,6 +50,8 @@ pub fn judge_gateway<'a>(
         let detection = settings.interrupt.run_until_cancelled(detect_front(setup));
         let (profile, front) = detection.await.ok_or(Error::Interrupted)??;
         let setup = GatewaySetup { front: Some(front), ..setup };
+        // Many a gateway gives its server's name as its own.
+        let name = if profile.name == backend::SERVER_NAME { "gateway" } else { &profile.name };
         let mut report = Report::default();
         let mut spoken = Vec::<Revision>::new();
         let mut refusal = None;
@@ -69,7 +71,7 @@ pub fn judge_gateway<'a>(
                 Some(Ok(())) => {}
             }
             spoken.push(revision);
-            report.absorb(run.report(&profile.name));
+            report.absorb(run.report(name));
             if settings.interrupt.is_cancelled() {
                 break;
             }

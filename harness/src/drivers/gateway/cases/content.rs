@@ -140,7 +140,7 @@ pub async fn large_integer(gateway: &RunningGateway) -> CheckResult {
     match &arrived.request.params()["arguments"]["note"]["number"] {
         got if *got == ODD_BEYOND_DOUBLES => Ok(()),
         got => {
-            Err(Violation::new(format!("the argument {ODD_BEYOND_DOUBLES}"), format!("the server got {got}"))
+            Err(Violation::new(format!("the argument {ODD_BEYOND_DOUBLES}"), format!("{got} at the server"))
                 .into())
         }
     }
