@@ -55,7 +55,7 @@ async fn outcome(example: &Example) -> Option<(Outcome, String)> {
     }
     let script = script(example.lines.iter().map(|line| yaml(line)));
     if script.oauth().is_some() {
-        let ports = client::serve_script(&script, 0, &settings).await.unwrap();
+        let ports = client::serve_script(&script, 0, Transport::Http, &settings).await.unwrap();
         let mut target = Target::url(ports.server.url());
         target.oauth = Some(OAuthOptions { probe_issuer: true, ..OAuthOptions::default() });
         return worst(&run_check(&example.id, &target, &settings).await, &example.id);
