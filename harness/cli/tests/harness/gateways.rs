@@ -24,7 +24,11 @@ pub const QUIRKS: [(&str, &str, &str); 25] = [
     ("gateway.ids.kept", "tests the truth of ids", "with the id 0"),
     ("gateway.text.split", "damages", "\u{fffd}"),
     ("gateway.resources.whole", "drops /result/contents/1/blob", "`contents[1].blob` is missing"),
-    ("gateway.prompts.whole", "drops /params/arguments", "`messages[0].content.text` is null"),
+    (
+        "gateway.prompts.whole",
+        "drops /result/messages/1/content/data",
+        "`messages[1].content.data` is missing",
+    ),
     ("gateway.progress.passed", "swallows notifications/progress", "none came"),
     ("gateway.cancel.passed", "swallows notifications/cancelled", "the server's went on"),
     ("gateway.input.passed", "drops /result/model", "`answer.model` is missing"),
@@ -44,8 +48,9 @@ fn gateway_rules() -> BTreeSet<&'static str> {
 
 #[tokio::test]
 async fn a_correct_gateway_that_renames_tools_passes_every_rule() {
-    let run = Folder::new().judge("gateway --strict --timeout 60", &toy_gateway::start("").await).await;
-    run.expect(0, "passed");
+    let run = Folder::new().judge("gateway --timeout 60", &toy_gateway::start("").await).await;
+    // The wire rules watch too, and the toy sends a server's questions on the GET stream.
+    assert_eq!(run.expect(0, "passed").failed("must should note"), ["http.get.unrelated"].into());
     assert_eq!(gateway_rules().into_iter().filter(|rule| !run.has_passed(rule)).collect::<Vec<_>>(), [""; 0]);
 }
 

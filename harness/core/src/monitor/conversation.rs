@@ -174,7 +174,7 @@ pub struct Conversation {
     pub transport: Transport,
     pub revision: Option<Revision>,
     /// Whether the driver named the revision. If not, it follows the traffic.
-    is_pinned: bool,
+    pub is_pinned: bool,
     parties: [Party; 2],
     pub exchanges: HashMap<ExchangeId, Exchange>,
     pub event_ids: HashMap<String, EventStream>,

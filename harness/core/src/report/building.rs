@@ -94,6 +94,14 @@ impl Report {
         self
     }
 
+    /// With no account of which tools were reached, where they are mcprove's own.
+    pub fn without_tools(mut self) -> Self {
+        for reach in &mut self.reach {
+            reach.tools.clear();
+        }
+        self
+    }
+
     pub fn add_spoken(&mut self, target: &str, revision: Revision, transport: Transport, spoken: bool) {
         self.add_reach(Reach {
             target: target.to_owned(),

@@ -338,6 +338,9 @@ impl Backend {
                 open.send(message::notification("notifications/subscriptions/acknowledged", granted));
                 state.subscriptions.push(open);
             }
+            "tools/call" if params["name"] == offer::TOOL && !params["arguments"]["key"].is_string() => {
+                open.refuse(&json!({ "code": code::INVALID_PARAMS, "message": "The call has lost its argument `key`" }));
+            }
             "tools/call" if params["name"] == offer::TOOL && state.calls.len() < MAX_KEPT => state.calls.push(open),
             method => match offer::result_for(&open.request, open.revision) {
                 Some(result) if method == "prompts/get" => open.reply(result),

@@ -186,6 +186,6 @@ impl GatewayRun<'_> {
         };
         let mut report = of(&self.ledgers.front, name);
         report.absorb(of(&self.ledgers.back, &format!("{name} as a client")));
-        report
+        report.without_tools()
     }
 }

@@ -6,7 +6,7 @@ use crate::catalogue::RuleId;
 use crate::monitor::{Conversation, Exchange, RuleResult, WireRule};
 use crate::rules::forms::{on_end, on_frame, on_head};
 use crate::transcript::Ending;
-use crate::wire::{Form, Frame, Kind, Side, headers};
+use crate::wire::{Form, Frame, Kind, Side, Transport, headers};
 
 pub const RULES: &[WireRule] = &[
     on_head(RuleId::HttpEndpointPost, takes_post),
@@ -18,8 +18,15 @@ pub const RULES: &[WireRule] = &[
     on_frame(RuleId::SseEndpointEvent, endpoint_event),
 ];
 
-fn takes_post(exchange: &Exchange, _: &Conversation) -> RuleResult {
-    exchange.posted().filter(|posted| posted.has_sound_envelope())?;
+fn takes_post(exchange: &Exchange, link: &Conversation) -> RuleResult {
+    let posted = exchange.posted().filter(|posted| posted.has_sound_envelope())?;
+    // A client that does not know the transport tries a POST first, which a server of HTTP+SSE has to refuse.
+    let may_be_probe = link.transport == Transport::Http
+        && !link.is_pinned
+        && (posted.is("initialize") || posted.is("server/discover"));
+    if may_be_probe && !exchange.is_accepted() {
+        return None;
+    }
     let status =
         exchange.status().filter(|status| status.is_success() || [405, 501].contains(&status.as_u16()))?;
     judge!(status.is_success(), "a POST to be taken", "status {}", status.as_u16())
