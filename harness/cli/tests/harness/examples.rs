@@ -103,6 +103,7 @@ fn every_check_has_a_passing_and_a_failing_example() {
         let visible: BTreeSet<&str> = visible
             .chain(crate::mocks::BOTH_WAYS.map(|(id, _)| id))
             .chain(crate::byte_faults::RULES)
+            .chain(crate::gateways::QUIRKS.map(|(id, ..)| id))
             .chain(crate::defect_rules::CHECKED_DEFECTS.map(|(_, rule, _)| rule))
             .chain(crate::reported::SERVERS.map(|(_, _, _, rule)| rule))
             .collect();

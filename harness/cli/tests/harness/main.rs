@@ -4,12 +4,16 @@
 mod bounds;
 mod byte_faults;
 mod clients;
+mod event_streams;
+
 mod defect_rules;
 mod everyday;
 mod examples;
 mod fuzzing;
 mod gate_reach;
+mod gateways;
 mod gating;
+mod host_configs;
 mod manual;
 mod mocks;
 mod naive_client;
@@ -26,5 +30,6 @@ mod secrets;
 mod support;
 mod targets;
 mod toy;
+mod toy_gateway;
 mod verdicts;
 mod wire_rules;
