@@ -11,47 +11,41 @@ inputs:
   reports:
     description: The folder for the reports and findings.
     default: mcprove-reports
+  version:
+    description: The release to download, such as 0.1.0. By default, the Action's own.
+  checksum:
+    description: The SHA-256 that the archive must have. By default, the one in the release's SHA256SUMS.
+  releases:
+    description: The URL of a mirror, with a folder vVERSION for each release. By default, the Action's repository.
+
+outputs:
+  sarif:
+    description: The SARIF file, for github/codeql-action/upload-sarif. It is set when the gate fails, too.
+    value: ${{ steps.gate.outputs.sarif }}
 
 runs:
   using: composite
   steps:
-    - id: version
+    - name: Download mcprove
       shell: bash
+      env:
+        VERSION: ${{ inputs.version }}
+        CHECKSUM: ${{ inputs.checksum }}
+        RELEASES: ${{ inputs.releases }}
+        REPOSITORY: ${{ github.action_repository }}
       run: |
-        cd "$GITHUB_ACTION_PATH"
-        echo "hash=$(find -L Cargo.* harness reference-server -type f -print0 | sort -z | xargs -0 cat | cksum | cut -d' ' -f1)" >>"$GITHUB_OUTPUT"
-        # A binary from a newer image may need a newer C library.
-        echo "image=${ImageOS:-$(uname -r)}" >>"$GITHUB_OUTPUT"
-    - id: cache
-      uses: actions/cache/restore@v4
-      with:
-        path: ${{ runner.temp }}/mcprove
-        key: mcprove-${{ runner.os }}-${{ runner.arch }}-${{ steps.version.outputs.image }}-${{ steps.version.outputs.hash }}
-    - if: steps.cache.outputs.cache-hit != 'true'
+        bash "$GITHUB_ACTION_PATH/harness/cli/packaging/download" \
+          "${RELEASES:-https://github.com/$REPOSITORY/releases/download}" "$RUNNER_TEMP/mcprove" "$VERSION" "$CHECKSUM"
+        echo "$RUNNER_TEMP/mcprove" >>"$GITHUB_PATH"
+    - name: Run the gate
+      id: gate
       shell: bash
-      run: |
-        # Outside the user's checkout, whose rust-toolchain.toml may pin an older Rust.
-        cd "$GITHUB_ACTION_PATH"
-        needed=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
-        present=$(rustc --version 2>/dev/null | cut -d' ' -f2 || true)
-        if ! printf '%s\n' "$needed" "${present:-0}" | sort -C -V; then
-          command -v rustup >/dev/null || curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- -y --default-toolchain none
-          export PATH="$HOME/.cargo/bin:$PATH" RUSTUP_TOOLCHAIN="$needed"
-          rustup toolchain install "$needed" --profile minimal
-        fi
-        cargo install --locked --path harness/cli --root "$RUNNER_TEMP/mcprove"
-    - if: steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
-      with:
-        path: ${{ runner.temp }}/mcprove
-        key: ${{ steps.cache.outputs.cache-primary-key }}
-    - shell: bash
       env:
         CONFIG: ${{ inputs.config }}
         SHARD: ${{ inputs.shard }}
         REPORTS: ${{ inputs.reports }}
       run: |
-        echo "$RUNNER_TEMP/mcprove/bin" >>"$GITHUB_PATH"
         report="$REPORTS/shard-${SHARD%/*}"
-        "$RUNNER_TEMP/mcprove/bin/mcprove" gate "$CONFIG" --shard "$SHARD" --github --findings "$REPORTS/findings" \
+        echo "sarif=$report.sarif" >>"$GITHUB_OUTPUT"
+        "$RUNNER_TEMP/mcprove/mcprove" gate "$CONFIG" --shard "$SHARD" --github --findings "$REPORTS/findings" \
           --json "$report.json" --junit "$report.xml" --sarif "$report.sarif" --html "$report.html"

@@ -83,8 +83,7 @@ pub(crate) fn serve(
     closing: CancellationToken,
 ) -> std::io::Result<(BoxFuture<'static, ()>, String)> {
     let socket = TcpSocket::new_v4()?;
-    #[cfg(unix)]
-    socket.set_reuseaddr(true)?;
+    socket.set_reuseaddr(crate::platform::REUSES_ADDRESS)?;
     socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
     let listener = socket.listen(1_024)?;
     let base = format!("http://{}", listener.local_addr()?);

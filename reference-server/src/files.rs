@@ -4,6 +4,8 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::Path;
 
+use crate::platform;
+
 /// Replaces `path` in one step with a file that only its owner can read.
 pub(crate) fn write_private(path: &Path, text: &str) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder_of(path))?;
@@ -16,10 +18,7 @@ pub(crate) fn write_private(path: &Path, text: &str) -> io::Result<()> {
 
 /// Opens a file that only its owner can read, to read it and to add to its end.
 pub(crate) fn append_private(path: &Path) -> io::Result<File> {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true).read(true).append(true).open(path)
+    platform::private_file(&mut File::options()).create(true).read(true).append(true).open(path)
 }
 
 pub(crate) fn folder_of(path: &Path) -> &Path {
@@ -29,10 +28,7 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 
 /// Creates a folder that only its owner can enter.
 pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
+    platform::private_folder(&mut fs::DirBuilder::new()).recursive(true).create(path)
 }
 
 /// Locks a file until the result is dropped or the process ends. `None` if another process holds it.
@@ -53,8 +49,7 @@ pub(crate) fn read_text(path: &Path) -> io::Result<String> {
 
 /// Reads a secret, and refuses a file that other users can read.
 pub(crate) fn read_secret(path: &Path) -> io::Result<String> {
-    #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::mode(&fs::metadata(path)?) & 0o077 != 0 {
+    if platform::is_open_to_others(&fs::metadata(path)?) {
         return Err(io::Error::other("other users can read it; run chmod 600"));
     }
     let secret = read_text(path)?.trim().to_owned();

@@ -16,6 +16,7 @@ mod model;
 mod oauth;
 mod operator;
 mod outcome;
+mod platform;
 mod port_file;
 mod sample;
 mod scratch;

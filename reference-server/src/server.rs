@@ -17,7 +17,7 @@ use crate::defects::{self, Defect};
 use crate::mcp::http::Sessions;
 use crate::port_file::PortFile;
 use crate::text::new_secret;
-use crate::{access, files, mcp, operator, sample, scratch};
+use crate::{access, files, mcp, operator, platform, sample, scratch};
 
 /// How long shutdown waits for calls in flight, and then for their replies to leave.
 const DRAIN: Duration = Duration::from_secs(10);
@@ -30,7 +30,7 @@ pub fn serve(config: Config) -> BoxFuture<'static, Result<(), Error>> {
 }
 
 async fn run(mut config: Config) -> Result<(), Error> {
-    let stop = stop_signal().map_err(Error::new)?;
+    let stop = platform::stop_signal().map_err(Error::new)?;
     // A stdio client starts a process for each connection, all with the same command.
     let is_one_of_many = config.port.is_none() && config.scratch.is_some();
     let open_port_file = if is_one_of_many { PortFile::share } else { PortFile::claim };
@@ -150,22 +150,4 @@ async fn background_tasks(app: Arc<App>, library_delay: Duration) {
         }
     };
     tokio::join!(load_library, flush_audit);
-}
-
-#[cfg(unix)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

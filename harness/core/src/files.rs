@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::error::Error;
 use crate::location::Location;
+use crate::platform::{private_options, set_mode};
 use crate::secrets::Secrets;
 use crate::text::sanitize;
 use crate::typo::with_suggestion;
@@ -131,10 +132,8 @@ pub fn claim_unused(path: &Path) -> Result<(PathBuf, File), Error> {
         }
         folder_of(path)?;
         for path in numbered(path).filter(|path| !fs::metadata(path).is_ok_and(|found| found.len() > 0)) {
-            let mut options = File::options();
-            #[cfg(unix)]
-            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-            let file = options.create(true).append(true).open(&path)?;
+            // Windows locks only a file that is open for reading too.
+            let file = private_options().create(true).read(true).append(true).open(&path)?;
             if !matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) && file.metadata()?.len() == 0 {
                 set_mode(&file, 0o600)?;
                 return Ok((path, file));
@@ -173,19 +172,17 @@ fn replace(path: &Path, text: &str, permit: &dyn Fn(&File) -> std::io::Result<()
     replace().map_err(|cause| Error::file(path, &cause))
 }
 
-#[cfg_attr(not(unix), expect(unused_variables))]
-fn set_mode(file: &File, mode: u32) -> std::io::Result<()> {
-    #[cfg(unix)]
-    file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode))?;
-    Ok(())
-}
-
 pub fn pretty_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
 }
 
 pub fn schema_of<T: schemars::JsonSchema>() -> String {
     pretty_json(&schemars::schema_for!(T))
+}
+
+/// A path with `/` between its parts, which every platform, shell and CI system takes.
+pub fn portable_path(path: &Path) -> String {
+    path.display().to_string().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 /// A name that is safe as part of a file name on every platform.

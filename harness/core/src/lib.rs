@@ -12,6 +12,7 @@ pub mod ledger;
 pub mod location;
 pub mod monitor;
 pub mod pattern;
+mod platform;
 pub mod promises;
 pub mod report;
 pub mod rules;

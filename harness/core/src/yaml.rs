@@ -31,7 +31,7 @@ pub struct Span {
 }
 
 pub fn read(path: &Path) -> Result<(Value, Span), Error> {
-    parse(&path.display().to_string(), &files::read(path)?)
+    parse(&files::portable_path(path), &files::read(path)?)
 }
 
 pub fn parse(file: &str, text: &str) -> Result<(Value, Span), Error> {

@@ -17,12 +17,25 @@ mod system {
         ChildStdin, ChildStdout, ChildWrapper, Command, CommandWrap, ExitStatus, File, Path, PathBuf,
     };
 
-    pub const SHELL: [&str; 2] = ["sh", "-c"];
+    pub const SHELL: &[&str] = &["sh", "-c"];
+    /// What `--clear-env` keeps. Without its search path not even the program would be found.
+    pub const ESSENTIAL_VARIABLES: &[&str] = &["PATH"];
     pub const OPENER: &[&str] = &[if cfg!(target_os = "macos") { "open" } else { "xdg-open" }];
     pub const STATE_VARIABLE: &str = "XDG_STATE_HOME";
 
+    pub fn command(program: &str, arguments: &[String], _: Option<&str>, _: Option<&Path>) -> Command {
+        let mut command = Command::new(program);
+        command.args(arguments);
+        command
+    }
+
     pub fn spawn_in_own_group(command: Command) -> std::io::Result<Box<dyn ChildWrapper>> {
         CommandWrap::from(command).wrap(process_wrap::tokio::ProcessGroup::leader()).spawn()
+    }
+
+    /// Whether a killed group has let go of its files. Here an open file is in nobody's way.
+    pub fn is_released(_: &mut dyn ChildWrapper) -> bool {
+        true
     }
 
     pub fn terminate(group: &mut dyn ChildWrapper) -> std::io::Result<()> {
@@ -61,27 +74,58 @@ mod system {
     }
 }
 
-#[cfg(not(unix))]
+#[cfg(windows)]
 mod system {
+    use process_wrap::tokio::{CreationFlags, JobObject, KillOnDrop};
+    use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
+
     use super::{
         ChildStdin, ChildStdout, ChildWrapper, Command, CommandWrap, ExitStatus, File, Path, PathBuf,
     };
 
-    pub const SHELL: [&str; 2] = ["cmd", "/C"];
+    /// Keeps the console's Ctrl-C from the child, whose end would look like a crash.
+    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+
+    pub const SHELL: &[&str] = &["cmd", "/D", "/S", "/C"];
+    /// Sockets and random numbers need `SystemRoot`, and batch files such as `npx.cmd` need the next two.
+    pub const ESSENTIAL_VARIABLES: &[&str] = &["PATH", "SystemRoot", "PATHEXT", "ComSpec", "TEMP", "TMP"];
     pub const OPENER: &[&str] = &["rundll32", "url.dll,FileProtocolHandler"];
     pub const STATE_VARIABLE: &str = "LOCALAPPDATA";
 
-    pub fn spawn_in_own_group(command: Command) -> std::io::Result<Box<dyn ChildWrapper>> {
-        CommandWrap::from(command).wrap(process_wrap::tokio::JobObject).spawn()
+    /// Finds the program as a shell would, since Windows itself takes `npx` only for `npx.exe`.
+    pub fn command(program: &str, arguments: &[String], path: Option<&str>, cwd: Option<&Path>) -> Command {
+        let path = path.map(Into::into).or_else(|| std::env::var_os("PATH"));
+        let folder = std::path::absolute(cwd.unwrap_or(Path::new("."))).unwrap_or_default();
+        let mut command = Command::new(which::which_in(program, path, folder).unwrap_or(program.into()));
+        match arguments.split_last() {
+            // cmd does not know the escapes that other programs' arguments get. `/S` strips these quotes.
+            Some((line, flags)) if program == SHELL[0] && flags == &SHELL[1..] => {
+                command.args(flags).raw_arg(format!("\"{line}\""))
+            }
+            _ => command.args(arguments),
+        };
+        command
     }
 
+    /// The job ends with its last handle, and so also when mcprove is killed.
+    pub fn spawn_in_own_group(command: Command) -> std::io::Result<Box<dyn ChildWrapper>> {
+        let flags = CreationFlags(CREATE_NEW_PROCESS_GROUP);
+        CommandWrap::from(command).wrap(flags).wrap(KillOnDrop).wrap(JobObject).spawn()
+    }
+
+    /// A job ends some time after it is killed, and until then its files cannot be removed.
+    pub fn is_released(group: &mut dyn ChildWrapper) -> bool {
+        !matches!(group.try_wait(), Ok(None))
+    }
+
+    /// Windows has no signal that asks a process to end.
     pub fn terminate(group: &mut dyn ChildWrapper) -> std::io::Result<()> {
         group.start_kill()
     }
 
     pub fn launcher(folder: &Path, name: &str, words: &[String]) -> std::io::Result<PathBuf> {
         let path = folder.join(name).with_extension("cmd");
-        let quoted = words.iter().map(|word| format!("\"{word}\" "));
+        let quoted = words.iter().map(|word| format!("\"{}\" ", word.replace('%', "%%")));
         std::fs::write(&path, format!("@{}%*\r\n", quoted.collect::<String>())).map(|()| path)
     }
 
@@ -99,15 +143,31 @@ mod system {
     }
 
     pub fn interrupted() -> std::io::Result<impl Future<Output = ()>> {
-        Ok(async { drop(tokio::signal::ctrl_c().await) })
+        let mut on_c = ctrl_c()?;
+        let mut on_break = ctrl_break()?;
+        let mut on_close = ctrl_close()?;
+        Ok(async move {
+            tokio::select! {
+                _ = on_c.recv() => {}
+                _ = on_break.recv() => {}
+                _ = on_close.recv() => {}
+            }
+        })
     }
 }
 
+pub(crate) use system::{ESSENTIAL_VARIABLES, command, is_released};
 pub use system::{blocking_pipes, interrupted, launcher, mode_of, signal_of, spawn_in_own_group, terminate};
 
 /// The words that run a command line through the system's shell.
 pub fn through_shell(line: &str) -> Vec<String> {
-    system::SHELL.into_iter().chain([line]).map(str::to_owned).collect()
+    system::SHELL.iter().copied().chain([line]).map(str::to_owned).collect()
+}
+
+/// The words of a command line, if its quotes are closed.
+pub fn words_of(line: &str) -> Option<Vec<String>> {
+    // The backslashes of a Windows path would be taken for escapes.
+    shell_words::split(&line.replace(std::path::MAIN_SEPARATOR, "/")).ok()
 }
 
 /// Where mcprove keeps what belongs to the user and to no project.
@@ -119,7 +179,7 @@ pub fn state_folder() -> Option<PathBuf> {
 
 /// With `$BROWSER` or the system's own, and through no shell. If neither starts, the user still has the printed URL.
 pub fn open_in_browser(url: &url::Url) {
-    let own = std::env::var("BROWSER").ok().and_then(|line| shell_words::split(&line).ok());
+    let own = std::env::var("BROWSER").ok().and_then(|line| words_of(&line));
     let words = own.unwrap_or_else(|| system::OPENER.iter().map(|&word| word.to_owned()).collect());
     if let Some((program, arguments)) = words.split_first() {
         let null = std::process::Stdio::null;

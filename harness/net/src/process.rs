@@ -61,12 +61,18 @@ impl Launch {
     fn command(&self) -> Result<Command, Error> {
         let (program, arguments) =
             self.words.split_first().ok_or_else(|| Error::Usage("the command is empty".into()))?;
-        let mut command = Command::new(program);
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let path = self.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+        let path = path.map(|(_, value)| value.as_str());
+        let mut command = platform::command(program, arguments, path, self.cwd.as_deref());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command.stderr(if self.inherits_stderr { Stdio::inherit() } else { Stdio::piped() });
         if self.clear_env {
-            // Without its search path not even the program would be found.
-            command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+            command.env_clear();
+            for name in platform::ESSENTIAL_VARIABLES {
+                if let Some(value) = std::env::var_os(name) {
+                    command.env(name, value);
+                }
+            }
         }
         for name in &self.unset {
             command.env_remove(name);
@@ -135,6 +141,10 @@ impl fmt::Display for Exit {
 pub trait Stoppable: Send + Sync {
     fn ask_to_stop(&self);
     fn kill(&self);
+    /// Whether what was killed has let go of its files.
+    fn is_released(&self) -> bool {
+        true
+    }
 }
 
 struct ProcessGroup {
@@ -164,6 +174,10 @@ impl Stoppable for ProcessGroup {
         if !self.is_killed.swap(true, Ordering::Relaxed) {
             self.leader.locked().start_kill().ok();
         }
+    }
+
+    fn is_released(&self) -> bool {
+        platform::is_released(&mut **self.leader.locked())
     }
 }
 
@@ -234,7 +248,13 @@ impl Process {
 
     pub async fn kill(&self) {
         self.kill_group();
-        timeout(STOP_GRACE * 5, self.exited()).await.ok();
+        let ended = async {
+            self.exited().await;
+            while !self.running.is_released() {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        };
+        timeout(STOP_GRACE * 5, ended).await.ok();
     }
 
     pub fn kill_group(&self) {

@@ -18,6 +18,7 @@ use crate::actor::Actor;
 use crate::credentials::{Credentials, FixedCredentials, basic_authorization};
 use crate::issuer::RunningIssuer;
 use crate::oauth::{Authorizer, OAuthOptions};
+use crate::platform;
 use crate::process::Launch;
 use crate::scratch::{Scratch, sample_files};
 use crate::settings::Settings;
@@ -153,7 +154,7 @@ impl ExpandedTarget {
         let base = std::path::absolute(launch.cwd.clone().unwrap_or(".".into())).unwrap_or_default();
         let words =
             launch.words.iter().skip(1).flat_map(|word| {
-                [word.clone()].into_iter().chain(shell_words::split(word).unwrap_or_default())
+                [word.clone()].into_iter().chain(platform::words_of(word).unwrap_or_default())
             });
         let values = words.map(|word| word.rsplit('=').next().unwrap_or_default().to_owned());
         let variables = launch
@@ -176,7 +177,7 @@ impl ExpandedTarget {
             let folder = if is_plain {
                 folder.components().collect()
             } else {
-                folder.canonicalize().unwrap_or(folder)
+                dunce::canonicalize(&folder).unwrap_or(folder)
             }
             .display()
             .to_string();

@@ -40,10 +40,9 @@ async fn the_example_driver_times_out_restarts_shrinks_and_saves() {
 }
 
 #[test]
-fn the_architecture_page_shows_the_example_driver() {
+fn the_contributors_guide_shows_the_example_driver() {
     let source = include_str!("call_each_tool.rs");
-    let page =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/architecture.md")).unwrap();
+    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../CONTRIBUTING.md")).unwrap();
     assert!(source.lines().count() < 60);
     assert!(page.contains(&source[source.find("pub async fn").unwrap()..]));
 }

@@ -6,7 +6,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
@@ -20,7 +20,7 @@ const FILE_NAMES: [&str; 2] = ["audit-a.log", "audit-b.log"];
 #[derive(Default)]
 pub(crate) struct AuditLog {
     /// None for a database in memory.
-    files: Vec<File>,
+    files: Vec<(PathBuf, File)>,
     unstored: Mutex<Unstored>,
     flushing: Mutex<()>,
 }
@@ -38,11 +38,12 @@ impl AuditLog {
     pub fn open(folder: &Path) -> io::Result<Self> {
         let mut log = Self::default();
         for name in FILE_NAMES {
-            let file = files::append_private(&folder.join(name))?;
+            let path = folder.join(name);
+            let file = files::append_private(&path)?;
             for line in BufReader::new(&file).split(b'\n') {
                 log.unstored.get_mut().entries.extend(parse(&line?));
             }
-            log.files.push(file);
+            log.files.push((path, file));
         }
         Ok(log)
     }
@@ -62,7 +63,7 @@ impl AuditLog {
     pub fn push(&self, json: String) {
         let entry = self.number(json);
         let mut unstored = self.unstored.lock();
-        if let Some(mut file) = self.files.get(unstored.file) {
+        if let Some(mut file) = self.files.get(unstored.file).map(|(_, file)| file) {
             // The line break comes first, to end a line that a full disk cut off. Reads go on
             // in spite of such a disk, since the entry is in memory too.
             let _ = file.write_all(format!("\n{} {}", entry.number, entry.json).as_bytes());
@@ -86,9 +87,10 @@ impl AuditLog {
             self.unstored.lock().entries.splice(..0, entries);
             return Err(refusal);
         }
-        if let Some(file) = self.files.get(finished) {
+        if let Some((path, _)) = self.files.get(finished) {
+            // Windows does not let a handle that appends shorten its file.
             // Entries that stay in the file are recognised by their numbers.
-            let _ = file.set_len(0);
+            let _ = File::options().write(true).truncate(true).open(path);
         }
         Ok(true)
     }

@@ -71,6 +71,7 @@ pub fn run(
 ) -> anyhow::Result<ExitCode> {
     let config = Config::read(&file);
     let mut inputs = vec![file.clone()];
+    output.gate_file = Some(file.clone());
     if let Ok(config) = &config {
         output.strict |= config.strict;
         output.fail_on = output.fail_on.or(Some(config.fail_on));

@@ -4,6 +4,7 @@ mod bench;
 mod bridge;
 mod catalogue;
 mod client;
+mod command_page;
 mod fuzz;
 mod gate;
 mod issuer;
@@ -59,6 +60,9 @@ pub enum Command {
     Browse(client::BrowseArgs),
     #[command(hide = true)]
     Relay(client::RelayArgs),
+    /// Print the manual's page of commands and flags
+    #[command(hide = true)]
+    Manual,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print the JSON Schema of a file format, for editors
@@ -104,6 +108,7 @@ impl Command {
             Self::Issuer(args) => issuer::run(&args),
             Self::Browse(args) => client::browse(&args),
             Self::Relay(args) => client::relay(&args),
+            Self::Manual => Ok(command_page::print()),
             Self::Completions { shell } => Ok(catalogue::completions(shell)),
             Self::Schema(args) => Ok(catalogue::schema(&args)),
             Self::List(args) => Ok(catalogue::list(&args)),

@@ -10,6 +10,7 @@ use mcprove_core::files;
 use mcprove_core::report::baseline::Baseline;
 use mcprove_core::report::{FailOn, MinTools, Report, findings, github, html, junit, sarif, terminal};
 use mcprove_core::transcript::file::Writer;
+use mcprove_harness::drivers::gate::init::CONFIG;
 use mcprove_net::settings::Settings;
 
 use super::overwriting::OutputFile;
@@ -57,6 +58,9 @@ pub struct OutputArgs {
     verbose: bool,
     #[arg(skip)]
     pub prints_to_stderr: bool,
+    /// The configuration of the gate that is run, if one is.
+    #[arg(skip)]
+    pub gate_file: Option<PathBuf>,
     /// Gives the arguments that name a target, for a `replay:` line.
     #[arg(skip)]
     replay_words: Option<ReplayWords>,
@@ -80,18 +84,26 @@ impl ReportFormat {
     fn flag(self) -> &'static str {
         ["--json", "--junit", "--sarif", "--html"][self as usize]
     }
-
-    fn render(self, report: &Report, transcript: Option<&Writer>) -> anyhow::Result<String> {
-        Ok(match self {
-            Self::Json => files::pretty_json(report),
-            Self::Junit => junit::render(report)?,
-            Self::Sarif => files::pretty_json(&sarif::render(report)),
-            Self::Html => html::render(report, &transcript.map(Writer::take_tail).unwrap_or_default()),
-        })
-    }
 }
 
 impl OutputArgs {
+    fn render(
+        &self,
+        format: ReportFormat,
+        report: &Report,
+        transcript: Option<&Writer>,
+    ) -> anyhow::Result<String> {
+        let gate_file = files::portable_path(self.gate_file.as_deref().unwrap_or(Path::new(CONFIG)));
+        Ok(match format {
+            ReportFormat::Json => files::pretty_json(report),
+            ReportFormat::Junit => junit::render(report)?,
+            ReportFormat::Sarif => files::pretty_json(&sarif::render(report, &gate_file)),
+            ReportFormat::Html => {
+                html::render(report, &transcript.map(Writer::take_tail).unwrap_or_default())
+            }
+        })
+    }
+
     pub fn replaying_on(&self, words_for: impl Fn(&str) -> String + 'static) -> Self {
         Self { replay_words: Some(Rc::new(words_for)), ..self.clone() }
     }
@@ -125,7 +137,7 @@ impl OutputArgs {
             let shard = settings.and_then(|settings| settings.shard).unwrap_or_default();
             let report = Report::no_verdict(&runtime::SECRETS.redact(cause), shard);
             for (format, path) in self.reports().filter(|(_, path)| !files::is_device(path)) {
-                files::write_private(path, &format.render(&report, None)?)?;
+                files::write_private(path, &self.render(format, &report, None)?)?;
             }
             Ok(())
         };
@@ -187,7 +199,7 @@ impl OutputArgs {
 
     fn write_files(&self, report: &Report, settings: &Settings) -> anyhow::Result<()> {
         for (format, path) in self.reports() {
-            files::write_private(path, &format.render(report, settings.transcript.as_ref())?)?;
+            files::write_private(path, &self.render(format, report, settings.transcript.as_ref())?)?;
         }
         if self.github {
             runtime::print(&github::annotations(report));

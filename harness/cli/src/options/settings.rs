@@ -29,7 +29,7 @@ pub struct SettingsArgs {
     /// How long the server may take to start [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     start_timeout: Option<Duration>,
-    /// Also call the tools that match; repeatable [default: only those marked read-only and closed-world]
+    /// Also call the tools that match; repeatable [default: only those with readOnlyHint: true and openWorldHint: false]
     #[arg(long = "allow-tool", value_name = "GLOB")]
     allowed: Vec<String>,
     /// Also call the tools marked read-only that may reach the outside world

@@ -41,7 +41,7 @@ pub struct TargetArgs {
     /// Set a variable for the server's process; repeatable
     #[arg(long, value_name = "K=V")]
     env: Vec<String>,
-    /// Keep the server's process from inheriting the environment, but for PATH
+    /// Keep the server's process from inheriting the environment, but for PATH and what Windows needs
     #[arg(long)]
     clear_env: bool,
     /// The working directory of the server's process

@@ -27,7 +27,7 @@ fn pages() -> Vec<(String, String)> {
         .unwrap()
         .map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
     docs.filter(|name| name.ends_with(".md"))
-        .chain(["README.md".into()])
+        .chain(["README.md".into(), "CONTRIBUTING.md".into()])
         .map(|name| (page(&name), name))
         .collect()
 }
@@ -57,13 +57,44 @@ async fn every_command_line_in_the_manual_uses_real_flags() {
     assert!(helps.len() > 15);
 }
 
+#[tokio::test]
+async fn the_command_page_is_current() {
+    let printed = Folder::new().run("manual", &[]).await;
+    assert!(printed.text == page("docs/commands.md"), "run `mcprove manual > docs/commands.md`");
+}
+
 #[test]
-fn every_link_in_the_manual_leads_to_a_file() {
-    let links = Regex::new(r"\]\(([^):#]+)[)#]").unwrap();
+fn every_link_in_the_manual_leads_to_a_file_and_a_heading() {
+    let links = Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap();
+    let anchor = |heading: &str| {
+        let kept = heading.trim_start_matches('#').trim().replace(' ', "-").to_lowercase();
+        kept.replace(|letter: char| !letter.is_alphanumeric() && letter != '-', "")
+    };
+    let mut broken = Vec::new();
     for (text, name) in pages() {
         for link in links.captures_iter(&text) {
-            assert!(repository().join(&name).with_file_name(&link[1]).exists(), "{name}: {}", &link[1]);
+            let own = repository().join(&name);
+            let path = if link[1].is_empty() { own } else { own.with_file_name(&link[1]) };
+            let linked = std::fs::read_to_string(&path).unwrap_or_default();
+            let mut anchors = linked.lines().filter(|line| line.starts_with('#')).map(anchor);
+            if !path.exists() || link.get(2).is_some_and(|wanted| !anchors.any(|own| own == wanted.as_str()))
+            {
+                broken.push(format!("{name}: {}", &link[0]));
+            }
         }
+    }
+    assert_eq!(broken, [""; 0]);
+}
+
+#[test]
+fn the_contributors_guide_quotes_real_code() {
+    let guide = page("CONTRIBUTING.md").replace("\n   ", "\n");
+    for (language, file) in [
+        ("rust", "harness/core/src/rules/clients.rs"),
+        ("yaml", "harness/data/client-cases/content.yaml"),
+        ("text", "fixtures/checks/patterns.wire"),
+    ] {
+        assert!(page(file).contains(&blocks(&guide, language)[0]), "{file}");
     }
 }
 

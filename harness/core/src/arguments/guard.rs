@@ -43,7 +43,7 @@ impl Surroundings {
     /// A path as it is written from inside its folder.
     pub(super) fn relative<'a>(&self, path: &'a str) -> Option<&'a str> {
         let rest = self.folders.iter().find_map(|folder| path.strip_prefix(folder.as_str()))?;
-        Some(rest.strip_prefix('/').unwrap_or("."))
+        Some(rest.strip_prefix(std::path::is_separator).unwrap_or("."))
     }
 
     /// Text for a scenario, with variables in place of this run's nonce and scratch folder.

@@ -54,7 +54,7 @@ impl MissReason {
 impl fmt::Display for MissReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::NotAllowed => "not marked as a closed-world read",
+            Self::NotAllowed => "not marked readOnlyHint: true and openWorldHint: false",
             Self::NotCalled => "not called",
             Self::Refused => "every call failed",
             Self::Unanswered => "no call got a result",

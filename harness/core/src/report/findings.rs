@@ -56,7 +56,7 @@ pub fn save(report: &mut Report, folder: &Path, secrets: &Secrets) -> Result<(),
         let yaml = to_yaml(&secrets.redact_script(&with_heading_for(script, &verdicts)));
         let path = write(&path, &yaml)?;
         for verdict in verdicts {
-            verdict.replay = Some(path.display().to_string());
+            verdict.replay = Some(files::portable_path(&path));
             verdict.replay_script = Some(sanitize_lines(&yaml, secrets, MAX_SHOWN_CHARACTERS));
         }
     }

@@ -9,7 +9,8 @@ use super::verdict::{Outcome, Verdict};
 use crate::shard::stable_hash;
 
 /// A known failure is left out, since GitHub ignores `suppressions` and would show it as open.
-pub fn render(report: &Report) -> Value {
+/// GitHub shows only results in a file of the repository, so one with none of its own points at `gate_file`.
+pub fn render(report: &Report, gate_file: &str) -> Value {
     let is_new_failure = |verdict: &&Verdict| verdict.outcome == Outcome::Fail && !verdict.baselined;
     let failed: Vec<&Verdict> = report.results.iter().filter(is_new_failure).collect();
     let rules: BTreeMap<&str, Value> =
@@ -18,7 +19,7 @@ pub fn render(report: &Report) -> Value {
     let mut run = json!({
         "tool": { "driver": { "name": "mcprove", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
         "invocations": [{ "executionSuccessful": report.exit_status() != 2 }],
-        "results": failed.into_iter().map(result).collect::<Vec<_>>(),
+        "results": failed.into_iter().map(|verdict| result(verdict, gate_file)).collect::<Vec<_>>(),
     });
     if !report.shard.is_whole() {
         // Without a category of its own, one shard's upload would replace another's.
@@ -42,12 +43,10 @@ fn rule(verdict: &Verdict) -> Value {
     rule
 }
 
-/// GitHub shows only results in a file of the repository, so one with none of its own points at the gate's configuration.
-fn result(verdict: &Verdict) -> Value {
+fn result(verdict: &Verdict, gate_file: &str) -> Value {
     const RESERVED: &percent_encoding::AsciiSet =
         &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
-    let (file, line) =
-        verdict.location.as_ref().map_or(("mcprove.toml", 1), |at| (at.file.as_str(), at.line));
+    let (file, line) = verdict.location.as_ref().map_or((gate_file, 1), |at| (at.file.as_str(), at.line));
     let identity = json!([verdict.id, verdict.revision, verdict.target, verdict.transport, verdict.subject]);
     let fingerprint = format!("{:016x}", stable_hash(&identity.to_string()));
     let about = verdict.subject.as_ref().map(|subject| format!(", {subject}")).unwrap_or_default();

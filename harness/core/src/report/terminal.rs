@@ -237,7 +237,7 @@ fn coverage_lines(coverage: &Coverage, names_target: bool) -> Vec<String> {
     if let Some(flag) = forbidden.iter().filter_map(|missed| missed.help.as_deref()).max() {
         let names = some_of(forbidden.iter().map(|missed| missed.tool.as_str()));
         lines.push(format!(
-            "  left alone: {} not marked as closed-world reads ({names}); add {flag}",
+            "  left alone: {} not marked readOnlyHint: true and openWorldHint: false ({names}); add {flag}",
             count(forbidden.len(), "tool")
         ));
     }

@@ -114,8 +114,10 @@ fn is_setting(value: &str) -> bool {
     const SWITCHES: [&str; 13] =
         ["", "0", "1", "true", "false", "yes", "no", "on", "off", "none", "oauth", "basic", "bearer"];
     SWITCHES.contains(&value.to_lowercase().as_str())
-        || ["./", "../", "~/"].iter().any(|start| value.starts_with(start))
+        || ["./", "../", "~/", ".\\", "..\\"].iter().any(|start| value.starts_with(start))
         || value.starts_with('/') && is_plain(value)
+        || value.starts_with(|drive: char| drive.is_ascii_uppercase())
+            && value[1..].strip_prefix(":\\").is_some_and(|path| path.split('\\').all(is_plain))
         || [".pem", ".key", ".json", ".txt"].iter().any(|extension| value.ends_with(extension))
 }
 
@@ -328,6 +330,7 @@ mod tests {
         let lines = [
             "npx -y @modelcontextprotocol/server-filesystem@2026.8.31 /tmp/.tmpA1b2C3d4/data",
             "server --auth none --key certs/server.pem --token-file t --model claude-3-5-sonnet-20241022",
+            r"server --key 'C:\Users\ana\signing' --token '.\token'",
             "docker run -u 1000:1000 -e GITHUB_TOKEN image postgres://reader@db.invalid/x?sslmode=require",
         ];
         for line in lines {

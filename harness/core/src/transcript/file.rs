@@ -131,7 +131,12 @@ impl Writer {
     /// Keeps every earlier recording, since hosts restart their servers and start them twice. Returns the name that it took.
     pub fn beside(path: &Path, secrets: Secrets) -> Result<(std::path::PathBuf, Self), Error> {
         let (path, file) = files::claim_unused(path)?;
-        Ok((path, Self::to(file, None, secrets)))
+        let writer = Self::to(file, None, secrets);
+        // Its first line now shows that the file is taken, and on Windows the lock would keep readers out.
+        if let Some(file) = &writer.state.locked().file {
+            file.unlock().ok();
+        }
+        Ok((path, writer))
     }
 
     fn to(file: File, replacement: Option<Replacement>, secrets: Secrets) -> Self {

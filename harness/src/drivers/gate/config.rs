@@ -197,7 +197,7 @@ impl ServerEntry {
 
     /// The host's config, and the words of its command, which may be files.
     pub fn inputs(&self) -> Vec<PathBuf> {
-        let start = self.start.iter().flat_map(|line| shell_words::split(line).unwrap_or_default());
+        let start = self.start.iter().flat_map(|line| platform::words_of(line).unwrap_or_default());
         let folder = self.cwd.clone().unwrap_or_default();
         self.command
             .iter()

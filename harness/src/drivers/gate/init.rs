@@ -139,7 +139,7 @@ strict = {strict}
 
 [servers.{name}]
 {given}
-# Only tools marked read-only and closed-world are called, unless more are allowed here.
+# Only tools with readOnlyHint: true and openWorldHint: false are called, unless more are allowed here.
 {allow}
 # How many tools must succeed. Give `args = {{ NAME = "VALUE" }}` to one that needs help.
 # min_tools = "80%"
