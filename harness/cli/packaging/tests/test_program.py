@@ -52,10 +52,11 @@ def test_the_reference_server_passes_check(mcprove, folder):
     assert len({result["id"] for result in passed(folder)}) > 100
 
 
-def test_a_contract_holds_across_restarts(mcprove, folder):
-    contract = "scenarios/contracts/deletion.yaml"
-    mcprove("verify", contract, "--reference", "--revision", "2025-11-25", "--json", "report.json")
-    assert any(result["id"].startswith("no-lost-writes.") for result in passed(folder))
+def test_verify_tells_a_kill_from_a_shutdown_and_finds_what_it_loses(mcprove, folder):
+    flags = ["--allow-tool", "designer_create_design", "--rounds", "1", "--reference", "--transport", "stdio"]
+    mcprove("verify", *flags, "--json", "report.json")
+    assert "state.restart-keeps" in {result["id"] for result in passed(folder)}
+    assert "error[state.restart-keeps]" in mcprove("verify", *flags, "--defect", "ack-before-commit", status=1)
 
 
 def test_the_proxy_relays_and_records(program, mcprove, folder):
