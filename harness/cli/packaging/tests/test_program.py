@@ -52,11 +52,12 @@ def test_the_reference_server_passes_check(mcprove, folder):
     assert len({result["id"] for result in passed(folder)}) > 100
 
 
-def test_verify_tells_a_kill_from_a_shutdown_and_finds_what_it_loses(mcprove, folder):
-    flags = ["--allow-tool", "designer_create_design", "--rounds", "1", "--reference", "--transport", "stdio"]
-    mcprove("verify", *flags, "--json", "report.json")
-    assert "state.restart-keeps" in {result["id"] for result in passed(folder)}
-    assert "error[state.restart-keeps]" in mcprove("verify", *flags, "--defect", "ack-before-commit", status=1)
+def test_verify_finds_the_writes_that_a_kill_loses(mcprove, folder):
+    rule = "no-lost-writes.after-restart"
+    command = ["verify", "scenarios/contracts/history.yaml", "--rounds", "1", "--revision", "2025-11-25", "--reference"]
+    mcprove(*command, "--json", "report.json")
+    assert rule in {result["id"] for result in passed(folder)}
+    assert f"error[{rule}]" in mcprove(*command, "--transport", "stdio", "--defect", "ack-before-commit", status=1)
 
 
 def test_the_proxy_relays_and_records(program, mcprove, folder):

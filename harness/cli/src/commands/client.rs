@@ -31,7 +31,7 @@ pub struct ClientArgs {
     #[command(flatten)]
     pub output: OutputArgs,
     /// The client. The server's URL is appended, or replaces {url}; {stdio} is replaced by a server program
-    #[arg(last = true, value_name = "COMMAND", required_unless_present = "listen")]
+    #[arg(last = true, value_name = "COMMAND", help_heading = "Client", required_unless_present = "listen")]
     command: Vec<String>,
 }
 

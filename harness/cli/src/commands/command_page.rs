@@ -40,7 +40,7 @@ fn add_subcommands(page: &mut String, shared: &mut Vec<FlagGroup>, parent: &Comm
         let mut links = Vec::new();
         for group in groups_of(command) {
             let differs = shared.iter().any(|known| known.heading == group.heading && *known != group);
-            if group.heading.is_empty() || differs {
+            if group.heading.is_empty() || differs || group.rows.lines().count() == 1 {
                 own += &group.rows;
                 continue;
             }
@@ -88,7 +88,9 @@ fn row(argument: &Arg) -> String {
             let names: Vec<&str> = choices.iter().map(|choice| choice.get_name()).collect();
             meaning += &format!(" [one of: {}]", names.join(", "));
         }
-        for default in argument.get_default_values() {
+        if let Some(default) = argument.get_default_values().first()
+            && !argument.is_hide_default_value_set()
+        {
             meaning += &format!(" [default: {}]", default.display());
         }
     }

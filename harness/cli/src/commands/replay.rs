@@ -49,7 +49,7 @@ pub struct ReplayArgs {
     #[command(flatten)]
     pub output: OutputArgs,
     /// A client to run against the recording, as for `mcprove client`
-    #[arg(last = true, value_name = "COMMAND")]
+    #[arg(last = true, value_name = "COMMAND", help_heading = "Client")]
     command: Vec<String>,
 }
 

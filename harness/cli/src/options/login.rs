@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use mcprove_net::oauth::{Grant, OAuthOptions};
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Logging in (any --oauth-… flag implies --oauth)")]
+#[command(next_help_heading = "Login")]
 pub struct LoginArgs {
-    /// Log in when the server asks for it
+    /// Log in when the server asks for it; any --oauth-… flag implies this
     #[arg(long)]
     oauth: bool,
     /// A client that the authorization server knows [default: register one]
