@@ -101,7 +101,7 @@ fn the_contributors_guide_quotes_real_code() {
 #[tokio::test]
 async fn the_manuals_configuration_and_server_script_load() {
     let folder = Folder::new();
-    for config in blocks(&page("docs/gating.md"), "toml") {
+    for config in blocks(&(page("docs/gating.md") + &page("docs/oauth.md")), "toml") {
         folder.write(
             "mcprove.toml",
             &if config.starts_with("config") { config } else { format!("config = 1\n{config}") },
