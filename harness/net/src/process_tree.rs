@@ -31,9 +31,13 @@ impl ProcessTree {
         let root = Pid::from_u32(root);
         let resident_bytes = system.process(root).map_or(0, sysinfo::Process::memory);
         let mut tree = Self { descendants: Vec::new(), resident_bytes };
+        // On Windows an orphan keeps its parent's id, which a later process may get.
+        let since = system.process(root).map_or(0, sysinfo::Process::start_time);
         let mut parents = vec![root];
         while let Some(parent) = parents.pop() {
-            for (id, process) in system.processes() {
+            for (id, process) in
+                system.processes().iter().filter(|(_, process)| process.start_time() >= since)
+            {
                 let is_new = *id != root && tree.descendants.iter().all(|known| known.id != *id);
                 if process.parent() == Some(parent) && process.status() != ProcessStatus::Zombie && is_new {
                     let name = process.name().to_string_lossy().into_owned();
