@@ -229,4 +229,4 @@ list.addEventListener("keydown", moveChoice);
 saveButton.addEventListener("click", save);
 // The link of a restarted proxy may differ only in its token.
 addEventListener("hashchange", () => location.reload());
-await follow();
+void follow();
