@@ -25,7 +25,7 @@ async fn check(name: &str, issuer: &str, flags: &str) -> Run {
 }
 
 async fn client(name: &str, case: &str) -> Run {
-    let line = format!("client --revision {LEGACY} --case {case} -- {} {name}", peer());
+    let line = format!("client --case {case} -- {} {name}", peer());
     folder_for(name).await.judge(&line, &[]).await
 }
 

@@ -67,7 +67,7 @@ fn no_later_fields(seen: &Seen<'_>) -> RuleResult {
 }
 
 fn no_early_priming(frame: &Frame, exchange: Option<&Exchange>, link: &Conversation) -> RuleResult {
-    frame.event_id()?;
+    frame.event.as_ref().filter(|event| event.id.is_some() && !event.lacks_data)?;
     if link.revision? >= Revision::V2025_11_25 || exchange?.posted()?.is("initialize") {
         return None;
     }

@@ -27,9 +27,10 @@ impl BodyDecoder {
                 body.extend_from_slice(std::mem::take(input));
                 Ok(None)
             }
-            Self::Events(parser) => Ok(parser
-                .next(input)?
-                .map(|event| Frame::of_event(event.fields, event.data.unwrap_or_default()))),
+            Self::Events(parser) => Ok(parser.next(input)?.map(|event| {
+                let fields = sse::Fields { lacks_data: event.data.is_none(), ..event.fields };
+                Frame::of_event(fields, event.data.unwrap_or_default())
+            })),
         }
     }
 

@@ -14,6 +14,9 @@ pub struct Fields {
     pub id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry: Option<u64>,
+    /// Whether the event had no `data` line at all, which no client dispatches.
+    #[serde(skip)]
+    pub lacks_data: bool,
 }
 
 impl Fields {

@@ -6,6 +6,8 @@ use mcprove_core::catalogue::RuleId;
 use mcprove_core::violation::Violation;
 use mcprove_net::actor::Actor;
 use mcprove_net::process_tree::ProcessTree;
+use mcprove_net::recorder::Recorder;
+use mcprove_net::session::Session;
 use tokio::time::Instant;
 
 use super::run::FuzzRun;
@@ -16,7 +18,8 @@ const ROUNDS: u64 = 8;
 const SESSIONS_PER_ROUND: u64 = 25;
 /// Less than this for each session is within what allocators keep for themselves.
 const MIN_GROWTH: u64 = 100 << 10;
-const MAX_TIME: Duration = Duration::from_secs(5);
+/// A server whose sessions take longer to open is not measured.
+const MAX_ROUND_TIME: Duration = Duration::from_secs(5);
 
 /// Takes a server that mcprove has started, since only its memory can be seen.
 pub async fn measure_sessions(run: FuzzRun<'_>) {
@@ -28,7 +31,7 @@ pub async fn measure_sessions(run: FuzzRun<'_>) {
     }
     engine.show_progress(NAME);
     let start = Instant::now();
-    let growth = growth_per_session(run, process, start + MAX_TIME).await;
+    let growth = growth_per_session(run, process).await;
     run.totals.leave_out_time_since(start);
     match growth {
         Some(0) => run.pass(rule, NAME),
@@ -43,12 +46,14 @@ pub async fn measure_sessions(run: FuzzRun<'_>) {
 }
 
 /// Zero once a round shows no growth, and `None` if the rounds could not be finished.
-async fn growth_per_session(run: FuzzRun<'_>, process: u32, deadline: Instant) -> Option<u64> {
+async fn growth_per_session(run: FuzzRun<'_>, process: u32) -> Option<u64> {
     let first = ProcessTree::of(process).resident_bytes;
     let mut latest = first;
     for _ in 0..ROUNDS {
+        let deadline = Instant::now() + MAX_ROUND_TIME;
         for _ in 0..SESSIONS_PER_ROUND {
-            let session = run.engine.sessions.connect(Actor::default()).await.ok()?;
+            let recorder = Recorder::unjudged();
+            let session = Session::open(run.engine.supervisor(), &recorder, run.engine.revision, Actor::default()).await.ok()?;
             if !session.close_and_confirm().await || Instant::now() > deadline {
                 return None;
             }

@@ -50,13 +50,15 @@ async fn token_stays(peer: &Peer) -> CheckResult {
         Violation::new("the token to stay with the server", format!("it is in {place}"))
             .at_places([place.to_owned()])
     };
+    // Another probe has put the token into a URL, which an access log or an error may repeat.
+    let repeats_token = |text: &str| text.replace(&format!("access_token={token}"), "").contains(&token);
     if upstream.iter().any(|request| request.contains(&token)) {
         return Err(leak("a request to an upstream service").into());
-    } else if peer.supervisor().output().is_some_and(|output| output.contains(&token)) {
+    } else if peer.supervisor().output().is_some_and(|output| repeats_token(&output)) {
         return Err(leak("what the server prints").into());
     }
     for entry in peer.recorder().kept() {
-        if entry.frame().is_some_and(|frame| frame.from == Side::Server && frame.text().contains(&token)) {
+        if entry.frame().is_some_and(|frame| frame.from == Side::Server && repeats_token(&frame.text())) {
             return Err(Violation { notes: vec![entry.to_string()], ..leak("a reply") }.into());
         }
     }

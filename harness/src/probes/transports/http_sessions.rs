@@ -1,13 +1,14 @@
 //! Sessions on Streamable HTTP, their absence in 2026-07-28, and keeping clients apart.
 
 use futures_util::StreamExt;
+use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use http::Method;
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::transcript::Origin;
 use mcprove_core::violation::{CheckResult, NotPassed, Violation, inconclusive, skip};
 use mcprove_core::wire::headers::SESSION_ID;
-use mcprove_core::wire::{Side, headers};
+use mcprove_core::wire::{List, Side, headers};
 use mcprove_net::actor::Actor;
 use mcprove_net::session::{BRIEFLY, Session};
 use mcprove_net::transport::{Outgoing, Reply, Retry, Wait};
@@ -60,12 +61,13 @@ async fn reply_in_lost_session(
     session: &Session,
     request: Outgoing,
 ) -> Result<Reply, NotPassed> {
-    let mut reply = session.call(Outgoing { retry: Retry::Never, ..request.clone() }).await.any_reply()?;
+    // The call policy would take a 503 here for a server that is down.
+    let mut reply = session.send(request.clone()).within(session.timeout).await?;
     if reply.has_status(429) || reply.header("retry-after").is_some() || reply.header("location").is_some() {
         reply = session.call(Outgoing { retry: Retry::InSameSession, ..request }).await.decisive()?;
     } else if reply.status().is_some_and(headers::may_turn_away) {
         peer.session.on_behalf_of(Origin::Control).call(peer.session.sentinel()).await.decisive()?;
-        reply = session.call(Outgoing { retry: Retry::Never, ..request }).await.any_reply()?;
+        reply = session.send(request).within(session.timeout).await?;
     }
     Ok(reply)
 }
@@ -143,6 +145,10 @@ async fn marked_requests(peer: &Peer, clients: &[Session; 2]) -> Result<([Marked
 async fn colliding_ids(peer: &Peer) -> CheckResult {
     let (a, b) = tokio::try_join!(peer.open(Actor::default()), peer.open(Actor::default()))?;
     let clients = [a, b];
+    if peer.revision().is_modern() {
+        // A call's headers follow from its tool's schema.
+        join_all(clients.iter().map(|client| client.list_if_declared(List::Tools))).await;
+    }
     let mut outcome = Ok(());
     for round in 0..6 {
         let (requests, is_slow) = marked_requests(peer, &clients).await?;
