@@ -162,7 +162,10 @@
   client: { says: no scope, expect: { "$.requests[?@.endpoint == 'authorize' && length(@.form.scope) > 0]": { exists: false } } }
 
 - id: auth.client.step-up
-  oauth: { scenario: auth/scope-step-up, challenge: { scope: "notes:read" }, scopes: { tools/call: "notes:read notes:write" } }
+  oauth: &step-up { scenario: auth/scope-step-up, challenge: { scope: "notes:read" }, scopes: { tools/call: "notes:read notes:write" } }
+
+- id: auth.client.step-up.earlier
+  oauth: *step-up
 
 - id: auth.client.scope.union
   needs: auth.client.step-up

@@ -22,6 +22,7 @@ use crate::sse::{ReplyReader, Unreadable};
 use crate::text::{cut, new_id, sha256};
 use crate::{files, port_file, tools};
 
+const MAX_ROUNDS: usize = 8;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 /// Long calls send a heartbeat each second; a server that is silent this long is asked if it lives.
 const SILENCE: Duration = Duration::from_secs(5);
@@ -116,16 +117,34 @@ impl Upstream {
     }
 
     /// Returns the server's JSON-RPC response. `on_progress` gets what comes before it.
-    pub async fn request(
-        &self,
-        request: &Value,
-        on_progress: &(impl Fn(Value) + Sync),
-    ) -> Result<Value, UpstreamError> {
+    pub async fn request(&self, request: &Value, on_progress: &(impl Fn(Value) + Sync)) -> Result<Value, UpstreamError> {
+        let mut reply = self.deliver(request, on_progress).await?;
+        // A server may put off its answer with nothing but a state to come back with.
+        for _ in 0..MAX_ROUNDS {
+            let result = &reply["result"];
+            if result["resultType"] != "input_required" || result.get("inputRequests").is_some() || !request["params"].is_object() {
+                break;
+            }
+            let mut retry = with_new_id(request);
+            retry["params"]["requestState"] = result["requestState"].clone();
+            reply = self.deliver(&retry, &drop).await?;
+        }
+        // The bridge declares no capability, so it has no use for any other type.
+        if let Some(kind) = reply["result"].get("resultType").filter(|kind| *kind != "complete") {
+            return Err(UpstreamError::Protocol(format!("a result of the type {kind}")));
+        }
+        if request["method"] == "tools/list" && reply["result"]["tools"].is_array() {
+            self.remember_tools(&reply["result"]["tools"]);
+        }
+        Ok(reply)
+    }
+
+    async fn deliver(&self, request: &Value, on_progress: &(impl Fn(Value) + Sync)) -> Result<Value, UpstreamError> {
         while self.defects.has(Defect::BridgeHangs) && self.state().await.is_none() {
             tokio::time::sleep(PROBE_TIMEOUT).await;
         }
         let may_repeat = self.defects.unless(Defect::BridgeResendsWrite, is_safe_to_repeat(request), true);
-        let reply = match self.attempt(request, on_progress).await {
+        match self.attempt(request, on_progress).await {
             Err(UpstreamError::Unreached(_)) => self.attempt(request, on_progress).await,
             // Progress must only rise, so the second attempt's is not passed on.
             Err(UpstreamError::Lost) if may_repeat => {
@@ -135,15 +154,7 @@ impl Upstream {
                 }
             }
             first => first,
-        }?;
-        // The bridge declares no capability, so it has no use for any other type.
-        if let Some(kind) = reply["result"].get("resultType").filter(|kind| *kind != "complete") {
-            return Err(UpstreamError::Protocol(format!("a result of the type {kind}")));
         }
-        if request["method"] == "tools/list" && reply["result"]["tools"].is_array() {
-            self.remember_tools(&reply["result"]["tools"]);
-        }
-        Ok(reply)
     }
 
     async fn attempt(

@@ -262,9 +262,9 @@ async fn a_correct_client_fails_no_case() {
     let passed = tokio::task::LocalSet::new().run_until(futures_util::future::join_all(runs)).await.concat();
     let ids = cases::all().iter().map(|case| case.id.as_str());
     let of_login_or_tasks = ids.filter(|id| id.starts_with("auth.") || id.starts_with("tasks."));
-    // The harness's own client has no grant for an enterprise's identity provider.
+    // The harness's own client has no grant for an enterprise's identity provider, and is not run in 2025-06-18.
     let unpassed: Vec<_> = of_login_or_tasks.filter(|id| !passed.iter().any(|own| own == id)).collect();
-    assert_eq!(unpassed, ["auth.client.enterprise"]);
+    assert_eq!(unpassed, ["auth.client.enterprise", "auth.client.step-up.earlier"]);
 }
 
 #[tokio::test]

@@ -141,11 +141,14 @@ impl Naive {
         if self.quirk == "calls twice" && self.ask("tools/call", call.clone()).await.is_none() {
             self.open().await?;
         }
-        let patience = Duration::from_millis(if self.quirk == "is impatient" { 1_500 } else { 60_000 });
+        let mut patience = Duration::from_millis(match self.quirk {
+            "is impatient" => 1_500,
+            "never gives up" => 3_000,
+            _ => 60_000,
+        });
         let result = loop {
-            let attempt = if self.quirk == "never gives up" { Duration::from_millis(5) } else { patience };
-            match (timeout(attempt, self.ask("tools/call", call.clone())).await.ok().flatten(), self.quirk) {
-                (None, "never gives up") => {}
+            match (timeout(patience, self.ask("tools/call", call.clone())).await.ok().flatten(), self.quirk) {
+                (None, "never gives up") => patience = Duration::from_millis(5),
                 (None, "hangs") => std::future::pending().await,
                 (result, _) => break result?,
             }

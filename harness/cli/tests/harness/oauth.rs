@@ -36,20 +36,24 @@ async fn the_correct_server_passes_each_rule_that_a_defect_breaks() {
 }
 
 #[tokio::test]
-async fn each_defect_breaks_its_rule_and_its_finding_shows_it_again() {
+async fn each_defect_breaks_its_rule() {
     let each = stream::iter(CHECKED_DEFECTS).for_each_concurrent(2, async |(defect, rule, is_modern)| {
         let folder = Folder::new();
-        let switch = format!("--defect {defect}");
-        let found = judge(&folder, "check --strict", &switch, is_modern).await;
-        let failure = found.failures().find(|result| result["id"] == rule);
-        let file = failure.unwrap_or_else(|| panic!("{defect}\n{}", found.text))["replay"].as_str().unwrap();
-        assert!(
-            found.status == 1 && !(found.text.clone() + &folder.read(file)).contains("eyJ"),
-            "{}",
-            found.text
-        );
-        let again = judge(&folder, &format!("run {file} --strict"), &switch, is_modern).await;
-        assert!(again.failures().any(|result| result["id"] == rule), "{defect}\n{}", again.text);
+        folder.write("rule.yaml", &format!("scenario: 1\nsteps: [{{ check: {rule} }}]"));
+        let run = judge(&folder, "run rule.yaml --strict", &format!("--defect {defect}"), is_modern).await;
+        assert!(run.status == 1 && run.failures().any(|result| result["id"] == rule), "{defect}\n{}", run.text);
+        assert!(!(run.text + &run.report.to_string()).contains("eyJ"), "{defect} shows a token");
     });
     each.await;
+}
+
+#[tokio::test]
+async fn a_token_fault_fails_a_check_and_its_finding_tells_the_servers_apart() {
+    const DEFECT: &str = "--defect token-audience-unchecked";
+    let folder = Folder::new();
+    let found = judge(&folder, "check", DEFECT, false).await;
+    assert_eq!(found.expect(1, "is for another service").failed("must"), ["auth.token.audience"].into());
+    assert!(!folder.read("findings/auth.token.audience.yaml").contains("eyJ"));
+    judge(&folder, "run findings/auth.token.audience.yaml", DEFECT, false).await.expect(1, "is for another service");
+    judge(&folder, "run findings/auth.token.audience.yaml", "", false).await.expect(0, "passed");
 }

@@ -61,7 +61,7 @@ async fn each_published_client_fault_shows_and_its_fix_passes() {
         ("credentials-moved", "auth.client.credentials-bound"),
         ("redirect-followed", "auth.client.redirect"),
         ("endless-401", "auth.client.refused-token"),
-        ("no-step-up", "auth.client.step-up"),
+        ("no-step-up", "auth.client.step-up.earlier"),
         ("resource-unchecked", "auth.client.resource-checked"),
         ("discovery-order", "auth.client.discovery.order"),
     ];

@@ -48,9 +48,9 @@ async fn current_servers_fail_only_what_is_true() {
     const BATCH: &str = "jsonrpc.batch.received";
     const ORIGIN: [&str; 2] = ["http.origin.rejected", "http.origin.validated"];
     let verdicts: [(&str, &str, &[&str]); 13] = [
-        ("everything", "stdio", &[BATCH, "jsonrpc.schema-valid"]),
-        ("everything", "/mcp", &[ORIGIN[0], ORIGIN[1], "http.session.ended-404", "jsonrpc.schema-valid"]),
-        ("everything-sse", "/sse", &[BATCH, ORIGIN[1], "jsonrpc.schema-valid"]),
+        ("everything", "stdio", &[BATCH]),
+        ("everything", "/mcp", &[ORIGIN[0], ORIGIN[1], "http.session.ended-404"]),
+        ("everything-sse", "/sse", &[BATCH, ORIGIN[1]]),
         ("memory", "stdio", &[BATCH, "tasks.undeclared.ignored"]),
         ("filesystem", "stdio", &[BATCH, "tasks.undeclared.ignored"]),
         ("python-1", "stdio", &[BATCH, "logging.capability"]),

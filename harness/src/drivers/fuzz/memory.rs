@@ -53,7 +53,10 @@ async fn growth_per_session(run: FuzzRun<'_>, process: u32) -> Option<u64> {
         let deadline = Instant::now() + MAX_ROUND_TIME;
         for _ in 0..SESSIONS_PER_ROUND {
             let recorder = Recorder::unjudged();
-            let session = Session::open(run.engine.supervisor(), &recorder, run.engine.revision, Actor::default()).await.ok()?;
+            let session =
+                Session::open(run.engine.supervisor(), &recorder, run.engine.revision, Actor::default())
+                    .await
+                    .ok()?;
             if !session.close_and_confirm().await || Instant::now() > deadline {
                 return None;
             }

@@ -74,14 +74,15 @@ impl<'a> TaskClient<'a> {
         }
     }
 
-    /// The params of each call that may make a task, the harmless ones first.
+    /// The params of each call that may make a task, the harmless ones first, and of those the ones that can be told how long to take.
     async fn candidates(&self) -> Vec<Value> {
         let peer = self.peer;
         let guard = &peer.context.run.learned.guard;
         let trials = peer.trials().await.unwrap_or_default();
         let mut tools: Vec<&Value> = peer.listing(List::Tools).items().collect();
         tools.retain(|tool| peer.supervisor().settings.permissions.allows(tool));
-        tools.sort_by_key(|tool| !is_marked_read_only(tool));
+        let can_be_paced = |tool: &Value| ToolTrial::untried(tool, guard).is_ok_and(|trial| trial.can_be_paced());
+        tools.sort_by_cached_key(|tool| (!is_marked_read_only(tool), !can_be_paced(tool)));
         let known = peer.context.task_tool.borrow().clone();
         let mut candidates = Vec::new();
         for tool in tools {

@@ -193,6 +193,10 @@ fn no_history_of_the_correct_model_breaks_a_rule() {
         let (is_shared, variety) = (seed % 2 == 1, [11, 16, 18, 22][seed as usize / 2 % 4]);
         let contract = &contracts[usize::from(is_shared)];
         let (mut plan, mut made) = (Plan::new(contract, seed, true), Vec::new());
+        if seed % 10 == 0 {
+            // No random step borrows a session.
+            (rule(RuleId::IsolationSession).workload)(&mut plan);
+        }
         for _ in 0..plan.random.usize(5..30) {
             match plan.random.u8(..20) {
                 0 => plan.step(Action::Server(ServerAction::Restart)),
