@@ -117,12 +117,19 @@ impl Upstream {
     }
 
     /// Returns the server's JSON-RPC response. `on_progress` gets what comes before it.
-    pub async fn request(&self, request: &Value, on_progress: &(impl Fn(Value) + Sync)) -> Result<Value, UpstreamError> {
+    pub async fn request(
+        &self,
+        request: &Value,
+        on_progress: &(impl Fn(Value) + Sync),
+    ) -> Result<Value, UpstreamError> {
         let mut reply = self.deliver(request, on_progress).await?;
         // A server may put off its answer with nothing but a state to come back with.
         for _ in 0..MAX_ROUNDS {
             let result = &reply["result"];
-            if result["resultType"] != "input_required" || result.get("inputRequests").is_some() || !request["params"].is_object() {
+            if result["resultType"] != "input_required"
+                || result.get("inputRequests").is_some()
+                || !request["params"].is_object()
+            {
                 break;
             }
             let mut retry = with_new_id(request);
@@ -139,7 +146,11 @@ impl Upstream {
         Ok(reply)
     }
 
-    async fn deliver(&self, request: &Value, on_progress: &(impl Fn(Value) + Sync)) -> Result<Value, UpstreamError> {
+    async fn deliver(
+        &self,
+        request: &Value,
+        on_progress: &(impl Fn(Value) + Sync),
+    ) -> Result<Value, UpstreamError> {
         while self.defects.has(Defect::BridgeHangs) && self.state().await.is_none() {
             tokio::time::sleep(PROBE_TIMEOUT).await;
         }

@@ -41,7 +41,11 @@ async fn each_defect_breaks_its_rule() {
         let folder = Folder::new();
         folder.write("rule.yaml", &format!("scenario: 1\nsteps: [{{ check: {rule} }}]"));
         let run = judge(&folder, "run rule.yaml --strict", &format!("--defect {defect}"), is_modern).await;
-        assert!(run.status == 1 && run.failures().any(|result| result["id"] == rule), "{defect}\n{}", run.text);
+        assert!(
+            run.status == 1 && run.failures().any(|result| result["id"] == rule),
+            "{defect}\n{}",
+            run.text
+        );
         assert!(!(run.text + &run.report.to_string()).contains("eyJ"), "{defect} shows a token");
     });
     each.await;
@@ -54,6 +58,8 @@ async fn a_token_fault_fails_a_check_and_its_finding_tells_the_servers_apart() {
     let found = judge(&folder, "check", DEFECT, false).await;
     assert_eq!(found.expect(1, "is for another service").failed("must"), ["auth.token.audience"].into());
     assert!(!folder.read("findings/auth.token.audience.yaml").contains("eyJ"));
-    judge(&folder, "run findings/auth.token.audience.yaml", DEFECT, false).await.expect(1, "is for another service");
+    judge(&folder, "run findings/auth.token.audience.yaml", DEFECT, false)
+        .await
+        .expect(1, "is for another service");
     judge(&folder, "run findings/auth.token.audience.yaml", "", false).await.expect(0, "passed");
 }

@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-
 use super::*;
 
 fn target(file: &str, text: &str, server: Option<&str>) -> Result<Target, String> {

@@ -81,7 +81,8 @@ impl<'a> TaskClient<'a> {
         let trials = peer.trials().await.unwrap_or_default();
         let mut tools: Vec<&Value> = peer.listing(List::Tools).items().collect();
         tools.retain(|tool| peer.supervisor().settings.permissions.allows(tool));
-        let can_be_paced = |tool: &Value| ToolTrial::untried(tool, guard).is_ok_and(|trial| trial.can_be_paced());
+        let can_be_paced =
+            |tool: &Value| ToolTrial::untried(tool, guard).is_ok_and(|trial| trial.can_be_paced());
         tools.sort_by_cached_key(|tool| (!is_marked_read_only(tool), !can_be_paced(tool)));
         let known = peer.context.task_tool.borrow().clone();
         let mut candidates = Vec::new();
