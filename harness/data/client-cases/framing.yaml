@@ -61,7 +61,11 @@
 
 - id: client.sse.priming-event
   needs: http.client.both-types
-  serve: [{ on: tools/call, sse: "id: 1\ndata: \n\nid: 2\nevent: message\ndata: ${message}\n\n" }]
+  serve: &primed [{ on: tools/call, sse: "id: 1\ndata: \n\nid: 2\nevent: message\ndata: ${message}\n\n" }]
+
+- id: client.sse.empty-data
+  needs: http.client.both-types
+  serve: *primed
 
 - id: client.sse.line-separator
   needs: http.client.both-types

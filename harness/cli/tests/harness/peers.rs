@@ -112,14 +112,16 @@ async fn each_published_client_bug_shows_and_its_fix_passes() {
     let bugs = [
         ("sse-line-separator", "client.sse.line-separator"),
         ("stream-end-hang", "client.cut.stream-empty"),
-        ("priming-event", "client.sse.priming-event"),
+        ("priming-event", "client.sse.empty-data"),
         ("second-page", "pagination.followed"),
         ("session-gone", "client.session.gone"),
         ("duplicate-write", "client.write.not-repeated"),
     ];
     let runs = bugs.map(async |(bug, id)| {
         for (release, fails) in [("buggy", true), ("fixed", false)] {
-            let run = client(&format!("{bug}.{release}"), &format!("--case {id}")).await;
+            // The release that fixed this one also took up a newer revision.
+            let revision = if bug == "priming-event" { "--revision 2025-06-18" } else { "" };
+            let run = client(&format!("{bug}.{release}"), &format!("--case {id} {revision}")).await;
             let has_failed = run.failures().any(|result| result["id"] == id);
             assert_eq!((has_failed, run.has_passed(id)), (fails, !fails), "{bug}.{release}\n{}", run.text);
         }
@@ -131,9 +133,12 @@ async fn each_published_client_bug_shows_and_its_fix_passes() {
 
 #[tokio::test]
 #[ignore = "outside: needs the peers"]
-async fn the_typescript_client_fails_only_where_it_hangs() {
-    let hangs = ["client.cut.after-comment", "client.cut.inside-event", "client.cut.stream-empty"];
-    assert_eq!(client("typescript-client", "").await.failed("must"), hangs.into());
+async fn the_typescript_client_opens_no_new_session_and_hangs_on_a_cut_stream() {
+    let run = client("typescript-client", "").await;
+    assert_eq!(run.failed("must"), ["http.session.reinitialize"].into());
+    for hang in ["client.cut.after-comment", "client.cut.inside-event", "client.cut.stream-empty"] {
+        assert!(run.failed("should").contains(hang), "{hang}");
+    }
 }
 
 #[tokio::test]

@@ -159,7 +159,9 @@ async fn a_server_with_few_sessions_is_fuzzed_and_left_with_none() {
         let mut script = tokio::process::Command::new("python3");
         // It ends its servers with SIGINT, which they would ignore if the tests run in a shell's background.
         let with_interrupts = "import runpy, signal, sys; signal.signal(2, signal.default_int_handler); sys.argv.pop(0); runpy.run_path(sys.argv[0])";
-        script.args(["-c", with_interrupts, &format!("{cases}/proxy_cases.py"), case]).env("MCPROVE", crate::support::MCPROVE);
+        script
+            .args(["-c", with_interrupts, &format!("{cases}/proxy_cases.py"), case])
+            .env("MCPROVE", crate::support::MCPROVE);
         let printed = String::from_utf8(script.output().await.unwrap().stdout).unwrap();
         assert_eq!(printed.matches(line).count(), times, "{printed}");
     }

@@ -51,49 +51,51 @@ async fn cancel_short_call(peer: &Peer) -> CheckResult {
     Ok(())
 }
 
-/// Whether a cancelled call got its result all the same. `None` if it ended before it could be cancelled.
-async fn is_answered_after_cancelling(
-    session: &Session,
-    trial: &ToolTrial,
-    pause: Duration,
-    id: Option<&Value>,
-) -> Option<bool> {
+/// Whether a cancelled call got its result all the same. `None` if it may have ended before the cancellation arrived.
+async fn try_cancelling(session: &Session, trial: &ToolTrial, pause: Duration, id: Option<&Value>) -> Option<bool> {
     let time = if trial.can_be_paced() { trial.elapsed + pause.saturating_sub(PAUSE) } else { trial.elapsed };
     let mut request = session.message("tools/call", trial.params(trial.paced(pause)));
     if let Some(id) = id {
         request["id"] = id.clone();
     }
     let call = session.send(Outgoing::json(request));
-    if call.within(time / 4).await.is_ok() {
+    if call.within(time.min(pause) / 4).await.is_ok() {
         return None;
     }
     session.cancel(&call).await;
+    // Its answer shows that the server has read past the cancellation.
+    session.call(session.sentinel()).await.decisive().ok()?;
+    let has_result = |reply: &Reply| reply.result().is_some() && !reply.is_refusal();
+    if call.within(PAUSE / 8).await.is_ok_and(|reply| has_result(&reply)) {
+        return None;
+    }
     let reply = call.within(time + GRACE).await;
     call.hang_up();
-    Some(reply.is_ok_and(|reply| reply.result().is_some() && !reply.is_refusal()))
+    Some(reply.is_ok_and(|reply| has_result(&reply)))
+}
+
+/// The same, with a longer call where a short one ends too soon.
+async fn is_answered_after_cancelling(session: &Session, trial: &ToolTrial, id: Option<&Value>) -> Option<bool> {
+    match try_cancelling(session, trial, PAUSE, id).await {
+        None if trial.can_be_paced() => try_cancelling(session, trial, BRIEFLY / 2, id).await,
+        answered => answered,
+    }
 }
 
 async fn are_all_cancelled(session: &Session, trial: &ToolTrial, ids: &[Value]) -> CheckResult {
-    let answered =
-        join_all(ids.iter().map(|id| is_answered_after_cancelling(session, trial, PAUSE, Some(id)))).await;
-    if answered.iter().all(|answered| *answered == Some(false)) {
-        return Ok(());
+    const FINISHED: &str = "the server finished the call, which it may";
+    if is_answered_after_cancelling(session, trial, None).await != Some(false) {
+        return skip(FINISHED);
     }
-    let mut suspects = ids.iter().zip(&answered).filter(|(_, answered)| **answered == Some(true));
-    let Some((suspect, _)) = suspects.next() else {
-        return skip("the tool finished before it could be cancelled");
-    };
-    // A short call may end before its cancellation arrives, and one that waits its turn is easier to cancel than
-    // one that runs. So the verdict rests on long calls, one at a time.
-    let alone = |id| is_answered_after_cancelling(session, trial, BRIEFLY / 2, id);
-    if !answered.contains(&Some(false)) || alone(None).await != Some(false) {
-        return skip("the server finished the call, which it may");
+    let answered = join_all(ids.iter().map(|id| is_answered_after_cancelling(session, trial, Some(id)))).await;
+    match ids.iter().zip(&answered).find(|(_, answered)| **answered == Some(true)) {
+        // A call that waits its turn is easier to cancel than one that runs, so the suspect is tried alone too.
+        Some((id, _)) if is_answered_after_cancelling(session, trial, Some(id)).await == Some(true) => {
+            ensure!(false, "no result after the cancellation, as with an ordinary id", "a result for the id {id}")
+        }
+        None if answered.iter().all(Option::is_some) => Ok(()),
+        _ => skip(FINISHED),
     }
-    ensure!(
-        alone(Some(suspect)).await != Some(true),
-        "no result after the cancellation, as with an ordinary id",
-        "a result for the id {suspect}"
-    )
 }
 
 async fn cancel_odd_ids(peer: &Peer) -> CheckResult {
