@@ -52,7 +52,12 @@ async fn cancel_short_call(peer: &Peer) -> CheckResult {
 }
 
 /// Whether a cancelled call got its result all the same. `None` if it may have ended before the cancellation arrived.
-async fn try_cancelling(session: &Session, trial: &ToolTrial, pause: Duration, id: Option<&Value>) -> Option<bool> {
+async fn try_cancelling(
+    session: &Session,
+    trial: &ToolTrial,
+    pause: Duration,
+    id: Option<&Value>,
+) -> Option<bool> {
     let time = if trial.can_be_paced() { trial.elapsed + pause.saturating_sub(PAUSE) } else { trial.elapsed };
     let mut request = session.message("tools/call", trial.params(trial.paced(pause)));
     if let Some(id) = id {
@@ -75,7 +80,11 @@ async fn try_cancelling(session: &Session, trial: &ToolTrial, pause: Duration, i
 }
 
 /// The same, with a longer call where a short one ends too soon.
-async fn is_answered_after_cancelling(session: &Session, trial: &ToolTrial, id: Option<&Value>) -> Option<bool> {
+async fn is_answered_after_cancelling(
+    session: &Session,
+    trial: &ToolTrial,
+    id: Option<&Value>,
+) -> Option<bool> {
     match try_cancelling(session, trial, PAUSE, id).await {
         None if trial.can_be_paced() => try_cancelling(session, trial, BRIEFLY / 2, id).await,
         answered => answered,
@@ -87,11 +96,16 @@ async fn are_all_cancelled(session: &Session, trial: &ToolTrial, ids: &[Value]) 
     if is_answered_after_cancelling(session, trial, None).await != Some(false) {
         return skip(FINISHED);
     }
-    let answered = join_all(ids.iter().map(|id| is_answered_after_cancelling(session, trial, Some(id)))).await;
+    let answered =
+        join_all(ids.iter().map(|id| is_answered_after_cancelling(session, trial, Some(id)))).await;
     match ids.iter().zip(&answered).find(|(_, answered)| **answered == Some(true)) {
         // A call that waits its turn is easier to cancel than one that runs, so the suspect is tried alone too.
         Some((id, _)) if is_answered_after_cancelling(session, trial, Some(id)).await == Some(true) => {
-            ensure!(false, "no result after the cancellation, as with an ordinary id", "a result for the id {id}")
+            ensure!(
+                false,
+                "no result after the cancellation, as with an ordinary id",
+                "a result for the id {id}"
+            )
         }
         None if answered.iter().all(Option::is_some) => Ok(()),
         _ => skip(FINISHED),
