@@ -162,14 +162,18 @@
   client: { says: no scope, expect: { "$.requests[?@.endpoint == 'authorize' && length(@.form.scope) > 0]": { exists: false } } }
 
 - id: auth.client.step-up
-  oauth: &step-up { scenario: auth/scope-step-up, challenge: { scope: "notes:read" }, scopes: { tools/call: "notes:read notes:write" } }
+  oauth: &step-up { scenario: auth/scope-step-up, challenge: { scope: "notes:read" }, scopes: { tools/call: "notes:read notes:write" }, no_refresh: true }
+
+- id: auth.client.step-up.no-refresh
+  needs: auth.client.step-up
+  oauth: { <<: *step-up, no_refresh: false }
 
 - id: auth.client.step-up.earlier
   oauth: *step-up
 
 - id: auth.client.scope.union
   needs: auth.client.step-up
-  oauth: { scenario: auth/scope-step-up, challenge: { scope: "notes:read" }, scopes: { tools/call: "notes:write" } }
+  oauth: { scenario: auth/scope-step-up, challenge: { scope: "notes:read" }, scopes: { tools/call: "notes:write" }, no_refresh: true }
   client: { says: the old scope beside the new, expect: *both }
 
 - id: auth.client.step-up.limit

@@ -46,6 +46,9 @@ pub struct OAuthScript {
     /// A refresh token works again and again, and a refresh gives no new one.
     #[serde(skip_serializing_if = "is_default")]
     pub no_rotation: bool,
+    /// The issuer gives no refresh tokens.
+    #[serde(skip_serializing_if = "is_default")]
+    pub no_refresh: bool,
     /// The seconds that the reply to a refresh takes.
     #[serde(skip_serializing_if = "is_default")]
     pub refresh_delay: Option<f64>,

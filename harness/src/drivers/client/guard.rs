@@ -246,7 +246,7 @@ impl OAuthGuard {
         }
         state.tokens_issued += 1;
         state.live.insert(template::plain(&reply["access_token"]));
-        if self.script.no_rotation && request.contains_key("refresh_token") {
+        if self.script.no_refresh || self.script.no_rotation && request.contains_key("refresh_token") {
             self.replace_members(reply, &Map::from_iter([("refresh_token".to_owned(), Value::Null)]));
         }
     }
