@@ -22,6 +22,6 @@ with tempfile.TemporaryDirectory() as folder:
         flags += ["--oauth-grant", "client-credentials"]
     flags += ["--revision", os.environ.get("MCP_CONFORMANCE_PROTOCOL_VERSION", "2025-11-25")]
     with tempfile.TemporaryDirectory() as state:
-        ran = subprocess.run([mcprove, "run", "call.yaml", "--url", url, *flags], cwd=folder, env={**os.environ, "XDG_STATE_HOME": state})
+        ran = subprocess.run([mcprove, "run", "call.yaml", "--url", url, *flags], cwd=folder, env={**os.environ, "XDG_STATE_HOME": state}, check=False)
 # Status 1 is a verdict on the suite's server, which is not what is asked here.
 sys.exit(ran.returncode == 2)

@@ -26,7 +26,8 @@ class User:
         self.client = client
 
     async def consent(self, url):
-        self.answer = httpx.URL(httpx.get(url).headers["location"]).params
+        async with httpx.AsyncClient() as web:
+            self.answer = httpx.URL((await web.get(url)).headers["location"]).params
 
     async def code_and_state(self):
         return self.answer["code"], self.answer.get("state")
