@@ -20,7 +20,7 @@ pub fn is_role(argument: &str) -> bool {
 
 pub async fn play(role: &str) -> anyhow::Result<()> {
     if role == ECHO {
-        return crate::echo::serve().await;
+        return crate::echo::serve(PORT_FILE).await;
     }
     let mut config = mcprove_reference::Config::default();
     (config.port, config.port_file, config.scratch) = (Some(0), Some(PORT_FILE.into()), Some(".".into()));

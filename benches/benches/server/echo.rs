@@ -24,12 +24,12 @@ impl ServerHandler for Echo {
     }
 }
 
-pub async fn serve() -> anyhow::Result<()> {
+pub async fn serve(port_file: &str) -> anyhow::Result<()> {
     let service =
         StreamableHttpService::new(|| Ok(Echo), Arc::<LocalSessionManager>::default(), Default::default());
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}/mcp", listener.local_addr()?);
-    std::fs::write(crate::child::PORT_FILE, json!({ "url": url }).to_string())?;
+    std::fs::write(port_file, json!({ "url": url }).to_string())?;
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     Ok(axum::serve(listener, axum::Router::new().nest_service("/mcp", service)).await?)
 }

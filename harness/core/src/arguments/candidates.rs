@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::attempt::Candidate;
 use super::facts::Fact;
 use super::knowledge::Knowledge;
 use super::names::{Meaning, Verb, has_any, is_among, nouns_of, stems, verb_of};
@@ -18,19 +19,6 @@ use crate::wire::message::{items, members};
 const MAX_FACTS: usize = 5;
 /// Of those that only belong to this run, and have nothing else in common with the slot.
 const MAX_WEAK_FACTS: usize = 2;
-
-#[derive(Clone, Debug, Default)]
-pub struct Candidate {
-    pub value: Value,
-    pub needs: BTreeSet<usize>,
-    pub capture: Option<(usize, Save)>,
-    /// Whether it names something that exists.
-    pub is_fact: bool,
-    /// Whether any other text would do as well.
-    pub is_arbitrary: bool,
-    /// Whether a call has succeeded with it under the same name.
-    pub is_proven: bool,
-}
 
 impl Candidate {
     pub fn of(value: impl Into<Value>) -> Self {

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
+use super::attempt::Attempt;
 use super::facts::{Fact, found_in};
 use super::fresh;
 use super::guard::Guard;
 use super::names::{Meaning, Verb, has_any, nouns_of, stems, verb_of};
 use super::recipe::{LearnedCall, Link, Recipe};
-use super::search::Attempt;
 use crate::template;
 use crate::wire::List;
 

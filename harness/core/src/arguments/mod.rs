@@ -1,5 +1,6 @@
 //! Finding arguments with which a server's tools succeed, from what the server itself shows and says.
 
+mod attempt;
 mod candidates;
 mod facts;
 pub mod fresh;
@@ -15,8 +16,9 @@ mod suggestions;
 #[cfg(test)]
 mod tests;
 
+pub use attempt::Attempt;
 pub use given::{GivenArgument, GivenArguments, typed_value};
 pub use guard::{Guard, Surroundings, UNUSED_ID};
 pub use knowledge::Knowledge;
 pub use recipe::{LearnedCall, Recipe};
-pub use search::{Attempt, Search, telling_options};
+pub use search::{Search, telling_options};

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
-use super::candidates::{Candidate, Situation};
+use super::attempt::{Attempt, Candidate};
+use super::candidates::Situation;
 use super::knowledge::Knowledge;
 use super::slot::{Slot, child_pointer, first_branch};
 use super::{fresh, hints};
@@ -19,39 +20,6 @@ const MAX_DEPTH: usize = 6;
 const MAX_SLOTS: usize = 64;
 /// After this many refusals that changed nothing, the optional arguments are given too.
 const PATIENCE: u32 = 4;
-
-/// Arguments to try.
-#[derive(Clone, Debug, Default)]
-pub struct Attempt {
-    pub arguments: Value,
-    pub(super) choices: Vec<(Slot, Candidate)>,
-    /// The pointer and name of each optional argument that was left out.
-    left_out: Vec<(String, String)>,
-    /// The slots that have a value left to try.
-    open: HashSet<String>,
-}
-
-impl Attempt {
-    pub fn of(arguments: Value) -> Self {
-        Self { arguments, ..Self::default() }
-    }
-    /// The top-level arguments that hold something which other text could not replace.
-    pub fn essential(&self) -> Map<String, Value> {
-        let is_essential = |name: &str| {
-            let own = child_pointer("", name);
-            let inside = |slot: &Slot| slot.pointer == own || slot.pointer.starts_with(&format!("{own}/"));
-            let given: Vec<_> = self.choices.iter().filter(|(slot, _)| inside(slot)).collect();
-            given.is_empty()
-                || given
-                    .iter()
-                    .any(|(slot, chosen)| slot.takes("string") && !chosen.is_arbitrary || chosen.is_fact)
-        };
-        members(&self.arguments)
-            .filter(|(name, _)| is_essential(name))
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect()
-    }
-}
 
 /// A refusal, and the argument that it seemed to be about.
 pub struct Refusal {

@@ -3,6 +3,7 @@
 pub mod baseline;
 mod building;
 mod calls;
+mod counting;
 mod coverage;
 pub mod findings;
 pub mod github;

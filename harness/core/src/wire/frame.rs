@@ -2,9 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -13,7 +11,7 @@ use serde_json::{Value, json};
 use super::large;
 use super::message::{Id, Kind, Message};
 use super::sse::Fields;
-use crate::pattern::constant;
+use super::surrogates::without_lone_surrogates;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -157,15 +155,6 @@ fn envelope(text: &str) -> Option<Message> {
     let members = raw_members(text)?.into_iter();
     let json = members.map(|(key, raw)| (key, serde_json::from_str(raw.get()).unwrap_or_else(|_| json!({}))));
     Some(Message { fully_parsed: false, ..Message::new(json.collect()) })
-}
-
-pub(super) fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
-    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
-        constant(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.")
-    });
-    let replace =
-        |found: &Captures<'_>| if found.get(1).is_some() { r"\ufffd" } else { &found[0] }.to_owned();
-    ESCAPES.replace_all(text, replace)
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::frame::without_lone_surrogates;
+use super::surrogates::without_lone_surrogates;
 
 /// Text up to this long is parsed whole.
 const PIECE: usize = 128 << 10;

@@ -11,6 +11,7 @@ pub mod message;
 pub mod revision;
 pub mod shape;
 pub mod sse;
+mod surrogates;
 mod transport;
 
 pub use frame::{Form, Frame, Side};

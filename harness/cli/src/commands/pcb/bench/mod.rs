@@ -1,5 +1,6 @@
 //! `mcprove pcb bench`.
 
+mod attempt;
 mod checking;
 mod oracle;
 mod page;

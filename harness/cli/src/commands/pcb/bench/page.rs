@@ -6,7 +6,7 @@ use mcprove_pcb::board::Board;
 use mcprove_pcb::{drc, render};
 
 use super::Skipped;
-use super::routing::Attempt;
+use super::attempt::Attempt;
 use super::totals::Totals;
 
 pub(super) fn picture(board: &Board) -> std::io::Result<Vec<u8>> {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::routing::Attempt;
+use super::attempt::Attempt;
 
 #[derive(Serialize)]
 pub(super) struct Totals {
