@@ -6,6 +6,7 @@ mod history;
 mod listener;
 mod messages;
 
+mod options;
 mod outside;
 mod run;
 mod snapshots;
@@ -13,6 +14,7 @@ mod state_judge;
 mod tracer;
 mod variables;
 
-pub use run::{RunOptions, RunOutcome, StepFailure, run_scenario};
+pub use options::{RunOptions, RunOutcome, StepFailure};
+pub use run::run_scenario;
 pub use snapshots::Snapshots;
 pub use tracer::Tracing;

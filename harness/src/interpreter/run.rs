@@ -2,26 +2,21 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::{LocalBoxFuture, join_all};
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
-use mcprove_core::ledger::Ledger;
-use mcprove_core::promises::history::History;
 use mcprove_core::script::{Action, ExpectedOutcome, Scenario, ServerAction, Step, expect};
 use mcprove_core::seconds::duration;
-use mcprove_core::state::{Answer, Happening, Moment, Trace, restarts};
+use mcprove_core::state::{Answer, Happening, Moment, restarts};
 use mcprove_core::transcript::{Entry, Origin};
 use mcprove_core::typo;
 use mcprove_core::violation::{Cause, CheckResult, NotPassed, Violation, inconclusive, skip};
 use mcprove_core::wire::List;
-use mcprove_core::yaml::Span;
 use mcprove_net::session::Session;
 use mcprove_net::transport::{Outgoing, Retry};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::actors::Actors;
@@ -29,57 +24,16 @@ use super::assertions::assess;
 use super::history::HistoryRecorder;
 use super::listener::Listener;
 use super::messages::{SentMessage, raw_input, rpc_message, tool_call};
+use super::options::{RunOptions, RunOutcome, StepFailure};
 use super::outside::{access_file, http_request, run_program};
 use super::snapshots::Snapshots;
 use super::variables::Variables;
-use crate::engine::{Engine, Task};
+use crate::engine::Engine;
 use crate::interpreter::Tracing;
 use crate::interpreter::state_judge::StateJudge;
 use crate::interpreter::tracer::Tracer;
 use crate::observed::{Observed, StepResult};
 use crate::probes::run_probes_for;
-
-/// Runs the contract in a file, for a `verify` step.
-pub type VerifyStep<'a> = &'a dyn for<'e> Fn(&'e Engine, PathBuf) -> Task<'e, ()>;
-
-#[derive(Clone, Copy)]
-pub struct RunOptions<'a> {
-    /// Gets what `check` and `judge` steps find.
-    pub ledger: &'a Ledger,
-    /// Replaces the timeout of the settings.
-    pub timeout: Option<Duration>,
-    pub snapshots: Option<&'a Snapshots>,
-    pub verify: Option<VerifyStep<'a>>,
-    /// Only traces a scenario that ends in a `state.` rule, and does not judge it.
-    pub tracing: Option<Tracing>,
-    /// The variables that the run starts with.
-    pub variables: Option<&'a Map<String, Value>>,
-}
-
-impl<'a> RunOptions<'a> {
-    pub fn new(ledger: &'a Ledger) -> Self {
-        Self { ledger, timeout: None, snapshots: None, verify: None, tracing: None, variables: None }
-    }
-}
-
-/// Why a run ended early, and where in the file.
-#[derive(Debug)]
-pub struct StepFailure {
-    pub not_passed: NotPassed,
-    pub span: Span,
-}
-
-pub struct RunOutcome {
-    pub failure: Option<StepFailure>,
-    /// What the `play` steps did.
-    pub history: History,
-    /// What the calls and reads did, if the scenario ends in a `state.` rule.
-    pub trace: Trace,
-    /// The read that shows that rule to be broken.
-    pub telling_read: Option<usize>,
-    /// The variables that belong to no one actor.
-    pub variables: Map<String, Value>,
-}
 
 /// Plays the steps until one fails, and leaves the server as a good client would.
 pub fn run_scenario<'a>(
@@ -209,7 +163,8 @@ impl ScenarioRun<'_> {
         // Further runs may restart the server.
         self.actors.close().await;
         let result = match Box::pin(
-            StateJudge { engine: self.engine, scenario: self.scenario, trace: &trace }.judge(step, rule),
+            StateJudge { engine: self.engine, scenario: self.scenario, trace: &trace, play: run_scenario }
+                .judge(step, rule),
         )
         .await
         {

@@ -9,7 +9,7 @@ use mcprove_core::violation::{NotPassed, inconclusive, skip};
 use mcprove_core::wire::List;
 use serde_json::{Map, Value, json};
 
-use super::run::{RunOptions, RunOutcome, run_scenario};
+use super::options::{PlayScenario, RunOptions, RunOutcome};
 use super::tracer::Tracing;
 use crate::engine::Engine;
 
@@ -21,9 +21,11 @@ pub struct StateJudge<'a> {
     pub scenario: &'a Scenario,
     /// That of the run that has just ended.
     pub trace: &'a Trace,
+    pub play: PlayScenario,
 }
 
 async fn run(
+    play: PlayScenario,
     engine: &Engine,
     scenario: &Scenario,
     tracing: Tracing,
@@ -31,15 +33,16 @@ async fn run(
 ) -> Result<RunOutcome, NotPassed> {
     let unused = Ledger::default();
     let options = RunOptions { tracing: Some(tracing), variables, ..RunOptions::new(&unused) };
-    let mut outcome = run_scenario(engine, scenario, options).await;
+    let mut outcome = play(engine, scenario, options).await;
     outcome.failure.take().map_or(Ok(outcome), |failure| Err(failure.not_passed))
 }
 
 impl StateJudge<'_> {
     pub async fn judge(&self, step: &Step, rule: RuleId) -> Result<StateResult, NotPassed> {
-        let Self { engine, scenario, trace } = *self;
+        let Self { engine, scenario, trace, .. } = *self;
         let tools = || engine.sessions.listed_tools();
-        let unwatched = async || Ok::<_, NotPassed>(run(engine, scenario, Tracing::LAST, None).await?.trace);
+        let unwatched =
+            async || Ok::<_, NotPassed>(run(self.play, engine, scenario, Tracing::LAST, None).await?.trace);
         let against = step.against.as_deref().unwrap_or_default();
         Ok(match rule {
             RuleId::StateSerializable => self.compare_with_serial_orders().await?,
@@ -100,7 +103,8 @@ impl StateJudge<'_> {
                 OrderComparison::Serial { is_informative } => break is_informative.then_some(Ok(())),
                 OrderComparison::NotSerial(fault) => break Some(Err(fault)),
                 OrderComparison::Needs(order) => {
-                    let serial = run(self.engine, &self.in_order(&order), Tracing::LAST, None).await?;
+                    let serial =
+                        run(self.play, self.engine, &self.in_order(&order), Tracing::LAST, None).await?;
                     if !outcomes.add(&order, calls.len(), &serial.trace) {
                         break None;
                     }
@@ -130,7 +134,7 @@ impl StateJudge<'_> {
                 _ => steps.push(step.clone()),
             }
         }
-        let orderly = run(self.engine, &self.with_steps(steps), Tracing::EACH, None).await?.trace;
+        let orderly = run(self.play, self.engine, &self.with_steps(steps), Tracing::EACH, None).await?.trace;
         match restarts::restart_keeps_state(self.trace, Some(&orderly)) {
             None => skip("the server keeps its data in memory"),
             result => Ok(result),
@@ -138,12 +142,12 @@ impl StateJudge<'_> {
     }
 
     async fn compare_with_old_release(&self, against: &str) -> Result<StateResult, NotPassed> {
-        let Self { engine, scenario, trace } = *self;
+        let Self { engine, scenario, trace, .. } = *self;
         let mut old = Vec::new();
         let mut new = vec![trace.clone()];
         loop {
             let play_old = async |old: &Engine| {
-                (run(old, scenario, Tracing::LAST, None).await, old.sessions.listed_tools())
+                (run(self.play, old, scenario, Tracing::LAST, None).await, old.sessions.listed_tools())
             };
             let (outcome, old_tools) = engine.with_previous_release(against, play_old).await?;
             old.push(outcome.map_err(|why| inconclusive(format!("the old release: {why}")))?.trace);
@@ -155,21 +159,23 @@ impl StateJudge<'_> {
             if !matches!(result, Some(Err(_))) || old.len() == releases::RUNS {
                 return Ok(result);
             }
-            new.push(run(engine, scenario, Tracing::LAST, None).await?.trace);
+            new.push(run(self.play, engine, scenario, Tracing::LAST, None).await?.trace);
         }
     }
 
     /// The two releases share one `${scratch}`, so what the old one leaves there is what the new one starts on.
     async fn open_old_data(&self, against: &str) -> Result<StateResult, NotPassed> {
-        let Self { engine, scenario, trace } = *self;
+        let Self { engine, scenario, trace, .. } = *self;
         let old = engine
-            .with_previous_release(against, async |old| run(old, scenario, Tracing::LAST, None).await)
+            .with_previous_release(against, async |old| {
+                run(self.play, old, scenario, Tracing::LAST, None).await
+            })
             .await;
         let old = old?.map_err(|why| inconclusive(format!("the old release: {why}")))?;
         let only_reads = self.with_steps(Vec::from_iter(scenario.steps.last().cloned()));
         let mut variables = old.variables;
         variables.insert("run".into(), old.trace.nonce.as_str().into());
-        Ok(match run(engine, &only_reads, Tracing::LAST, Some(&variables)).await {
+        Ok(match run(self.play, engine, &only_reads, Tracing::LAST, Some(&variables)).await {
             Ok(upgraded) => releases::old_data_opens(&old.trace, trace, &upgraded.trace),
             Err(why) => Some(Err(releases::unreadable_old_data(
                 &old.trace,

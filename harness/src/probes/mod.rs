@@ -39,6 +39,7 @@ mod hosts;
 mod patterns;
 mod peer;
 mod probe;
+mod refusals;
 mod registry;
 mod robustness;
 mod runner;

@@ -19,7 +19,7 @@ use mcprove_net::transport::{Outgoing, Reply, Wait};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::auth::{Challenge, ScopeRefusal};
+use super::refusals::{Challenge, ScopeRefusal};
 use super::trial::ToolTrial;
 use crate::engine::{Engine, RunContext};
 

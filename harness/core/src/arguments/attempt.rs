@@ -1,10 +1,11 @@
 //! Arguments that are tried on a tool, with where each value came from.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Map, Value};
 
 use super::slot::{Slot, child_pointer};
+use crate::script::Save;
 use crate::wire::message::members;
 
 #[derive(Clone, Debug, Default)]

@@ -1,7 +1,5 @@
 //! Which request a server guards, and what a client with no credentials finds out about it.
 
-use std::fmt;
-
 use http::header::AUTHORIZATION;
 use mcprove_core::transcript::Origin;
 use mcprove_core::violation::{NotPassed, Violation, skip};
@@ -16,40 +14,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::probes::peer::{Peer, decisive};
-
-/// Some servers let anybody in, and ask for a token only later.
-#[derive(Clone, Copy, PartialEq)]
-pub enum GuardedRequest {
-    Opening,
-    Listing,
-    ToolCall,
-}
-
-#[derive(Clone)]
-pub struct Challenge {
-    pub guarded: GuardedRequest,
-    /// The refusal of that request.
-    pub reply: Reply,
-    pub parameters: BearerChallenge,
-    /// What the same request gets with the user's credentials, if there are any.
-    control: Option<Reply>,
-    /// The document that the challenge points at, or else the well-known one.
-    pub metadata: Option<Value>,
-    /// Whether the server's own origin has the metadata of an authorization server.
-    pub has_issuer: bool,
-}
-
-impl Challenge {
-    pub fn advertises_oauth(&self) -> bool {
-        self.parameters.resource_metadata.is_some() || self.metadata.is_some() || self.has_issuer
-    }
-}
-
-impl fmt::Display for Challenge {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "WWW-Authenticate: {}", self.reply.header("www-authenticate").unwrap_or("(none)"))
-    }
-}
+use crate::probes::refusals::{Challenge, GuardedRequest};
 
 pub fn fares_alike(a: &Reply, b: &Reply) -> bool {
     a.status() == b.status() && a.error_code() == b.error_code() && a.is_refusal() == b.is_refusal()

@@ -8,9 +8,6 @@ mod scopes;
 mod tokens;
 mod users;
 
-pub use challenge::Challenge;
-pub use scopes::ScopeRefusal;
-
 use super::probe::Probe;
 
 /// The probes that need no token.

@@ -5,13 +5,12 @@ use mcprove_core::catalogue::{Level, RuleId};
 use mcprove_core::violation::{CheckResult, NotPassed, Violation, skip};
 use mcprove_core::wire::List;
 use mcprove_core::wire::message::items;
-use mcprove_net::oauth::BearerChallenge;
-use mcprove_net::transport::Reply;
 use serde_json::{Value, json};
 
 use super::challenge::{guarded_call, holder_of};
 use crate::probes::peer::{Peer, has_status};
 use crate::probes::probe::Probe;
+use crate::probes::refusals::ScopeRefusal;
 use crate::probes::trial::ToolTrial;
 
 pub const PROBES: &[Probe] = &[
@@ -22,20 +21,6 @@ pub const PROBES: &[Probe] = &[
 ];
 
 const NO_SCOPE: &str = "mcprove:none";
-
-/// The first thing that a token was not enough for.
-#[derive(Clone)]
-pub struct ScopeRefusal {
-    reply: Reply,
-    /// `None` for the request that the server guards.
-    tool: Option<String>,
-}
-
-impl ScopeRefusal {
-    fn challenge(&self) -> BearerChallenge {
-        self.reply.headers().map(BearerChallenge::of).unwrap_or_default()
-    }
-}
 
 /// Tries the guarded request, and then a call of each of `tools`.
 async fn first_refusal(
