@@ -12,6 +12,7 @@ use mcprove_core::violation::NotPassed;
 use mcprove_core::yaml::Span;
 use serde_json::{Map, Value};
 
+use super::snapshots::Snapshots;
 use crate::engine::{Engine, Task};
 use crate::interpreter::Tracing;
 

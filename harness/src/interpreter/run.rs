@@ -26,7 +26,6 @@ use super::listener::Listener;
 use super::messages::{SentMessage, raw_input, rpc_message, tool_call};
 use super::options::{RunOptions, RunOutcome, StepFailure};
 use super::outside::{access_file, http_request, run_program};
-use super::snapshots::Snapshots;
 use super::variables::Variables;
 use crate::engine::Engine;
 use crate::interpreter::Tracing;

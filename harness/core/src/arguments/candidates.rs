@@ -1,7 +1,5 @@
 //! The values to try in one slot, the likeliest first.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 
 use super::attempt::Candidate;
@@ -11,7 +9,6 @@ use super::names::{Meaning, Verb, has_any, is_among, nouns_of, stems, verb_of};
 use super::slot::Slot;
 use super::{fresh, hints, suggestions};
 use crate::schema::{Validator, is_address_or_formatted};
-use crate::script::Save;
 use crate::template;
 use crate::wire::List;
 use crate::wire::message::{items, members};
