@@ -39,6 +39,9 @@ async fn the_official_suite_passes_in_both_eras() {
         let count = |mark: &str| report.lines().filter(|line| line.starts_with(mark)).count();
         let required = |mark: &str| count(mark) - count(&format!("  {mark}"));
         assert_eq!((required("✓"), required("✗")), (scenarios, 0), "{report}");
+        if revision == MODERN {
+            assert_eq!((count("✓ tasks-"), count("✗ tasks-")), (10, 0), "{report}");
+        }
     }
 }
 

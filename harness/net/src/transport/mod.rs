@@ -1,12 +1,10 @@
 //! Moves frames between a session and a server, and records each on its way.
 
 mod call;
-mod exchange;
 pub mod http_client;
 mod inbox;
 mod link;
 mod outgoing;
-mod stdio;
 
 pub use call::{NoReply, PendingCall, Reply};
 pub use link::{HttpAddress, Link, Opening, RunningServer};

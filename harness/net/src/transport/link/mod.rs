@@ -1,5 +1,8 @@
 //! One client's connection to a server, alike for all three transports.
 
+mod exchange;
+mod stdio;
+
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -14,12 +17,11 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 use url::Url;
 
+use self::stdio::Pipes;
 use super::call::{PendingCall, Reply};
 use super::http_client::HttpClient;
 use super::inbox::{Inbox, Slot};
 use super::outgoing::{Outgoing, Wait};
-use super::stdio::Pipes;
-use super::{exchange, stdio};
 use crate::connector::Spawned;
 use crate::credentials::Credentials;
 use crate::process::Process;
@@ -35,7 +37,7 @@ pub struct Opening<'a> {
 }
 
 #[expect(clippy::large_enum_variant, reason = "there is one for each connection")]
-pub(super) enum Medium {
+enum Medium {
     Stdio(Arc<Pipes>),
     Http(HttpAddress),
 }
@@ -96,7 +98,7 @@ pub struct Link {
     pub revision: Revision,
     pub recorder: Recorder,
     pub inbox: Inbox,
-    pub(super) medium: Medium,
+    medium: Medium,
     pub(super) headers: Mutex<HeaderMap>,
     /// What unprompted traffic is put down to.
     latest_origin: Mutex<Origin>,

@@ -13,11 +13,11 @@ use mcprove_core::wire::{Frame, Transport, headers};
 use tokio::time::{Instant, sleep, timeout_at};
 use url::{Position, Url};
 
-use super::http_client;
-use super::http_client::{Body, HttpClient};
-use super::inbox::Slot;
-use super::link::{HttpAddress, Link};
-use super::outgoing::Outgoing;
+use super::{HttpAddress, Link};
+use crate::transport::http_client;
+use crate::transport::http_client::{Body, HttpClient};
+use crate::transport::inbox::Slot;
+use crate::transport::outgoing::Outgoing;
 
 /// How long a stream may stay open after its response before that counts against the server.
 pub const LINGER: Duration = Duration::from_secs(2);

@@ -15,12 +15,12 @@ use tokio::task::unconstrained;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::inbox::Slot;
-use super::link::Link;
-use super::outgoing::{Chunking, Outgoing};
+use super::Link;
 use crate::connector::Spawned;
 use crate::process::Process;
 use crate::task::spawn_owned;
+use crate::transport::inbox::Slot;
+use crate::transport::outgoing::{Chunking, Outgoing};
 
 /// How long output may trail an exit, or an exit the end of the output.
 const LAST_WORDS: Duration = Duration::from_millis(500);
