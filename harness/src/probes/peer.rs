@@ -253,17 +253,9 @@ impl Peer {
         self.exchange(self.session.request(method, params)).await
     }
 
-    /// The reply to a request whose headers may earn it a 401 or a 403.
-    pub async fn exchange_with_guard(&self, outgoing: Outgoing) -> Result<Reply, NotPassed> {
-        match self.session.call(outgoing).await {
-            CallOutcome::TurnedAway(reply) if !reply.has_status(401) => decisive(reply),
-            outcome => outcome.any_reply(),
-        }
-    }
-
     /// The refusal of a sentinel with changed headers, or `None` if it fared like the plain one.
     pub async fn refusal_of(&self, changed: Outgoing) -> Result<Option<Reply>, NotPassed> {
-        let reply = self.exchange_with_guard(changed).await?;
+        let reply = guarded_call(&self.session, changed).await?;
         if !reply.is_refusal() {
             return Ok(None);
         }
@@ -317,6 +309,19 @@ impl Peer {
 
 fn no_second_connection(error: Error) -> NotPassed {
     error.within("a second connection failed").into()
+}
+
+/// The reply, where a 401 or a 403 is an answer like any other.
+pub async fn guarded_call(session: &Session, request: Outgoing) -> Result<Reply, NotPassed> {
+    let mut call = session.send(request);
+    let outcome = session.wait(&mut call).await;
+    if call.id.is_none() {
+        call.hang_up();
+    }
+    match outcome {
+        CallOutcome::TurnedAway(reply) if !reply.has_status(401) => decisive(reply),
+        outcome => outcome.any_reply(),
+    }
 }
 
 /// See [`CallOutcome::decisive`].

@@ -8,12 +8,12 @@ use mcprove_net::actor::Actor;
 use mcprove_net::oauth::discovery::{issuer_document, resource_document};
 use mcprove_net::oauth::jwt::Jwt;
 use mcprove_net::oauth::{Authorizer, BearerChallenge};
-use mcprove_net::session::{CallOutcome, Session, offer};
+use mcprove_net::session::{Session, offer};
 use mcprove_net::transport::{Outgoing, Reply};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::probes::peer::{Peer, decisive};
+use crate::probes::peer::{Peer, guarded_call};
 use crate::probes::refusals::{Challenge, GuardedRequest};
 
 pub fn fares_alike(a: &Reply, b: &Reply) -> bool {
@@ -33,19 +33,6 @@ pub fn with_token(session: &Session, request: Outgoing, token: Option<&str>) -> 
 
 pub fn holder_of(token: &str) -> Actor {
     Actor { headers: [(AUTHORIZATION.to_string(), format!("Bearer {token}"))].into(), ..Actor::default() }
-}
-
-/// The reply, where a 401 or a 403 is an answer like any other.
-pub async fn guarded_call(session: &Session, request: Outgoing) -> Result<Reply, NotPassed> {
-    let mut call = session.send(request);
-    let outcome = session.wait(&mut call).await;
-    if call.id.is_none() {
-        call.hang_up();
-    }
-    match outcome {
-        CallOutcome::TurnedAway(reply) if !reply.has_status(401) => decisive(reply),
-        outcome => outcome.any_reply(),
-    }
 }
 
 impl Peer {

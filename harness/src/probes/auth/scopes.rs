@@ -7,8 +7,8 @@ use mcprove_core::wire::List;
 use mcprove_core::wire::message::items;
 use serde_json::{Value, json};
 
-use super::challenge::{guarded_call, holder_of};
-use crate::probes::peer::{Peer, has_status};
+use super::challenge::holder_of;
+use crate::probes::peer::{Peer, guarded_call, has_status};
 use crate::probes::probe::Probe;
 use crate::probes::refusals::ScopeRefusal;
 use crate::probes::trial::ToolTrial;

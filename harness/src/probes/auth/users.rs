@@ -10,11 +10,11 @@ use mcprove_net::session::{BRIEFLY, Session};
 use mcprove_net::transport::{Outgoing, Retry, Wait};
 use serde_json::json;
 
-use super::challenge::{fares_alike, guarded_call, holder_of, with_token};
+use super::challenge::{fares_alike, holder_of, with_token};
 use super::tokens::MADE_UP;
 use crate::probes::patterns::round_trips::waiting_call;
 use crate::probes::patterns::task_client::TaskClient;
-use crate::probes::peer::Peer;
+use crate::probes::peer::{Peer, guarded_call};
 use crate::probes::probe::Probe;
 use crate::probes::refusals::GuardedRequest;
 

@@ -3,10 +3,11 @@
 use http::Method;
 use mcprove_core::catalogue::{Level, RuleId};
 use mcprove_core::violation::{CheckResult, NotPassed, Violation, skip};
+use mcprove_net::oauth::is_loopback;
 use mcprove_net::session::{BRIEFLY, CallOutcome};
 use mcprove_net::transport::{Outgoing, Reply, Wait};
 
-use crate::probes::peer::{Peer, has_status};
+use crate::probes::peer::{Peer, guarded_call, has_status};
 use crate::probes::probe::Probe;
 
 pub const PROBES: &[Probe] = &[
@@ -30,11 +31,7 @@ fn lookalike_hosts(peer: &Peer) -> Vec<String> {
 }
 
 fn is_on_loopback(peer: &Peer) -> bool {
-    peer.supervisor().url().is_ok_and(|url| match url.host() {
-        Some(url::Host::Ipv4(address)) => address.is_loopback(),
-        Some(url::Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(url::Host::Domain("localhost")),
-    })
+    peer.supervisor().url().is_ok_and(|url| is_loopback(&url))
 }
 
 /// The refusal of a POST from a foreign origin, if the server's stream is closed to that origin too.
@@ -51,8 +48,7 @@ async fn foreign_origin(peer: &Peer) -> Result<Reply, NotPassed> {
     let lookalikes = lookalike_hosts(peer).into_iter().map(|host| format!("{scheme}://{host}"));
     // Any page can send `null`, from a sandboxed frame.
     for origin in lookalikes.chain(["null".to_owned()]) {
-        if !peer
-            .exchange_with_guard(peer.session.sentinel().header("origin", &*origin))
+        if !guarded_call(&peer.session, peer.session.sentinel().header("origin", &*origin))
             .await?
             .is_http_error()
             && refusal.is_http_error()
