@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
+use mcprove_core::arguments::claims::idempotency_argument;
 use mcprove_core::arguments::names::{Verb, may_finish, verb_of};
 use mcprove_core::arguments::{Attempt, Knowledge, Recipe, Search, fresh, telling_options};
 use mcprove_core::complaint::{may_be_failure, message_in};
@@ -12,7 +13,6 @@ use mcprove_core::error::Error;
 use mcprove_core::ledger::{Ledger, ToolSuspect};
 use mcprove_core::schema::{Generator, Plain};
 use mcprove_core::script::Action;
-use mcprove_core::state::idempotency_argument;
 use mcprove_core::template;
 use mcprove_core::wire::List;
 use mcprove_core::wire::message::{items, members, texts};

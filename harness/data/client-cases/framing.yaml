@@ -1,6 +1,7 @@
 # The ways in which a server may spell and cut the same messages, one at a time.
 
 - id: http.client.both-types
+  alone: true
   serve: [{ on: tools/call, sse: "event: message\ndata: ${message}\n\n" }]
 
 - id: client.sse.every-reply
@@ -116,9 +117,11 @@
   serve: [{ on: tools/call, cut_at: [é, €, 😀], result: *accents }]
 
 - id: client.text.long
+  alone: true
   serve: [{ on: tools/call, result: *long }]
 
 - id: client.stdio.line-separator
+  alone: true
   serve: [{ on: tools/call, result: *separators }]
 
 - id: client.stdio.crlf

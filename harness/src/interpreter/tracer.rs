@@ -174,7 +174,12 @@ impl<'a> Tracer<'a> {
         let is_preparation =
             matches!(next.action, Action::Server(_)) && self.trace.borrow().moments.len() == 1;
         let is_due = (is_moment(next) || is_last) && !is_preparation;
-        if is_due && left.iter().filter(|step| is_moment(step)).count() < self.tracing.snapshots {
+        let moments_left = left.iter().filter(|step| is_moment(step)).count();
+        if is_due && moments_left < self.tracing.snapshots {
+            // What one of the reads changes when it is first made must not be put down to the call.
+            if moments_left == 1 && left.last().and_then(Step::state_rule) == Some(RuleId::StateAnnotations) {
+                self.snapshot().await?;
+            }
             let snapshot = self.snapshot().await?;
             self.trace.borrow_mut().set_snapshot(snapshot);
         }

@@ -127,6 +127,7 @@ impl<'a> ProbeRunner<'a> {
     /// The probes' results count only if the server lives on.
     fn attempt<'b>(&'b self, batch: &'b [Probe]) -> LocalBoxFuture<'b, Result<(), ProbeCrash>> {
         Box::pin(async move {
+            let position = self.engine.recorder().position();
             let peers = join_all(batch.iter().map(async |probe| {
                 self.engine.show_progress(probe.id.as_str());
                 let peer = Peer::new(&self.context, &self.session, probe.id);
@@ -135,12 +136,17 @@ impl<'a> ProbeRunner<'a> {
             }))
             .await;
             let phase = batch.first().map(|probe| probe.phase);
-            // A process that is on its way out may still answer a request that came in the same read.
-            if phase == Some(Phase::Alone) && self.session.transport() == Transport::Stdio {
-                self.session.check_alive().await;
+            // Most probes do not apply to a given server, and one that has sent nothing cannot have harmed it.
+            let is_idle =
+                phase.is_some() && self.engine.recorder().position() == position && self.session.is_up();
+            let mut liveness = None;
+            if !is_idle && phase != Some(Phase::Last) {
+                // A process that is on its way out may still answer a request that came in the same read.
+                if phase == Some(Phase::Alone) && self.session.transport() == Transport::Stdio {
+                    self.session.check_alive().await;
+                }
+                liveness = Some(self.session.check_alive().await);
             }
-            let liveness =
-                if phase == Some(Phase::Last) { None } else { Some(self.session.check_alive().await) };
             if let Some(Liveness::Down(outage)) = &liveness {
                 return Err(self.crash_after(batch.first(), outage));
             }

@@ -27,11 +27,15 @@ pub async fn triage_the_rest(engine: &Engine, command: Command, can_confirm: boo
         let step = step_that_shows(key.rule, &violation);
         let is_check = matches!(step.action, Action::Check(_));
         let subject = violation.subject.clone();
-        let is_worth_confirming = key.rule.rule().level.max(violation.at_most.unwrap_or(Level::Must)) < Level::Note
-            // A crash has been confirmed by its probe, and a silence would cost another timeout.
+        let level = key.rule.rule().level.max(violation.at_most.unwrap_or(Level::Must));
+        // A probe cannot be shrunk, and a second run costs a session, which only a `must` is worth.
+        let is_grave_enough = if is_check { level == Level::Must } else { level < Level::Note };
+        // Only these call tools with arguments of their own, and probes belong to `check`.
+        let is_own_step = command == Command::Check || command == Command::Fuzz && !is_check;
+        // A crash has been confirmed by its probe, and a silence would cost another timeout.
+        let is_worth_confirming = is_grave_enough
+            && is_own_step
             && violation.symptom.cause.is_none()
-            // Only these call tools with arguments of their own, and probes belong to `check`.
-&& (command == Command::Check || command == Command::Fuzz && !is_check)
             && !engine.context.reproductions.borrow().contains_key(&(key.rule, subject.clone()));
         let unconfirmed = UnconfirmedFinding {
             effort: Effort { shrinks: !is_check, ..Effort::BRIEF },

@@ -3,10 +3,11 @@
 use serde_json::Value;
 
 use super::attempt::Candidate;
+use super::claims::idempotency_argument;
 use super::facts::Fact;
 use super::knowledge::Knowledge;
 use super::names::{Meaning, Verb, has_any, is_among, nouns_of, stems, verb_of};
-use super::slot::Slot;
+use super::slot::{Slot, child_pointer};
 use super::{fresh, hints, suggestions};
 use crate::schema::{Validator, is_address_or_formatted};
 use crate::template;
@@ -62,6 +63,9 @@ impl Situation<'_> {
         } else {
             self.numbers()
         };
+        if let Some(same) = self.value_of_creator() {
+            all.insert(0, same);
+        }
         if let Some(plain) = self.knowledge.guard.confined_value(self.tool, slot, self.plain) {
             all.push(Candidate::of(plain));
         }
@@ -126,6 +130,19 @@ impl Situation<'_> {
         }
     }
 
+    /// For a removal, what the slot had in the call that made such a thing. Values picked one by one may not belong together.
+    fn value_of_creator(&self) -> Option<Candidate> {
+        if verb_of(self.tool) != Verb::Remove || self.wants_new() || self.slot.is_closed() {
+            return None;
+        }
+        let (creator, attempt) = self.knowledge.latest_creation_of(&nouns_of(self.tool_name()))?;
+        let (_, chosen) = attempt.choices.iter().find(|(slot, _)| slot.pointer == self.slot.pointer)?;
+        let confined = self.knowledge.guard.confined_value(self.tool, self.slot, &chosen.value)?;
+        let mut same = Candidate { is_fact: true, is_arbitrary: false, ..chosen.clone() };
+        same.needs.insert(creator);
+        (confined == same.value).then_some(same)
+    }
+
     fn named_in_schema(&self) -> Vec<String> {
         let schema = &self.slot.schema;
         let examples =
@@ -144,6 +161,10 @@ impl Situation<'_> {
             is_arbitrary: true,
             ..Candidate::of(if is_read { "mcprove" } else { &self.fresh_name })
         };
+        // A key that an earlier call has used would make this one a repeat.
+        if idempotency_argument(self.tool).is_some_and(|key| slot.pointer == child_pointer("", &key)) {
+            return vec![Candidate::of(self.fresh_name.as_str())];
+        }
         let (strong, weak): (Vec<_>, Vec<_>) =
             self.scored_facts().into_iter().partition(|(score, _)| *score >= STRONG);
         let weak = weak.into_iter().take(MAX_WEAK_FACTS).collect();
@@ -204,6 +225,9 @@ impl Situation<'_> {
         if !(self.must_be_owned() && self.slot.meaning.identifies()) {
             let hinted = self.hinted.iter().filter_map(|text| text.parse::<i64>().ok());
             all.extend(hinted.map(Candidate::of));
+            if self.slot.takes_numbers() && has_any(&self.slot.words, "index") {
+                all.push(Candidate::of(0));
+            }
             all.push(Candidate::of(self.plain.clone()));
             let named = self.named_in_schema().into_iter().filter_map(|text| text.parse::<i64>().ok());
             all.extend(named.chain([0, 2]).filter(|_| self.slot.takes_numbers()).map(Candidate::of));

@@ -8,8 +8,9 @@ use super::attempt::Attempt;
 use super::facts::{Fact, found_in};
 use super::fresh;
 use super::guard::Guard;
-use super::names::{Meaning, Verb, has_any, nouns_of, stems, verb_of};
+use super::names::{Meaning, Verb, has_any, is_among, nouns_of, stems, verb_of};
 use super::recipe::{LearnedCall, Link, Recipe};
+use super::slot::Slot;
 use crate::template;
 use crate::wire::List;
 
@@ -32,7 +33,9 @@ pub struct Knowledge {
     pub(super) labels: u32,
     /// The definition of each tool that has created something.
     creators: BTreeMap<String, Value>,
-    /// Those whose work a removal has undone.
+    /// For each kind of thing, by its nouns, the latest call that made one, with its arguments.
+    creations: BTreeMap<Vec<String>, (usize, Attempt)>,
+    /// The creators whose work a removal has undone.
     undone_creators: Vec<Value>,
 }
 
@@ -49,6 +52,7 @@ impl Knowledge {
             proven: HashSet::new(),
             labels: 0,
             creators: BTreeMap::new(),
+            creations: BTreeMap::new(),
             undone_creators: Vec::new(),
         }
     }
@@ -59,6 +63,22 @@ impl Knowledge {
 
     pub(super) fn has_proven(&self, name: &str, value: &Value) -> bool {
         self.proven.contains(&(name.to_owned(), value.to_string()))
+    }
+
+    pub(super) fn latest_creation_of(&self, nouns: &[String]) -> Option<(usize, &Attempt)> {
+        self.creations.get(nouns).map(|(call, attempt)| (*call, attempt))
+    }
+
+    /// The call that made the part which a position such as `table_index` stands for, in a thing that `call` names too.
+    fn creator_of_part(&self, slot: &Slot, call: &LearnedCall) -> Option<usize> {
+        let (last, part) = slot.words.split_last()?;
+        let is_it = |earlier: &&LearnedCall| {
+            earlier.verb == Verb::Create
+                && nouns_of(&earlier.tool) == part
+                && !earlier.needs.is_disjoint(&call.needs)
+        };
+        let creator = self.calls.iter().find(is_it).filter(|_| is_among(last, "index number position"))?;
+        Some(creator.number)
     }
 
     /// Takes in a value that the server offers outside its tools, such as a completion.
@@ -116,9 +136,14 @@ impl Knowledge {
                 first => _ = call.needs.insert(first),
             }
         }
+        for (slot, _) in &attempt.choices {
+            let creator = self.creator_of_part(slot, &call);
+            call.needs.extend(creator);
+        }
         if verb == Verb::Remove {
             self.forget_target(attempt);
         } else if verb == Verb::Create {
+            self.creations.insert(nouns_of(name), (number, attempt.clone()));
             self.creators.entry(name.to_owned()).or_insert_with(|| tool.clone());
         }
         if verb != Verb::Read {

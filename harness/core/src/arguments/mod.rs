@@ -2,6 +2,7 @@
 
 mod attempt;
 mod candidates;
+pub mod claims;
 mod facts;
 pub mod fresh;
 mod given;

@@ -118,3 +118,44 @@ fn a_writing_tool_gets_no_id_or_path_of_the_users() {
     let found = learn(knowledge, &tool("get", properties), |_| Ok(String::new()));
     assert_eq!(found, Some(json!({ "id": 1, "name": "real", "path": "/data/real.txt" })));
 }
+
+#[test]
+fn an_idempotency_key_is_never_the_id_of_an_earlier_call() {
+    let key = json!({ "type": "string", "description": "A retry with the same one has no effect" });
+    let create = tool("create_action", json!({ "title": { "type": "string" }, "action_id": key }));
+    let mut knowledge = Knowledge::new(guard());
+    let mut new_key =
+        || learn(&mut knowledge, &create, |_| Ok(r#"{"id": "a1"}"#.into())).unwrap()["action_id"].clone();
+    let keys = [new_key(), new_key()];
+    assert!(keys[0] != keys[1] && keys.iter().all(|key| fresh::is_in(key.as_str().unwrap())), "{keys:?}");
+}
+
+#[test]
+fn a_removal_names_a_thing_as_the_call_that_made_it_did() {
+    let text = json!({ "type": "string" });
+    let create_book = tool("create_book", json!({ "book_name": text }));
+    let on_label = |name| tool(name, json!({ "book_name": text, "label": text }));
+    let mut knowledge = Knowledge::new(guard());
+    let taken = |_: &Value| Ok(String::new());
+    learn(&mut knowledge, &create_book, taken);
+    let made = learn(&mut knowledge, &on_label("add_label"), taken);
+    learn(&mut knowledge, &create_book, taken);
+    assert_eq!(learn(&mut knowledge, &on_label("delete_label"), taken), made);
+}
+
+#[test]
+fn a_position_needs_the_call_that_made_what_stands_there() {
+    let name = json!({ "type": "string" });
+    let mut knowledge = Knowledge::new(guard());
+    for tool in [
+        tool("create_book", json!({ "book_name": name })),
+        tool("add_table", json!({ "book_name": name })),
+        tool("add_heading", json!({ "book_name": name })),
+        tool("get_table_width", json!({ "book_name": name, "table_index": { "type": "integer" } })),
+    ] {
+        learn(&mut knowledge, &tool, |_| Ok(String::new())).unwrap();
+    }
+    let recipe = knowledge.recipe_for("get_table_width").unwrap();
+    assert_eq!(Vec::from_iter(recipe.setup.iter().map(|call| &call.tool)), ["create_book", "add_table"]);
+    assert_eq!(recipe.call.with["table_index"], 0);
+}

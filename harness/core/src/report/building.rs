@@ -48,7 +48,10 @@ impl Report {
             let last_words = builder.sanitize(&suspect.last_words);
             report.suspects.insert(builder.name(&tool), ToolSuspect { argument, last_words, ..suspect });
         }
-        for ((revision, transport), tools) in contents.reach {
+        // The tools that a client calls are those of our own scripted server.
+        for ((revision, transport), tools) in
+            contents.reach.into_iter().filter(|_| builder.command != Command::Client)
+        {
             let sanitized = |(tool, reach): (String, ToolReach)| match reach {
                 ToolReach::Failed(words) => {
                     (builder.name(&tool), ToolReach::Failed(builder.sanitize(&words)))

@@ -20,7 +20,7 @@ pub type HeaderEdits = BTreeMap<String, Option<String>>;
 
 /// Calls a tool.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a call, such as `{ tool: NAME, with: { ... } }`")]
 pub struct ToolCall {
     #[serde(rename = "as", skip_serializing_if = "is_default")]
     pub actor: Option<String>,

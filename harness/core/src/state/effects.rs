@@ -7,10 +7,10 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::answer::{CallEnding, Difference};
-use super::claims::{dry_run_argument, idempotency_argument};
 use super::fault::{StateFault, StateResult, describe};
 use super::features::FeatureValue;
 use super::trace::{Trace, TracedCall};
+use crate::arguments::claims::{dry_run_argument, idempotency_argument};
 use crate::arguments::fresh;
 use crate::arguments::names::{Verb, is_marked_read_only, verb_of};
 use crate::catalogue::Level;

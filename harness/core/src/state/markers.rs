@@ -250,10 +250,22 @@ pub fn others_are_untouched(trace: &Trace) -> StateResult {
         .filter(|(_, call, after)| call.answer.is_done() && is_settled(after) && !is_sweeping(call))?;
     let others = &bystanders(trace, call) & &before.markers();
     let left = after.markers();
+    let all = trace.last_changes();
+    // A cache may still show the old value, where a list has the call's own in the places of two things.
+    let is_overwritten = |lost: &Difference| {
+        let has_spread = |change: &Difference| {
+            matches!(change.feature.content, FeatureValue::Marker(label) if call.own.contains(&label))
+                && (change.at, &change.feature.place) == (lost.at, &lost.feature.place)
+                && change.after > lost.before
+        };
+        lost.after == 0 && lost.feature.place.contains("[]") && all.iter().any(has_spread)
+    };
     let is_damage = |change: &Difference| {
         let is_of_other = change.feature.owner.is_some_and(|owner| others.contains(&owner));
         match change.feature.content {
-            FeatureValue::Marker(label) if others.contains(&label) => !left.contains(&label),
+            FeatureValue::Marker(label) if others.contains(&label) => {
+                !left.contains(&label) || is_overwritten(change)
+            }
             // A read that shows one thing at a time may merely have turned to another.
             FeatureValue::Word(_) => {
                 is_of_other
@@ -264,7 +276,6 @@ pub fn others_are_untouched(trace: &Trace) -> StateResult {
             _ => false,
         }
     };
-    let all = trace.last_changes();
     // A marker that the call has stored somewhere was its value, and not the name of its target.
     let is_stored = |change: &Difference| matches!(change.feature.content, FeatureValue::Marker(label) if change.is_growth() && call.sends_any(&[label].into()));
     if call.own.is_empty() && all.iter().any(is_stored) {

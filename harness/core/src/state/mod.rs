@@ -4,7 +4,6 @@
 //! [`Trace`] of such a run.
 
 mod answer;
-mod claims;
 pub mod effects;
 pub mod experiments;
 mod fault;
@@ -17,7 +16,6 @@ pub mod roles;
 mod trace;
 
 pub use answer::{Answer, CallEnding};
-pub use claims::idempotency_argument;
 pub use fault::{StateFault, StateResult};
 pub use features::FeatureReader;
 pub use trace::{Happening, Moment, Trace, TracedCall};

@@ -56,8 +56,10 @@ pub fn role_of(trace: &Trace) -> ToolRole {
         (false, false) if reads.is_empty() => Effect::Unseen,
         (false, false) => Effect::Changes,
     };
-    let is_removal = effect == Effect::Replaces
-        || effect == Effect::Deletes && verb_of(&json!({ "name": call.tool() })) == Verb::Remove;
+    // A tool that creates may only have turned a read to the new thing, and then the list that keeps both is no log.
+    let verb = verb_of(&json!({ "name": call.tool() }));
+    let is_removal = effect == Effect::Replaces && verb != Verb::Create
+        || effect == Effect::Deletes && verb == Verb::Remove;
     let only_grows = |at: &usize| all.iter().filter(|change| change.at == *at).all(Difference::is_growth);
     let keeps_all = |at: &usize| before.snapshot[*at].markers().any(is_target) && !has_lost(at);
     let logs = all

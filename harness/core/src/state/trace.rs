@@ -106,7 +106,9 @@ impl Trace {
             template::uses(&arguments, &Span::default(), &mut variables);
             uses.extend(variables.iter().filter_map(|(name, _)| self.saved.get(name)).flatten());
             for (name, save) in &step.save {
-                let likeliest = [written_labels(&json!(save)), own.clone(), uses.clone()];
+                // A read with no arguments may give the id of the one thing that it shows.
+                let only_shown = answer.order.iter().copied().filter(|_| answer.order.len() == 1).collect();
+                let likeliest = [written_labels(&json!(save)), own.clone(), uses.clone(), only_shown];
                 self.saved.insert(
                     name.clone(),
                     likeliest.into_iter().find(|labels| !labels.is_empty()).unwrap_or_default(),

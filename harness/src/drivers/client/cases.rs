@@ -22,6 +22,9 @@ pub struct ClientCase {
     pub id: RuleId,
     /// A simpler case, whose failure explains this one's.
     pub needs: Option<RuleId>,
+    /// Whether another case in the same run would change what this one tries.
+    #[serde(default)]
+    pub alone: bool,
     oauth: Option<OAuthScript>,
     #[serde(default)]
     serve: Vec<Serve>,

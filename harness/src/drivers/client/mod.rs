@@ -5,8 +5,8 @@ pub mod cases;
 mod guard;
 mod judgement;
 pub mod program;
-
 mod scripted;
+mod sharing;
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use mcprove_core::complaint::count_complaints;
 use mcprove_core::error::Error;
 use mcprove_core::ledger::{Finding, Ledger, Replay, RuleKey};
 use mcprove_core::report::{Command, Report, VerdictBuilder};
-use mcprove_core::script::{ClientOutcome, ServerScript};
+use mcprove_core::script::ServerScript;
 use mcprove_core::text::sanitize;
 use mcprove_core::violation::{CheckResult, NotPassed, skip};
 use mcprove_core::wire::message::items;
@@ -30,6 +30,7 @@ use tokio::sync::Semaphore;
 use self::guard::{OAuthGuard, Origins};
 use self::program::{ClientEnd, ClientOutput, ClientSetup, Program, Watch};
 use self::scripted::ScriptedServer;
+use self::sharing::{SameServer, SharedRun, is_like_plain, shared_runs};
 use crate::engine::{Task, recorder_judging};
 
 /// Enough to show what the client was told last.
@@ -104,6 +105,9 @@ struct ClientRun {
     recorder: Recorder,
 }
 
+/// A script's result in one revision.
+type CaseResult<'a> = (&'a ServerScript, Revision, CheckResult);
+
 /// Runs each script in the newest legacy revision that the client offers and in the modern one, if it speaks them.
 pub fn judge_client<'a>(
     program: &'a dyn Program,
@@ -148,33 +152,38 @@ pub fn judge_client<'a>(
         let mut planned = Vec::new();
         let mut results = Vec::new();
         for (revision, plain, login) in &eras {
+            let plain_log = plain.server.log();
+            let asked_methods: Vec<&str> = items(&plain_log["requests"])
+                .iter()
+                .filter_map(|request| request["method"].as_str())
+                .collect();
+            let mut with_login = Vec::new();
+            let mut without_login = Vec::new();
             for script in scripts.iter().filter(|script| suite.applies(script, *revision)) {
-                let key = RuleKey { revision: *revision, transport, rule: script.rule() };
+                let mut conclude = |result| results.push((script, *revision, result));
                 match (script.oauth().and(login.as_ref()), plain.has_printed()) {
-                    (Some(login), _) if key.rule == RuleId::AuthClientLogin => {
-                        results.push((script, key, login.result(script, &login.ran)))
+                    (Some(login), _) if script.rule() == RuleId::AuthClientLogin => {
+                        conclude(login.result(script, &login.ran))
                     }
-
                     (Some(login), _) if login.was_served() || script.file.is_some() => {
-                        planned.push((script, key, &login.ran))
+                        with_login.push(script)
                     }
-                    (Some(_), _) => {
-                        results.push((script, key, skip("the client does not log in; see auth.client.login")))
+                    (Some(_), _) => conclude(skip("the client does not log in; see auth.client.login")),
+                    (None, true) if is_like_plain(script, &asked_methods) => {
+                        conclude(plain.result(script, &plain.ran))
                     }
-                    (None, true) => planned.push((script, key, &plain.ran)),
-                    (None, false) => {
-                        results.push((script, key, skip("the client prints no result of a plain server")))
-                    }
+                    (None, true) => without_login.push(script),
+                    (None, false) => conclude(skip("the client prints no result of a plain server")),
                 }
             }
+            planned.extend(shared_runs(&without_login).into_iter().map(|run| (run, *revision, &plain.ran)));
+            if let Some(login) = login {
+                planned.extend(shared_runs(&with_login).into_iter().map(|run| (run, *revision, &login.ran)));
+            }
         }
-        // The cases in which a client may wait out a timeout go first, so that the others run meanwhile.
-        planned.sort_by_key(|(script, ..)| script.demands().outcome == ClientOutcome::Ok);
-        let played = try_join_all(planned.into_iter().map(async |(script, key, plain)| {
-            let played = suite.play(script, Some(key.revision), Some(plain)).await?;
-            Ok::<_, Error>((script, key, played.result(script, plain)))
-        }));
-        results.extend(played.await?);
+        planned.sort_by_key(|(run, ..)| run.rank());
+        let played = planned.iter().map(|(run, revision, plain)| suite.play_shared(run, *revision, plain));
+        results.extend(try_join_all(played).await?.into_iter().flatten());
         suite.record(results);
         let own_name =
             eras.iter().find_map(|(_, plain, login)| plain.client_name().or(login.as_ref()?.client_name()));
@@ -205,10 +214,18 @@ impl Suite<'_> {
             && self.settings.shard.owns(&script.name)
     }
 
-    fn record(&self, results: Vec<(&ServerScript, RuleKey, CheckResult)>) {
+    fn record(&self, results: Vec<CaseResult<'_>>) {
+        let transport = self.program.transport();
+        let key_of = |(script, revision, _): &CaseResult<'_>| RuleKey {
+            revision: *revision,
+            transport,
+            rule: script.rule(),
+        };
         let failed = results.iter().filter(|(.., result)| matches!(result, Err(NotPassed::Fail(_))));
-        let failed: Vec<RuleKey> = failed.map(|(_, key, _)| *key).collect();
-        for (script, key, result) in results {
+        let failed: Vec<RuleKey> = failed.map(key_of).collect();
+        for case in results {
+            let key = key_of(&case);
+            let (script, _, result) = case;
             let subject = script.finding.is_none().then_some(script.name.as_str());
             // A client that cannot read a stream at all fails one case, not every spelling of a stream.
             let needed = cases::all().iter().find(|case| case.id == key.rule).and_then(|case| case.needs);
@@ -248,6 +265,28 @@ impl Suite<'_> {
         .await
     }
 
+    /// If the departures fail together, each gets a run of its own, so that a finding is always one case's.
+    async fn play_shared<'s>(
+        &self,
+        run: &SharedRun<'s>,
+        revision: Revision,
+        plain: &ClientOutput,
+    ) -> Result<Vec<CaseResult<'s>>, Error> {
+        if let Some(combined) = run.combined_script()
+            && self.play(&combined, Some(revision), Some(plain)).await?.result(&combined, plain).is_ok()
+        {
+            let cases = run.members.iter().flat_map(SameServer::cases);
+            return Ok(cases.map(|script| (script, revision, Ok(()))).collect());
+        }
+        let play_alone = async |server: &SameServer<'s>| {
+            let played = self.play(server.first, Some(revision), Some(plain)).await?;
+            Ok::<_, Error>(Vec::from_iter(
+                server.cases().map(|script| (script, revision, played.result(script, plain))),
+            ))
+        };
+        Ok(try_join_all(run.members.iter().map(play_alone)).await?.into_iter().flatten().collect())
+    }
+
     async fn play(
         &self,
         script: &ServerScript,
@@ -279,7 +318,10 @@ impl Suite<'_> {
             is_finished: &is_finished,
             setup: ClientSetup { stderr: server.stderr(), env, has_browser: script.oauth().is_some() },
         };
-        let ran = program::run(self.program, &host, ports.server, &watch, turn).await?;
+        let mut ran = program::run(self.program, &host, ports.server, &watch, turn).await?;
+        if plain.is_none() && matches!(ran.end, ClientEnd::Hung(_)) && ran.output.contains(&server.marker) {
+            ran.end = ClientEnd::Lingering;
+        }
         recorder.judge_silences();
         Ok(ClientRun { ran, server, recorder })
     }

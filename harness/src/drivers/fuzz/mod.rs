@@ -23,6 +23,7 @@ use mcprove_core::typo;
 use mcprove_core::wire::List;
 use mcprove_net::settings::Settings;
 use mcprove_net::target::Target;
+use tokio::time::Instant;
 
 use self::annotations::try_annotations;
 use self::arguments::Arguments;
@@ -180,7 +181,9 @@ async fn run_units(
         };
         match unit {
             Unit::Arguments(subject) => {
+                let finding_start = Instant::now();
                 let renewal = find_renewal(run, subject).await?;
+                run.totals.leave_out_time_since(finding_start);
                 let has_essentials = run
                     .totals
                     .learned_arguments

@@ -103,23 +103,33 @@ pub async fn refresh_seed(run: FuzzRun<'_>, tool: &Subject) -> Result<Option<Rec
 
 /// Finds out by trying, and leaves the tool with a seed that it takes.
 pub async fn find_renewal(run: FuzzRun<'_>, tool: &Subject) -> Result<Renewal, Error> {
-    let start = Instant::now();
+    let learned = &run.engine.context.learned;
     let takes = async |arguments: &Value| {
         Ok::<_, Error>(run.call(&tool.tool, arguments).await?.as_ref().is_some_and(is_success))
     };
-    let mut renewal = Renewal::Nothing;
-    if let Some(recipe) = refresh_seed(run, tool).await?
-        && !tool.is_read()
-    {
-        let seed = tool.seed.borrow().clone().unwrap_or_default();
-        let labels = recipe.call.own_labels.clone();
-        takes(&seed).await?;
-        if !takes(&seed).await? {
-            let takes_new_names =
-                !labels.is_empty() && takes(&with_new_names(&seed, &labels, 99_998)).await?;
-            renewal = if takes_new_names { Renewal::NewNames(labels) } else { Renewal::SetUp(recipe.into()) };
+    let current_seed = || tool.seed.borrow().clone().unwrap_or_default();
+    let learned_seed = tool.seed.borrow().clone();
+    let Some(mut recipe) = refresh_seed(run, tool).await? else { return Ok(Renewal::Nothing) };
+    // A call may also depend on something that its arguments do not name.
+    let is_checked = !tool.is_read() || !recipe.setup.is_empty();
+    if is_checked && !takes(&current_seed()).await? {
+        recipe.setup = recipe.all_before.clone();
+        match prepare(&run.engine.session().await?, &recipe, learned).await {
+            Some(arguments) if takes(&arguments).await? => {
+                tool.seed.replace(Some(arguments));
+                learned.add_recipe(recipe.clone());
+            }
+            _ => {
+                tool.seed.replace(learned_seed);
+                return Ok(Renewal::Nothing);
+            }
         }
     }
-    run.totals.leave_out_time_since(start);
-    Ok(renewal)
+    let seed = current_seed();
+    if tool.is_read() || takes(&seed).await? {
+        return Ok(Renewal::Nothing);
+    }
+    let labels = recipe.call.own_labels.clone();
+    let takes_new_names = !labels.is_empty() && takes(&with_new_names(&seed, &labels, 99_998)).await?;
+    Ok(if takes_new_names { Renewal::NewNames(labels) } else { Renewal::SetUp(recipe.into()) })
 }

@@ -11,8 +11,8 @@ pub use sequences::{release_comparisons, sequences};
 use serde_json::Value;
 pub use steps::{Conditions, Reader, reads_for};
 
-use super::claims::{dry_run_argument, idempotency_argument};
 pub use super::fault::subject_of;
+use crate::arguments::claims::{dry_run_argument, idempotency_argument};
 use crate::arguments::{LearnedCall, Recipe};
 use crate::catalogue::RuleId;
 

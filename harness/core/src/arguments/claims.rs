@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::arguments::names::{has_any, stems};
+use super::names::{has_any, stems};
 use crate::schema::flatten;
 use crate::wire::message::members;
 
