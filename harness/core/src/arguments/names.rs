@@ -27,7 +27,7 @@ pub enum Verb {
 
 /// Whether `word` is one of the words of `list`.
 pub fn is_among(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|known| known == word)
+    list.split(' ').any(|known| known == word) && !word.is_empty()
 }
 
 pub fn has_any(words: &[String], list: &str) -> bool {

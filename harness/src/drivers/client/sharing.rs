@@ -69,8 +69,8 @@ impl SharedRun<'_> {
     pub fn rank(&self) -> u8 {
         let scripts = || self.members.iter().flat_map(SameServer::cases);
         let lacks_reply = |step: &Serve| {
-            let spelling = step.sse.as_ref().or(step.text.as_ref());
-            step.mute || step.then == Then::Cut || spelling.is_some_and(|text| !text.contains("${"))
+            let is_empty_stream = step.sse.as_ref().is_some_and(|text| !text.contains("${"));
+            is_empty_stream || step.mute && step.then == Then::Hang
         };
         if scripts().flat_map(ServerScript::serves).any(lacks_reply) {
             0

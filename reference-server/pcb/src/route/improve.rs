@@ -24,20 +24,14 @@ enum Pass {
     Displacing,
 }
 
-const PASSES: [Pass; 7] = [
-    Pass::All,
-    Pass::Displacing,
-    Pass::WithVias,
-    Pass::Displacing,
-    Pass::WithVias,
-    Pass::Displacing,
-    Pass::All,
-];
+const PASSES: [Pass; 5] = [Pass::All, Pass::Displacing, Pass::WithVias, Pass::Displacing, Pass::All];
 
 impl Workers {
     /// Unless it `is_thorough`, it makes only one pass.
     pub fn improve(&mut self, run: &mut Run, is_thorough: bool) {
-        let strict = self.main.costs(VIA_SPACINGS, 0, None, Heuristic::Weighted);
+        // A search that heads straight for its goal overlooks the long detours that save a via.
+        let heuristic = if is_thorough { Heuristic::Balanced } else { Heuristic::Weighted };
+        let strict = self.main.costs(VIA_SPACINGS, 0, None, heuristic);
         let displacing = Costs { congestion_cost: Some(strict.via / CLASHES_PER_VIA), ..strict.clone() };
         for router in self.routers() {
             router.scale_history(0);
