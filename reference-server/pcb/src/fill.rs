@@ -67,13 +67,19 @@ impl Checker {
         let undo =
             self.apply(chosen.iter().map(|(id, zone)| Edit::Put(*id, zone.clone().into())).collect())?;
         let board_area = Area::inside(&self.board().outline());
-        for (id, mut zone) in chosen {
-            let layers: Vec<Layer> = (zone.layers & self.board().layers()).iter().collect();
-            zone.fills = layers
-                .par_iter()
-                .flat_map_iter(|&layer| Pour::new(self, id, &zone, layer).fills(&board_area, untouched))
-                .collect();
-            self.apply(Edit::Put(id, zone.into()))?;
+        let mut waiting = &chosen[..];
+        while !waiting.is_empty() {
+            let (together, later) = waiting.split_at(count_on_own_layers(waiting));
+            let pour = |(id, zone): &(ItemId, Zone)| {
+                let layers: Vec<Layer> = (zone.layers & self.board().layers()).iter().collect();
+                let fills = layers
+                    .par_iter()
+                    .flat_map_iter(|&layer| Pour::new(self, *id, zone, layer).fills(&board_area, untouched));
+                Edit::Put(*id, Zone { fills: fills.collect(), ..zone.clone() }.into())
+            };
+            let edits: Vec<Edit> = together.par_iter().map(pour).collect();
+            self.apply(Edit::Batch(edits))?;
+            waiting = later;
         }
         Ok(undo)
     }
@@ -82,6 +88,14 @@ impl Checker {
     pub fn refill_all(&mut self) -> Result<Edit, EditError> {
         self.refill(&self.board().zones().map(|(id, _)| id).collect::<Vec<_>>())
     }
+}
+
+/// How many of the first zones share no layer, and so can be poured side by side.
+fn count_on_own_layers(zones: &[(ItemId, Zone)]) -> usize {
+    let meets_earlier = |at: &usize| {
+        zones[..*at].iter().any(|(_, earlier)| !(earlier.layers & zones[*at].1.layers).is_empty())
+    };
+    (1..zones.len()).find(meets_earlier).unwrap_or(zones.len())
 }
 
 /// One zone on one layer.
@@ -188,11 +202,12 @@ impl<'a> Pour<'a> {
             Some(hatch) => body.minus(&self.hatch_holes(hatch, &body)),
             None => body,
         };
-        let core = body.plus(&spokes).within(&allowed).offset(-half);
+        let whole = body.plus(&spokes.within(&allowed));
+        // Offsets stray from their curves, so the body is cut to size again. Edges that nearly coincide make that slow.
         let (area, stroke) = if self.board.version() <= Version::KICAD_5 {
-            (core.offset(-SLACK), self.zone.min_width)
+            (whole.within(&allowed).offset(-half).offset(-SLACK), self.zone.min_width)
         } else {
-            (core.offset(half).within(&allowed), 0)
+            (whole.offset(-half).offset(half).within(&allowed), 0)
         };
         let own = Tree::new(&self.own.iter().map(|object| (object.shape.bounds(), 1)).collect::<Vec<_>>());
         let is_attached = |fill: &Fill| {
