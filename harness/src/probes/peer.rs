@@ -188,6 +188,18 @@ impl Peer {
         Ok(session)
     }
 
+    /// Whether a further connection is in the probes' own session, as on stdio or where all clients get one id.
+    pub fn shares_session_with(&self, other: &Session) -> bool {
+        other.link().session_id() == self.session.link().session_id()
+    }
+
+    /// Ends a further session, unless that would end the probes' own.
+    pub async fn close_unless_shared(&self, other: &Session) {
+        if !self.shares_session_with(other) {
+            other.close().await;
+        }
+    }
+
     /// One further session for all probes of the revision. In 2026-07-28 its first request names an unknown version.
     pub async fn second_connection(&self) -> Result<(Session, Option<Reply>), NotPassed> {
         let open = async {

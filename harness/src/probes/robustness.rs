@@ -150,9 +150,7 @@ async fn second_handshake(peer: &Peer) -> CheckResult {
         peer.session.close_opened_by(&failed).await;
         let next = peer.connect(Actor::default()).await?;
         judge_next_session(&next, "an `initialize` with no params").await?;
-        if next.link().session_id() != peer.session.link().session_id() {
-            next.close().await;
-        }
+        peer.close_unless_shared(&next).await;
     }
     peer.send_for_survival([]).await
 }

@@ -231,6 +231,19 @@ async fn every_case_fails_on_a_faulty_client() {
 }
 
 #[tokio::test]
+async fn of_the_cases_in_one_run_only_the_broken_one_fails() {
+    let ids = ["client.sse.crlf", "client.content.not-error", "client.extra.capability"];
+    let quirk = QUIRKS.iter().find(|(_, broken)| broken.contains(&ids[0])).map(|(quirk, _)| *quirk);
+    let revision = Revision::V2025_11_25;
+    let program = InProcess { transport: Transport::Http, revision, quirk, patience: Duration::ZERO, logs_in: false };
+    let settings = Settings { revisions: vec![revision], ..Settings::default() };
+    let scripts = ids.map(|id| cases::named(id).unwrap().script());
+    let report = judge_client(&program, &scripts, None, &settings).await.unwrap();
+    assert_eq!(ids.map(|id| worst(&report, id).unwrap()), [Outcome::Fail, Outcome::Pass, Outcome::Pass]);
+    assert!(!report.to_string().contains("tools succeeded"), "{report}");
+}
+
+#[tokio::test]
 async fn a_correct_client_fails_no_case() {
     let is_silent =
         |script: &ServerScript| script.serves().any(|serve| serve.mute && serve.then == Then::Hang);

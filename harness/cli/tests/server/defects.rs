@@ -96,6 +96,9 @@ fn trial_verify_finds_each_state_defect_with_no_contract() {
         let old = ["--against", "${mcprove} serve --scratch ${scratch}"];
         let command = format!("verify --seed 1 --rounds 1 --allow-tool {tools} {correct} --defect {defect}");
         let found = judge(&command, if defect == OldDataIgnored { &old } else { &[] });
+        if defect == WriteMarkedReadOnly {
+            assert_eq!(found.all("subject", "fail"), ["designer_render", "designer_use_design"].into());
+        }
         let finding = found.finding(rule);
         judge(&format!("run {correct} --defect {defect}"), &[finding.to_str().unwrap()]).finding(rule);
         judge(&format!("run {correct}"), &[finding.to_str().unwrap()]).assert_clean();

@@ -2,50 +2,22 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
 use http::{HeaderName, StatusCode};
 use mcprove_core::sync::Locked;
 use mcprove_core::transcript::LinkId;
 use mcprove_core::wire::{Id, Kind, Message, Revision, Transport, code, headers, keys, message};
-use mcprove_net::serving::{ClientRequest, Cut, Pieces, Responder, ServerResponse, cut};
-use mcprove_net::transport::Chunking;
+use mcprove_net::serving::{ClientRequest, Cut, Responder, ServerResponse};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::offer;
+use super::open_request::{OpenRequest, Output, completed, server_info, spelled};
 
-pub const SERVER_NAME: &str = "mcprove-script";
 /// How many calls and other messages are kept. Only a gateway that goes round in circles sends more.
 const MAX_KEPT: usize = 4_096;
-/// Long enough that a busy reader still sees some of the writes apart.
-const SPLIT_PAUSE: Duration = Duration::from_millis(25);
-
-/// What a case does with a request.
-enum Output {
-    /// On HTTP, sends the head of an event stream.
-    OpenStream,
-    Message(Value),
-    /// A message in writes that end inside its characters.
-    SplitMessage(Value),
-    Status(StatusCode),
-    Cut,
-    End,
-}
-
-/// A request that the server keeps open.
-#[derive(Clone)]
-pub struct OpenRequest {
-    link: LinkId,
-    pub request: Message,
-    pub revision: Revision,
-    /// Those that the gateway has declared.
-    pub capabilities: Value,
-    output: mpsc::UnboundedSender<Output>,
-}
 
 struct BackendSession {
     revision: Revision,
@@ -76,92 +48,8 @@ pub struct Backend {
     state: Mutex<BackendState>,
 }
 
-/// Cuts a message inside each character that takes several bytes.
-pub fn inside_characters(bytes: &[u8]) -> Chunking {
-    let starts = bytes.iter().enumerate().filter(|(_, byte)| **byte >= 0xc0);
-    Chunking { cuts: starts.map(|(at, _)| (at + 1, SPLIT_PAUSE)).collect() }
-}
-
-fn server_info() -> Value {
-    json!({ "name": SERVER_NAME, "version": "1" })
-}
-
-/// A result with what its revision demands.
-fn completed(mut result: Value, revision: Revision, is_cacheable: bool) -> Value {
-    if revision.is_modern() {
-        if result.get("resultType").is_none() {
-            result["resultType"] = "complete".into();
-        }
-        result["_meta"][keys::SERVER_INFO] = server_info();
-        if is_cacheable {
-            result["ttlMs"] = 0.into();
-            result["cacheScope"] = "private".into();
-        }
-    }
-    result
-}
-
 fn session_id_of(link: LinkId) -> String {
     format!("mcprove-session-{}-{link}", std::process::id())
-}
-
-impl OpenRequest {
-    fn put(&self, output: Output) {
-        // A gateway that has hung up shows in what its client gets.
-        self.output.send(output).ok();
-    }
-
-    pub fn id(&self) -> &Value {
-        &self.request.json["id"]
-    }
-
-    pub fn open_stream(&self) {
-        self.put(Output::OpenStream);
-    }
-
-    /// A notification or request that belongs to this one.
-    pub fn send(&self, message: Value) {
-        self.put(Output::Message(message));
-    }
-
-    fn response(&self, result: Value) -> Value {
-        message::success(self.id(), completed(result, self.revision, false))
-    }
-
-    pub fn reply(&self, result: Value) {
-        self.put(Output::Message(self.response(result)));
-        self.put(Output::End);
-    }
-
-    pub fn reply_split(&self, result: Value) {
-        self.put(Output::SplitMessage(self.response(result)));
-        self.put(Output::End);
-    }
-
-    pub fn refuse(&self, error: &Value) {
-        self.put(Output::Message(json!({ "jsonrpc": "2.0", "id": self.id(), "error": error })));
-        self.put(Output::End);
-    }
-
-    /// Only for Streamable HTTP.
-    pub fn reply_with_status(&self, status: StatusCode) {
-        self.put(Output::Status(status));
-    }
-
-    /// On stdio this ends the server's process.
-    pub fn drop_connection(&self) {
-        self.put(Output::Cut);
-    }
-
-    /// False if the gateway gave no token.
-    pub fn send_progress(&self, progress: u64) -> bool {
-        let Some(token) = self.request.meta().get("progressToken") else { return false };
-        self.send(message::notification(
-            "notifications/progress",
-            json!({ "progressToken": token, "progress": progress, "total": 100 }),
-        ));
-        true
-    }
 }
 
 impl Backend {
@@ -462,30 +350,6 @@ fn status_of(response: &Value, asked: &ClientRequest) -> StatusCode {
         Some(code::METHOD_NOT_FOUND) if is_modern => StatusCode::NOT_FOUND,
         _ => StatusCode::OK,
     }
-}
-
-/// The bytes of the outputs, with each message between `before` and `after`.
-fn spelled(
-    first: Option<Output>,
-    mut later: mpsc::UnboundedReceiver<Output>,
-    before: &'static str,
-    after: &'static str,
-) -> Pieces {
-    let outputs = stream::iter(first).chain(stream::poll_fn(move |context| later.poll_recv(context)));
-    let spell = move |output| -> Pieces {
-        let bytes = |message: Value| Bytes::from(format!("{before}{message}{after}"));
-        match output {
-            Output::OpenStream if !before.is_empty() => stream::iter([Ok(": open\n\n".into())]).boxed(),
-            Output::Message(message) => stream::iter([Ok(bytes(message))]).boxed(),
-            Output::SplitMessage(message) => {
-                let bytes = bytes(message);
-                inside_characters(&bytes).paced(bytes).map(Ok).boxed()
-            }
-            Output::Cut => cut(),
-            _ => stream::empty().boxed(),
-        }
-    };
-    outputs.take_while(|output| std::future::ready(!matches!(output, Output::End))).flat_map(spell).boxed()
 }
 
 impl Responder for Backend {

@@ -5,6 +5,7 @@ mod cases;
 mod command;
 mod comparing;
 mod offer;
+mod open_request;
 mod running;
 
 use std::cell::Cell;
@@ -51,7 +52,7 @@ pub fn judge_gateway<'a>(
         let (profile, front) = detection.await.ok_or(Error::Interrupted)??;
         let setup = GatewaySetup { front: Some(front), ..setup };
         // Many a gateway gives its server's name as its own.
-        let name = if profile.name == backend::SERVER_NAME { "gateway" } else { &profile.name };
+        let name = if profile.name == open_request::SERVER_NAME { "gateway" } else { &profile.name };
         let mut report = Report::default();
         let mut spoken = Vec::<Revision>::new();
         let mut refusal = None;

@@ -24,9 +24,10 @@ use mcprove_net::transport::{NoReply, Outgoing, PendingCall, Reply};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::backend::{Backend, OpenRequest};
+use super::backend::Backend;
 use super::command::GatewayCommand;
 use super::offer;
+use super::open_request::OpenRequest;
 
 const POLL: Duration = Duration::from_millis(2);
 /// How long to wait before a gateway that lists nothing yet is asked again.

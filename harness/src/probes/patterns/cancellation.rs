@@ -130,9 +130,7 @@ async fn cancel_odd_ids(peer: &Peer) -> CheckResult {
         peer.open(Actor::default()).await?
     };
     let result = are_all_cancelled(&session, trial, &ids).await;
-    if session.link().session_id() != peer.session.link().session_id() {
-        session.close().await;
-    }
+    peer.close_unless_shared(&session).await;
     result
 }
 

@@ -39,9 +39,7 @@ async fn id_secure(peer: &Peer) -> CheckResult {
     let first = session_id(&peer.session)?;
     let other = peer.open(Actor::default()).await?;
     let second = session_id(&other)?;
-    if first != second {
-        other.close().await;
-    }
+    peer.close_unless_shared(&other).await;
     are_unguessable(&first, &second)
 }
 
@@ -157,9 +155,7 @@ async fn colliding_ids(peer: &Peer) -> CheckResult {
             break;
         }
     }
-    if session_id(&clients[0]).ok() != peer.session.link().session_id() {
-        tokio::join!(clients[0].close(), clients[1].close());
-    }
+    join_all(clients.iter().map(|client| peer.close_unless_shared(client))).await;
     outcome
 }
 

@@ -47,9 +47,7 @@ async fn freed_with_session(peer: &Peer) -> CheckResult {
         let before = ProcessTree::of(server);
         let session = peer.open(Actor::default()).await?;
         let own = ProcessTree::of(server).started_since(&before);
-        if session.link().session_id() == peer.session.link().session_id()
-            || !session.close_and_confirm().await
-        {
+        if peer.shares_session_with(&session) || !session.close_and_confirm().await {
             return skip("the server does not let clients end sessions");
         } else if own.is_empty() {
             return skip("the server starts no process for a session");

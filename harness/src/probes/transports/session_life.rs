@@ -59,9 +59,9 @@ fn must_survive(peer: &Peer, rule: RuleId, result: CheckResult) -> CheckResult {
 
 async fn side_by_side(peer: &Peer) -> CheckResult {
     const SURVIVAL: RuleId = RuleId::SurvivesNextSession;
-    let Some(own_id) = peer.session.link().session_id() else {
+    if peer.session.link().session_id().is_none() {
         return skip("the server issues no session ids");
-    };
+    }
     if goes_on(&peer.session, "its opening").await.is_err() {
         return skip("the server refuses a ping");
     }
@@ -76,7 +76,7 @@ async fn side_by_side(peer: &Peer) -> CheckResult {
         }
         result => result?,
     }
-    if second.link().session_id().as_ref() == Some(&own_id) {
+    if peer.shares_session_with(&second) {
         has_one_only.set(false);
         return skip("all clients share one session");
     }
@@ -105,11 +105,11 @@ async fn open_stream(session: &Session) -> (PendingCall, Option<Reply>) {
 }
 
 async fn stream_reopened(peer: &Peer) -> CheckResult {
-    let Some(own_id) = peer.session.link().session_id() else {
+    if peer.session.link().session_id().is_none() {
         return skip("the server issues no session ids");
-    };
+    }
     let session = peer.open(Actor::default()).await?;
-    if session.link().session_id() == Some(own_id) {
+    if peer.shares_session_with(&session) {
         return skip("all clients share one session");
     }
     let mut result = reopen_stream(peer, &session).await;

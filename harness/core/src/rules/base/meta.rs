@@ -64,9 +64,9 @@ fn trace_context(seen: &Seen<'_>) -> RuleResult {
 }
 
 fn server_info(seen: &Seen<'_>) -> RuleResult {
-    // The tasks extension asks for an empty result to these.
-    seen.request().filter(|request| !request.is("tasks/cancel") && !request.is("tasks/update"))?;
-    let method = seen.request()?.method().filter(|method| *method != "server/discover")?;
+    // Discovery has a rule of its own, and the tasks extension asks for an empty result to the other two.
+    let exempt = ["server/discover", "tasks/cancel", "tasks/update"];
+    let method = seen.request()?.method().filter(|method| !exempt.contains(method))?;
     let has_info = seen.result()?["_meta"].get(keys::SERVER_INFO).is_some();
     judge!(has_info, format!("{} in _meta", keys::SERVER_INFO), "the result of `{method}` has none")
 }

@@ -8,10 +8,10 @@ use mcprove_net::transport::Outgoing;
 use serde_json::{Value, json};
 
 use super::milder;
-use crate::drivers::gateway::backend::inside_characters;
 use crate::drivers::gateway::comparing::{Additions, require_same};
 use crate::drivers::gateway::offer;
 use crate::drivers::gateway::offer::{AWKWARD_TEXT, BASE64};
+use crate::drivers::gateway::open_request::inside_characters;
 use crate::drivers::gateway::running::{RunningGateway, text_result};
 
 const SPLIT_TEXT: &str = "é € 😀 ü 語 🙂 ñ 한";

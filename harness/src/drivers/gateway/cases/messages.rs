@@ -9,8 +9,8 @@ use mcprove_net::session::BRIEFLY;
 use serde_json::{Value, json};
 
 use super::milder;
-use crate::drivers::gateway::backend::OpenRequest;
 use crate::drivers::gateway::comparing::{Additions, require_same};
+use crate::drivers::gateway::open_request::OpenRequest;
 use crate::drivers::gateway::running::{RunningGateway, SentCall, poll, received};
 
 /// Names the id or token that a failure was about.

@@ -6,7 +6,7 @@ use mcprove_core::violation::{CheckResult, NotPassed, Violation, inconclusive, s
 use mcprove_core::wire::{Message, Transport};
 use mcprove_net::session::{BRIEFLY, Session};
 
-use crate::drivers::gateway::backend::OpenRequest;
+use crate::drivers::gateway::open_request::OpenRequest;
 use crate::drivers::gateway::running::{RunningGateway, SentCall, poll, received, text_result};
 
 /// How many clients come and go. A pool or a shared connection stays smaller.
