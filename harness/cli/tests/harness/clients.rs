@@ -232,15 +232,18 @@ async fn every_case_fails_on_a_faulty_client() {
 
 #[tokio::test]
 async fn of_the_cases_in_one_run_only_the_broken_one_fails() {
-    let ids = ["client.sse.crlf", "client.content.not-error", "client.extra.capability"];
-    let quirk = QUIRKS.iter().find(|(_, broken)| broken.contains(&ids[0])).map(|(quirk, _)| *quirk);
-    let revision = Revision::V2025_11_25;
-    let program = InProcess { transport: Transport::Http, revision, quirk, patience: Duration::ZERO, logs_in: false };
-    let settings = Settings { revisions: vec![revision], ..Settings::default() };
-    let scripts = ids.map(|id| cases::named(id).unwrap().script());
-    let report = judge_client(&program, &scripts, None, &settings).await.unwrap();
-    assert_eq!(ids.map(|id| worst(&report, id).unwrap()), [Outcome::Fail, Outcome::Pass, Outcome::Pass]);
-    assert!(!report.to_string().contains("tools succeeded"), "{report}");
+    let list = r#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#;
+    let call = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"first_tool"}}"#;
+    let judge = async |requests: &str| {
+        let client =
+            words(["--", "sh", "-c", &format!("printf '%s\\n' {requests} | {{stdio}} | grep -v image/gif")]);
+        Folder::new().judge("client --case client.content.image --case client.schema.bare", &client).await
+    };
+    let run = judge(&format!("'{list}' '{call}'")).await;
+    assert!(run.failed("must").contains("client.content.image"), "{}", run.text);
+    assert!(run.has_passed("client.schema.bare") && !run.text.contains("tools succeeded"), "{}", run.text);
+    let without_list = judge(&format!("'{call}'")).await;
+    assert!(!without_list.has_passed("client.schema.bare"), "{}", without_list.text);
 }
 
 #[tokio::test]

@@ -170,7 +170,13 @@ pub fn judge_client<'a>(
                     }
                     (Some(_), _) => conclude(skip("the client does not log in; see auth.client.login")),
                     (None, true) if is_like_plain(script, &asked_methods) => {
-                        conclude(plain.result(script, &plain.ran))
+                        let result = plain.result(script, &plain.ran);
+                        let is_unmet = result.is_ok() && script.serves().next().is_some();
+                        conclude(if is_unmet {
+                            skip("the client sends no request that the case is about")
+                        } else {
+                            result
+                        })
                     }
                     (None, true) => without_login.push(script),
                     (None, false) => conclude(skip("the client prints no result of a plain server")),
