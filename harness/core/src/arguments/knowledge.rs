@@ -71,14 +71,14 @@ impl Knowledge {
 
     /// The call that made the part which a position such as `table_index` stands for, in a thing that `call` names too.
     fn creator_of_part(&self, slot: &Slot, call: &LearnedCall) -> Option<usize> {
-        let (last, part) = slot.words.split_last()?;
+        let (_, part) =
+            slot.words.split_last().filter(|(last, _)| is_among(last, "index number position"))?;
         let is_it = |earlier: &&LearnedCall| {
             earlier.verb == Verb::Create
                 && nouns_of(&earlier.tool) == part
                 && !earlier.needs.is_disjoint(&call.needs)
         };
-        let creator = self.calls.iter().find(is_it).filter(|_| is_among(last, "index number position"))?;
-        Some(creator.number)
+        self.calls.iter().find(is_it).map(|creator| creator.number)
     }
 
     /// Takes in a value that the server offers outside its tools, such as a completion.
