@@ -1,162 +1,20 @@
 //! What the traffic on one link has established so far, in bounded memory.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use http::{HeaderMap, Method, StatusCode};
+use http::Method;
 use serde_json::Value;
 
+use super::exchange::{EventStream, Exchange};
+use super::party::{Party, SentRequest};
 use crate::schema::Validator;
 use crate::transcript::{Ending, Entry, Event, ExchangeId};
 use crate::wire::message::items;
 use crate::wire::{Form, Frame, Id, Kind, Message, Revision, Side, Transport, headers, keys, shape};
 
-/// How many settled requests, event ids and tools are remembered.
-const RECENT_REQUESTS: usize = 256;
+/// How many requests, event ids and tools are remembered.
 const MAX_REMEMBERED: usize = 8_192;
-
-/// A request, and what has become of it.
-pub struct SentRequest {
-    pub entry: Arc<Entry>,
-    pub head: Option<Arc<Entry>>,
-    index: usize,
-    /// Well-formed and with an id of its own, so that an answer is owed.
-    pub is_sound: bool,
-    pub is_answered: bool,
-    pub cancelled: Option<Arc<Entry>>,
-    /// The entry that shows that no answer came: a timeout, or the end of the request's stream.
-    pub abandoned: Option<Arc<Entry>>,
-    pub last_progress: Option<Arc<Entry>>,
-    /// Progress notifications that came well after the cancellation.
-    pub late_progress: usize,
-    /// The filter that a subscription was granted.
-    pub granted: Option<Value>,
-}
-
-impl SentRequest {
-    pub fn message(&self) -> Option<&Message> {
-        self.entry.frame()?.messages.get(self.index)
-    }
-
-    pub fn is(&self, method: &str) -> bool {
-        self.message().is_some_and(|message| message.is(method))
-    }
-
-    pub fn is_running(&self) -> bool {
-        !self.is_answered && self.cancelled.is_none()
-    }
-
-    pub fn evidence(&self) -> impl Iterator<Item = Arc<Entry>> {
-        self.head.iter().chain([&self.entry]).cloned()
-    }
-}
-
-/// What one side has sent.
-#[derive(Default)]
-pub struct Party {
-    pub requests: HashMap<Id, SentRequest>,
-    settled: VecDeque<Id>,
-    pub used_ids: HashSet<Id>,
-    /// Progress tokens, with the request that gave each.
-    pub tokens: HashMap<Id, Id>,
-    /// `None` until the handshake or discovery has shown them.
-    pub capabilities: Option<Value>,
-    pub has_sent_malformed: bool,
-    /// The sequence numbers of its latest notification, and of its latest request that was answered.
-    pub last_notification: Option<u64>,
-    pub last_answered: u64,
-}
-
-impl Party {
-    pub fn by_token(&self, token: &Value) -> Option<&SentRequest> {
-        self.requests.get(self.tokens.get(&Id::of(token))?)
-    }
-
-    /// Whether some of its requests are no longer remembered.
-    pub fn has_forgotten(&self) -> bool {
-        self.settled.len() >= RECENT_REQUESTS
-    }
-
-    fn settle(&mut self, id: Id) {
-        self.settled.push_back(id);
-        if self.settled.len() > RECENT_REQUESTS
-            && let Some(old) = self.settled.pop_front()
-            && self.requests.get(&old).is_some_and(|asked| !asked.is_running() || !asked.is_sound)
-            && let Some(asked) = self.requests.remove(&old)
-            && let Some(token) = asked.message().and_then(|message| message.meta().get("progressToken"))
-            && self.tokens.get(&Id::of(token)) == Some(&old)
-        {
-            self.tokens.remove(&Id::of(token));
-        }
-    }
-}
-
-/// A stream, under the exchange that first opened it, whichever exchanges have resumed it since.
-#[derive(Clone, PartialEq)]
-pub struct EventStream {
-    pub opened_by: ExchangeId,
-    pub request: Option<Id>,
-}
-
-pub struct Exchange {
-    pub request: Arc<Entry>,
-    pub body: Option<Arc<Entry>>,
-    pub response: Option<Arc<Entry>>,
-    pub stream: EventStream,
-    pub first_frame: Option<Arc<Entry>>,
-    pub is_answered: bool,
-    pub has_event_id: bool,
-    /// The id of the latest event that had data.
-    pub last_data_id: Option<String>,
-    pub has_retry: bool,
-    pub ending: Option<Ending>,
-}
-
-impl Exchange {
-    pub fn is(&self, wanted: &Method) -> bool {
-        matches!(&self.request.event, Event::Request { method, .. } if method == wanted)
-    }
-
-    fn path(&self) -> &str {
-        match &self.request.event {
-            Event::Request { target, .. } => target.split('?').next().unwrap_or_default(),
-            _ => "",
-        }
-    }
-
-    pub fn sent(&self, name: &str) -> Option<&str> {
-        headers::text(self.request.headers()?, name)
-    }
-
-    /// The one message that was POSTed.
-    pub fn posted(&self) -> Option<&Message> {
-        self.body.as_ref()?.frame()?.message()
-    }
-
-    pub fn status(&self) -> Option<StatusCode> {
-        self.response.as_ref()?.status()
-    }
-
-    pub fn received(&self) -> Option<&HeaderMap> {
-        self.response.as_ref()?.headers()
-    }
-
-    pub fn is_accepted(&self) -> bool {
-        self.status().is_some_and(|status| status.is_success())
-    }
-
-    pub fn is_stream(&self) -> bool {
-        self.is_accepted() && self.received().is_some_and(headers::is_event_stream)
-    }
-
-    pub fn is_resumption(&self) -> bool {
-        self.is(&Method::GET) && self.sent(headers::LAST_EVENT_ID).is_some()
-    }
-
-    pub fn evidence(&self) -> impl Iterator<Item = Arc<Entry>> {
-        [&self.request].into_iter().chain(&self.body).chain(&self.response).cloned()
-    }
-}
 
 pub struct ListedTool {
     pub json: Value,

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::conversation::{Conversation, Exchange, SentRequest};
+use super::conversation::Conversation;
+use super::exchange::Exchange;
+use super::party::SentRequest;
 use super::rule::{CheckKind, RuleResult, WireRule};
 use super::seen::Seen;
 use crate::catalogue::{Family, Level};

@@ -1,7 +1,9 @@
 //! Applies wire rules to every entry of a transcript, and writes what they find into a ledger.
 
 mod conversation;
+mod exchange;
 mod judging;
+mod party;
 mod rule;
 mod seen;
 mod tool_reach;
@@ -9,7 +11,9 @@ mod tool_reach;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use conversation::{Conversation, Exchange, Party, SentRequest, declares, is_long_after};
+pub use conversation::{Conversation, declares, is_long_after};
+pub use exchange::Exchange;
+pub use party::{Party, SentRequest};
 pub use rule::{CheckKind, RuleResult, WireRule};
 pub use seen::Seen;
 

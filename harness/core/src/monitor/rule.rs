@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::conversation::{Conversation, Exchange};
+use super::conversation::Conversation;
+use super::exchange::Exchange;
 use super::seen::Seen;
 use crate::catalogue::RuleId;
 use crate::violation::Violation;

@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use super::conversation::{Conversation, Exchange, Party, SentRequest, declares};
+use super::conversation::{Conversation, declares};
+use super::exchange::Exchange;
+use super::party::{Party, SentRequest};
 use crate::transcript::Entry;
 use crate::wire::message::{items, members};
 use crate::wire::{Frame, Kind, Message, Revision, Side, keys, large};

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::conversation::{Conversation, Exchange};
+use super::conversation::Conversation;
+use super::exchange::Exchange;
 use crate::complaint::may_be_failure;
 use crate::ledger::{Ledger, ToolReach};
 use crate::transcript::Entry;
