@@ -92,9 +92,8 @@ impl Checker {
 
 /// How many of the first zones share no layer, and so can be poured side by side.
 fn count_on_own_layers(zones: &[(ItemId, Zone)]) -> usize {
-    let meets_earlier = |at: &usize| {
-        zones[..*at].iter().any(|(_, earlier)| !(earlier.layers & zones[*at].1.layers).is_empty())
-    };
+    let meets_earlier =
+        |at: &usize| zones[..*at].iter().any(|(_, earlier)| earlier.layers.meets(zones[*at].1.layers));
     (1..zones.len()).find(meets_earlier).unwrap_or(zones.len())
 }
 
@@ -115,7 +114,8 @@ struct Pour<'a> {
 
 impl<'a> Pour<'a> {
     fn new(checker: &'a Checker, id: ItemId, zone: &'a Zone, layer: Layer) -> Self {
-        let (board, scene) = (checker.board(), &checker.state.scene);
+        let board = checker.board();
+        let scene = &checker.state.scene;
         let mut pour = Self {
             board,
             zone,
@@ -211,8 +211,8 @@ impl<'a> Pour<'a> {
         };
         let own = Tree::new(&self.own.iter().map(|object| (object.shape.bounds(), 1)).collect::<Vec<_>>());
         let is_attached = |fill: &Fill| {
-            let (shape, mut attached) =
-                (Shape::polygon(fill.points.clone(), stroke / 2), self.zone.net.is_none());
+            let shape = Shape::polygon(fill.points.clone(), stroke / 2);
+            let mut attached = self.zone.net.is_none();
             own.each(shape.bounds(), 1, |index| attached = attached || self.own[index].shape.touches(&shape));
             attached
         };

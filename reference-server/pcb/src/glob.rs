@@ -2,7 +2,8 @@
 
 /// Whether all of `name` fits `pattern`, in which `*` is any run of characters and `?` any one.
 pub(crate) fn matches(pattern: &str, name: &str) -> bool {
-    let (mut pattern, mut name) = (pattern.chars(), name.chars());
+    let mut pattern = pattern.chars();
+    let mut name = name.chars();
     let mut last_star = None;
     loop {
         let rest = name.clone();

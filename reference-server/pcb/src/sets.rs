@@ -18,7 +18,8 @@ impl Sets {
 
     /// Whether they were apart.
     pub fn join(&mut self, a: usize, b: usize) -> bool {
-        let (a, b) = (self.find(a), self.find(b));
+        let a = self.find(a);
+        let b = self.find(b);
         self.0[a.max(b)] = a.min(b) as u32;
         a != b
     }

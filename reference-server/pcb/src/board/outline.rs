@@ -104,7 +104,8 @@ pub(crate) fn chain<'a, Tag: Copy>(
 pub(crate) fn crossing(rings: &[Vec<Point>]) -> Option<Point> {
     let sides: Vec<[Point; 2]> = rings.iter().flat_map(|ring| edges(ring)).filter(|[a, b]| a != b).collect();
     let clash = |first: usize, second: usize| {
-        let ([a, b], other) = (sides[first], sides[second]);
+        let [a, b] = sides[first];
+        let other = sides[second];
         first < second && (segments_cross([a, b], other) || other == [a, b] || other == [b, a])
     };
     // Most courtyards are too small to repay an index.

@@ -105,6 +105,17 @@ violation_types! {
 }
 
 impl ViolationType {
+    /// Whether the item that a violation names stands for all the copper of its net.
+    pub(crate) fn is_about_whole_net(self) -> bool {
+        matches!(
+            self,
+            Self::LengthOutOfRange
+                | Self::SkewOutOfRange
+                | Self::TooManyVias
+                | Self::DiffPairUncoupledLengthTooLong
+        )
+    }
+
     /// Its name in KiCad 9, which differs from ours for one type.
     pub fn kicad_name(self) -> &'static str {
         if self == Self::HoleNearHole { "hole_to_hole" } else { self.name() }

@@ -58,21 +58,12 @@ fn identity(finding: &Finding, [a, b]: [&Object; 2]) -> impl Ord + use<> {
         _ if finding.kind == ViolationType::CopperEdgeClearance => {
             (b.surface() == Surface::Margin).then_some(0)
         }
-        _ if finding.kind == ViolationType::AssertionFailure || is_about_net(finding.kind) => finding.rule,
+        _ if finding.kind == ViolationType::AssertionFailure || finding.kind.is_about_whole_net() => {
+            finding.rule
+        }
         _ => None,
     };
     (finding.kind, a.key(), (!is_once).then(|| b.key()), layer, place, apart)
-}
-
-/// Whether the item that it names stands for all the copper of a net.
-fn is_about_net(kind: ViolationType) -> bool {
-    matches!(
-        kind,
-        ViolationType::LengthOutOfRange
-            | ViolationType::SkewOutOfRange
-            | ViolationType::TooManyVias
-            | ViolationType::DiffPairUncoupledLengthTooLong
-    )
 }
 
 fn poured_layer(pair: [&Object; 2]) -> Layers {
@@ -136,8 +127,8 @@ fn message(finding: &Finding, subjects: &[Subject], rulebook: &Rulebook) -> Stri
         _ => String::new(),
     };
     let names = match subjects {
-        [first] if is_about_net(finding.kind) => format!("the net [{}]", first.net),
-        [from, to] if is_about_net(finding.kind) => {
+        [first] if finding.kind.is_about_whole_net() => format!("the net [{}]", first.net),
+        [from, to] if finding.kind.is_about_whole_net() => {
             format!("the route from {} to {}", from.label, to.label)
         }
         [opening, first, second] => {

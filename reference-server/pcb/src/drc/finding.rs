@@ -77,14 +77,14 @@ pub(super) fn settle_claims<'a>(findings: &mut Vec<Finding>, object: impl Fn(usi
         rivals.sort_by_cached_key(|claim| mask::order(object(claim.objects[1])));
         rivals.dedup_by_key(|claim| object(claim.objects[1]).key());
         let first = object(rivals[0].objects[1]);
-        let is_at_peace = |other: &Object| {
+        let may_share = |other: &Object| {
             other.is_sibling_of(first)
                 || other.is_same_pad_as(first)
                 || (first.has_net() && other.has_net() && first.net == other.net)
         };
         let mut unnamed = Vec::new();
         for &claim in &rivals {
-            if is_at_peace(object(claim.objects[1])) {
+            if may_share(object(claim.objects[1])) {
                 unnamed.push(claim.objects[1]);
                 continue;
             }

@@ -7,7 +7,7 @@ use super::finding::{Detail, Finding, Numbered};
 use super::object::{Object, Origin, Role, SLACK};
 use super::rulebook::Rulebook;
 use super::{ViolationType, mask, thermal, ties, zones};
-use crate::board::{Figure, Layers, Pad};
+use crate::board::{Figure, Pad};
 use crate::geometry::{Core, Gap, Nm, Point, Shape, intersection};
 
 #[derive(Default)]
@@ -93,15 +93,9 @@ fn can_connect(a: &Object, b: &Object) -> bool {
     if a.role == Role::Pad && b.role == Role::Pad && is_only_tangent(&a.shape, &b.shape) {
         return false;
     }
-    // With no plated hole, nothing joins the layers of a pad.
-    let joined_layers = |object: &Object| match object.layers.len() {
-        2.. if object.role == Role::Pad && !object.pad().is_some_and(Pad::is_plated) => object.layers.first(),
-        _ => object.layers,
-    };
     // A ring that may be left out is there only if a track reaches its hole, or a pour the ring.
     let is_reached = |ring: &Object, other: &Object| !ring.optional || other.role == Role::Fill;
-    let shared: Layers = joined_layers(a) & joined_layers(b);
-    !shared.is_empty() && is_reached(a, b) && is_reached(b, a)
+    a.joined_layers().meets(b.joined_layers()) && is_reached(a, b) && is_reached(b, a)
 }
 
 /// Whether two shapes that touch do so only at a point of a round edge, which KiCad takes for no contact.

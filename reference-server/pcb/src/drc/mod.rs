@@ -28,7 +28,7 @@ mod zones;
 
 use std::collections::BTreeSet;
 
-pub use custom::{Constraint, ConstraintKind};
+pub(crate) use custom::{Constraint, ConstraintKind};
 pub use violation::{Counts, ItemKind, Report, Status, Subject, Unapplied, Violation};
 
 use self::state::{Search, State};

@@ -215,6 +215,14 @@ impl Object {
         }
     }
 
+    /// The layers on which touching it connects to it. With no plated hole, nothing joins the layers of a pad.
+    #[inline]
+    pub fn joined_layers(&self) -> Layers {
+        let is_unjoined =
+            self.role == Role::Pad && self.layers.len() > 1 && !self.pad().is_some_and(Pad::is_plated);
+        if is_unjoined { self.layers.first() } else { self.layers }
+    }
+
     pub fn track_ends(&self) -> Option<[Point; 2]> {
         match &self.shape.core {
             _ if self.role != Role::Track => None,

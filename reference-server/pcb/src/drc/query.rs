@@ -2,37 +2,11 @@
 
 use super::finding::{Detail, Finding, settle_claims};
 use super::judge::Verdicts;
-use super::object::{Object, Role};
-use super::{Checker, Constraint, ConstraintKind, Violation, alone, describe};
+use super::object::Object;
+use super::{Checker, Violation, alone, describe};
 use crate::board::{EditError, Item, ItemId};
-use crate::geometry::Nm;
 
 impl Checker {
-    /// The limits on a size of a new track or via, with the value that its class or a custom rule
-    /// prefers. A rule may depend on the item's net, layer and place.
-    pub fn constraint(&self, kind: ConstraintKind, item: &Item) -> Result<Constraint, EditError> {
-        let objects = self.propose(std::slice::from_ref(item))?;
-        let rulebook = &self.state.scene.rulebook;
-        Ok(objects.first().map(|object| rulebook.preferred_size(kind, object)).unwrap_or_default())
-    }
-
-    /// The gap that the copper of two new items needs, or `None` if they may touch.
-    pub fn clearance(&self, first: &Item, second: &Item) -> Result<Option<Nm>, EditError> {
-        let objects = self.propose(&[first.clone(), second.clone()])?;
-        let copper = || objects.iter().filter(|object| object.role.is_copper());
-        let pairs = copper().flat_map(|a| copper().map(move |b| (a, b)));
-        let facing = pairs.filter(|(a, b)| a.id < b.id && a.layers.meets(b.layers));
-        Ok(facing.filter_map(|(a, b)| self.state.scene.rulebook.distance(a, b)).max())
-    }
-
-    /// Whether no custom rule disallows a new item where it is. Keepouts show among its [conflicts](Self::conflicts).
-    pub fn allows(&self, item: &Item) -> Result<bool, EditError> {
-        let objects = self.propose(std::slice::from_ref(item))?;
-        Ok(!objects
-            .iter()
-            .any(|object| object.role != Role::Courtyard && self.state.scene.rulebook.disallows(object)))
-    }
-
     /// The violations that adding these items would cause, with each other or with the board.
     /// Their subjects have the ids that adding them in order would give. What is about a whole net,
     /// such as an open connection or a length, is not looked at.

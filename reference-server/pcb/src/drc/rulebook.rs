@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::custom::{Constraint, ConstraintKind, CustomRules, Question};
 use super::object::{Object, Origin, Role};
-use crate::board::{Board, Net, PadConnection, Rules, Surface};
+use crate::board::{Board, PadConnection, Rules, Surface};
 use crate::geometry::Nm;
 
 #[derive(Clone, Debug)]
@@ -75,22 +75,6 @@ impl Rulebook {
             question.on(object.surface())
         };
         self.custom.apply(question, Constraint { min: self.least(kind, object), ..Constraint::default() })
-    }
-
-    /// Like [`Self::size`], with the net class's value as the preferred one where no rule has another.
-    pub fn preferred_size(&self, kind: ConstraintKind, object: &Object) -> Constraint {
-        let no_net = Net::default();
-        let net = object.net_name().unwrap_or(&no_net);
-        let class = self.rules.class_of(net);
-        let of_class = match kind {
-            ConstraintKind::TrackWidth => Some(class.track_width),
-            ConstraintKind::ViaDiameter => Some(class.via_diameter),
-            ConstraintKind::HoleSize => Some(class.via_drill),
-            ConstraintKind::PairGap => Some(self.rules.pair_gap(net)),
-            _ => None,
-        };
-        let constraint = self.size(kind, object);
-        Constraint { preferred: constraint.preferred.or(of_class), ..constraint }
     }
 
     fn least(&self, kind: ConstraintKind, object: &Object) -> Option<Nm> {

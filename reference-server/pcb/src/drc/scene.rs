@@ -96,20 +96,18 @@ impl Scene {
     /// Returns the numbers of the new objects.
     pub fn add(&mut self, board: &Board, items: &[(ItemId, &Arc<Item>)]) -> Range<usize> {
         let first = self.objects.len();
-        let parts = |chunk: &[(ItemId, &Arc<Item>)]| {
-            let mut objects = Vec::with_capacity(2 * chunk.len());
-            for &(id, item) in chunk {
+        let append = |items: &[(ItemId, &Arc<Item>)], mut objects: Vec<Object>| {
+            objects.reserve(2 * items.len());
+            for &(id, item) in items {
                 take_apart(id, item, board, &mut objects);
             }
             objects
         };
         if items.len() <= FEW_ITEMS {
-            self.objects.reserve(2 * items.len());
-            for &(id, item) in items {
-                take_apart(id, item, board, &mut self.objects);
-            }
+            self.objects = append(items, std::mem::take(&mut self.objects));
         } else {
-            let chunks: Vec<Vec<Object>> = items.par_chunks(64).map(parts).collect();
+            let chunks: Vec<Vec<Object>> =
+                items.par_chunks(64).map(|chunk| append(chunk, Vec::new())).collect();
             self.objects.reserve(chunks.iter().map(Vec::len).sum());
             self.objects.extend(chunks.into_iter().flatten());
         }
@@ -123,7 +121,8 @@ impl Scene {
             self.boxes.push((object.shape.bounds().inflated(self.rulebook.margin(object)), object.layers.0));
         }
         if self.objects.len() - self.packed > MAX_LOOSE || first == 0 {
-            (self.tree, self.packed) = (Tree::new(&self.boxes), self.boxes.len());
+            self.tree = Tree::new(&self.boxes);
+            self.packed = self.boxes.len();
         }
         first..self.objects.len()
     }

@@ -61,6 +61,11 @@ pub struct Violation {
 }
 
 impl Violation {
+    /// Whether new copper must not cause it: an error, or a short at any severity.
+    pub(crate) fn is_severe(&self) -> bool {
+        self.short || self.severity == Severity::Error
+    }
+
     /// Whether one of its subjects is a zone that can be poured again, and so give way.
     pub(crate) fn involves_pour(&self, board: &Board) -> bool {
         self.subjects.iter().any(|subject| matches!(board.item(subject.item), Some(Item::Zone(_))))

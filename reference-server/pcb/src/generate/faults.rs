@@ -67,7 +67,8 @@ impl Fault {
     }
 
     fn on_via(self, (id, via): (ItemId, &Via), nudge: Point, board: &Board) -> Edit {
-        let (rules, via) = (board.rules(), via.clone());
+        let rules = board.rules();
+        let via = via.clone();
         match self {
             Self::SmallVia => {
                 let diameter = (rules.min_via_diameter * 3 / 4).max(100_000);

@@ -54,7 +54,7 @@ pub fn board(recipe: &Recipe) -> Result<Board, EditError> {
     for (number, footprint) in (1..).zip(slots.into_iter().flatten()) {
         board.add(Footprint { reference: format!("{}{number}", footprint.reference), ..footprint })?;
     }
-    furnish(&mut board, outline, recipe)?;
+    add_rim_items(&mut board, outline, recipe)?;
     Ok(board)
 }
 
@@ -85,11 +85,15 @@ fn copy(item: &Item, offset: Point, rename: impl Fn(&Net) -> Net) -> Option<Item
         Item::Footprint(footprint) => {
             let mut footprint = footprint.clone();
             footprint.placement.at = shift(footprint.placement.at);
-            footprint.pads.iter_mut().for_each(|pad| pad.net = rename(&pad.net));
+            for pad in &mut footprint.pads {
+                pad.net = rename(&pad.net);
+            }
             Item::Footprint(footprint)
         }
         Item::Track(track) => {
-            let (start, mid, end) = (shift(track.start), track.mid.map(shift), shift(track.end));
+            let start = shift(track.start);
+            let mid = track.mid.map(shift);
+            let end = shift(track.end);
             Track { start, mid, end, net: rename(&track.net), ..*track }.into()
         }
         Item::Via(via) => Via { at: shift(via.at), net: rename(&via.net), ..via.clone() }.into(),
@@ -137,7 +141,9 @@ fn fill_slot(center: Point, random: &mut Random) -> Vec<Footprint> {
 fn wire(slots: &mut [Vec<Footprint>], columns: usize, random: &mut Random) {
     let mut free: Vec<Vec<&mut Pad>> =
         slots.iter_mut().map(|slot| slot.iter_mut().flat_map(|part| &mut part.pads).collect()).collect();
-    free.iter_mut().for_each(|pads| random.shuffle(pads));
+    for pads in &mut free {
+        random.shuffle(pads);
+    }
     let mut turns: Vec<usize> = (0..free.len()).flat_map(|slot| vec![slot; free[slot].len()]).collect();
     random.shuffle(&mut turns);
     for (number, slot) in turns.into_iter().enumerate() {
@@ -162,13 +168,14 @@ fn wire(slots: &mut [Vec<Footprint>], columns: usize, random: &mut Random) {
 }
 
 /// Adds what lies in the rim, and the pour.
-fn furnish(board: &mut Board, outline: Rect, recipe: &Recipe) -> Result<(), EditError> {
+fn add_rim_items(board: &mut Board, outline: Rect, recipe: &Recipe) -> Result<(), EditError> {
     for (number, at) in (1..).zip(outline.inflated(-RIM / 2).corners()) {
         let hole = Footprint::new(&format!("H{number}"), vec![Pad::hole(Point::ZERO, 2_700_000)]);
         board.add(hole.placed(Placement::at(at)))?;
     }
     let top = Point::new(outline.center().x, RIM / 2);
-    let (size, thickness) = (Point::mm(1.5, 1.5), 250_000);
+    let size = Point::mm(1.5, 1.5);
+    let thickness = 250_000;
     board.add(Text {
         text: "REV A".to_owned(),
         at: top,

@@ -19,7 +19,8 @@ pub(crate) struct Arc {
 impl Arc {
     /// `None` if the points are as good as in line.
     pub fn through(start: Point, mid: Point, end: Point) -> Option<Self> {
-        let (to_mid, chord) = ((mid - start).vec(), (end - start).vec());
+        let to_mid = (mid - start).vec();
+        let chord = (end - start).vec();
         let area = chord.cross(to_mid);
         let center = (chord * to_mid.dot(to_mid) - to_mid * chord.dot(chord)).perpendicular() * (0.5 / area);
         let radius = center.length();
@@ -51,7 +52,8 @@ impl Arc {
 
     /// Points on the arc, both ends included, whose chords stray by at most `tolerance`.
     pub fn flattened(&self, tolerance: Nm) -> Vec<Point> {
-        let (from, sweep) = ((-self.center).angle(), self.sweep());
+        let from = (-self.center).angle();
+        let sweep = self.sweep();
         let step = (8.0 * tolerance as f64 / self.radius).sqrt().min(TAU / 8.0);
         let count = (sweep.abs() / step).ceil().clamp(1.0, 1024.0) as u32;
         let point = |index: u32| {
@@ -68,7 +70,8 @@ impl Arc {
         for point in [a, b, foot(self.center, a, b)] {
             best = best.or(self.near_point(point));
         }
-        let (direction, length) = ((b - a).unit(), (b - a).length());
+        let direction = (b - a).unit();
+        let length = (b - a).length();
         let middle = (self.center - a).dot(direction);
         let half = (self.radius.powi(2) - (self.center - a).cross(direction).powi(2)).sqrt();
         for along in [middle - half, middle + half] {
@@ -89,7 +92,8 @@ impl Arc {
             .or(self.near_point(shift + other.chord()));
         // Away from the ends, arcs are closest on the line of their centres or where they cross.
         let apart = other.center + shift - self.center;
-        let (distance, axis) = (apart.length(), apart.unit());
+        let distance = apart.length();
+        let axis = apart.unit();
         let along = (distance.powi(2) + self.radius.powi(2) - other.radius.powi(2)) / (2.0 * distance);
         let across = axis.perpendicular() * (self.radius.powi(2) - along.powi(2)).sqrt();
         for offset in [axis * self.radius, -axis * self.radius, axis * along + across, axis * along - across]

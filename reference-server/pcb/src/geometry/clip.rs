@@ -26,6 +26,10 @@ fn to_ring(points: &[Point]) -> Ring {
     points.iter().map(|point| [point.x as f64, point.y as f64]).collect()
 }
 
+fn to_points(ring: &Ring) -> Vec<Point> {
+    ring.iter().map(|&[x, y]| Vec2::new(x, y).round()).collect()
+}
+
 impl Area {
     /// What lies inside an odd number of the rings.
     pub fn inside(rings: &[Vec<Point>]) -> Self {
@@ -122,13 +126,12 @@ impl Area {
 
     /// The outer rings and the holes.
     pub fn rings(&self) -> impl Iterator<Item = Vec<Point>> {
-        self.0.iter().flatten().map(|ring| ring.iter().map(|&[x, y]| Vec2::new(x, y).round()).collect())
+        self.0.iter().flatten().map(to_points)
     }
 
     /// Each island as one ring, with its holes joined to the outside by slits.
     pub fn islands(&self) -> Vec<Vec<Point>> {
-        let points = |ring: &Ring| ring.iter().map(|&[x, y]| Vec2::new(x, y).round()).collect();
-        self.0.iter().map(|island| slit(&island.iter().map(points).collect::<Vec<_>>())).collect()
+        self.0.iter().map(|island| slit(&island.iter().map(to_points).collect::<Vec<_>>())).collect()
     }
 }
 

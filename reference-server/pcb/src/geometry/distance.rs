@@ -38,8 +38,10 @@ pub(super) fn foot(point: Vec2, a: Vec2, b: Vec2) -> Vec2 {
 
 /// Where two segments pass through each other. Touching does not count.
 fn crossing(a: Vec2, b: Vec2, c: Vec2, d: Vec2) -> Option<Vec2> {
-    let (side_a, side_b) = ((d - c).cross(a - c), (d - c).cross(b - c));
-    let (side_c, side_d) = ((b - a).cross(c - a), (b - a).cross(d - a));
+    let side_a = (d - c).cross(a - c);
+    let side_b = (d - c).cross(b - c);
+    let side_c = (b - a).cross(c - a);
+    let side_d = (b - a).cross(d - a);
     (side_a * side_b < 0.0 && side_c * side_d < 0.0).then(|| a + (b - a) * (side_a / (side_a - side_b)))
 }
 
@@ -50,7 +52,9 @@ pub(crate) fn segments_cross([a, b]: [Point; 2], [c, d]: [Point; 2]) -> bool {
 
 /// Where two segments that are not parallel cross or touch.
 pub(crate) fn intersection([a, b]: [Point; 2], [c, d]: [Point; 2]) -> Option<Point> {
-    let (first, second, apart) = ((b - a).vec(), (d - c).vec(), (c - a).vec());
+    let first = (b - a).vec();
+    let second = (d - c).vec();
+    let apart = (c - a).vec();
     let [along_first, along_second] = [second, first].map(|other| apart.cross(other) / first.cross(second));
     let is_on_both = (0.0..=1.0).contains(&along_first) && (0.0..=1.0).contains(&along_second);
     is_on_both.then(|| a + (first * along_first).round())
@@ -75,7 +79,8 @@ impl Band {
     #[inline]
     pub fn misses(&self, other: [Point; 2]) -> bool {
         let side = |point: Point| self.along.cross((point - self.origin).vec());
-        let (a, b) = (side(other[0]), side(other[1]));
+        let a = side(other[0]);
+        let b = side(other[1]);
         ((a > self.reach) & (b > self.reach)) | ((a < -self.reach) & (b < -self.reach))
     }
 }

@@ -4,9 +4,9 @@
 mod arc;
 pub(crate) mod clip;
 mod distance;
-mod meridians;
 mod point;
 mod polygon;
+mod scan_lines;
 mod shape;
 mod tree;
 

@@ -1,3 +1,5 @@
+//! Points, boxes and vectors.
+
 use std::ops::{Add, Mul, Neg, Sub};
 
 use serde::{Deserialize, Serialize};

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::meridians::Meridians;
+use super::scan_lines::ScanLines;
 use super::{Nm, Point, Rect, Tree};
 
 /// Edges that follow each other lie close together, so they are indexed in runs.
@@ -15,7 +15,7 @@ pub(crate) struct Polygon {
     points: Arc<[Point]>,
     bounds: Rect,
     runs: Tree,
-    meridians: Meridians,
+    scan_lines: ScanLines,
 }
 
 impl Polygon {
@@ -34,7 +34,7 @@ impl Polygon {
                 run.1 = 2;
             }
         }
-        Self { meridians: Meridians::new(&points, bounds), points, bounds, runs: Tree::new(&boxes) }
+        Self { scan_lines: ScanLines::new(&points, bounds), points, bounds, runs: Tree::new(&boxes) }
     }
 
     pub fn points(&self) -> &[Point] {
@@ -54,7 +54,8 @@ impl Polygon {
     ) -> ControlFlow<()> {
         self.runs.search(area, u32::MAX, |run| {
             for index in run * RUN..self.points.len().min((run + 1) * RUN) {
-                let (a, b) = (self.points[index], *self.points.get(index + 1).unwrap_or(&self.points[0]));
+                let a = self.points[index];
+                let b = *self.points.get(index + 1).unwrap_or(&self.points[0]);
                 if Rect::new(a, b).intersects(area) {
                     visit(index, [a, b])?;
                 }
@@ -69,7 +70,7 @@ impl Polygon {
         }
         // A ray runs left, parallel to the slits, to where the answer is known.
         let outside = (Point::new(self.bounds.min.x - 1, point.y), false);
-        let (known, mut inside) = self.meridians.left_of(point).unwrap_or(outside);
+        let (known, mut inside) = self.scan_lines.left_of(point).unwrap_or(outside);
         let _ = self.edges_in(Rect::new(known, point), |_, edge| {
             inside ^= passes_left_of(edge, point) != passes_left_of(edge, known);
             ControlFlow::Continue(())
@@ -101,7 +102,8 @@ pub(crate) fn inset(ring: &[Point], depth: Nm) -> Vec<Point> {
     let inwards = depth as f64 * signed_area(ring).signum();
     let normal = |&[a, b]: &[Point; 2]| (b - a).vec().unit().perpendicular();
     let corner = |(before, after): (&[Point; 2], &[Point; 2])| {
-        let (first, second) = (normal(before), normal(after));
+        let first = normal(before);
+        let second = normal(after);
         after[0] + ((first + second) * (inwards / (1.0 + first.dot(second)).max(0.05))).round()
     };
     sides.last().into_iter().chain(&sides).zip(&sides).map(corner).collect()

@@ -41,7 +41,8 @@ impl TreeNode {
         for (lane, entry) in entries.iter().enumerate() {
             [node.min_x[lane], node.min_y[lane], node.max_x[lane], node.max_y[lane]] = entry.sides;
             node.layers[lane] = entry.layers as i32;
-            let (a, b) = (whole.sides, entry.sides);
+            let a = whole.sides;
+            let b = entry.sides;
             whole.sides = [a[0].min(b[0]), a[1].min(b[1]), a[2].max(b[2]), a[3].max(b[3])];
             whole.layers |= entry.layers;
         }
@@ -203,10 +204,12 @@ pub(crate) fn hilbert(point: Point, extent: Rect) -> u32 {
     let span = extent.size().x.max(extent.size().y).max(1);
     let shift = (span.ilog2() + 1).saturating_sub(13);
     let offset = point - extent.min;
-    let (mut x, mut y) = ((offset.x >> shift) as u32, (offset.y >> shift) as u32);
+    let mut x = (offset.x >> shift) as u32;
+    let mut y = (offset.y >> shift) as u32;
     let mut along = 0;
     for bit in (0..13).rev() {
-        let (right, down) = (x >> bit & 1, y >> bit & 1);
+        let right = x >> bit & 1;
+        let down = y >> bit & 1;
         along = along << 2 | (3 * right) ^ down;
         // Mirror and transpose the quadrant, with masks because the branches are unpredictable.
         let transpose = down.wrapping_sub(1);

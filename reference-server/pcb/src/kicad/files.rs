@@ -50,7 +50,8 @@ pub fn save(board: &Board, path: &Path) -> Result<(), FileError> {
 fn read_text(path: &Path) -> Result<String, FileError> {
     let read = || {
         let file = File::open(path)?;
-        let (size, limit) = (file.metadata()?.len(), MAX_FILE_BYTES as u64);
+        let size = file.metadata()?.len();
+        let limit = MAX_FILE_BYTES as u64;
         let mut bytes = Vec::new();
         if size <= limit {
             bytes.reserve_exact(size as usize + 1);

@@ -158,7 +158,8 @@ impl<'a> Clutter<'a> {
     }
 
     fn item(&mut self, board: &Board) -> Item {
-        let ((at, net), layer) = (self.spot(board), self.layer(board));
+        let (at, net) = self.spot(board);
+        let layer = self.layer(board);
         match self.below(20) {
             0..9 => {
                 let end = if self.rarely() { self.spot(board).0 } else { at + self.offset(4_000_000) };
@@ -192,8 +193,10 @@ impl<'a> Clutter<'a> {
             .into(),
             18 => Graphic::new(Figure::Circle([at, at + self.offset(1_000_000)]), Surface::Edge).into(),
             _ => {
-                let (text, size) = (self.pick(["V1", "jig\n(2)"]).to_owned(), Point::mm(1.0, 1.2));
-                let (angle, thickness) = (self.angle(), 150_000);
+                let text = self.pick(["V1", "jig\n(2)"]).to_owned();
+                let size = Point::mm(1.0, 1.2);
+                let angle = self.angle();
+                let thickness = 150_000;
                 Text { text, at, angle, layer, size, thickness, line_spacing: 1.0, ..Text::default() }.into()
             }
         }
@@ -247,7 +250,8 @@ impl<'a> Clutter<'a> {
                 PadForm::Circle
             }
         };
-        let (number, narrow) = ((index + 1).to_string(), size.x.min(size.y) / 2);
+        let number = (index + 1).to_string();
+        let narrow = size.x.min(size.y) / 2;
         let mut pad = Pad { angle: self.angle(), ..Pad::smd(&number, at, form, size).with_net(self.net()) };
         match self.below(8) {
             0..5 => {}

@@ -31,7 +31,8 @@ pub fn reading_loses_nothing(text: &str, project: Option<&str>) {
 /// the brute-force one. Undoing them all brings back the first report.
 pub fn checks_agree(board: Board, mut next: impl FnMut(&Board) -> Option<Edit>) {
     let mut checker = Checker::new(board);
-    let (first, mut undo) = (checker.report(), Vec::new());
+    let first = checker.report();
+    let mut undo = Vec::new();
     while let Some(edit) = next(checker.board()) {
         undo.extend(checker.apply(edit.clone()));
         assert_eq!(checker.report(), check(checker.board()), "the incremental check differs after {edit:?}");
@@ -47,8 +48,10 @@ pub fn routing_is_legal(board: &Board, options: &Options) -> Board {
     let mut routed = board.clone();
     let outcome = autoroute(board, options).and_then(|it| routed.apply(it.edit).map(|_| it.open));
     let open = outcome.unwrap_or_else(|error| panic!("routing failed: {error}"));
-    let (before, after) = (check(board), check(&routed));
-    let (known, now) = (errors(&before), errors(&after));
+    let before = check(board);
+    let after = check(&routed);
+    let known = errors(&before);
+    let now = errors(&after);
     let caused: Vec<_> =
         after.violations.iter().filter(|it| now.contains(&*it.id) && !known.contains(&*it.id)).collect();
     assert!(caused.is_empty(), "routing caused {caused:#?}");

@@ -86,9 +86,7 @@ impl Change {
             }
         }
         for &place in &self.places {
-            let spoke = Point::new(picture.pixels(9.0), 0);
-            let ring = (0..=24).map(|step| place + spoke.rotated(15.0 * f64::from(step))).collect();
-            picture.mark(vec![ring], false, picture.pixels(2.0), MARKED);
+            picture.mark(vec![picture.ring(place, 9.0)], false, picture.pixels(2.0), MARKED);
         }
         png::encode(&picture)
     }

@@ -106,8 +106,12 @@ impl<'a> Picture<'a> {
         let mut shown: Vec<&Object> =
             scene.objects.iter().filter(|object| object.layers.meets(view.layers)).collect();
         shown.sort_by_key(|object| depth(object));
-        shown.into_iter().for_each(|object| picture.draw(object));
-        view.report.into_iter().for_each(|report| picture.annotate(report));
+        for object in shown {
+            picture.draw(object);
+        }
+        if let Some(report) = view.report {
+            picture.annotate(report);
+        }
         picture
     }
 
@@ -118,6 +122,12 @@ impl<'a> Picture<'a> {
 
     fn pixels(&self, count: f64) -> Nm {
         (self.pixel * count).ceil() as Nm
+    }
+
+    /// A closed ring round a place, with a radius in pixels.
+    fn ring(&self, center: Point, radius: f64) -> Vec<Point> {
+        let spoke = Point::new(self.pixels(radius), 0);
+        (0..=24).map(|step| center + spoke.rotated(15.0 * f64::from(step))).collect()
     }
 
     fn mark(&mut self, paths: Vec<Vec<Point>>, filled: bool, width: Nm, colour: Colour) {
@@ -147,7 +157,9 @@ impl<'a> Picture<'a> {
             let (mut path, filled) = self.path(shape);
             match object.role {
                 Role::Edge | Role::Courtyard => {
-                    path.extend(path.first().copied().filter(|_| filled));
+                    if filled {
+                        path.extend(path.first().copied());
+                    }
                     self.mark(vec![path], false, self.pixels(1.2), colour);
                 }
                 // A pen along a fill would show its slits.
@@ -175,11 +187,9 @@ impl<'a> Picture<'a> {
             self.mark(vec![line], false, self.pixels(1.0), OPEN);
         }
         for violation in report.violations.iter().filter(is_active) {
-            let spoke = Point::new(self.pixels(10.0), 0);
-            let ring = (0..=24).map(|step| violation.at + spoke.rotated(15.0 * f64::from(step))).collect();
             let colour = if violation.severity == Severity::Error { ERROR } else { WARNING };
             self.marks.push(Mark {
-                paths: vec![ring],
+                paths: vec![self.ring(violation.at, 10.0)],
                 filled: false,
                 width: self.pixels(2.5),
                 colour,
@@ -195,11 +205,11 @@ fn is_plated(object: &Object) -> bool {
 
 /// Pours lie lowest, then the layers from back to front, then what goes through them all.
 fn depth(object: &Object) -> impl Ord + use<> {
-    let storey = match object.role {
+    let level = match object.role {
         Role::Fill => 0,
         _ if is_plated(object) => 2,
         role if role.is_copper() => 1,
         _ => 3,
     };
-    (storey, std::cmp::Reverse(object.layers), object.role == Role::Pad, object.shape.radius)
+    (level, std::cmp::Reverse(object.layers), object.role == Role::Pad, object.shape.radius)
 }

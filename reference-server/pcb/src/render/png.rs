@@ -1,3 +1,5 @@
+//! A picture as a PNG file.
+
 use std::io;
 
 use tiny_skia::{Color, FillRule, LineCap, LineJoin, Paint, Path, PathBuilder, Pixmap, Stroke, Transform};

@@ -1,3 +1,5 @@
+//! A picture as an SVG document.
+
 use super::{BACKGROUND, Colour, Mark, Picture};
 use crate::geometry::{Nm, Point};
 
@@ -22,8 +24,12 @@ pub(super) fn escaped(text: &str) -> String {
 
 pub(super) fn write(picture: &Picture) -> String {
     let [width, height] = picture.size();
-    let (Point { x, y }, size) = (picture.window.min, picture.window.size());
-    let (x, y, across, down) = (mm(x), mm(y), mm(size.x), mm(size.y));
+    let Point { x, y } = picture.window.min;
+    let size = picture.window.size();
+    let x = mm(x);
+    let y = mm(y);
+    let across = mm(size.x);
+    let down = mm(size.y);
     let marks: String = picture.marks.iter().map(element).collect();
     format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"{x} {y} {across} {down}\" \

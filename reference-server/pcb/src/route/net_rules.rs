@@ -160,7 +160,8 @@ impl NetRules {
     pub fn pair_gap(&self, partner: &Self, layer: Layer) -> Nm {
         let own = self.track_probe(layer.into(), &self.track.shape);
         let other = second(&partner.track_probe(layer.into(), &self.track.shape));
-        let wanted = self.rulebook.preferred_size(ConstraintKind::PairGap, &own).choose(0);
+        let wanted =
+            self.rulebook.size(ConstraintKind::PairGap, &own).choose(self.rulebook.rules.pair_gap(&self.net));
         wanted.max(self.rulebook.distance(&own, &other).unwrap_or(0)).max(1_000)
     }
 }

@@ -185,7 +185,8 @@ impl Searcher {
     #[inline(always)]
     fn reach(&mut self, request: &Request, side: usize, node: GridNode, index: usize, cost: u32, from: u8) {
         let marks = &mut self.marks[index];
-        let (own, other) = (marks[side], marks[1 - side]);
+        let own = marks[side];
+        let other = marks[1 - side];
         if own.search == self.search && (own.done || own.cost <= cost) {
             return;
         }

@@ -44,13 +44,8 @@ impl Anchor {
     }
 
     fn at(center: Point, object: &Object) -> Self {
-        Self { center, axis: Point::ZERO, breadth: Nm::MAX, layers: joined_layers(object) }
+        Self { center, axis: Point::ZERO, breadth: Nm::MAX, layers: object.joined_layers() }
     }
-}
-
-/// The layers on which touching an object connects to it. With no plated hole, a pad has only one.
-fn joined_layers(object: &Object) -> Layers {
-    if object.pad().is_some_and(|pad| !pad.is_plated()) { object.layers.first() } else { object.layers }
 }
 
 /// One connected piece of a net.
@@ -74,7 +69,7 @@ impl Terminal {
             if object.optional {
                 continue;
             }
-            for layer in lattice.grid.layers_in(joined_layers(object)) {
+            for layer in lattice.grid.layers_in(object.joined_layers()) {
                 let is_open = open.contains(lattice.grid.layers[usize::from(layer)]);
                 nodes.extend(nodes_on(object, layer, lattice, owner, is_open));
             }

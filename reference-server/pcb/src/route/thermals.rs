@@ -14,8 +14,9 @@ const STEP: Nm = 100_000;
 /// Adds a track for a starved thermal relief, and says whether there was room for one.
 pub(super) fn add_spoke(checker: &mut Checker, starved: &Violation) -> Result<bool, EditError> {
     for track in candidates(checker, starved) {
+        let course = |it: &Track| (it.start, it.end, it.layer);
+        let is_there = checker.board().tracks().any(|(_, other)| course(other) == course(&track));
         let item = Item::from(track);
-        let is_there = checker.board().tracks().any(|(_, other)| matches!(&item, Item::Track(it) if (it.start, it.end, it.layer) == (other.start, other.end, other.layer)));
         if !is_there && checker.conflicts(std::slice::from_ref(&item))?.is_empty() {
             checker.apply(Edit::Add(item))?;
             return Ok(true);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::run::Clock;
 use super::sizes::{CrossSection, Piece};
 use super::thermals::add_spoke;
-use crate::board::{Board, Edit, EditError, Item, ItemId, Net, Severity, Track, Via, ViolationType};
+use crate::board::{Board, Edit, EditError, Item, ItemId, Net, Track, Via, ViolationType};
 use crate::drc::{Checker, Report, Status, Violation};
 use crate::geometry::Shape;
 
@@ -29,11 +29,6 @@ pub(super) struct Rejected {
     pub nets: BTreeMap<Net, String>,
 }
 
-fn is_about_whole_net(violation: &Violation) -> bool {
-    use ViolationType::{DiffPairUncoupledLengthTooLong, LengthOutOfRange, SkewOutOfRange, TooManyVias};
-    matches!(violation.kind, LengthOutOfRange | SkewOutOfRange | TooManyVias | DiffPairUncoupledLengthTooLong)
-}
-
 fn is_loose_end(violation: &Violation) -> bool {
     matches!(violation.kind, ViolationType::TrackDangling | ViolationType::ViaDangling)
 }
@@ -46,11 +41,8 @@ impl Baseline {
     /// The errors that the board did not have, leaving aside open connections.
     pub fn new_errors(&self, report: Report) -> Vec<Violation> {
         let mut violations = report.violations;
-        violations.retain(|it| {
-            it.status == Status::Active
-                && (it.short || it.severity == Severity::Error)
-                && !self.errors.contains(&it.id)
-        });
+        violations
+            .retain(|it| it.status == Status::Active && it.is_severe() && !self.errors.contains(&it.id));
         violations
     }
 
@@ -71,7 +63,7 @@ impl Baseline {
             faults.retain(|it| !is_loose_end(it) && !it.involves_pour(board));
             for fault in &faults {
                 let newest = fault.subjects.iter().map(|it| it.item).filter(|&id| id >= self.first_new).max();
-                if is_about_whole_net(fault) {
+                if fault.kind.is_about_whole_net() {
                     for subject in &fault.subjects {
                         nets.insert(&subject.net);
                         rejected.nets.entry(subject.net.clone()).or_insert_with(|| fault.message.clone());

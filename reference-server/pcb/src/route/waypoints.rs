@@ -3,7 +3,7 @@
 use super::net_rules::NetRules;
 use super::sizes::Sizes;
 use crate::board::{Edit, EditError, Item, Layer, Layers, Net, Track, Via};
-use crate::drc::{Checker, Severity, Violation};
+use crate::drc::{Checker, Violation};
 use crate::geometry::{MAX_COORDINATE, Point};
 
 /// A point to pass through.
@@ -54,7 +54,8 @@ impl Path {
     pub fn copper(&self, checker: &Checker) -> Result<Vec<Item>, Refusal> {
         let board = checker.board();
         let pad = |name: &String| board.pad(name).ok_or_else(|| Refusal::NoSuchPad(name.clone()));
-        let ((first, mut at), (last, goal)) = (pad(&self.from)?, pad(&self.to)?);
+        let (first, mut at) = pad(&self.from)?;
+        let (last, goal) = pad(&self.to)?;
         if first.net != last.net || first.net.is_none() {
             return Err(Refusal::DifferentNets { from: self.from.clone(), to: self.to.clone() });
         }
@@ -65,10 +66,11 @@ impl Path {
             .next();
         let mut layer = self.layer.or(shared).unwrap_or_default();
         let check_layer = |name: &String, layers: Layers, layer| {
-            layers
-                .contains(layer)
-                .then_some(())
-                .ok_or_else(|| Refusal::WrongLayer { pad: name.clone(), layer })
+            if layers.contains(layer) {
+                Ok(())
+            } else {
+                Err(Refusal::WrongLayer { pad: name.clone(), layer })
+            }
         };
         check_layer(&self.from, first.layers, layer)?;
         let net = &first.net;
@@ -76,16 +78,8 @@ impl Path {
         let mut items = Vec::new();
         for waypoint in self.waypoints.iter().chain([&Waypoint { at: goal, layer: None }]) {
             let next_layer = waypoint.layer.unwrap_or(layer);
-            board.admits(
-                &Track::new(
-                    waypoint.at,
-                    waypoint.at,
-                    sizes.width.min(MAX_COORDINATE),
-                    next_layer,
-                    net.clone(),
-                )
-                .into(),
-            )?;
+            let width = sizes.width.min(MAX_COORDINATE);
+            board.admits(&Track::new(waypoint.at, waypoint.at, width, next_layer, net.clone()).into())?;
             items.extend(leg(checker, [at, waypoint.at], layer, net, sizes)?);
             if next_layer != layer {
                 items.push(Via::new(waypoint.at, sizes.via_diameter, sizes.via_drill, net.clone()).into());
@@ -132,7 +126,6 @@ fn leg(
 /// What the items would break, leaving aside warnings and the pours that can give way.
 fn errors(checker: &Checker, items: &[Item]) -> Result<Vec<Violation>, EditError> {
     let mut violations = checker.conflicts(items)?;
-    violations
-        .retain(|it| (it.short || it.severity == Severity::Error) && !it.involves_pour(checker.board()));
+    violations.retain(|it| it.is_severe() && !it.involves_pour(checker.board()));
     Ok(violations)
 }

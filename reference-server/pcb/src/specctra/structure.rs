@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::limits::Limits;
 use super::syntax::List;
-use super::units::Units;
+use super::units::{Units, without_repeats};
 use super::{Reading, is_from_kicad};
 use crate::board::{
     Bans, Figure, Graphic, Item, Keepout, Layer, Layers, Net, Stroke, Surface, ViolationType, Zone,
@@ -30,12 +30,7 @@ pub(super) struct Structure {
 
 /// The ring round a figure that stands for an area.
 fn ring(stroke: &Stroke) -> Vec<Point> {
-    let mut ring = stroke.figure.flattened(CHORD_ERROR);
-    ring.dedup();
-    if ring.len() > 1 && ring.first() == ring.last() {
-        ring.pop();
-    }
-    ring
+    without_repeats(stroke.figure.flattened(CHORD_ERROR))
 }
 
 impl Structure {

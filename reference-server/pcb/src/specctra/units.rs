@@ -100,11 +100,7 @@ impl Units {
                 solid(Figure::Polygon(rect.corners().into()), 0)
             }
             "polygon" | "poly" => {
-                let mut ring = self.points(list, 2)?;
-                ring.dedup();
-                if ring.len() > 1 && ring.first() == ring.last() {
-                    ring.pop();
-                }
+                let ring = without_repeats(self.points(list, 2)?);
                 solid(Figure::Polygon(ring), self.length_at(list, 1)?.max(0))
             }
             "path" => line(Figure::Path(self.points(list, 2)?))?,
@@ -128,6 +124,15 @@ impl Units {
         }
         Ok(corners)
     }
+}
+
+/// A ring with no point twice in a row, even where it closes.
+pub(super) fn without_repeats(mut ring: Vec<Point>) -> Vec<Point> {
+    ring.dedup();
+    if ring.len() > 1 && ring.first() == ring.last() {
+        ring.pop();
+    }
+    ring
 }
 
 /// The shorter arc between two points.

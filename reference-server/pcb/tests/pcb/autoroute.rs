@@ -53,7 +53,8 @@ fn pads_of_one_net_share_a_tree() {
 
 #[test]
 fn every_kind_of_obstacle_is_gone_round() {
-    let (middle, size) = (at((20.0, 15.0)), at((2.0, 2.0)));
+    let middle = at((20.0, 15.0));
+    let size = at((2.0, 2.0));
     let disc = Figure::Circle([middle, at((22.0, 15.0))]);
     for obstacle in [
         track((20.0, 13.0), (20.0, 17.0), "B"),
@@ -282,7 +283,8 @@ fn progress_ends_with_everything_routed() {
 
 #[test]
 fn a_cancelled_run_keeps_what_is_legal_so_far() {
-    let (board, cancel) = (busy_board(), AtomicBool::new(false));
+    let board = busy_board();
+    let cancel = AtomicBool::new(false);
     let progress = |it: Progress| _ = cancel.fetch_or(it.routed > it.connections / 2, Ordering::Relaxed);
     let options = Options { cancel: Some(&cancel), progress: Some(&progress), ..Options::default() };
     assert!(routing_is_legal(&board, &options).tracks().count() > 0);

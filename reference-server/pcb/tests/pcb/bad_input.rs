@@ -85,7 +85,8 @@ fn no_number_at_its_limit_overflows() {
     for (place, word) in words.iter().enumerate() {
         let (number, rest) = word.split_at(word.len() - 1);
         for extreme in ["2147", "-2147", "0"].into_iter().filter(|_| number.parse::<f64>().is_ok()) {
-            let (before, after) = (words[..place].concat(), words[place + 1..].concat());
+            let before = words[..place].concat();
+            let after = words[place + 1..].concat();
             properties::reading_loses_nothing(
                 &format!("{}{before}{extreme}{rest}{after}", &text[..body]),
                 None,

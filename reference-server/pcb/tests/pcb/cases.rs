@@ -4,8 +4,6 @@ use mcprove_pcb::drc::{self, Status, ViolationType};
 
 use crate::support::*;
 
-const NONE: [&str; 0] = [];
-
 #[test]
 fn boards_that_kicad_passes_fail_after_one_change() {
     for (name, old, new, error) in [

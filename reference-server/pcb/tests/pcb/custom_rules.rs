@@ -1,17 +1,11 @@
 //! The rules of a `.kicad_dru` file.
 
-use mcprove_pcb::board::{Bans, Board, Footprint, Item, Keepout, Layer, NetClass, Placement, Via};
-use mcprove_pcb::drc::{self, Checker, ConstraintKind, Severity, ViolationType};
+use mcprove_pcb::board::{Bans, Board, Footprint, Item, Keepout, Layer, NetClass, Placement};
+use mcprove_pcb::drc::{self, Checker, Severity, ViolationType};
 use mcprove_pcb::geometry::{Rect, mm};
 use mcprove_pcb::properties::{self, Clutter};
 
 use crate::support::*;
-
-const NONE: [&str; 0] = [];
-
-fn with_custom(board: &Board, rules: &str) -> Board {
-    with_rules(board.clone(), |it| it.custom = format!("(version 1)\n{rules}"))
-}
 
 fn boxed(reference: &str, place: Xy) -> Item {
     let courtyard = Rect::new(at((-1.0, -1.0)), at((1.0, 1.0)));
@@ -203,17 +197,12 @@ fn a_rule_that_cannot_be_applied_is_named_and_nothing_passes() {
 #[test]
 fn the_rules_can_be_asked_about_new_copper() {
     let rules = r#"
-        (rule mains (condition "A.NetClass == 'Mains'") (constraint clearance (min 0.7mm)) (constraint track_width (opt 1mm)))
+        (rule mains (condition "A.NetClass == 'Mains'") (constraint clearance (min 0.7mm)) )
         (rule bga (condition "A.intersectsArea('bga')") (constraint disallow via))"#;
     let checker = Checker::new(with_custom(&mixed(), rules));
-    let wire = |net| track((30.0, 5.0), (35.0, 5.0), net);
-    let gaps = ["HV", "A", "GND"].map(|net| checker.clearance(&wire(net), &wire("GND")).unwrap());
+    let gaps = ["HV", "A", "GND"].map(|net| required_gap(&checker, (30.0, 5.0), [net, "GND"]));
     assert_eq!(gaps, [Some(mm(0.7)), Some(mm(0.2)), None]);
-    let widths =
-        ["HV", "A"].map(|net| checker.constraint(ConstraintKind::TrackWidth, &wire(net)).unwrap().choose(0));
-    assert_eq!(widths, [mm(1.0), mm(0.25)]);
-    let is_allowed = |via: Via| checker.allows(&via.into()).unwrap();
-    assert!(is_allowed(via((30.0, 5.0), "A")) && !is_allowed(via((3.0, 3.0), "A")));
+    assert!(!is_banned(&checker, via((30.0, 5.0), "A")) && is_banned(&checker, via((3.0, 3.0), "A")));
 }
 
 #[test]

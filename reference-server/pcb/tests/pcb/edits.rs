@@ -65,7 +65,8 @@ fn counts_tell_active_waived_and_hidden_apart() {
     let ignoring = with_rules(sampler(6), |rules| {
         rules.severities.insert(ViolationType::UnconnectedItems, Severity::Ignore);
     });
-    let (id, mut checker) = (ids(&ignoring).remove(0), Checker::new(ignoring));
+    let id = ids(&ignoring).remove(0);
+    let mut checker = Checker::new(ignoring);
     checker.apply(waive(&id, Some("coated"))).unwrap();
     assert_eq!(checker.report().counts(), Counts { active: 1, waived: 1, hidden: 1, raw: 3 });
     assert_eq!(checker.report().errors().count(), 1);

@@ -2,8 +2,6 @@
 
 use crate::support::*;
 
-const NONE: [&str; 0] = [];
-
 fn footprint(x: f64, body: &str) -> String {
     format!(r#"(footprint "" (layer "F.Cu") (at {x} 10) {body})"#)
 }

@@ -5,7 +5,7 @@ use mcprove_pcb::drc;
 use mcprove_pcb::geometry::mm;
 use mcprove_pcb::route::{Options, autoroute};
 
-use crate::routing_rules::{case, routed, tracks, with_custom};
+use crate::routing_rules::{case, routed, tracks};
 use crate::support::*;
 
 /// Two pads 0.65 apart, of which the first is the upper.

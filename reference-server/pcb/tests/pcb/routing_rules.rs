@@ -26,10 +26,6 @@ pub fn tracks<'a>(board: &'a Board, net: &str) -> Vec<&'a Track> {
     board.tracks().map(|(_, track)| track).filter(|track| track.net.name() == net).collect()
 }
 
-pub fn with_custom(board: &Board, rules: &str) -> Board {
-    with_rules(board.clone(), |it| it.custom = format!("(version 1)\n{rules}"))
-}
-
 fn with_items(mut board: Board, items: impl IntoIterator<Item = Item>) -> Board {
     board.apply(items.into_iter().map(Edit::Add).collect()).unwrap();
     board

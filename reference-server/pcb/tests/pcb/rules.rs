@@ -9,8 +9,6 @@ use mcprove_pcb::geometry::{Point, Rect, mm};
 
 use crate::support::*;
 
-const NONE: [&str; 0] = [];
-
 /// The board is legal when it is built with `limit`, and has this one fault a micrometre below.
 #[track_caller]
 fn has_limit(kind: &str, limit: f64, build: impl Fn(f64) -> Board) {
@@ -233,7 +231,8 @@ fn an_outline_is_closed_and_does_not_cross_itself() {
 
 #[test]
 fn text_and_graphics_on_copper_are_obstacles() {
-    let (size, thickness) = (at((2.0, 2.0)), mm(0.3));
+    let size = at((2.0, 2.0));
+    let thickness = mm(0.3);
     let text = Text { text: "REV A".into(), at: at((9.0, 5.0)), size, thickness, ..Text::default() };
     let line = Graphic::new(Figure::Line([at((5.0, 4.0)), at((5.0, 6.0))]), Surface::Copper(Layer::FRONT));
     for (obstacle, kind) in [(Item::from(text), "clearance"), (line.into(), "shorting_items")] {

@@ -90,11 +90,11 @@ fn rules_by_layer_and_between_classes_apply() {
         &changed("(class power", between).replace("(circuit", "(circuit (use_layer Top)"),
     ));
     let wire = |layer, net| track_on(layer, (20.0, 10.0), (22.0, 10.0), net);
-    let gap = |net| checker.clearance(&wire(Layer::FRONT, "VCC"), &wire(Layer::FRONT, net)).unwrap();
+    let gap = |net| required_gap(&checker, (20.0, 10.0), ["VCC", net]);
     assert_eq!([gap("Net-(R1-Pad1)"), gap("GND")], [Some(mm(0.9)), Some(mm(0.3))]);
     assert_eq!(
-        [Layer::FRONT, Layer::BACK].map(|layer| checker.allows(&wire(layer, "VCC")).unwrap()),
-        [true, false]
+        [Layer::FRONT, Layer::BACK].map(|layer| is_banned(&checker, wire(layer, "VCC"))),
+        [false, true]
     );
 }
 

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use mcprove_pcb::board::{
     Board, Edit, Figure, Footprint, Item, Layer, Pad, PadForm, Placement, Rules, Track, Via,
 };
-use mcprove_pcb::drc::{self, Violation, ViolationType};
-use mcprove_pcb::geometry::{Point, Rect, mm};
+use mcprove_pcb::drc::{self, Checker, Violation, ViolationType};
+use mcprove_pcb::geometry::{Nm, Point, Rect, mm};
 use mcprove_pcb::kicad;
 
 pub const VERSIONS: [u8; 6] = [5, 6, 7, 8, 9, 10];
+
+pub const NONE: [&str; 0] = [];
 
 pub type Xy = (f64, f64);
 
@@ -35,6 +37,10 @@ pub fn with_rules(mut board: Board, change: impl FnOnce(&mut Rules)) -> Board {
     change(&mut rules);
     board.apply(Edit::SetRules(rules.into())).unwrap();
     board
+}
+
+pub fn with_custom(board: &Board, rules: &str) -> Board {
+    with_rules(board.clone(), |it| it.custom = format!("(version 1)\n{rules}"))
 }
 
 pub fn part(reference: &str, place: Xy, pad: Pad) -> Item {
@@ -81,6 +87,18 @@ pub fn found(board: &Board, kind: ViolationType) -> Vec<Violation> {
 pub fn faults(board: &Board) -> Vec<&'static str> {
     let names = drc::check(board).violations.into_iter().map(|it| it.kind.name());
     names.filter(|name| !name.ends_with("_dangling")).collect()
+}
+
+/// The clearance that new tracks of two nets need, if they would lie side by side here.
+pub fn required_gap(checker: &Checker, (x, y): Xy, nets: [&str; 2]) -> Option<Nm> {
+    let tracks = [track((x, y), (x + 2.0, y), nets[0]), track((x, y + 0.21), (x + 2.0, y + 0.21), nets[1])];
+    let is_between_them = |it: &&Violation| it.subjects.iter().all(|it| it.item >= checker.board().next_id());
+    let conflicts = checker.conflicts(&tracks).unwrap();
+    conflicts.iter().filter(is_between_them).find(|it| it.kind == ViolationType::Clearance)?.required
+}
+
+pub fn is_banned(checker: &Checker, item: impl Into<Item>) -> bool {
+    checker.conflicts(&[item.into()]).unwrap().iter().any(|it| it.kind == ViolationType::ItemsNotAllowed)
 }
 
 pub fn ids(board: &Board) -> Vec<String> {
@@ -160,7 +178,7 @@ impl Files {
 
     /// The types of its errors once it is open.
     pub fn errors(&self) -> Vec<&'static str> {
-        let report = drc::Checker::as_opened(self.load()).unwrap().0.report();
+        let report = Checker::as_opened(self.load()).unwrap().0.report();
         assert_eq!(report.unapplied, []);
         report.errors().map(|it| it.kind.name()).collect()
     }

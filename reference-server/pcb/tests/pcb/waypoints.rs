@@ -23,7 +23,8 @@ fn corners(board: &Board) -> Vec<mcprove_pcb::geometry::Point> {
 #[test]
 fn a_route_has_elbows_vias_and_the_sizes_of_its_class() {
     let mut checker = Checker::new(with_rules(pads(), |rules| {
-        let (track_width, via_diameter) = (mm(0.6), mm(1.1));
+        let track_width = mm(0.6);
+        let via_diameter = mm(1.1);
         rules.classes.push(NetClass {
             name: "Wide".into(),
             track_width,

@@ -28,7 +28,8 @@ fn only_the_edited_lines_change_and_they_are_in_the_files_dialect() {
     for (version, end) in
         [(5, r#""Bottom") (net 2))"#), (9, r#""B.Cu") (net 2))"#), (10, r#""B.Cu") (net "SIG"))"#)]
     {
-        let (mut board, before) = (sampler(version), sampler_text(version));
+        let mut board = sampler(version);
+        let before = sampler_text(version);
         let first_track = board.tracks().next().unwrap().0;
         board.apply(Edit::Remove(first_track)).unwrap();
         board.add(track_on(Layer::BACK, (1.0, 2.0), (3.0, 4.5), "SIG")).unwrap();
@@ -75,7 +76,8 @@ fn a_moved_footprint_keeps_what_the_model_does_not_know() {
 #[test]
 fn saving_replaces_the_file_whole_and_leaves_nothing_else() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, link) = (folder.path().join("a.kicad_pcb"), folder.path().join("old"));
+    let path = folder.path().join("a.kicad_pcb");
+    let link = folder.path().join("old");
     std::fs::write(&path, "old").unwrap();
     std::fs::hard_link(&path, &link).unwrap();
     kicad::save(&sampler(7), &path).unwrap();

@@ -7,8 +7,7 @@ macro_rules! constraint_kinds {
     ($($variant:ident $name:literal $violation:ident,)*) => {
         /// The constraints of a `.kicad_dru` file that are applied.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[non_exhaustive]
-        pub enum ConstraintKind {
+        pub(crate) enum ConstraintKind {
             $(#[doc = concat!("`", $name, "`")] $variant,)*
         }
 
@@ -82,7 +81,7 @@ pub(crate) type RuleNumber = u32;
 
 /// The values that the rules allow, in nanometres unless they are counts or degrees.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Constraint {
+pub(crate) struct Constraint {
     pub min: Option<Nm>,
     /// What a router should use.
     pub preferred: Option<Nm>,

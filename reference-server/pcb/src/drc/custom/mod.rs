@@ -11,8 +11,7 @@ mod surfaces;
 
 use std::sync::Arc;
 
-pub(crate) use constraint::RuleNumber;
-pub use constraint::{Constraint, ConstraintKind};
+pub(crate) use constraint::{Constraint, ConstraintKind, RuleNumber};
 pub(crate) use evaluate::{Question, RouteMembers};
 
 use self::constraint::banned;

@@ -1,9 +1,9 @@
 //! Violations that show in the file and not in the board that is read from it.
 
 use super::super::sexpr::{Node, Parsed};
+use super::Reader;
 use super::references::anchor;
 use super::text::{is_hidden, words};
-use super::{Reader, Remarks};
 use crate::board::{
     Flaw, Footprint, Layer, Layers, Pad, PadForm, Placement, Severity, Surface, ViolationType,
 };
@@ -11,24 +11,24 @@ use crate::geometry::{Point, Shape};
 use crate::sets::Sets;
 
 impl Reader<'_> {
-    fn flaw(&self, kind: ViolationType, at: Point, message: String, remarks: &mut Remarks) {
+    fn flaw(&self, kind: ViolationType, at: Point, message: String, flaws: &mut Vec<Flaw>) {
         if self.rules.looks_for(kind) {
-            remarks.flaws.push(Flaw { kind, at, message });
+            flaws.push(Flaw { kind, at, message });
         }
     }
 
     /// Whether the board has these layers. An item on another one is a flaw, and is left out.
-    pub(super) fn is_in_stack(&self, node: Node, layers: &[Layer], remarks: &mut Remarks) -> Parsed<bool> {
+    pub(super) fn is_in_stack(&self, node: Node, layers: &[Layer], flaws: &mut Vec<Flaw>) -> Parsed<bool> {
         let Some(missing) = layers.iter().find(|&&layer| !self.names.stack.contains(layer)) else {
             return Ok(true);
         };
         let message = format!("a `{}` is on {missing}, which the board does not have", node.label());
-        self.flaw(ViolationType::ItemOnDisabledLayer, anchor(node, &Placement::default())?, message, remarks);
+        self.flaw(ViolationType::ItemOnDisabledLayer, anchor(node, &Placement::default())?, message, flaws);
         Ok(false)
     }
 
     /// Text that would read backwards is looked for only if the project makes that an error.
-    pub(super) fn inspect_mirroring(&self, node: Node, remarks: &mut Remarks) -> Parsed<()> {
+    pub(super) fn inspect_mirroring(&self, node: Node, flaws: &mut Vec<Flaw>) -> Parsed<()> {
         let faults = [
             (ViolationType::MirroredTextOnFrontLayer, "F.", true, "is mirrored on the front"),
             (ViolationType::NonmirroredTextOnBackLayer, "B.", false, "is not mirrored on the back"),
@@ -44,13 +44,13 @@ impl Reader<'_> {
             if is_seen && is_mirrored == Some(mirrored) {
                 let message =
                     format!("the text {} {cause}", words(node).map(Node::label).unwrap_or_default());
-                self.flaw(kind, anchor(node, &Placement::default())?, message, remarks);
+                self.flaw(kind, anchor(node, &Placement::default())?, message, flaws);
             }
         }
         Ok(())
     }
 
-    pub(super) fn inspect_title_block(&self, root: Node, remarks: &mut Remarks) {
+    pub(super) fn inspect_title_block(&self, root: Node, flaws: &mut Vec<Flaw>) {
         let entries = root.find("title_block").into_iter().flat_map(Node::lists);
         // The usual drawing sheet shows four comments.
         for entry in
@@ -60,7 +60,7 @@ impl Reader<'_> {
             if is_unresolved(&self.variables.expand(&text, None)) {
                 let message =
                     format!("the title block's {} has a variable that is not defined", entry.label());
-                self.flaw(ViolationType::UnresolvedVariable, Point::ZERO, message, remarks);
+                self.flaw(ViolationType::UnresolvedVariable, Point::ZERO, message, flaws);
             }
         }
     }
@@ -70,7 +70,7 @@ impl Reader<'_> {
         node: Node,
         footprint: Option<Node>,
         surface: Option<Surface>,
-        remarks: &mut Remarks,
+        flaws: &mut Vec<Flaw>,
     ) -> Parsed<()> {
         let written = words(node).map_or("", Node::raw);
         let is_plain = !written.contains("${") || (footprint.is_some() && written == "\"${REFERENCE}\"");
@@ -97,14 +97,14 @@ impl Reader<'_> {
             ),
         ];
         for (_, kind, cause) in faults.into_iter().filter(|fault| fault.0) {
-            self.flaw(kind, at, format!("{quoted} {cause}"), remarks);
+            self.flaw(kind, at, format!("{quoted} {cause}"), flaws);
         }
         Ok(())
     }
 
-    pub(super) fn inspect_pad(&self, node: Node, pad: &Pad, reference: &str, remarks: &mut Remarks) {
+    pub(super) fn inspect_pad(&self, node: Node, pad: &Pad, reference: &str, flaws: &mut Vec<Flaw>) {
         let mut flaw = |kind, cause: &str| {
-            self.flaw(kind, pad.at, format!("pad {reference}.{} {cause}", pad.number), remarks)
+            self.flaw(kind, pad.at, format!("pad {reference}.{} {cause}", pad.number), flaws)
         };
         if pad.drill.is_none() && node.atom(1).is_ok_and(|kind| kind.raw().ends_with("thru_hole")) {
             flaw(ViolationType::ThroughHolePadWithoutHole, "is a through-hole pad with no hole");
@@ -121,9 +121,9 @@ impl Reader<'_> {
         }
     }
 
-    pub(super) fn inspect_footprint(&self, footprint: &Footprint, remarks: &mut Remarks) {
+    pub(super) fn inspect_footprint(&self, footprint: &Footprint, flaws: &mut Vec<Flaw>) {
         let mut flaw = |kind, cause: String| {
-            self.flaw(kind, Point::ZERO, format!("{} {cause}", footprint.reference), remarks)
+            self.flaw(kind, Point::ZERO, format!("{} {cause}", footprint.reference), flaws)
         };
         for number in footprint.net_ties.iter().flatten() {
             if !number.is_empty() && footprint.pad(number).is_none() {
@@ -136,10 +136,12 @@ impl Reader<'_> {
         };
         let pads = || footprint.pads.iter().filter(is_soldered);
         let is_surface = |pad: &Pad| pad.drill.is_none() && !pad.details.edge_connector && pad.has_copper();
-        let (likely, other) = match () {
-            () if pads().any(Pad::is_plated) => ("through_hole", "smd"),
-            () if pads().any(is_surface) => ("smd", "through_hole"),
-            () => return,
+        let (likely, other) = if pads().any(Pad::is_plated) {
+            ("through_hole", "smd")
+        } else if pads().any(is_surface) {
+            ("smd", "through_hole")
+        } else {
+            return;
         };
         if footprint.has_attribute(other) {
             flaw(
@@ -225,7 +227,8 @@ fn odd_paste(node: Node, pad: &Pad) -> Option<&'static str> {
 }
 
 fn odd_hole(pad: &Pad) -> Option<&'static str> {
-    let (land, property) = (&pad.land, pad.details.property.as_str());
+    let land = &pad.land;
+    let property = pad.details.property.as_str();
     let is_round = matches!(land.form, PadForm::Circle | PadForm::Oval) && land.offset == Point::ZERO;
     let is_drilled_away = |size: Point| is_round && land.size.x <= size.x && land.size.y <= size.y;
     match pad.drill {

@@ -2,9 +2,9 @@
 
 use super::super::sexpr::{Node, Parsed};
 use super::super::{CORNERS, Names, Version};
+use super::Reader;
 use super::copper::{rings, stack_entries};
 use super::graphic::stroke;
-use super::{Reader, Remarks};
 use crate::board::{
     Drill, Footprint, FootprintDetails, Item, Land, Layer, Layers, Net, Pad, PadConnection, PadDetails,
     PadForm, PadOverrides, Placement, Side,
@@ -37,17 +37,17 @@ impl Reader<'_> {
             ..Footprint::default()
         };
         let inherited = self.overrides(node, PadOverrides::default())?;
-        let mut remarks = Remarks::default();
+        let mut flaws = Vec::new();
         for child in node.lists() {
             let item = match child.head() {
                 "pad" => {
                     let pad = self.pad(child, angle, inherited)?;
-                    self.inspect_pad(child, &pad, &footprint.reference, &mut remarks);
+                    self.inspect_pad(child, &pad, &footprint.reference, &mut flaws);
                     footprint.pads.push(pad);
                     continue;
                 }
                 "zone" => self.zone(child)?,
-                _ => self.drawing(child, Some(node), &placement, &mut remarks)?,
+                _ => self.drawing(child, Some(node), &placement, &mut flaws)?,
             };
             match item {
                 Some(Item::Graphic(graphic)) => footprint.graphics.push(graphic),
@@ -60,8 +60,8 @@ impl Reader<'_> {
             }
         }
         footprint.net_ties = self.net_ties(node, &footprint);
-        self.inspect_footprint(&footprint, &mut remarks);
-        footprint.details.flaws = remarks.flaws;
+        self.inspect_footprint(&footprint, &mut flaws);
+        footprint.details.flaws = flaws;
         Ok(footprint)
     }
 

@@ -2,8 +2,8 @@
 
 use super::super::Names;
 use super::super::sexpr::{Node, Parsed};
-use super::{Reader, Remarks};
-use crate::board::{Figure, Graphic, Item, Placement, Side, Stroke, Surface};
+use super::Reader;
+use crate::board::{Figure, Flaw, Graphic, Item, Placement, Side, Stroke, Surface};
 use crate::geometry::{Nm, Point, Rect};
 
 /// Arcs inside polygons become chords that stray less than KiCad's own slack.
@@ -24,7 +24,8 @@ pub(super) fn points(node: Node) -> Parsed<Vec<Point>> {
 }
 
 fn arc(node: Node) -> Parsed<Figure> {
-    let (start, end) = (node.point_of("start")?, node.point_of("end")?);
+    let start = node.point_of("start")?;
+    let end = node.point_of("end")?;
     let (Some(degrees), None) = (node.number_of("angle")?, node.find("mid")) else {
         return Ok(Figure::Arc([start, node.point_of("mid")?, end]));
     };
@@ -38,7 +39,8 @@ fn bezier(node: Node) -> Parsed<Figure> {
         return Err(node.error("a curve needs four points".to_owned()));
     };
     let point = |step: u32| {
-        let (t, u) = (f64::from(step) / 64.0, 1.0 - f64::from(step) / 64.0);
+        let t = f64::from(step) / 64.0;
+        let u = 1.0 - f64::from(step) / 64.0;
         a + ((b - a).vec() * (3.0 * u * u * t)
             + (c - a).vec() * (3.0 * u * t * t)
             + (d - a).vec() * t.powi(3))
@@ -106,15 +108,15 @@ impl Reader<'_> {
         node: Node,
         footprint: Option<Node>,
         parent: &Placement,
-        remarks: &mut Remarks,
+        flaws: &mut Vec<Flaw>,
     ) -> Parsed<Option<Item>> {
         if matches!(drawing_kind(node), "text" | "property" | "text_box" | "dimension" | "table") {
-            return Ok(self.lettering(node, footprint, parent, remarks)?.map(Item::from));
+            return Ok(self.lettering(node, footprint, parent, flaws)?.map(Item::from));
         }
         let Some(surface) = self.surface(node) else { return Ok(None) };
         let Some(stroke) = stroke(node)? else { return Ok(None) };
         if let Surface::Copper(layer) = surface
-            && !self.is_in_stack(node, &[layer], remarks)?
+            && !self.is_in_stack(node, &[layer], flaws)?
         {
             return Ok(None);
         }

@@ -51,19 +51,18 @@ pub(super) fn read_source(
     let variables = Variables::new(root, &settings);
     let has_ties = root.all("footprint").chain(root.all("module")).any(footprint::may_tie_nets);
     let reader = Reader { names: &names, rules: &rules, variables, has_ties };
-    let mut remarks = Remarks::default();
-    reader.inspect_title_block(root, &mut remarks);
+    let mut flaws = Vec::new();
+    reader.inspect_title_block(root, &mut flaws);
     let mut items = Vec::new();
     let mut nodes = Vec::new();
     for node in root.lists() {
-        if let Some(item) = reader.item(node, &mut remarks)? {
+        if let Some(item) = reader.item(node, &mut flaws)? {
             validate::item(&item, names.stack).map_err(|cause| node.error(cause))?;
             items.push((node.range(), Arc::new(item)));
             nodes.push(node);
         }
     }
     let shared: Vec<Arc<Item>> = items.iter().map(|(_, item)| Arc::clone(item)).collect();
-    let Remarks { flaws } = remarks;
     let mut notes = BTreeSet::new();
     let references = References { root, nodes: &nodes, items: &shared };
     let exclusions = references.exclusions(&settings.exclusions())?;
@@ -98,7 +97,8 @@ fn missing_project_note(version: Version) -> String {
             "no .kicad_pro file: using the rules in the board, and KiCad's defaults for the rest ({limits})"
         );
     }
-    let (clearance, width) = (to_mm(rules.default_class.clearance), to_mm(rules.default_class.track_width));
+    let clearance = to_mm(rules.default_class.clearance);
+    let width = to_mm(rules.default_class.track_width);
     format!(
         "no .kicad_pro file: using KiCad's defaults (clearance {clearance} mm, tracks {width} mm, {limits})"
     )
@@ -111,27 +111,21 @@ struct Reader<'a> {
     has_ties: bool,
 }
 
-/// What reading finds besides items.
-#[derive(Default)]
-struct Remarks {
-    flaws: Vec<Flaw>,
-}
-
 impl Reader<'_> {
-    fn item(&self, node: Node, remarks: &mut Remarks) -> Parsed<Option<Item>> {
+    fn item(&self, node: Node, flaws: &mut Vec<Flaw>) -> Parsed<Option<Item>> {
         Ok(match node.head() {
             "footprint" | "module" => Some(self.footprint(node)?.into()),
             "segment" | "arc" => {
                 let track = self.track(node)?;
-                self.is_in_stack(node, &[track.layer], remarks)?.then(|| track.into())
+                self.is_in_stack(node, &[track.layer], flaws)?.then(|| track.into())
             }
             "via" => {
                 let via = self.via(node)?;
-                self.is_in_stack(node, &via.span, remarks)?.then(|| via.into())
+                self.is_in_stack(node, &via.span, flaws)?.then(|| via.into())
             }
             "zone" => self.zone(node)?,
             "net" | "layers" | "property" => None,
-            _ => self.drawing(node, None, &Placement::default(), remarks)?,
+            _ => self.drawing(node, None, &Placement::default(), flaws)?,
         })
     }
 

@@ -1,9 +1,9 @@
 //! Texts, text boxes, dimensions and tables.
 
 use super::super::sexpr::{Node, Parsed};
+use super::Reader;
 use super::graphic::{drawing_kind, points, rectangle};
-use super::{Reader, Remarks};
-use crate::board::{Align, Figure, Placement, Stroke, Surface, Text};
+use crate::board::{Align, Figure, Flaw, Placement, Stroke, Surface, Text};
 use crate::geometry::{Nm, Point, Rect};
 
 /// The atom that holds the words of a text, a field or a text box.
@@ -26,13 +26,13 @@ impl Reader<'_> {
         node: Node,
         footprint: Option<Node>,
         parent: &Placement,
-        remarks: &mut Remarks,
+        flaws: &mut Vec<Flaw>,
     ) -> Parsed<Option<Text>> {
         let surface = self.surface(node).or_else(|| self.surface(node.find("gr_text")?));
-        self.inspect_text(node, footprint, surface, remarks)?;
-        self.inspect_mirroring(node, remarks)?;
+        self.inspect_text(node, footprint, surface, flaws)?;
+        self.inspect_mirroring(node, flaws)?;
         let layer = match surface {
-            Some(Surface::Copper(layer)) if self.is_in_stack(node, &[layer], remarks)? => layer,
+            Some(Surface::Copper(layer)) if self.is_in_stack(node, &[layer], flaws)? => layer,
             Some(Surface::Mask(side) | Surface::Silk(side)) => side.layer(),
             _ => return Ok(None),
         };
@@ -88,8 +88,7 @@ impl Reader<'_> {
         let Some(mut text) = self.text(node, footprint, parent)? else { return Ok(None) };
         text.upright = false;
         text.angle = node.number_of("angle")?.unwrap_or(0.0);
-        let border =
-            if node.find("pts").is_some() { Figure::Polygon(points(node)?) } else { rectangle(node)? };
+        let border = border(node)?;
         let width = node.find("stroke").map_or(Ok(None), |stroke| stroke.length_of("width"))?.unwrap_or(0);
         let mut margins = [width / 2 + text.size.y * 3 / 4; 4];
         for (margin, atom) in margins.iter_mut().zip(node.find("margins").into_iter().flat_map(Node::atoms)) {
@@ -156,12 +155,15 @@ impl Reader<'_> {
         let mut table = Text::default();
         for cell in node.find("cells").into_iter().flat_map(|cells| cells.all("table_cell")) {
             let Some(text) = self.text_box(cell, footprint, parent)? else { continue };
-            let border =
-                if cell.find("pts").is_some() { Figure::Polygon(points(cell)?) } else { rectangle(cell)? };
-            table.lines.push(Stroke { figure: border, width: text.thickness, filled: true });
+            table.lines.push(Stroke { figure: border(cell)?, width: text.thickness, filled: true });
         }
         Ok(Some(table))
     }
+}
+
+/// That of a text box or of a table's cell.
+fn border(node: Node) -> Parsed<Figure> {
+    if node.find("pts").is_some() { Ok(Figure::Polygon(points(node)?)) } else { rectangle(node) }
 }
 
 /// Adds a figure that is placed like the text's anchor.

@@ -33,7 +33,10 @@ pub(super) const BLANK_BOARD: &str = r#"(kicad_pcb (version 20211014) (generator
 
 impl Writer<'_> {
     pub(super) fn declare_layers(&mut self, root: Node) {
-        let Some(table) = root.find("layers").filter(|_| self.stack != self.names.stack) else { return };
+        if self.stack == self.names.stack {
+            return;
+        }
+        let Some(table) = root.find("layers") else { return };
         let is_copper =
             |entry: &Node| entry.atom(0).is_ok_and(|name| self.names.layers.contains_key(&*name.text()));
         let old: Vec<Node> = table.lists().filter(is_copper).collect();

@@ -104,7 +104,8 @@ impl Writer<'_> {
             format!(" (name {})", quote(name))
         };
         let one = |layers: Layers| {
-            let ([before, after], plural) = (body(layers), if layers.len() == 1 { "" } else { "s" });
+            let [before, after] = body(layers);
+            let plural = if layers.len() == 1 { "" } else { "s" };
             format!(
                 "(zone (layer{plural} {}){name} (hatch edge 0.5) {before}{polygons}{after})",
                 self.layers(layers)

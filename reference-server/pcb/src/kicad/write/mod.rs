@@ -57,7 +57,8 @@ fn blank_source() -> Source {
         layers: BTreeMap::new(),
         nets: BTreeMap::new(),
     };
-    let (text, rules) = (header::BLANK_BOARD.to_owned(), Rules::default());
+    let text = header::BLANK_BOARD.to_owned();
+    let rules = Rules::default();
     Source {
         text,
         project: None,
@@ -105,7 +106,8 @@ fn edited_nets(board: &Board, source: &Source) -> BTreeSet<Net> {
 fn spliced(text: &str, mut splices: Vec<(Range<usize>, String)>) -> String {
     let crlf = text.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r'));
     splices.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut result, mut copied) = (String::with_capacity(text.len()), 0);
+    let mut result = String::with_capacity(text.len());
+    let mut copied = 0;
     for (range, new) in splices {
         let kept = text.get(copied..range.start).unwrap_or_default();
         // What is removed takes its indent with it.

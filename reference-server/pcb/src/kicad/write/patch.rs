@@ -73,7 +73,9 @@ impl Writer<'_> {
         for (name, before, after) in
             [("Reference", &old.reference, &new.reference), ("Value", &old.value, &new.value)]
         {
-            if let Some(atom) = field(node, name).filter(|_| before != after) {
+            if before != after
+                && let Some(atom) = field(node, name)
+            {
                 self.replace(atom, quote(after));
             }
         }

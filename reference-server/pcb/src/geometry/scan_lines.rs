@@ -11,7 +11,7 @@ const MAX_CROSSINGS_PER_EDGE: Nm = 8;
 const LINES_LOG: u32 = 7;
 
 #[derive(Debug, Default)]
-pub(super) struct Meridians {
+pub(super) struct ScanLines {
     left: Nm,
     /// Of the distance between lines.
     spacing_log: u32,
@@ -19,12 +19,14 @@ pub(super) struct Meridians {
     crossings: Vec<Vec<Nm>>,
 }
 
-impl Meridians {
+impl ScanLines {
     pub fn new(ring: &[Point], bounds: Rect) -> Self {
-        let Some(mut from) = ring.last().copied().filter(|_| ring.len() >= LEAST_POINTS) else {
+        if ring.len() < LEAST_POINTS {
             return Self::default();
-        };
-        let (left, width) = (bounds.min.x, bounds.size().x.max(1));
+        }
+        let mut from = ring[ring.len() - 1];
+        let left = bounds.min.x;
+        let width = bounds.size().x.max(1);
         let spacing_log = (width.ilog2() + 1).saturating_sub(LINES_LOG.min(ring.len().ilog2() - 4));
         let lines_left_of = |x: Nm| ((x - left - 1) >> spacing_log) + 1;
         let mut crossings = vec![Vec::new(); (width >> spacing_log) as usize + 1];
