@@ -20,8 +20,12 @@ const GROWTH_LIMIT: f64 = 15.0;
 
 fn push(history: &mut History, actor: u32, role: RoleName, marker: Option<Label>) -> &mut Op {
     let step = history.ops.len() as u64;
-    let (start, end, actor) = (2 * step + 1, 2 * step + 2, format!("actor {actor}"));
-    let (completion, seen, summary) = (Completion::Done, Default::default(), String::new());
+    let start = 2 * step + 1;
+    let end = 2 * step + 2;
+    let actor = format!("actor {actor}");
+    let completion = Completion::Done;
+    let seen = Default::default();
+    let summary = String::new();
     history.ops.push(Op {
         is_in_foreign_session: false,
         actor,
@@ -44,7 +48,8 @@ fn push(history: &mut History, actor: u32, role: RoleName, marker: Option<Label>
 fn history(length: usize) -> History {
     let mut history = History::default();
     for actor in 1.. {
-        let (first, mut own) = (actor * 1_000, Vec::new());
+        let first = actor * 1_000;
+        let mut own = Vec::new();
         for marker in first..first + WRITES_PER_ACTOR {
             push(&mut history, actor, RoleName::Write, Some(marker));
             own.push(marker);

@@ -27,7 +27,8 @@ struct Bench {
 
 /// Seconds and peak megabytes.
 fn measure(command: &mut Command) -> Result<(f64, f64)> {
-    let (start, mut peak) = (Instant::now(), 0.0);
+    let start = Instant::now();
+    let mut peak = 0.0;
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     while child.try_wait()?.is_none() {
         peak = megabytes(child.id(), "VmHWM").unwrap_or(peak);
@@ -112,7 +113,8 @@ impl Bench {
         };
         let runs: Result<Vec<_>> = (0..RUNS).map(run).collect();
         server.kill().and(server.wait())?;
-        let (runs, report) = (runs?, self.report()?);
+        let runs = runs?;
+        let report = self.report()?;
         let [theirs, ours] = [0, 1].map(|at| median(runs.iter().map(|run| run[at].0).collect()));
         let [their_memory, our_memory] = [0, 1].map(|at| median(runs.iter().map(|run| run[at].1).collect()));
         let results = report["results"].as_array().into_iter().flatten();
@@ -152,7 +154,8 @@ impl Bench {
         };
         let runs: Vec<_> = (0..RUNS).map(run).collect::<Result<_>>()?;
         let share = median(runs.iter().map(|(direct, (rate, _))| rate / direct).collect());
-        let (direct, short) = (median(runs.iter().map(|(direct, _)| *direct).collect()), runs[0].1.1);
+        let direct = median(runs.iter().map(|(direct, _)| *direct).collect());
+        let short = runs[0].1.1;
         let (_, long) = self.fuzz_rate("--cases 1000000")?;
         self.fuzz_rate("--cases 200000 --transcript frames.jsonl")?;
         let frames = std::fs::read_to_string(self.scratch.path().join("frames.jsonl"))?;
@@ -197,7 +200,8 @@ impl Bench {
             );
             is_met &= share >= 0.8;
         }
-        let (short, long) = (proxied(50_000, true)?.1, proxied(300_000, true)?.1);
+        let short = proxied(50_000, true)?.1;
+        let long = proxied(300_000, true)?.1;
         println!("proxy: {short:.1} MB over 50,000 calls, {long:.1} MB over 300,000");
         Ok(is_met && long < short * 1.5)
     }

@@ -24,7 +24,8 @@ pub fn kicad_reader(data: &[u8]) {
 
 /// The incremental, the full and the brute-force check agree through any edits.
 pub fn drc(data: &[u8]) {
-    let (mut clutter, mut edits) = (clutter(data), 0..(data.len() / 20).min(40));
+    let mut clutter = clutter(data);
+    let mut edits = 0..(data.len() / 20).min(40);
     properties::checks_agree(clutter.board(1, 2), |board| edits.next().map(|_| clutter.edit(board)));
 }
 

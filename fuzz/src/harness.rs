@@ -15,7 +15,8 @@ use serde_json::{Value, json};
 /// The first byte sets the sizes of the reads, and the rest is the stream.
 fn reads(data: &[u8]) -> (&[u8], Vec<&[u8]>) {
     let (&seed, stream) = data.split_first().unwrap_or((&0, &[]));
-    let (mut random, mut rest) = (fastrand::Rng::with_seed(seed.into()), stream);
+    let mut random = fastrand::Rng::with_seed(seed.into());
+    let mut rest = stream;
     let next = || {
         rest.split_off(..random.usize(1..=1 + usize::from(seed % 16)).min(rest.len()))
             .filter(|read| !read.is_empty())
@@ -25,7 +26,8 @@ fn reads(data: &[u8]) -> (&[u8], Vec<&[u8]>) {
 
 pub fn sse_framing(data: &[u8]) {
     let events = |reads: &[&[u8]]| {
-        let (mut parser, mut events) = (sse::Parser::default(), Vec::new());
+        let mut parser = sse::Parser::default();
+        let mut events = Vec::new();
         for mut read in reads.iter().copied() {
             events.extend(std::iter::from_fn(|| parser.next(&mut read).ok()?));
         }
@@ -57,8 +59,11 @@ pub fn sse_framing(data: &[u8]) {
 
 pub fn line_framing(data: &[u8]) {
     let frames = |reads: &[&[u8]]| {
-        let (mut decoder, mut frames) = (LineDecoder::new(Side::Server), Vec::new());
-        reads.iter().for_each(|read| decoder.push(read, &mut frames));
+        let mut decoder = LineDecoder::new(Side::Server);
+        let mut frames = Vec::new();
+        for read in reads {
+            decoder.push(read, &mut frames);
+        }
         decoder.finish(&mut frames);
         frames
     };

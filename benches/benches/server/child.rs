@@ -18,12 +18,14 @@ pub fn is_role(argument: &str) -> bool {
     [ECHO, REFERENCE].contains(&argument)
 }
 
-pub async fn play(role: &str) -> anyhow::Result<()> {
+pub async fn serve(role: &str) -> anyhow::Result<()> {
     if role == ECHO {
         return crate::echo::serve(PORT_FILE).await;
     }
     let mut config = mcprove_reference::Config::default();
-    (config.port, config.port_file, config.scratch) = (Some(0), Some(PORT_FILE.into()), Some(".".into()));
+    config.port = Some(0);
+    config.port_file = Some(PORT_FILE.into());
+    config.scratch = Some(".".into());
     Ok(mcprove_reference::serve(config).await?)
 }
 
@@ -35,7 +37,8 @@ pub struct Server {
 
 impl Server {
     pub async fn start(role: &str) -> anyhow::Result<Self> {
-        let (folder, mut command) = (tempfile::tempdir()?, Command::new(std::env::current_exe()?));
+        let folder = tempfile::tempdir()?;
+        let mut command = Command::new(std::env::current_exe()?);
         let mut process =
             command.arg(role).current_dir(&folder).stderr(Stdio::null()).kill_on_drop(true).spawn()?;
         loop {

@@ -43,7 +43,8 @@ async fn run(actors: &mut Vec<Actor>, steps: usize, script: Script) -> anyhow::R
 
 /// Calls a second by the clock, and a second of the server's own CPU time, which leaves the client out.
 async fn rates(server: &Server, actors: &mut Vec<Actor>, script: Script) -> anyhow::Result<[f64; 2]> {
-    let (start, cpu) = (Instant::now(), server.cpu_seconds()?);
+    let start = Instant::now();
+    let cpu = server.cpu_seconds()?;
     run(actors, READS_PER_ROUND, script).await?;
     let seconds = [start.elapsed().as_secs_f64(), server.cpu_seconds()? - cpu];
     Ok(seconds.map(|seconds| (ACTORS * READS_PER_ROUND) as f64 / seconds))
@@ -52,9 +53,10 @@ async fn rates(server: &Server, actors: &mut Vec<Actor>, script: Script) -> anyh
 pub async fn small_reads() -> anyhow::Result<bool> {
     let mut all_met = true;
     for revision in [LEGACY, MODERN] {
-        let (echo, reference) = (Server::start(ECHO).await?, Server::start(REFERENCE).await?);
-        let (mut callers, mut readers) =
-            (connect(&echo, &[revision]).await?, connect(&reference, &[revision]).await?);
+        let echo = Server::start(ECHO).await?;
+        let reference = Server::start(REFERENCE).await?;
+        let mut callers = connect(&echo, &[revision]).await?;
+        let mut readers = connect(&reference, &[revision]).await?;
         let mut rounds = Vec::new();
         for _ in 0..ROUNDS {
             let bare = rates(&echo, &mut callers, |_| ("echo", json!({ "text": "hello" }))).await?;
@@ -66,8 +68,9 @@ pub async fn small_reads() -> anyhow::Result<bool> {
             let of = |figure: &dyn Fn(f64, f64) -> f64| {
                 median(rounds.iter().map(|(ours, bare)| figure(ours[at], bare[at])).collect())
             };
-            let (ours, bare, ratio) =
-                (of(&|ours, _| ours), of(&|_, bare| bare), of(&|ours, bare| ours / bare));
+            let ours = of(&|ours, _| ours);
+            let bare = of(&|_, bare| bare);
+            let ratio = of(&|ours, bare| ours / bare);
             let line =
                 format!("{revision}: {ours:.0} reads a {unit}, {ratio:.2} of the echo server's {bare:.0}");
             all_met &= judge(ratio >= 0.5, line);
@@ -99,8 +102,9 @@ fn designing(step: usize) -> (&'static str, Value) {
 /// Half of the calls are writes, to an actor's own design and to one that all share.
 pub async fn mixed() -> anyhow::Result<bool> {
     let server = Server::start(REFERENCE).await?;
-    let (mut actors, mut memory, start) =
-        (connect(&server, &[LEGACY, MODERN]).await?, Vec::new(), Instant::now());
+    let mut actors = connect(&server, &[LEGACY, MODERN]).await?;
+    let mut memory = Vec::new();
+    let start = Instant::now();
     for _ in 0..MIXED_ROUNDS {
         run(&mut actors, 200, designing).await?;
         memory.push(server.resident_megabytes()?);

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 async fn main() -> anyhow::Result<ExitCode> {
     let part = std::env::args().nth(1).filter(|argument| argument != "--bench");
     if part.as_deref().is_some_and(child::is_role) {
-        return child::play(&part.unwrap_or_default()).await.map(|()| ExitCode::SUCCESS);
+        return child::serve(&part.unwrap_or_default()).await.map(|()| ExitCode::SUCCESS);
     }
     let wanted = |name: &str| part.as_deref().is_none_or(|part| part == name);
     let met = [

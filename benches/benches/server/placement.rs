@@ -37,7 +37,8 @@ pub fn on_video() -> anyhow::Result<bool> {
         Ok(())
     };
     write("designer_import_board", json!({ "path": BOARD }))?;
-    let (mut full, mut placements) = (Vec::new(), Vec::new());
+    let mut full = Vec::new();
+    let mut placements = Vec::new();
     for (number, (_, part)) in kicad::load(&path)?.footprints().enumerate() {
         if number % 20 == 0 {
             full.push(milliseconds(|| Ok(kicad::load(&path).map(|board| drop(drc::check(&board)))?))?);
@@ -49,7 +50,8 @@ pub fn on_video() -> anyhow::Result<bool> {
         }
     }
     let slowest = placements.iter().copied().fold(0.0, f64::max);
-    let (full, placement) = (median(full), median(placements));
+    let full = median(full);
+    let placement = median(placements);
     let ratio = placement / full;
     let line = format!(
         "a placement on video: {placement:.1} ms (slowest {slowest:.1}), {ratio:.2} of a full load and check ({full:.0} ms)"

@@ -23,7 +23,8 @@ fn check(criterion: &mut Criterion) {
         group.throughput(Throughput::Elements(item_count(board) as u64));
         group.bench_function(name, |bencher| bencher.iter(|| drc::check(board)));
     }
-    let (mut checker, mut edits) = (Checker::new(large.clone()), nudges(&large, 500).into_iter().cycle());
+    let mut checker = Checker::new(large.clone());
+    let mut edits = nudges(&large, 500).into_iter().cycle();
     group.throughput(Throughput::Elements(2)).bench_function("edit-and-undo/10x", |bencher| {
         bencher.iter(|| {
             let undo = checker.apply(edits.next().unwrap()).unwrap();
@@ -37,7 +38,8 @@ fn check(criterion: &mut Criterion) {
 
 /// The time between the first two reports of progress, in which one net is searched for.
 fn first_search(board: &Board) -> Duration {
-    let (reports, cancel) = (RefCell::new(Vec::new()), AtomicBool::new(false));
+    let reports = RefCell::new(Vec::new());
+    let cancel = AtomicBool::new(false);
     let progress = |_| {
         reports.borrow_mut().push(Instant::now());
         cancel.store(reports.borrow().len() > 1, Ordering::Relaxed);
@@ -54,7 +56,8 @@ fn first_search(board: &Board) -> Duration {
 
 fn search(criterion: &mut Criterion) {
     let mut board = routed_tile().unwrap();
-    let (bounds, inset) = (board.bounds().unwrap(), Point::mm(7.0, 2.0));
+    let bounds = board.bounds().unwrap();
+    let inset = Point::mm(7.0, 2.0);
     for at in [bounds.min + inset, bounds.max - inset] {
         let pad = Pad::smd("1", Point::ZERO, PadForm::Circle, Point::mm(1.0, 1.0)).with_net("ACROSS");
         board.add(Footprint::new("TP", vec![pad]).placed(Placement::at(at))).unwrap();

@@ -28,7 +28,8 @@ async fn a_schema_that_only_huge_values_satisfy_is_left_out_by_name() {
 async fn a_list_that_cannot_be_read_is_not_an_empty_one() {
     let deep = (0..70).fold(json!({ "type": "string" }), |inner, _| json!({ "properties": { "a": inner } }));
     let tools = vec![tool("plain", json!({})), tool("deep", json!({ "a": deep }))];
-    let (folder, toy) = (Folder::new(), Toy::start(Transport::Stdio, tools, |_, _, _| fine()).await);
+    let folder = Folder::new();
+    let toy = Toy::start(Transport::Stdio, tools, |_, _, _| fine()).await;
     for line in ["snapshot s.json", "init", "check", "fuzz --cases 5"] {
         folder.run(line, &toy.target()).await.expect(2, "could not be read");
     }

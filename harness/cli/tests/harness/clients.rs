@@ -149,9 +149,11 @@ impl Program for InProcess {
     }
 
     fn start(&self, port: u16, setup: &ClientSetup) -> Result<Box<dyn Running>, Error> {
-        let (&Self { transport, revision, quirk, patience, .. }, end) = (self, Arc::new(Mutex::new(None)));
-        let (is_stdio, is_modern, ended) =
-            (transport == Transport::Stdio, revision == Revision::V2026_07_28, end.clone());
+        let &Self { transport, revision, quirk, patience, .. } = self;
+        let end = Arc::new(Mutex::new(None));
+        let is_stdio = transport == Transport::Stdio;
+        let is_modern = revision == Revision::V2026_07_28;
+        let ended = end.clone();
         let is_frightened = quirk == Some("fears stderr") && setup.stderr.is_some();
         let logs_in = self.logs_in;
         let env = setup.env.clone();
@@ -207,7 +209,8 @@ async fn every_case_fails_on_a_faulty_client() {
         let rule = case.id.rule();
         let quirk =
             QUIRKS.iter().chain(&naive_login::QUIRKS).find(|(_, ids)| ids.contains(&case.id.as_str()));
-        let (quirk, revision) = (quirk.map_or("", |(quirk, _)| quirk), *rule.revisions.last().unwrap());
+        let quirk = quirk.map_or("", |(quirk, _)| quirk);
+        let revision = *rule.revisions.last().unwrap();
         let over_http = rule.transports.contains(&Transport::Http) && !quirk.contains("refusal");
         let program = InProcess {
             transport: if over_http { Transport::Http } else { Transport::Stdio },

@@ -8,7 +8,8 @@ use crate::support::{Folder, Run};
 use crate::toy::{Act, Toy, fine, tool};
 
 fn tools() -> Vec<Value> {
-    let (text, integer) = (json!({ "type": "string" }), json!({ "type": "integer" }));
+    let text = json!({ "type": "string" });
+    let integer = json!({ "type": "integer" });
     let mut all = vec![
         tool("divide", json!({ "op": { "enum": ["add", "mul", "div"] }, "a": integer, "b": integer })),
         tool(
@@ -75,7 +76,8 @@ fn steps(folder: &Folder, run: &Run, id: &str, subject: &str) -> Value {
 
 #[tokio::test]
 async fn each_planted_fault_is_found_shrunk_and_replayed() {
-    let (folder, toy) = (Folder::new(), Toy::start(Transport::Stdio, tools(), behave).await);
+    let folder = Folder::new();
+    let toy = Toy::start(Transport::Stdio, tools(), behave).await;
     let run = folder.judge("fuzz --seed 1 --cases 9000 --timeout 2 --allow-writes", &toy.target()).await;
     let minimal = [
         ("fuzz.crash", "divide", json!({ "op": "div", "a": 0, "b": 0 })),
@@ -115,8 +117,8 @@ async fn a_seed_repeats_a_run_and_shards_divide_it() {
     let sound = tools()
         .into_iter()
         .filter(|tool| ["sound", "log", "tags", "title", "bump"].iter().any(|name| tool["name"] == *name));
-    let (folder, toy) =
-        (Folder::new(), Toy::start(Transport::Stdio, sound.collect(), |_, _, _| fine()).await);
+    let folder = Folder::new();
+    let toy = Toy::start(Transport::Stdio, sound.collect(), |_, _, _| fine()).await;
     let calls = async |flags: &str| {
         folder
             .run(&format!("fuzz --only arguments --cases 1600 {flags}"), &toy.target())

@@ -95,7 +95,8 @@ async fn another_step_or_symptom_is_a_new_failure() {
 
 #[tokio::test]
 async fn a_baseline_of_version_1_becomes_version_2_and_keeps_its_entries() {
-    let (folder, toy) = (Folder::new(), crate::gating::toy().await);
+    let folder = Folder::new();
+    let toy = crate::gating::toy().await;
     for file in repository().join("fixtures/formats/1").read_dir().unwrap().map(Result::unwrap) {
         let text = std::fs::read_to_string(file.path()).unwrap().replace("toy-server", &toy.command_line());
         folder.write(file.file_name().to_str().unwrap(), &text);

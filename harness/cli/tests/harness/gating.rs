@@ -31,7 +31,8 @@ pub async fn toy() -> Toy {
 
 #[tokio::test]
 async fn a_new_gate_passes_and_then_catches_each_regression() {
-    let (folder, toy) = (Folder::new(), toy().await);
+    let folder = Folder::new();
+    let toy = toy().await;
     folder.run("gate", &[]).await.expect(2, "`mcprove init TARGET` writes one");
     folder
         .run("init", &toy.target())
@@ -66,7 +67,8 @@ async fn each_changed_tool_and_each_changed_default_gets_its_own_finding() {
         tool
     };
     let before = vec![described("alpha", "Reads.", true), described("beta", "Lists.", true)];
-    let (folder, toy) = (Folder::new(), Toy::start(Transport::Stdio, before, |_, _, _| fine()).await);
+    let folder = Folder::new();
+    let toy = Toy::start(Transport::Stdio, before, |_, _, _| fine()).await;
     folder.run("snapshot s.json", &toy.target()).await.expect(0, "2 tools");
     toy.change_tools(|tools| {
         *tools = vec![described("alpha", "Reads all.", true), described("beta", "DELETES.", false)]
@@ -83,7 +85,9 @@ async fn a_budget_fails_only_the_slower_release() {
         })
         .await
     };
-    let (folder, quick, slow) = (Folder::new(), paced(5).await, paced(100).await);
+    let folder = Folder::new();
+    let quick = paced(5).await;
+    let slow = paced(100).await;
     let gate = async |own: &Toy, other: &Toy| {
         let budget = format!(
             "[[servers.s.budgets]]\ntool = 't'\nagainst = '{}'\nmax_ratio = 1.5\ntime = 0.1",
@@ -111,7 +115,8 @@ async fn the_routing_benchmark_shows_its_figures_beside_the_times() {
 
 #[tokio::test]
 async fn merged_shards_equal_the_whole_and_a_missing_one_fails() {
-    let (folder, toy) = (Folder::new(), toy().await);
+    let folder = Folder::new();
+    let toy = toy().await;
     folder.run("snapshot surface.json", &toy.target()).await.expect(0, "3 tools");
     for name in ["a", "b", "c"] {
         folder.write(&format!("own/{name}.yaml"), "scenario: 1\nsteps: [{ call: { tool: spare } }]");
@@ -124,8 +129,8 @@ async fn merged_shards_equal_the_whole_and_a_missing_one_fails() {
     for shard in 1..=3 {
         assert!(folder.run(&format!("gate --shard {shard}/3 --json {shard}.json"), &[]).await.status < 2);
     }
-    let (whole, merged) =
-        (folder.judge("gate", &[]).await, folder.judge("merge 3.json 1.json 2.json", &[]).await);
+    let whole = folder.judge("gate", &[]).await;
+    let merged = folder.judge("merge 3.json 1.json 2.json", &[]).await;
     let gist = |result: &Value| {
         json!(
             ["id", "revision", "level", "outcome", "target", "transport", "subject", "command"]
@@ -175,7 +180,8 @@ async fn a_file_that_was_pasted_or_edited_is_refused_by_its_cause() {
 
 #[tokio::test]
 async fn a_baseline_under_another_name_says_so() {
-    let (folder, toy) = (Folder::new(), toy().await);
+    let folder = Folder::new();
+    let toy = toy().await;
     let line = "check --revision 2025-11-25 --baseline known.json --name";
     folder.run(&format!("{line} Toy --update-baseline"), &toy.target()).await.expect(0, "in the baseline");
     folder.run(&format!("{line} toy"), &toy.target()).await.expect(1, "the baseline has this for \"Toy\"");
@@ -185,7 +191,8 @@ async fn a_baseline_under_another_name_says_so() {
 #[tokio::test]
 async fn every_format_version_still_opens() {
     for resave in [|text: String| text, |text: String| format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
-        let (folder, toy) = (Folder::new(), toy().await);
+        let folder = Folder::new();
+        let toy = toy().await;
         for file in repository().join("fixtures/formats/1").read_dir().unwrap().map(Result::unwrap) {
             let text =
                 std::fs::read_to_string(file.path()).unwrap().replace("toy-server", &toy.command_line());

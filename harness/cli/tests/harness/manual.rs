@@ -34,7 +34,8 @@ fn pages() -> Vec<(String, String)> {
 
 #[tokio::test]
 async fn every_command_line_in_the_manual_uses_real_flags() {
-    let (folder, flags) = (Folder::new(), Regex::new(r" (--[a-z][a-z-]+)").unwrap());
+    let folder = Folder::new();
+    let flags = Regex::new(r" (--[a-z][a-z-]+)").unwrap();
     let commands = Regex::new(r"(?m)(?:^|`|\$ |run: |- )mcprove ((?:pcb )?[a-z]+)( [^`\n#]*)").unwrap();
     let quoted = Regex::new("`mcprove [^`]*`").unwrap();
     let mut helps = std::collections::HashMap::new();

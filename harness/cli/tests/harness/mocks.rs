@@ -21,7 +21,8 @@ pub const BOTH_WAYS: [(&str, Revision); 2] =
 
 /// A correct server's response, or none for what is no request.
 fn response_to(request: &Value) -> Option<Value> {
-    let (id, params) = (request.get("id").filter(|id| id.is_i64() || id.is_string())?, &request["params"]);
+    let id = request.get("id").filter(|id| id.is_i64() || id.is_string())?;
+    let params = &request["params"];
     let error =
         |code: i64| Some(json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": "No" } }));
     let result = match request["method"].as_str()? {
@@ -71,8 +72,8 @@ pub fn legal(request: &Request) -> ResponseTemplate {
             ResponseTemplate::new(200).set_body_json(batch.iter().filter_map(response_to).collect::<Value>())
         }
         (Some(response), _) if body["id"].as_i64().is_some_and(|id| id % 2 == 0) => {
-            let (id, changed) =
-                (unique(), json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" }));
+            let id = unique();
+            let changed = json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" });
             let priming =
                 if header("mcp-protocol-version").as_deref() == Some(LEGACY) { "data:\r\n\r\n" } else { "" };
             let stream =
@@ -213,7 +214,9 @@ async fn the_reports_say_what_broke_and_hold_no_secret() {
 
 #[tokio::test]
 async fn each_finding_fails_again_and_passes_once_the_server_is_fixed() {
-    let (folder, bad, good) = (Folder::new(), faulty().await, mock(|_| None).await);
+    let folder = Folder::new();
+    let bad = faulty().await;
+    let good = mock(|_| None).await;
     let found = folder.judge(&format!("check --revision {LEGACY} --url {}", bad.uri()), &[]).await;
     let again = folder.judge(&format!("run findings --url {}", bad.uri()), &[]).await;
     assert_eq!(again.expect(1, "findings/").failed("must should note"), found.failed("must should note"));
@@ -222,7 +225,9 @@ async fn each_finding_fails_again_and_passes_once_the_server_is_fixed() {
 
 #[tokio::test]
 async fn a_baseline_excuses_known_failures_and_reports_fixed_ones() {
-    let (folder, bad, good) = (Folder::new(), faulty().await, mock(|_| None).await);
+    let folder = Folder::new();
+    let bad = faulty().await;
+    let good = mock(|_| None).await;
     let check = async |server: &MockServer, flag: &str| {
         folder
             .run(
@@ -266,14 +271,16 @@ async fn a_url_that_is_no_server_gets_its_cause() {
 #[tokio::test]
 async fn tls_works_with_a_trusted_certificate_only() {
     use tokio_rustls::{TlsAcceptor, rustls};
-    let (folder, server) = (Folder::new(), mock(|_| None).await);
+    let folder = Folder::new();
+    let server = mock(|_| None).await;
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = rustls::pki_types::PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
     #[allow(deprecated)]
     let config = rustls::ServerConfig::builder()
         .with_no_client_auth()
         .with_single_cert(vec![made.cert.der().clone()], key.into());
-    let (acceptor, inner) = (TlsAcceptor::from(std::sync::Arc::new(config.unwrap())), *server.address());
+    let acceptor = TlsAcceptor::from(std::sync::Arc::new(config.unwrap()));
+    let inner = *server.address();
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let check = format!("check --revision {LEGACY} --url https://{}", listener.local_addr().unwrap());
     tokio::spawn(async move {

@@ -30,7 +30,8 @@ impl Naive {
 
     /// Takes the first read that brings a body for all of it.
     async fn read(socket: &mut TcpStream) -> Option<String> {
-        let (mut text, mut buffer) = (String::new(), vec![0; 8_192]);
+        let mut text = String::new();
+        let mut buffer = vec![0; 8_192];
         while text.is_empty() || text.ends_with("\r\n\r\n") && text.matches("\r\n\r\n").count() == 1 {
             let read @ 1.. = socket.read(&mut buffer).await.ok()? else { break };
             text += &String::from_utf8_lossy(&buffer[..read]);

@@ -34,7 +34,8 @@ async fn proxy_after_a_call(folder: &Folder, toy: &Toy) -> tokio::process::Child
 
 #[tokio::test]
 async fn a_proxy_that_is_started_twice_or_again_keeps_every_recording() {
-    let (folder, toy) = (Folder::new(), toy().await);
+    let folder = Folder::new();
+    let toy = toy().await;
     let both = [proxy_after_a_call(&folder, &toy).await, proxy_after_a_call(&folder, &toy).await];
     for mut proxy in both {
         proxy.wait().await.unwrap();
@@ -48,7 +49,8 @@ async fn a_proxy_that_is_started_twice_or_again_keeps_every_recording() {
 
 #[tokio::test]
 async fn an_output_that_is_an_input_or_another_kind_of_file_is_refused() {
-    let (folder, toy) = (Folder::new(), toy().await);
+    let folder = Folder::new();
+    let toy = toy().await;
     proxy_after_a_call(&folder, &toy).await.wait().await.unwrap();
     folder.write("own.yaml", "scenario: 1\nsteps: [{ pause: 1 }]");
     let before = [folder.read("r.jsonl"), folder.read("own.yaml")];
@@ -71,7 +73,8 @@ async fn an_output_that_is_an_input_or_another_kind_of_file_is_refused() {
 
 #[tokio::test]
 async fn an_edited_finding_is_kept() {
-    let (folder, toy) = (Folder::new(), toy().await);
+    let folder = Folder::new();
+    let toy = toy().await;
     let check = async || {
         let run = folder.judge(&format!("check --revision {LEGACY}"), &toy.target()).await;
         let found = run.failures().find(|result| result["id"] == "tools.output.conforms").unwrap();
@@ -86,7 +89,8 @@ async fn an_edited_finding_is_kept() {
 
 #[tokio::test]
 async fn text_from_a_peer_or_a_recording_is_never_expanded() {
-    let (folder, toy) = (Folder::new(), toy().await);
+    let folder = Folder::new();
+    let toy = toy().await;
     proxy_after_a_call(&folder, &toy).await.wait().await.unwrap();
     folder.run("replay r.jsonl --scenario made.yaml", &[]).await.expect(0, "");
     for line in ["check", "fuzz --cases 40 --seed 1", "fuzz --cases 1", "run made.yaml", "run findings"] {

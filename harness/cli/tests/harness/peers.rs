@@ -92,7 +92,8 @@ async fn each_published_server_bug_shows_and_its_fix_passes() {
         ("root-combinator", "stdio", "host.schema.root-combinator"),
     ];
     for (bug, place, id) in bugs {
-        let (folder, flags) = (Folder::new(), "--revision 2025-03-26 --allow-tool echo --timeout 5");
+        let folder = Folder::new();
+        let flags = "--revision 2025-03-26 --allow-tool echo --timeout 5";
         let buggy = folder.judge(&format!("check {flags}"), &server(&format!("{bug}.buggy"), place)).await;
         let finding = buggy
             .failures()

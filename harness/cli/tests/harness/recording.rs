@@ -71,7 +71,9 @@ async fn bytes_pass_unchanged_and_a_killed_recording_opens() {
 
 #[tokio::test]
 async fn a_recording_replays_and_becomes_a_scenario_on_both_transports() {
-    let (folder, stdio, http) = (Folder::new(), toy(Transport::Stdio).await, toy(Transport::Http).await);
+    let folder = Folder::new();
+    let stdio = toy(Transport::Stdio).await;
+    let http = toy(Transport::Http).await;
     folder.write("own.yaml", SCENARIO);
     let run = format!("run own.yaml --revision {LEGACY}");
     folder
@@ -107,13 +109,13 @@ async fn each_fault_has_its_effect() {
         ("expire", 1, "status 404"),
     ];
     let runs = faults.map(async |(fault, status, text)| {
-        let (folder, stdio, http) = (Folder::new(), toy(Transport::Stdio).await, toy(Transport::Http).await);
+        let folder = Folder::new();
+        let stdio = toy(Transport::Stdio).await;
+        let http = toy(Transport::Http).await;
         folder.write("own.yaml", SCENARIO);
         let timeout = if text.contains("3 s") { 3 } else { 20 };
-        let (run, proxy) = (
-            format!("run own.yaml --timeout {timeout} --revision {LEGACY}"),
-            format!("proxy --record r.jsonl --fault {fault},tool=open"),
-        );
+        let run = format!("run own.yaml --timeout {timeout} --revision {LEGACY}");
+        let proxy = format!("proxy --record r.jsonl --fault {fault},tool=open");
         let (_proxy, url) = folder.listener(&format!("{proxy} --url {}", http.url())).await;
         folder.run(&format!("{run} --url {url}"), &[]).await.expect(status, text);
         let (status, text) =
@@ -129,7 +131,8 @@ async fn each_fault_has_its_effect() {
 
 #[tokio::test]
 async fn a_recording_shrinks_while_the_failure_stays_and_departures_are_named() {
-    let (folder, toy) = (Folder::new(), toy(Transport::Stdio).await);
+    let folder = Folder::new();
+    let toy = toy(Transport::Stdio).await;
     let requests = [call(1, "open", "a"), call(2, "noisy", "b")].join("\n");
     let proxied = format!("echo '{requests}' | {MCPROVE} proxy --record bug.jsonl -- {}", toy.command_line());
     tokio::process::Command::new("sh")

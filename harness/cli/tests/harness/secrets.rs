@@ -99,7 +99,8 @@ async fn no_secret_reaches_any_output_from_any_place_in_any_encoding() {
         let mut echoed = encodings(&secret);
         echoed.rotate_left(place % 8);
         let result = json!({ "content": echoed.join(" ") });
-        let (of_mock, of_toy) = (result.clone(), result);
+        let of_mock = result.clone();
+        let of_toy = result;
         let server =
             mock(move |request| is_echo_call(request).then(|| result_for(request, of_mock.clone()))).await;
         let toy = Toy::start(Transport::Stdio, vec![tool("echo", json!({}))], move |_, _, _| {
@@ -188,7 +189,8 @@ async fn an_ordinary_value_under_a_secret_name_spoils_nothing() {
         folder.with_variable(variable).run("gate --transcript r.jsonl", &[]).await.expect(0, "passed");
         folder.run("replay r.jsonl --scenario made.yaml", &[]).await.expect(0, "");
     }
-    let (folder, server) = (Folder::new(), mock(|_| None).await);
+    let folder = Folder::new();
+    let server = mock(|_| None).await;
     folder
         .run(&format!("init --url {}", server.uri()), &words(["-H", "X-Tenant: test"]))
         .await

@@ -45,8 +45,8 @@ async fn a_crashed_server_is_restarted_and_only_safe_tools_are_called() {
 
 #[tokio::test]
 async fn a_hosts_config_names_the_target() {
-    let (folder, toy) =
-        (Folder::new(), Toy::start(Transport::Stdio, vec![tool("t", json!({}))], |_, _, _| fine()).await);
+    let folder = Folder::new();
+    let toy = Toy::start(Transport::Stdio, vec![tool("t", json!({}))], |_, _, _| fine()).await;
     let config = json!({ "mcpServers": { "mine": { "command": MCPROVE, "args": toy.target()[2..] }, "other": { "command": "false" } } });
     folder.write(".mcp.json", &config.to_string());
     folder
@@ -57,7 +57,8 @@ async fn a_hosts_config_names_the_target() {
 
 #[tokio::test]
 async fn nothing_outlives_ctrl_c() {
-    let (folder, listener) = (Folder::new(), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let folder = Folder::new();
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     // The relay is a grandchild whose input never ends, so only a signal closes its socket.
     let script = format!("sleep 60 | '{MCPROVE}' relay {} & wait", listener.local_addr().unwrap().port());
     let check = folder.command("check -- sh -c", &[script]).spawn().unwrap();

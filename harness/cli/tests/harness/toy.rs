@@ -96,8 +96,9 @@ impl Toy {
 
 impl Server {
     fn act(&self, request: &message::Message) -> Act {
-        let (params, tools, state) =
-            (request.params(), self.tools.lock().unwrap(), &mut *self.state.lock().unwrap());
+        let params = request.params();
+        let tools = self.tools.lock().unwrap();
+        let state = &mut *self.state.lock().unwrap();
         match request.method().unwrap_or_default() {
             "initialize" => {
                 *state = json!({});
@@ -114,7 +115,8 @@ impl Server {
                     return Act::Error(-32602);
                 };
                 self.calls.lock().unwrap().push(json!([params["name"], params["arguments"]]));
-                let (schema, mut validators) = (&tool["inputSchema"], self.validators.lock().unwrap());
+                let schema = &tool["inputSchema"];
+                let mut validators = self.validators.lock().unwrap();
                 let validator =
                     validators.entry(schema.to_string()).or_insert_with(|| Validator::new(schema).unwrap());
                 if tool["lenient"] != true && !validator.accepts(&params["arguments"]) {
@@ -139,7 +141,8 @@ impl Server {
                 None => Ok(ServerResponse::empty(StatusCode::METHOD_NOT_ALLOWED)),
             };
         };
-        let (id, mut noise) = (&request.json["id"], None);
+        let id = &request.json["id"];
+        let mut noise = None;
         let text =
             |text: &str| message::success(id, json!({ "content": [{ "type": "text", "text": text }] }));
         let response = match self.act(request) {

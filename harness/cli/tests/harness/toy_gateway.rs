@@ -101,7 +101,8 @@ impl ToyGateway {
                 .unwrap();
         let id = format!("toy-{}-{:x}", unique_number(), mcprove_core::shard::new_seed());
         self.sessions.lock().unwrap().insert(id.clone(), session.clone());
-        let (gateway, own) = (self.clone(), id.clone());
+        let gateway = self.clone();
+        let own = id.clone();
         tokio::spawn(async move {
             let mut after = 0;
             while let Some(entry) = session.link().inbox.wait_for(after, LONG, |_| true).await {

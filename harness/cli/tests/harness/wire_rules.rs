@@ -92,7 +92,8 @@ impl Player<'_> {
     }
 
     fn open(&mut self, capabilities: &Value) {
-        let (revision, info) = (self.example.revision, json!({ "name": "n", "version": "1" }));
+        let revision = self.example.revision;
+        let info = json!({ "name": "n", "version": "1" });
         let side = |at: usize, key: &str| json!({ "protocolVersion": revision, "capabilities": capabilities[at], key: info });
         let (method, params) = if self.is_modern() {
             ("server/discover", json!({}))

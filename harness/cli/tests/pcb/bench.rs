@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::BoardFolder;
 
 /// A folder `boards` with copies of a small routed board under these names.
-fn desk_with(names: &[&str]) -> BoardFolder {
+fn folder_with(names: &[&str]) -> BoardFolder {
     let folder = BoardFolder::new(9);
     std::fs::create_dir(folder.path("boards")).unwrap();
     let case = crate::kicad::workspace().join("fixtures/boards/cases/control_clean");
@@ -25,7 +25,7 @@ fn column(report: &Value, list: &str, key: &str) -> Value {
 #[cfg(unix)]
 #[test]
 fn routers_are_graded_side_by_side() {
-    let folder = desk_with(&["<b>"]);
+    let folder = folder_with(&["<b>"]);
     let before = folder.read("boards/<b>.kicad_pcb");
     std::fs::write(folder.path("wide.kicad_pcb"), before.replace("(width 0.2)", "(width 12)")).unwrap();
     let peers =
@@ -55,7 +55,7 @@ fn routers_are_graded_side_by_side() {
 
 #[test]
 fn a_regression_from_an_earlier_release_fails() {
-    let folder = desk_with(&["a"]);
+    let folder = folder_with(&["a"]);
     let printed = folder
         .run_with(0, &["bench", "boards", "--json", "old.json", "--against", env!("CARGO_BIN_EXE_mcprove")]);
     assert!(printed.contains("| a | earlier | 2 | 0 |"), "{printed}");
@@ -76,7 +76,7 @@ fn a_regression_from_an_earlier_release_fails() {
 
 #[test]
 fn shards_divide_the_boards() {
-    let folder = desk_with(&["a", "b", "c", "d"]);
+    let folder = folder_with(&["a", "b", "c", "d"]);
     let shard = |index| {
         folder.run(0, &format!("bench boards --shard {index}/2 --json out.json"));
         serde_json::from_value::<Vec<String>>(column(&folder.json("out.json"), "attempts", "board")).unwrap()
@@ -88,7 +88,7 @@ fn shards_divide_the_boards() {
 
 #[test]
 fn what_cannot_be_measured_is_named_and_never_passes() {
-    let folder = desk_with(&["a"]);
+    let folder = folder_with(&["a"]);
     std::fs::write(folder.path("boards/cut.kicad_pcb"), "(kicad_pcb").unwrap();
     let printed = folder.run(2, "bench boards");
     assert!(

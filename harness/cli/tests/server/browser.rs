@@ -30,8 +30,8 @@ impl Browser {
         let mut launch = Command::new("sh");
         launch.args(["-c", LAUNCH]).arg(profile).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut process = launch.kill_on_drop(true).spawn().unwrap();
-        let (commands, replies) =
-            (process.stdin.take().unwrap(), BufReader::new(process.stdout.take().unwrap()));
+        let commands = process.stdin.take().unwrap();
+        let replies = BufReader::new(process.stdout.take().unwrap());
         let mut browser = Self { process, commands, replies, session: None, sent: 0, exceptions: Vec::new() };
         let tab =
             browser.send("Target.createTarget", json!({ "url": "about:blank" })).await["targetId"].take();

@@ -62,7 +62,8 @@ async fn write_until_killed(
     let (acknowledge, mut acknowledged) = mpsc::unbounded_channel();
     let mut writers = JoinSet::new();
     for (writer, design) in designs.iter().cycle().take(WRITERS).cloned().enumerate() {
-        let (api, acknowledge) = (server.api.clone(), acknowledge.clone());
+        let api = server.api.clone();
+        let acknowledge = acknowledge.clone();
         writers.spawn(async move {
             let mut sent = Vec::new();
             while sent.last().is_none_or(|(_, reply): &(_, Option<_>)| reply.is_some()) {
@@ -118,7 +119,8 @@ async fn a_full_disk_refuses_writes_clearly_and_loses_nothing() {
     limited.args(["-c", r#"trap '' XFSZ; ulimit -f 1000; exec "$@""#, "sh", MCPROVE, "serve"]).args(STORED);
     limited.current_dir(folder.path()).kill_on_drop(true);
     let mut server = Server::launch(limited, folder.path()).await;
-    let (designs, mut expected) = ([create(&server.api).await], BTreeMap::new());
+    let designs = [create(&server.api).await];
+    let mut expected = BTreeMap::new();
     let refused = loop {
         let write =
             Write { actor: "writer".into(), design: designs[0].clone(), marker: expected.len().to_string() };

@@ -20,8 +20,10 @@ pub struct Judged {
 
 /// Runs in the repository. The words of `command` are split at spaces, and those of `more` are not.
 pub fn judge(command: &str, more: &[&str]) -> Judged {
-    let (folder, mut words) = (tempfile::tempdir().unwrap(), command.split_whitespace());
-    let (report, mut mcprove) = (folder.path().join("report.json"), Command::new(MCPROVE));
+    let folder = tempfile::tempdir().unwrap();
+    let mut words = command.split_whitespace();
+    let report = folder.path().join("report.json");
+    let mut mcprove = Command::new(MCPROVE);
     mcprove.current_dir(repository()).env_remove("MCPROVE_SUPPLIER_KEY").args(words.next());
     mcprove.env("PEER_TABLES", repository().join("harness/cli/tests/server/peers/peers.toml"));
     mcprove.arg("--json").arg(&report).arg("--findings").arg(folder.path());

@@ -23,8 +23,8 @@ fn padded_to(size: usize) -> Value {
 async fn over_stdio(messages: impl Iterator<Item = Value>) -> Vec<Value> {
     let folder = tempfile::tempdir().unwrap();
     let mut process = serve(folder.path(), &[]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut stdin, input) =
-        (process.stdin.take().unwrap(), messages.map(|one| format!("{one}\n")).collect::<String>());
+    let mut stdin = process.stdin.take().unwrap();
+    let input = messages.map(|one| format!("{one}\n")).collect::<String>();
     tokio::spawn(async move { stdin.write_all(input.as_bytes()).await.unwrap() });
     let output = process.wait_with_output().await.unwrap();
     assert!(output.status.success());
@@ -55,8 +55,8 @@ async fn one_subscription_beyond_1024_is_ended_at_once() {
     };
     let folder = tempfile::tempdir().unwrap();
     let mut process = serve(folder.path(), &[]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut stdin, input) =
-        (process.stdin.take().unwrap(), (0..1_025).map(|id| format!("{}\n", listen(id))).collect::<String>());
+    let mut stdin = process.stdin.take().unwrap();
+    let input = (0..1_025).map(|id| format!("{}\n", listen(id))).collect::<String>();
     let _still_open = tokio::spawn(async move { stdin.write_all(input.as_bytes()).await.map(|()| stdin) });
     let mut lines = crate::wire::lines(process.stdout.take().unwrap());
     let first_response = loop {
@@ -88,7 +88,8 @@ async fn open_stream(api: &Api, session: &str) -> Response {
 async fn session_1025_takes_the_place_of_the_longest_idle_one() {
     let folder = tempfile::tempdir().unwrap();
     let Server { api, process: _process } = Server::start(folder.path(), &[]).await;
-    let (busy, idle) = (open_session(&api).await.unwrap(), open_session(&api).await.unwrap());
+    let busy = open_session(&api).await.unwrap();
+    let idle = open_session(&api).await.unwrap();
     let _stream = open_stream(&api, &busy).await;
     for _ in 2..1_025 {
         crate::support::eventually("room for a session", async || open_session(&api).await).await;
@@ -103,7 +104,8 @@ async fn session_1025_takes_the_place_of_the_longest_idle_one() {
 async fn a_ninth_stream_in_a_session_ends_the_oldest() {
     let folder = tempfile::tempdir().unwrap();
     let Server { api, process: _process } = Server::start(folder.path(), &[]).await;
-    let (session, mut streams) = (open_session(&api).await.unwrap(), Vec::new());
+    let session = open_session(&api).await.unwrap();
+    let mut streams = Vec::new();
     for _ in 0..9 {
         streams.push(open_stream(&api, &session).await);
     }
@@ -133,7 +135,8 @@ async fn an_actor_runs_256_calls_at_once_and_others_are_unaffected() {
     let id = api.call("eager", "designer_delete_design", json!({})).await["proposal"]["id"].take();
     let mut waiting = JoinSet::new();
     for _ in 0..257 {
-        let (api, arguments) = (api.clone(), json!({ "proposalId": id, "timeoutSeconds": 240 }));
+        let api = api.clone();
+        let arguments = json!({ "proposalId": id, "timeoutSeconds": 240 });
         waiting.spawn(
             async move { api.try_call("eager", "assistant_await_proposal", arguments).await.unwrap() },
         );

@@ -34,7 +34,8 @@ async fn every_socket_listens_on_loopback_only() {
 #[tokio::test]
 async fn tokens_stay_in_private_files_and_out_of_the_log_and_the_database() {
     let folder = tempfile::tempdir().unwrap();
-    let (arguments, token_file) = (["--data", "data", "--token-file", "token"], folder.path().join("token"));
+    let arguments = ["--data", "data", "--token-file", "token"];
+    let token_file = folder.path().join("token");
     std::fs::write(&token_file, "\u{feff}a-shared-token\r\n").unwrap();
     std::fs::set_permissions(&token_file, PermissionsExt::from_mode(0o644)).unwrap();
     assert!(refusal(folder.path(), &[&arguments[..], &["--port", "0"]].concat()).await.contains("chmod 600"));
@@ -94,7 +95,8 @@ async fn shutdown_answers_the_calls_in_flight_and_removes_the_port_file() {
 #[tokio::test]
 async fn stdio_servers_on_one_scratch_folder_each_get_a_database() {
     let folder = tempfile::tempdir().unwrap();
-    let (arguments, mut running) = (["--scratch", ".", "--port-file", "port.json"], Vec::new());
+    let arguments = ["--scratch", ".", "--port-file", "port.json"];
+    let mut running = Vec::new();
     for database in ["mcprove.db", "2/mcprove.db"] {
         let process = serve(folder.path(), &arguments).stdin(Stdio::piped()).spawn().unwrap();
         let announced = async || {

@@ -23,7 +23,8 @@ fn on_memory(command: &str, file: &std::path::Path) -> Judged {
 #[ignore = "outside: needs the official memory server"]
 fn the_worked_example_finds_the_memory_servers_lost_write() {
     const RULE: &str = "no-lost-writes.acknowledged";
-    let (folder, contract) = (tempfile::tempdir().unwrap(), worked_example());
+    let folder = tempfile::tempdir().unwrap();
+    let contract = worked_example();
     assert!(contract.lines().count() < 10);
     std::fs::write(folder.path().join("memory.yaml"), contract).unwrap();
     let found = on_memory("verify", &folder.path().join("memory.yaml"));

@@ -53,7 +53,8 @@ async fn exchanges_on_stdio() {
         let folder = tempfile::tempdir().unwrap();
         let mut process =
             serve(folder.path(), &[]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (mut stdin, mut stdout) = (process.stdin.take().unwrap(), lines(process.stdout.take().unwrap()));
+        let mut stdin = process.stdin.take().unwrap();
+        let mut stdout = lines(process.stdout.take().unwrap());
         let mut record = String::new();
         for message in conversation(revision) {
             stdin.write_all(format!("{message}\n").as_bytes()).await.unwrap();
@@ -74,7 +75,8 @@ async fn exchanges_on_http() {
     {
         let folder = tempfile::tempdir().unwrap();
         let server = Server::start(folder.path(), arguments).await;
-        let (mut record, mut carried) = (String::new(), reqwest::header::HeaderMap::new());
+        let mut record = String::new();
+        let mut carried = reqwest::header::HeaderMap::new();
         for message in conversation(revision) {
             let response = server.api.post(&message).headers(carried.clone()).send().await.unwrap();
             writeln!(record, "> {message}\n< {}", response.status()).unwrap();
