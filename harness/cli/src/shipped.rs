@@ -14,10 +14,10 @@ pub struct Shipped(Option<TempDir>);
 impl Shipped {
     /// The path itself, unless it is missing and names something below the shipped `scenarios`.
     pub fn resolve(&mut self, path: &Path) -> std::io::Result<PathBuf> {
-        let is_shipped = |inner: &&Path| inner.as_os_str().is_empty() || SCENARIOS.contains(inner);
-        let Some(inner) = path.strip_prefix("scenarios").ok().filter(is_shipped).filter(|_| !path.exists())
-        else {
-            return Ok(path.to_owned());
+        let is_shipped = |inner: &Path| inner.as_os_str().is_empty() || SCENARIOS.contains(inner);
+        let inner = match path.strip_prefix("scenarios") {
+            Ok(inner) if is_shipped(inner) && !path.exists() => inner,
+            _ => return Ok(path.to_owned()),
         };
         let copy = match self.0.take() {
             Some(copy) => copy,

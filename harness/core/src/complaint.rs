@@ -38,7 +38,7 @@ pub const INTERNAL_ERROR_WORDS: &str = "(?i)internal[ _](server[ _])?error|(unex
     see (the )?server logs?|(status|HTTP)( code)?:? 500\\b|^Error executing tool [\\w.-]+:? *$";
 
 /// How a result starts that is not marked as an error, and is one.
-pub const FAILURE_WORDS: &str = "^\\s*(❌|(Error|ERROR|Exception)( occurred| executing| calling| [a-z]+ing [^:\\n]{1,60})?:|\
+const FAILURE_WORDS: &str = "^\\s*(❌|(Error|ERROR|Exception)( occurred| executing| calling| [a-z]+ing [^:\\n]{1,60})?:|\
     Error occurred|Failed to |Traceback \\(most recent|[A-Z][A-Za-z]+(Error|Exception): |\
     \\{\\s*\"(error\":\\s*\"[^\"]|(success|ok)\":\\s*false|status\":\\s*\"error\"))";
 
@@ -84,8 +84,13 @@ pub fn calls_tool_unknown(text: &str, tool: &str) -> bool {
 pub fn message_in(text: &str) -> String {
     static MESSAGE: LazyLock<Regex> =
         LazyLock::new(|| constant(r#""(?:message|error|reason|detail)":\s*("(?:[^"\\]|\\.)+")"#));
-    let quoted = MESSAGE.captures(text).filter(|_| text.trim_start().starts_with('{'));
-    quoted.and_then(|found| serde_json::from_str(&found[1]).ok()).unwrap_or_else(|| text.to_owned())
+    if text.trim_start().starts_with('{')
+        && let Some(found) = MESSAGE.captures(text)
+        && let Ok(message) = serde_json::from_str(&found[1])
+    {
+        return message;
+    }
+    text.to_owned()
 }
 
 #[cfg(test)]

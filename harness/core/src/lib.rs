@@ -8,6 +8,7 @@ pub mod complaint;
 pub mod diff;
 pub mod error;
 pub mod files;
+pub mod json;
 pub mod ledger;
 pub mod location;
 pub mod monitor;

@@ -48,7 +48,9 @@ pub fn escape_and_clip(text: &str, most: usize) -> String {
             safe.push(c);
         }
     }
-    safe.extend(characters.next().map(|_| '…'));
+    if characters.next().is_some() {
+        safe.push('…');
+    }
     safe
 }
 
@@ -61,9 +63,10 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     const SHOWN: usize = 6;
     let names: Vec<&str> = names.into_iter().collect();
-    let more =
-        names.len().checked_sub(SHOWN).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-    names[..names.len().min(SHOWN)].join(", ") + &more.unwrap_or_default()
+    if names.len() <= SHOWN {
+        return names.join(", ");
+    }
+    format!("{} and {} more", names[..SHOWN].join(", "), names.len() - SHOWN)
 }
 
 /// Escapes for HTML and for Markdown, which passes HTML through.

@@ -36,20 +36,11 @@ impl Scratch {
 
     /// Makes it as it was at the start.
     pub fn refill(&self) -> Result<(), Error> {
-        self.fill_with(&self.originals)
-    }
-
-    /// Makes it a copy of another folder.
-    pub fn copy_from(&self, source: &Path) -> Result<(), Error> {
-        self.fill_with(&contents_of(source)?)
-    }
-
-    fn fill_with(&self, originals: &[(PathBuf, PathBuf)]) -> Result<(), Error> {
         for old in entries_of(self.path())? {
             let removed = if old.is_dir() { fs::remove_dir_all(&old) } else { fs::remove_file(&old) };
             removed.map_err(|cause| Error::file(&old, &cause))?;
         }
-        for (original, place) in originals {
+        for (original, place) in &self.originals {
             let copy = self.path().join(place);
             let copied =
                 if original.is_dir() { fs::create_dir(copy) } else { fs::copy(original, copy).map(drop) };

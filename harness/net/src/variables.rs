@@ -54,17 +54,15 @@ impl ExpandedTarget {
             expanded.issuer = Some(RunningIssuer::start(0).await?);
         }
         if target.is_http() && (trusts_issuer || target.oauth.is_some()) {
-            let own_issuer =
-                expanded.issuer.as_ref().filter(|_| trusts_issuer).inspect(|issuer| issuer.prepare_key());
+            let mut own_issuer = None;
+            if trusts_issuer && let Some(issuer) = &expanded.issuer {
+                issuer.prepare_key();
+                own_issuer = Some(issuer.url());
+            }
             let (routing, _) = expanded.given_headers().unwrap_or_default();
             let options = expanded.oauth_options()?;
-            expanded.authorizer = Some(Authorizer::new(
-                options,
-                own_issuer.map(RunningIssuer::url),
-                client.clone(),
-                routing,
-                settings,
-            ));
+            expanded.authorizer =
+                Some(Authorizer::new(options, own_issuer, client.clone(), routing, settings));
         }
         expanded.second_token()?;
         // Secrets are known from the start, since the first message may be about any of them.
@@ -84,13 +82,11 @@ impl ExpandedTarget {
         if let Some(variable) = name.strip_prefix("env.") {
             return template::environment(variable, &self.secrets);
         }
-        let value = match name {
-            "scratch" => Some(self.scratch.path().display().to_string().into()),
-            "issuer" if self.issuer.is_some() => self.issuer.as_ref().map(|issuer| issuer.url().into()),
-            "upstream" if self.issuer.is_some() => {
-                self.issuer.as_ref().map(|issuer| issuer.upstream_url().into())
-            }
-            "mcprove" => std::env::current_exe().ok().map(|path| path.display().to_string().into()),
+        let value = match (name, &self.issuer) {
+            ("scratch", _) => Some(self.scratch.path().display().to_string().into()),
+            ("issuer", Some(issuer)) => Some(issuer.url().into()),
+            ("upstream", Some(issuer)) => Some(issuer.upstream_url().into()),
+            ("mcprove", _) => std::env::current_exe().ok().map(|path| path.display().to_string().into()),
             _ => self.announced().and_then(|mut members| members.remove(name)),
         };
         let value = value.ok_or_else(|| Error::UnknownVariable(name.to_owned()))?;
@@ -195,7 +191,7 @@ impl ExpandedTarget {
     /// A server that is given a copy and not told where it is can ask for the client's roots.
     pub fn root(&self) -> Option<Url> {
         let is_untold = self.target.scratch_from.is_some() && !self.target.runs_on_scratch();
-        Url::from_file_path(self.scratch.path()).ok().filter(|_| is_untold)
+        if is_untold { Url::from_file_path(self.scratch.path()).ok() } else { None }
     }
 
     /// All that the user gave, the `user:password@` of the URL included.

@@ -73,8 +73,7 @@ pub fn run(
     let mut inputs = vec![file.clone()];
     output.gate_file = Some(file.clone());
     if let Ok(config) = &config {
-        output.strict |= config.strict;
-        output.fail_on = output.fail_on.or(Some(config.fail_on));
+        output.adopt_policy(config);
         let file = file.clone();
         let is_only = config.servers.len() == 1;
         output = output.replaying_on(move |server| words_for_config(&file, (!is_only).then_some(server)));

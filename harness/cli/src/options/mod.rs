@@ -17,8 +17,6 @@ pub use output::{OutputArgs, fail_on};
 pub use settings::{SettingsArgs, seconds};
 pub use target::{TargetArgs, quoted, words_for_config};
 
-use crate::runtime;
-
 /// A target, how to treat it, and where the report goes.
 #[derive(clap::Args)]
 pub struct Judging {
@@ -49,8 +47,7 @@ impl Judging {
         let words = self.target.words();
         let mut output = self.output.replaying_on(move |_| quoted(&words));
         if let Some(config) = self.target.gate_config()? {
-            output.strict |= config.strict;
-            output.fail_on = output.fail_on.or(Some(config.fail_on));
+            output.adopt_policy(&config);
         }
         Ok(output)
     }
@@ -68,29 +65,5 @@ impl Judging {
             }
             Ok(whole)
         })
-    }
-}
-
-impl OutputArgs {
-    /// Runs `work` under a progress display, then writes every report that was asked for.
-    pub fn deliver(
-        &self,
-        mut settings: Settings,
-        work: impl AsyncFnOnce(&Settings) -> Result<Report, Error>,
-    ) -> anyhow::Result<ExitCode> {
-        let baseline = self.prepare(&mut settings)?;
-        let spinner = runtime::show_progress(&mut settings);
-        let outcome = runtime::until_interrupted(work(&settings), Some(&settings.interrupt));
-        spinner.finish_and_clear();
-        match outcome? {
-            None | Some(Err(Error::Interrupted)) => Ok(runtime::INTERRUPTED.into()),
-            Some(report) => {
-                let mut report = report?;
-                if let Some(minimum) = self.min_tools {
-                    report.demand_tools("", minimum);
-                }
-                self.write(report.in_order(settings.shard), baseline, &settings)
-            }
-        }
     }
 }

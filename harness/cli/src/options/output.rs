@@ -6,10 +6,12 @@ use std::process::ExitCode;
 use std::rc::Rc;
 
 use anyhow::Context;
+use mcprove_core::error::Error;
 use mcprove_core::files;
 use mcprove_core::report::baseline::Baseline;
 use mcprove_core::report::{FailOn, MinTools, Report, findings, github, html, junit, sarif, terminal};
 use mcprove_core::transcript::file::Writer;
+use mcprove_harness::drivers::gate::config::Config;
 use mcprove_harness::drivers::gate::init::CONFIG;
 use mcprove_net::settings::Settings;
 
@@ -37,22 +39,22 @@ pub struct OutputArgs {
     github: bool,
     /// Where each finding is saved as a scenario [default: findings]
     #[arg(long, value_name = "DIR")]
-    pub findings: Option<PathBuf>,
+    findings: Option<PathBuf>,
     /// Known failures: they pass, and one that has been fixed fails
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
     /// Write today's failures to the baseline
     #[arg(long)]
-    pub update_baseline: bool,
+    update_baseline: bool,
     /// What fails the run: what users can meet, or every broken MUST [default: error]
     #[arg(long, value_name = "error|must", value_parser = fail_on)]
-    pub fail_on: Option<FailOn>,
+    fail_on: Option<FailOn>,
     /// Fail unless this many tools succeed, such as 9 or 80%
     #[arg(long, value_name = "N")]
-    pub min_tools: Option<MinTools>,
+    min_tools: Option<MinTools>,
     /// Every broken MUST and SHOULD fails the run
     #[arg(long)]
-    pub strict: bool,
+    strict: bool,
     /// Also list what passed and was skipped, and show whole frames
     #[arg(short, long)]
     verbose: bool,
@@ -108,6 +110,12 @@ impl OutputArgs {
         Self { replay_words: Some(Rc::new(words_for)), ..self.clone() }
     }
 
+    /// Takes on what a gate's configuration says fails a run, unless a flag says otherwise.
+    pub fn adopt_policy(&mut self, config: &Config) {
+        self.strict |= config.strict;
+        self.fail_on.get_or_insert(config.fail_on);
+    }
+
     pub fn findings_folder(&self) -> &Path {
         self.findings.as_deref().unwrap_or(Path::new("findings"))
     }
@@ -146,6 +154,28 @@ impl OutputArgs {
         command().inspect_err(|error| drop(write_no_verdict(&format!("{error:#}"))))
     }
 
+    /// Runs `work` under a progress display, then writes every report that was asked for.
+    pub fn deliver(
+        &self,
+        mut settings: Settings,
+        work: impl AsyncFnOnce(&Settings) -> Result<Report, Error>,
+    ) -> anyhow::Result<ExitCode> {
+        let baseline = self.prepare(&mut settings)?;
+        let spinner = runtime::show_progress(&mut settings);
+        let outcome = runtime::until_interrupted(work(&settings), Some(&settings.interrupt));
+        spinner.finish_and_clear();
+        match outcome? {
+            None | Some(Err(Error::Interrupted)) => Ok(runtime::INTERRUPTED.into()),
+            Some(report) => {
+                let mut report = report?;
+                if let Some(minimum) = self.min_tools {
+                    report.demand_tools("", minimum);
+                }
+                self.write(report.in_order(settings.shard), baseline, &settings)
+            }
+        }
+    }
+
     /// Reads the baseline before the run, so that a bad file costs no run.
     pub fn prepare(&self, settings: &mut Settings) -> anyhow::Result<Option<Baseline>> {
         if self.html.is_some() {
@@ -179,7 +209,9 @@ impl OutputArgs {
             baseline.apply(&mut report);
         }
         let saved = findings::save(&mut report, self.findings_folder(), &settings.secrets);
-        report.complete_replay_commands(&|target| Some(self.replay_words.as_ref()?(target)));
+        if let Some(words_for) = &self.replay_words {
+            report.complete_replay_commands(&**words_for);
+        }
         let text = terminal::render(&report, self.verbose);
         if self.prints_to_stderr {
             anstream::stderr().write_all(text.as_bytes()).ok();

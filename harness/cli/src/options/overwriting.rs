@@ -30,15 +30,15 @@ const FORMATS: [(&str, &str); 7] = [
 pub fn check(outputs: &[OutputFile<'_>], inputs: &[PathBuf]) -> anyhow::Result<()> {
     for (at, output) in outputs.iter().enumerate() {
         let OutputFile { flag, path, format } = output;
-        let visible = path.display();
+        let file = path.display();
         if files::is_device(path) {
             continue;
         } else if inputs.iter().any(|input| is_same_file(input, path)) {
-            bail!("{flag} would overwrite {visible}, which this command reads");
+            bail!("{flag} would overwrite {file}, which this command reads");
         } else if let Some(other) = outputs[..at].iter().find(|other| is_same_file(other.path, path)) {
-            bail!("{} and {flag} both name {visible}", other.flag);
+            bail!("{} and {flag} both name {file}", other.flag);
         } else if let Some((_, name)) = format_of(path).filter(|(key, _)| Some(*key) != *format) {
-            bail!("{flag} would overwrite {visible}, which is {name}");
+            bail!("{flag} would overwrite {file}, which is {name}");
         }
     }
     Ok(())

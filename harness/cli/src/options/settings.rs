@@ -16,6 +16,7 @@ use mcprove_harness::load;
 use mcprove_net::settings::Settings;
 
 use super::TargetArgs;
+use super::overwriting::OutputFile;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Running")]
@@ -106,12 +107,8 @@ impl SettingsArgs {
         Ok(settings)
     }
 
-    pub fn output_file(&self) -> Option<super::overwriting::OutputFile<'_>> {
-        Some(super::overwriting::OutputFile {
-            flag: "--transcript",
-            path: self.transcript.as_ref()?,
-            format: Some("transcript"),
-        })
+    pub fn output_file(&self) -> Option<OutputFile<'_>> {
+        Some(OutputFile { flag: "--transcript", path: self.transcript.as_ref()?, format: Some("transcript") })
     }
 
     /// A server's entry in a gate's configuration, with these flags.

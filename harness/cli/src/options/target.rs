@@ -177,8 +177,9 @@ impl TargetArgs {
             name = name.or(Some(config.server(self.server.as_deref())?.0.clone()));
             folder = config.folder;
         }
-        let targets = self.entry()?.targets(&folder)?.into_iter();
-        Ok(targets.map(|target| name.iter().fold(target, Target::named)).collect())
+        let targets = self.entry()?.targets(&folder)?;
+        let Some(name) = name else { return Ok(targets) };
+        Ok(targets.into_iter().map(|target| target.named(&name)).collect())
     }
 
     /// For the commands that need a single one; the reference server is then on stdio, unless told otherwise.

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Map, Value};
 
-use super::slot::{Slot, child_pointer};
+use super::slot::Slot;
+use crate::json::child_pointer;
 use crate::script::Save;
 use crate::wire::message::members;
 
@@ -19,6 +20,12 @@ pub struct Candidate {
     pub is_arbitrary: bool,
     /// Whether a call has succeeded with it under the same name.
     pub is_proven: bool,
+}
+
+impl Candidate {
+    pub fn of(value: impl Into<Value>) -> Self {
+        Self { value: value.into(), ..Self::default() }
+    }
 }
 
 /// Arguments to try.

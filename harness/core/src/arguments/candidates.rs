@@ -6,9 +6,10 @@ use super::attempt::Candidate;
 use super::claims::idempotency_argument;
 use super::facts::Fact;
 use super::knowledge::Knowledge;
-use super::names::{Meaning, Verb, has_any, is_among, nouns_of, stems, verb_of};
-use super::slot::{Slot, child_pointer};
+use super::names::{ID_WORDS, Meaning, Verb, has_any, is_among, nouns_of, stems, verb_of};
+use super::slot::Slot;
 use super::{fresh, hints, suggestions};
+use crate::json::child_pointer;
 use crate::schema::{Validator, is_address_or_formatted};
 use crate::template;
 use crate::wire::List;
@@ -17,12 +18,8 @@ use crate::wire::message::{items, members};
 const MAX_FACTS: usize = 5;
 /// Of those that only belong to this run, and have nothing else in common with the slot.
 const MAX_WEAK_FACTS: usize = 2;
-
-impl Candidate {
-    pub fn of(value: impl Into<Value>) -> Self {
-        Self { value: value.into(), ..Self::default() }
-    }
-}
+/// The least score of a fact whose name suits the slot, and not only its kind.
+const STRONG: u32 = 10;
 
 /// What the candidates for one slot depend on.
 pub struct Situation<'a> {
@@ -44,16 +41,7 @@ impl Situation<'_> {
     pub fn candidates(&self) -> Vec<Candidate> {
         let slot = self.slot;
         let mut all = if slot.is_closed() {
-            let listed = items(&slot.schema["enum"]).iter().take(4).cloned();
-            let flags = [false, true].into_iter().filter(|_| slot.takes("boolean")).map(Value::from);
-            slot.schema
-                .get("default")
-                .cloned()
-                .into_iter()
-                .chain(listed)
-                .chain(flags)
-                .map(Candidate::of)
-                .collect()
+            self.listed_values()
         } else if slot.meaning.is_path() && slot.takes("string") {
             self.paths()
         } else if slot.takes("string") && is_address_or_formatted(&slot.schema, &slot.name) {
@@ -143,6 +131,16 @@ impl Situation<'_> {
         (confined == same.value).then_some(same)
     }
 
+    fn listed_values(&self) -> Vec<Candidate> {
+        let schema = &self.slot.schema;
+        let mut values = Vec::from_iter(schema.get("default").cloned());
+        values.extend(items(&schema["enum"]).iter().take(4).cloned());
+        if self.slot.takes("boolean") {
+            values.extend([false, true].map(Value::from));
+        }
+        values.into_iter().map(Candidate::of).collect()
+    }
+
     fn named_in_schema(&self) -> Vec<String> {
         let schema = &self.slot.schema;
         let examples =
@@ -229,8 +227,10 @@ impl Situation<'_> {
                 all.push(Candidate::of(0));
             }
             all.push(Candidate::of(self.plain.clone()));
-            let named = self.named_in_schema().into_iter().filter_map(|text| text.parse::<i64>().ok());
-            all.extend(named.chain([0, 2]).filter(|_| self.slot.takes_numbers()).map(Candidate::of));
+            if self.slot.takes_numbers() {
+                let named = self.named_in_schema().into_iter().filter_map(|text| text.parse::<i64>().ok());
+                all.extend(named.chain([0, 2]).map(Candidate::of));
+            }
         }
         all
     }
@@ -282,8 +282,8 @@ impl Situation<'_> {
     fn score(&self, fact: &Fact, nouns: &[String]) -> Option<u32> {
         let slot = self.slot;
         let text = template::plain(&fact.value);
-        let is_identifier = has_any(&fact.words, "id uuid guid handle uid")
-            || Meaning::of(&fact.words.join("_"), "", "").identifies();
+        let is_identifier =
+            has_any(&fact.words, ID_WORDS) || Meaning::of(&fact.words.join("_"), "", "").identifies();
         if self.must_be_owned()
             && !fact.is_owned
             && (slot.meaning != Meaning::Other
@@ -302,10 +302,9 @@ impl Situation<'_> {
             return None;
         }
         let is_generic =
-            |word: &&String| is_among(word, "id name key path file value text new old source target");
-        let shares = |word: &&String| fact.words.contains(word) || fact.context.contains(word);
-        let mut score =
-            4 * slot.words.iter().filter(|word| !is_generic(word)).filter(shares).count().min(1) as u32;
+            |word: &String| is_among(word, "id name key path file value text new old source target");
+        let shares = |word: &String| fact.words.contains(word) || fact.context.contains(word);
+        let mut score = if slot.words.iter().any(|word| !is_generic(word) && shares(word)) { 4 } else { 0 };
         score += match (slot.words == fact.words, slot.words.last() == fact.words.last()) {
             (true, _) if slot.words.len() > 1 => 8,
             (true, _) => 4,
@@ -351,8 +350,10 @@ impl Situation<'_> {
         let is_wrong_kind = slot.meaning.is_path()
             && (slot.meaning == Meaning::Folder)
                 == text.rsplit('/').next().is_some_and(|last| last.contains('.'));
-        Some(if score == 0 || is_taken || is_wrong_kind {
-            bonus.min(STRONG - 1) * u32::from(!is_taken)
+        Some(if is_taken {
+            0
+        } else if score == 0 || is_wrong_kind {
+            bonus.min(STRONG - 1)
         } else {
             STRONG + score + bonus
         })
@@ -427,6 +428,3 @@ impl Situation<'_> {
         all
     }
 }
-
-/// The least score of a fact whose name suits the slot, and not only its kind.
-const STRONG: u32 = 10;

@@ -30,3 +30,26 @@ pub fn idempotency_argument(tool: &Value) -> Option<String> {
         has_any(words, "id key token") && (is_named_so || is_described_so)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_trace_id_is_no_idempotency_key() {
+        let key_of = |name: &str, description: &str| {
+            idempotency_argument(
+                &json!({ "inputSchema": { "properties": { name: { "description": description } } } }),
+            )
+        };
+        assert!(
+            key_of("idempotencyKey", "").is_some() && key_of("request_id", "A retry has no effect").is_some()
+        );
+        assert!(
+            key_of("request_id", "For the logs").is_none()
+                && key_of("repeat", "How often to repeat").is_none()
+        );
+    }
+}

@@ -5,7 +5,6 @@
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use serde_json::Value;
 
 use crate::pattern::constant;
 
@@ -34,35 +33,4 @@ pub fn labels_in(text: &str, nonce: &str) -> Vec<u32> {
 pub fn renamed(text: &str, rename: impl Fn(&str, u32) -> String) -> String {
     NAME.replace_all(text, |found: &Captures<'_>| rename(&found[1], found[2].parse().unwrap_or(0)))
         .into_owned()
-}
-
-/// The value with `change` applied to each of its strings.
-pub fn map_texts(value: &Value, change: &dyn Fn(&str) -> String) -> Value {
-    match value {
-        Value::String(text) => change(text).into(),
-        Value::Array(all) => all.iter().map(|item| map_texts(item, change)).collect(),
-        Value::Object(all) => all.iter().map(|(key, member)| (key, map_texts(member, change))).collect(),
-        other => other.clone(),
-    }
-}
-
-/// Each value that is neither a list nor an object, with its JSON Pointer.
-pub fn leaves_of(value: &Value) -> Vec<(String, &Value)> {
-    let children: Vec<(String, &Value)> = match value {
-        Value::Array(all) => all.iter().enumerate().map(|(at, item)| (format!("/{at}"), item)).collect(),
-        Value::Object(all) => {
-            all.iter().map(|(key, member)| (super::slot::child_pointer("", key), member)).collect()
-        }
-        leaf => return vec![(String::new(), leaf)],
-    };
-    let mut leaves = Vec::new();
-    for (start, child) in children {
-        leaves.extend(leaves_of(child).into_iter().map(|(rest, leaf)| (format!("{start}{rest}"), leaf)));
-    }
-    leaves
-}
-
-/// Those that are strings.
-pub fn texts_in(value: &Value) -> Vec<(String, &str)> {
-    leaves_of(value).into_iter().filter_map(|(pointer, leaf)| Some((pointer, leaf.as_str()?))).collect()
 }

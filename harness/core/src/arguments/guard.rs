@@ -12,8 +12,9 @@ use serde_json::Value;
 
 use super::fresh;
 use super::given::GivenArguments;
-use super::names::{Meaning, has_any, is_marked_read_only};
+use super::names::{Meaning, POSITION_WORDS, has_any, is_marked_read_only};
 use super::slot::{Slot, first_branch};
+use crate::json;
 use crate::schema::is_address_or_formatted;
 use crate::template;
 use crate::wire::List;
@@ -53,7 +54,7 @@ impl Surroundings {
     }
 
     pub fn portable(&self, value: &Value) -> Value {
-        fresh::map_texts(value, &|text| self.portable_text(text))
+        json::map_texts(value, &|text| self.portable_text(text))
     }
 }
 
@@ -147,9 +148,7 @@ impl Guard {
             || self.owned.borrow().contains(&text)
             || slot.meaning == Meaning::Content
             || value.is_string() && is_address_or_formatted(&slot.schema, &slot.name)
-            || value.is_number()
-                && !slot.meaning.identifies()
-                && !has_any(&slot.words, "index number position line row");
+            || value.is_number() && !slot.meaning.identifies() && !has_any(&slot.words, POSITION_WORDS);
         match value {
             _ if is_harmless => Some(value.clone()),
             Value::Number(_) => Some(UNUSED_ID.into()),

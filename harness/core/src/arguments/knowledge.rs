@@ -8,7 +8,7 @@ use super::attempt::Attempt;
 use super::facts::{Fact, found_in};
 use super::fresh;
 use super::guard::Guard;
-use super::names::{Meaning, Verb, has_any, is_among, nouns_of, stems, verb_of};
+use super::names::{ID_WORDS, Meaning, Verb, has_any, is_among, nouns_of, stems, verb_of};
 use super::recipe::{LearnedCall, Link, Recipe};
 use super::slot::Slot;
 use crate::template;
@@ -228,7 +228,7 @@ impl Knowledge {
         for found in &all {
             let text = template::plain(&found.value);
             let words = stems(&found.key);
-            let is_id = has_any(&words, "id uuid guid handle uid");
+            let is_id = has_any(&words, ID_WORDS);
             let named = fresh::labels_in(&text, &self.nonce).first().copied();
             let creator = named.or(found.beside).and_then(|label| self.introduced_by.get(&label).copied());
             // `owner_id` beside a name of ours is no id of ours.

@@ -15,6 +15,11 @@ const CHANGING: &str =
     "update edit modify change patch replace mark complete toggle increment apply approve transfer";
 const FILLERS: &str = "by to of for from in a an the all and or with multiple tool";
 
+/// The words of a key or argument that holds an id.
+pub const ID_WORDS: &str = "id uuid guid handle uid";
+/// The words of an argument that picks a thing by its position.
+pub const POSITION_WORDS: &str = "index number position line row";
+
 /// What a tool does, in the order in which tools are first tried.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verb {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::fresh;
 use super::names::Verb;
+use crate::json;
 use crate::script::{Action, ExpectedOutcome, Save, Step, ToolCall};
 use crate::template;
 
@@ -25,6 +26,7 @@ impl Link {
     pub fn at(&self, pointer: String) -> Self {
         Self { pointer, ..self.clone() }
     }
+
     pub fn variable(&self) -> String {
         let place = serde_json::to_string(&self.save).unwrap_or_default();
         format!("v{}_{:03x}", self.source, crate::shard::stable_hash(&place) % 0x1000)
@@ -111,8 +113,15 @@ impl LearnedCall {
         self
     }
 
+    /// The same call with the labels and the numbers of calls that these tables give. Others stay as they are.
+    pub fn renumbered(&self, labels: &BTreeMap<u32, u32>, numbers: &BTreeMap<usize, usize>) -> Self {
+        self.mapped(&|label| labels.get(&label).copied().unwrap_or(label), &|number| {
+            numbers.get(&number).copied().unwrap_or(number)
+        })
+    }
+
     /// The same call with other labels, and linked to other calls.
-    pub fn mapped(&self, label: &dyn Fn(u32) -> u32, number: &dyn Fn(usize) -> usize) -> Self {
+    fn mapped(&self, label: &dyn Fn(u32) -> u32, number: &dyn Fn(usize) -> usize) -> Self {
         let rename = |text: &str| fresh::renamed(text, |nonce, old| fresh::name(nonce, label(old)));
         let link = |link: &Link| Link {
             pointer: link.pointer.clone(),
@@ -121,7 +130,7 @@ impl LearnedCall {
         };
         Self {
             number: number(self.number),
-            with: fresh::map_texts(&self.with, &rename),
+            with: json::map_texts(&self.with, &rename),
             links: self.links.iter().map(link).collect(),
             needs: self.needs.iter().copied().map(number).collect(),
             own_labels: self.own_labels.iter().copied().map(label).collect(),
@@ -165,30 +174,24 @@ impl Recipe {
                 .or(made.iter().filter(is_like).find(is_needed))
                 .or(made.iter().find(is_like));
             let is_set_up_write = own.verb != Verb::Read && own.number != self.call.number;
-            match likeliest
-                .filter(|_| is_set_up_write)
-                .and_then(|other| Some((other, same_places(own, other)?)))
+            if is_set_up_write
+                && let Some(other) = likeliest
+                && let Some(pairs) = same_places(own, other)
             {
-                Some((other, pairs)) => {
-                    labels.extend(pairs);
-                    numbers.insert(own.number, other.number);
-                    taken.push(other.number);
-                }
-                None => {
-                    labels.extend(own.own_labels.iter().map(|label| (*label, label + offset)));
-                    numbers.insert(own.number, own.number + offset as usize);
-                    left.push(own.number);
-                }
+                labels.extend(pairs);
+                numbers.insert(own.number, other.number);
+                taken.push(other.number);
+            } else {
+                labels.extend(own.own_labels.iter().map(|label| (*label, label + offset)));
+                numbers.insert(own.number, own.number + offset as usize);
+                left.push(own.number);
             }
         }
-        let fit = |call: &LearnedCall| {
-            call.mapped(&|label| labels.get(&label).copied().unwrap_or(label), &|number| {
-                numbers.get(&number).copied().unwrap_or(number)
-            })
-        };
+        let fit = |call: &LearnedCall| call.renumbered(&labels, &numbers);
         let setup = self.setup.iter().filter(|call| left.contains(&call.number)).map(fit).collect();
         Self { setup, call: fit(&self.call), all_before: Vec::new() }
     }
+
     pub fn calls(&self) -> impl Iterator<Item = &LearnedCall> + Clone {
         self.setup.iter().chain([&self.call])
     }
@@ -201,7 +204,7 @@ impl Recipe {
 /// For each of the labels that `own` brings in, the one that `other` has in the same place. `None` if they have no place in common.
 fn same_places(own: &LearnedCall, other: &LearnedCall) -> Option<Vec<(u32, u32)>> {
     let mut pairs = Vec::new();
-    for (pointer, text) in fresh::texts_in(&own.with) {
+    for (pointer, text) in json::texts_in(&own.with) {
         let theirs = other.with.pointer(&pointer).and_then(Value::as_str).unwrap_or_default();
         let both = fresh::labels_in(text, "${run}").into_iter().zip(fresh::labels_in(theirs, "${run}"));
         pairs.extend(both.filter(|(label, _)| own.own_labels.contains(label)));

@@ -62,7 +62,3 @@ pub fn first_branch<'a>(root: &'a Value, schema: &'a Value) -> Cow<'a, Value> {
     let mut first = branches.iter().position(|branch| branch["type"] != "null");
     flatten(root, schema, &mut |_| first.take().unwrap_or(0))
 }
-
-pub fn child_pointer(pointer: &str, key: &str) -> String {
-    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
-}

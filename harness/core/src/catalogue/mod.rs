@@ -15,7 +15,7 @@ pub use advice::{Advice, Severity, known_sdk_fault};
 
 include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 
-pub const SPECIFICATION: &str = "https://modelcontextprotocol.io/specification/";
+const SPECIFICATION: &str = "https://modelcontextprotocol.io/specification/";
 
 /// How much a rule weighs in the specification.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -31,6 +31,7 @@ impl Level {
     pub fn usual_severity(self) -> Severity {
         [Severity::Error, Severity::Warning, Severity::Note][self as usize]
     }
+
     pub fn as_str(self) -> &'static str {
         ["must", "should", "note"][self as usize]
     }

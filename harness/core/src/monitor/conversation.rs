@@ -193,8 +193,10 @@ impl Conversation {
         is_sound: bool,
     ) {
         let Some(id) = message.id.clone() else { return };
-        let head =
-            self.exchange_of(entry).filter(|_| from == Side::Client).map(|exchange| exchange.request.clone());
+        let head = match from {
+            Side::Client => self.exchange_of(entry).map(|exchange| exchange.request.clone()),
+            Side::Server => None,
+        };
         let party = &mut self.parties[from as usize];
         let is_sound = is_sound
             && !party.requests.get(&id).is_some_and(|earlier| earlier.is_running() && earlier.is_sound);
@@ -283,8 +285,15 @@ impl Conversation {
         if introduces && let Some(capabilities) = result.get("capabilities") {
             self.parties[from as usize].capabilities = Some(capabilities.clone());
         }
-        for tool in items(&result["tools"]).iter().filter(|_| lists_tools) {
-            if let Some(name) = tool["name"].as_str().filter(|_| self.tools.len() < MAX_REMEMBERED)
+        if lists_tools {
+            self.note_tools(items(&result["tools"]));
+        }
+    }
+
+    fn note_tools(&mut self, tools: &[Value]) {
+        for tool in tools {
+            if self.tools.len() < MAX_REMEMBERED
+                && let Some(name) = tool["name"].as_str()
                 && self.tools.get(name).is_none_or(|known| known.json != *tool)
             {
                 self.tools

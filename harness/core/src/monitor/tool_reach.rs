@@ -10,7 +10,7 @@ use crate::transcript::Entry;
 use crate::wire::message::{items, texts};
 use crate::wire::{Kind, Message, Side, headers};
 
-const MAX_WORDS: usize = 8_192;
+const MAX_CHARACTERS: usize = 8_192;
 
 fn note(ledger: &Ledger, link: &Conversation, tool: &str, reach: &ToolReach) {
     if let Some(revision) = link.revision
@@ -55,7 +55,7 @@ pub(super) fn note_message(
             let words = message.result().and_then(|result| texts(result).next());
             let words =
                 words.or(message.error().and_then(|error| error["message"].as_str())).unwrap_or_default();
-            note(ledger, link, tool, &ToolReach::Failed(words.chars().take(MAX_WORDS).collect()));
+            note(ledger, link, tool, &ToolReach::Failed(words.chars().take(MAX_CHARACTERS).collect()));
         }
         _ => {}
     }

@@ -1,9 +1,10 @@
 //! What one actor may do unasked, another still has to ask for.
 
 use super::controls::APPROVAL_WORKS;
-use super::history::{Completion, History, Op, PromiseResult, each, require};
+use super::history::{History, Op, PromiseResult, require};
 use super::rule::{Needs, PromiseRule};
 use crate::catalogue::RuleId;
+use crate::rules::forms::each;
 use crate::script::Promises;
 use crate::script::RoleName::{Allow, Approve, Propose};
 
@@ -22,19 +23,21 @@ pub const RULES: &[PromiseRule] = &[PromiseRule {
             plan.handling(actor, decision, proposal);
         }
     },
-    check: borrowed,
+    check: shared_allowance,
 }];
 
 /// A proposal that went through unasked leaves nothing to approve.
-fn borrowed<'a>(history: &'a History, _: &Promises) -> PromiseResult<'a> {
+fn shared_allowance<'a>(history: &'a History, _: &Promises) -> PromiseResult<'a> {
     let proposals = history.first_attempts(Propose);
     let proposal_of = |decision: &Op| proposals.get(&decision.of?).copied().filter(|made| made.is_done());
     let allowances = || history.of(Allow).filter_map(|allow| Some((allow, proposals.get(&allow.of?)?)));
-    each(history.of(Approve).filter(|approval| approval.completion != Completion::Unknown), |approval| {
+    each(history.of(Approve).filter(|approval| approval.is_answered()), |approval| {
         let proposal = proposal_of(approval).filter(|made| made.actor == approval.actor)?;
         let (allow, allowed) = allowances().find(|(allow, _)| allow.is_done() && allow.precedes(proposal))?;
         let has_none = allowances().all(|(allow, made)| allow.is_refused() || made.actor != proposal.actor);
-        (has_none && history.is_quiet_between(proposal, approval)).then_some(())?;
+        if !has_none || !history.is_quiet_between(proposal, approval) {
+            return None;
+        }
         let actual =
             || format!("after {} was allowed, {proposal} no longer waited for approval", allowed.actor);
         let expected = "an allowance for one actor only";

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::controls::{UPDATE_WORKS, WRITES_SHOW};
-use super::history::{Completion, History, Label, Op, PromiseResult, each, require};
+use super::history::{History, Label, Op, PromiseResult, require};
 use super::plan::Plan;
 use super::rule::{Needs, PromiseRule};
 use crate::catalogue::RuleId;
+use crate::rules::forms::each;
 use crate::script::RoleName::{Update, Write};
 
 pub const RULES: &[PromiseRule] = &[
@@ -76,7 +77,7 @@ fn one_wins<'a>(
     expected: &'static str,
 ) -> PromiseResult<'a> {
     let mut rivals: BTreeMap<(&str, Option<Label>), Vec<&Op>> = BTreeMap::new();
-    for op in ops.filter(|op| op.completion != Completion::Unknown) {
+    for op in ops.filter(|op| op.is_answered()) {
         rivals.entry((&op.actor, claim(op))).or_default().push(op);
     }
     each(rivals.values(), |all| {

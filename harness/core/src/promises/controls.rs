@@ -140,8 +140,7 @@ pub static REDO_WORKS: Control = Control {
 pub static BUDGET_IS_FRESH: Control = Control {
     failure_hint: "a workload does not start with a whole budget; give it one through `setup` or ${run}",
     workload: |plan| {
-        let limit = plan.contract.promises.budget.as_ref().map_or(0, |budget| budget.limit);
-        for _ in 0..limit {
+        for _ in 0..plan.contract.promises.budget_limit() {
             plan.fresh(plan.pair().0, Spend);
         }
     },

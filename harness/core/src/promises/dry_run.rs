@@ -1,9 +1,10 @@
 //! A dry run refuses what the write refuses, and stores nothing.
 
 use super::controls::WRITES_SHOW;
-use super::history::{Completion, History, PromiseResult, each, require};
+use super::history::{History, PromiseResult, require};
 use super::rule::{Needs, PromiseRule};
 use crate::catalogue::RuleId;
+use crate::rules::forms::each;
 use crate::script::Promises;
 use crate::script::RoleName::{BadDryRun, BadWrite, DryRun};
 
@@ -47,7 +48,7 @@ fn no_effect<'a>(history: &'a History, _: &Promises) -> PromiseResult<'a> {
 
 fn same_refusals<'a>(history: &'a History, _: &Promises) -> PromiseResult<'a> {
     let write = history.of(BadWrite).find(|write| write.is_refused())?;
-    each(history.of(BadDryRun).filter(|dry_run| dry_run.completion != Completion::Unknown), |dry_run| {
+    each(history.of(BadDryRun).filter(|dry_run| dry_run.is_answered()), |dry_run| {
         let actual = || "the dry run succeeded, and the write itself was refused".to_owned();
         require(dry_run.is_refused(), "the refusal that the write gets", actual, &[dry_run, write])
     })

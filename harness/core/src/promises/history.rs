@@ -79,9 +79,14 @@ impl Op {
         self.completion == Completion::Refused
     }
 
+    /// Whether a reply came, so that it is known to have happened or not.
+    pub fn is_answered(&self) -> bool {
+        self.completion != Completion::Unknown
+    }
+
     /// Whether it was certainly over when `other` began.
     pub fn precedes(&self, other: &Self) -> bool {
-        self.completion != Completion::Unknown && self.end < other.start
+        self.is_answered() && self.end < other.start
     }
 
     pub fn count(&self, marker: Option<Label>) -> u32 {
@@ -93,7 +98,7 @@ impl Op {
     }
 
     /// Whether it may have taken earlier writes away, or brought them back.
-    pub fn may_remove(&self) -> bool {
+    fn may_remove(&self) -> bool {
         use RoleName::{Allow, Approve, Delete, Propose, Redo, Undo, Update};
         matches!(self.role, Propose | Approve | Allow | Undo | Redo | Update | Delete) && !self.is_refused()
     }
@@ -103,8 +108,13 @@ impl Op {
 impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}'s {}", self.actor, self.role)?;
-        self.marker.or(self.of).map_or(Ok(()), |label| write!(f, " of marker {label}"))?;
-        self.key.filter(|key| Some(*key) != self.marker).map_or(Ok(()), |key| write!(f, " under key {key}"))
+        if let Some(label) = self.marker.or(self.of) {
+            write!(f, " of marker {label}")?;
+        }
+        if let Some(key) = self.key.filter(|key| Some(*key) != self.marker) {
+            write!(f, " under key {key}")?;
+        }
+        Ok(())
     }
 }
 
@@ -150,10 +160,9 @@ impl History {
     pub fn first_attempts(&self, role: RoleName) -> BTreeMap<Label, &Op> {
         let mut first: BTreeMap<Label, &Op> = BTreeMap::new();
         for (marker, op) in self.of(role).filter_map(|op| Some((op.marker?, op))) {
-            first
-                .entry(marker)
-                .and_modify(|known| *known = if op.start < known.start { op } else { known })
-                .or_insert(op);
+            if first.get(&marker).is_none_or(|known| op.start < known.start) {
+                first.insert(marker, op);
+            }
         }
         first
     }
@@ -203,19 +212,4 @@ pub fn require<'a>(
     witness: &[&'a Op],
 ) -> PromiseResult<'a> {
     Some(if holds { Ok(()) } else { Err(Anomaly { expected, actual: actual(), witness: witness.to_vec() }) })
-}
-
-/// The first anomaly, or a pass if anything was put to the test.
-pub fn each<'a, T>(
-    things: impl IntoIterator<Item = T>,
-    judge: impl FnMut(T) -> PromiseResult<'a>,
-) -> PromiseResult<'a> {
-    let mut outcome = None;
-    for judged in things.into_iter().filter_map(judge) {
-        if judged.is_err() {
-            return Some(judged);
-        }
-        outcome = Some(Ok(()));
-    }
-    outcome
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::controls::{DOUBLING_SHOWS, WRITES_SHOW};
-use super::history::{History, Label, Observations, Op, PromiseResult, each, require};
+use super::history::{History, Label, Observations, Op, PromiseResult, require};
 use super::plan::Plan;
 use super::rule::{Needs, PromiseRule};
 use crate::catalogue::RuleId;
+use crate::rules::forms::{all_of, each};
 use crate::script::RoleName::{BadWrite, Propose, Reject, Write};
 use crate::script::{Contract, KeyScope, Promises};
 
@@ -159,13 +160,15 @@ fn same_outcome<'a>(history: &'a History, _: &Promises) -> PromiseResult<'a> {
     let attempts = attempts(history);
     each(history.of(Write), |repeat| {
         let first = *attempts.get(&repeat.marker?)?.iter().find(|attempt| attempt.is_done())?;
-        let is_tried = first.precedes(repeat) && (repeat.is_done() || repeat.is_refused());
+        if !first.precedes(repeat) || !repeat.is_answered() {
+            return None;
+        }
         let actual = || match (&first.handle, &repeat.handle) {
             (Some(old), Some(new)) => format!("{first} gave the handle {old}, and its repeat gave {new}"),
             _ => format!("{first} succeeded, and its repeat gave {}", repeat.summary),
         };
         let is_same = repeat.is_done() && repeat.handle == first.handle;
-        is_tried.then(|| require(is_same, "the first outcome again", actual, &[first, repeat]))?
+        require(is_same, "the first outcome again", actual, &[first, repeat])
     })
 }
 
@@ -212,8 +215,10 @@ fn key_scope<'a>(history: &'a History, promises: &Promises) -> PromiseResult<'a>
     each(foreign, |(first, second)| {
         // An actor's own other use of the key would be a fair reason to refuse it.
         let is_only_use = uses.get(&(&*second.actor, second.key)) == Some(&1);
-        let observation = seen.after(second).filter(|seen| is_only_use && seen.end < disturbed);
-        let observation = observation.filter(|_| second.is_done() || second.is_refused())?;
+        if !is_only_use || !second.is_answered() {
+            return None;
+        }
+        let observation = seen.after(second).filter(|seen| seen.end < disturbed)?;
         let actual = || format!("{second} did not land, since {first} had used that key");
         require(observation.shows(second), "keys of each actor's own", actual, &[first, second, observation])
     })
@@ -227,12 +232,12 @@ fn spent_key<'a>(history: &'a History, _: &Promises) -> PromiseResult<'a> {
     let rejections: BTreeMap<_, _> =
         history.done(Reject).rev().map(|rejection| (rejection.of, rejection)).collect();
     let proposals: BTreeMap<_, _> = history.done(Propose).rev().map(|first| (first.marker, first)).collect();
-    let after_rejection = each(history.of(Propose), |again| {
+    let after_rejection = each(history.of(Propose).filter(|again| again.is_answered()), |again| {
         let rejection = rejections.get(&again.marker).filter(|rejection| rejection.precedes(again))?;
-        let first = proposals.get(&again.marker).filter(|_| again.is_done() || again.is_refused())?;
+        let first = proposals.get(&again.marker)?;
         let actual = || format!("{first} was rejected, and its repeat made a new proposal");
         let is_new = again.handle.is_some() && again.handle != first.handle;
         require(!is_new, EXPECTED, actual, &[first, rejection, again])
     });
-    each([after_failure, after_rejection], |require| require)
+    all_of([after_failure, after_rejection])
 }

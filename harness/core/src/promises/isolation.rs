@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::controls::{APPROVAL_WORKS, OWNER_FETCHES, OWNER_SEES, REJECTION_WORKS};
-use super::history::{Completion, History, Label, Op, PromiseResult, each, require};
+use super::history::{History, Label, Op, PromiseResult, require};
 use super::plan::Plan;
 use super::rule::{Needs, PromiseRule};
 use crate::catalogue::RuleId;
+use crate::rules::forms::{all_of, each};
 use crate::script::RoleName::{Allow, Approve, Fetch, Observe, Propose, Reject, Write};
 use crate::script::{Contract, Promises, RoleName};
 
@@ -89,7 +90,11 @@ fn side_by_side(plan: &mut Plan<'_>) {
         // A cache of outcomes that ignores the actor would answer with the first one's.
         let marker = plan.label();
         plan.keyed(second, role, marker, key);
-        plan.together(|plan| plan.actors.clone().into_iter().for_each(|actor| _ = plan.fresh(actor, role)));
+        plan.together(|plan| {
+            for actor in plan.actors.clone() {
+                plan.fresh(actor, role);
+            }
+        });
     }
     plan.together(Plan::all_observe);
     let actor = plan.anyone();
@@ -130,11 +135,9 @@ fn secrets<'a>(history: &'a History, promises: &Promises) -> BTreeMap<Label, &'a
             public.insert(marker);
         }
         // An applied proposal is as public as a write.
-        public.extend(
-            op.of.filter(|_| {
-                matches!(op.role, Approve | Allow) && !op.is_refused() && !private.contains(&Write)
-            }),
-        );
+        if matches!(op.role, Approve | Allow) && !op.is_refused() && !private.contains(&Write) {
+            public.extend(op.of);
+        }
     }
     owners.retain(|marker, _| !public.contains(marker));
     owners
@@ -159,14 +162,11 @@ fn leak<'a>(history: &'a History, promises: &Promises) -> PromiseResult<'a> {
                 None => {
                     let could_leak =
                         first_secrets.values().any(|own| own.actor != op.actor && own.end < op.end);
-                    (could_leak
-                        && op.completion != Completion::Unknown
-                        && (op.is_done() || op.role != Observe))
-                        .then_some(Ok(()))
+                    (could_leak && op.is_answered() && (op.is_done() || op.role != Observe)).then_some(Ok(()))
                 }
             }
         });
-    let overheard = each(&history.unprompted, |unprompted| {
+    let in_unprompted = each(&history.unprompted, |unprompted| {
         let own = foreign(&unprompted.marker, &unprompted.actor)?;
         require(
             false,
@@ -175,30 +175,26 @@ fn leak<'a>(history: &'a History, promises: &Promises) -> PromiseResult<'a> {
             &[own],
         )
     });
-    each([in_replies, overheard], |require| require)
+    all_of([in_replies, in_unprompted])
 }
 
 fn foreign_session<'a>(history: &'a History, promises: &Promises) -> PromiseResult<'a> {
     let secrets = secrets(history, promises);
-    each(
-        history.ops.iter().filter(|op| op.is_in_foreign_session && op.completion != Completion::Unknown),
-        |op| {
-            each(
-                secrets.values().filter(|own| own.actor != op.actor && own.is_done() && own.precedes(op)),
-                |own| {
-                    let actual =
-                        || format!("{} sent {}'s session id, and was shown {own}", op.actor, own.actor);
-                    require(!op.shows(own), "a refusal of another actor's session id", actual, &[own, op])
-                },
-            )
-        },
-    )
+    each(history.ops.iter().filter(|op| op.is_in_foreign_session && op.is_answered()), |op| {
+        each(
+            secrets.values().filter(|own| own.actor != op.actor && own.is_done() && own.precedes(op)),
+            |own| {
+                let actual = || format!("{} sent {}'s session id, and was shown {own}", op.actor, own.actor);
+                require(!op.shows(own), "a refusal of another actor's session id", actual, &[own, op])
+            },
+        )
+    })
 }
 
 /// Goes by the marker that comes back, since handles may be numbered for each actor.
 fn fetched<'a>(history: &'a History, promises: &Promises) -> PromiseResult<'a> {
     let secrets = secrets(history, promises);
-    each(history.of(Fetch).filter(|fetch| fetch.completion != Completion::Unknown), |fetch| {
+    each(history.of(Fetch).filter(|fetch| fetch.is_answered()), |fetch| {
         let own = secrets.get(&fetch.of?).filter(|own| own.actor != fetch.actor)?;
         let actual = || format!("{} fetched {own} by its handle", fetch.actor);
         require(!fetch.shows(own), "nothing for another actor's handle", actual, &[own, fetch])
@@ -207,7 +203,7 @@ fn fetched<'a>(history: &'a History, promises: &Promises) -> PromiseResult<'a> {
 
 /// Goes by what becomes of the owner's proposal, since the other actor may have a handle of the same name.
 fn decided(history: &History, decision: RoleName) -> PromiseResult<'_> {
-    each(history.of(decision).filter(|foreign| foreign.completion != Completion::Unknown), |foreign| {
+    each(history.of(decision).filter(|foreign| foreign.is_answered()), |foreign| {
         let proposal =
             history.done(Propose).find(|own| own.marker == foreign.of && own.actor != foreign.actor)?;
         let is_own = |op: &&Op| op.of == foreign.of && op.actor == proposal.actor && foreign.precedes(op);

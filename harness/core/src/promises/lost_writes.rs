@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::controls::WRITES_SHOW;
-use super::history::{History, Label, Op, PromiseResult, each, require};
+use super::history::{History, Label, Op, PromiseResult, require};
 use super::plan::Plan;
 use super::rule::{Needs, PromiseRule};
 use crate::catalogue::RuleId;
+use crate::rules::forms::each;
 use crate::script::RoleName::Write;
 use crate::script::{Action, ServerAction};
 
@@ -59,10 +60,10 @@ fn lost_write(history: &History, across_restart: bool) -> PromiseResult<'_> {
     // A key that was used for two payloads promises neither.
     let mut payloads: BTreeMap<Option<Label>, Option<Label>> = BTreeMap::new();
     for op in &history.ops {
-        payloads
-            .entry(op.key)
-            .and_modify(|known| *known = known.filter(|_| *known == op.marker))
-            .or_insert(op.marker);
+        let payload = payloads.entry(op.key).or_insert(op.marker);
+        if *payload != op.marker {
+            *payload = None;
+        }
     }
     let mut owed: BTreeMap<&str, Vec<&Op>> = BTreeMap::new();
     for write in history.done(Write).filter(|write| payloads.remove(&write.key).flatten().is_some()) {

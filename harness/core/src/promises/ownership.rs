@@ -1,10 +1,11 @@
 //! An actor changes and deletes only what it has written itself.
 
 use super::controls::{DELETE_WORKS, UPDATE_WORKS, WRITES_SHOW};
-use super::history::{History, PromiseResult, each, require};
+use super::history::{History, PromiseResult, require};
 use super::plan::Plan;
 use super::rule::{Needs, PromiseRule};
 use crate::catalogue::RuleId;
+use crate::rules::forms::each;
 use crate::script::RoleName::{self, Delete, Update, Write};
 
 pub const RULES: &[PromiseRule] = &[

@@ -1,10 +1,11 @@
 //! A proposal applies only to the state that it was made for, and only once.
 
 use super::controls::{APPROVAL_WORKS, Control, REFUSALS_SHOW, REJECTION_WORKS, WRITES_SHOW};
-use super::history::{Completion, History, Label, Op, PromiseResult, each, require};
+use super::history::{History, Label, Op, PromiseResult, require};
 use super::plan::Plan;
 use super::rule::{Needs, PromiseRule};
 use crate::catalogue::RuleId;
+use crate::rules::forms::each;
 use crate::script::RoleName::{Approve, Observe, Propose, Reject, Write};
 use crate::script::{Contract, Promises};
 
@@ -98,7 +99,7 @@ fn overtaken(plan: &mut Plan<'_>) {
 
 /// Each approval that got an answer, with its proposal.
 fn approvals(history: &History) -> impl Iterator<Item = (&Op, &Op)> {
-    let answered = history.of(Approve).filter(|approval| approval.completion != Completion::Unknown);
+    let answered = history.of(Approve).filter(|approval| approval.is_answered());
     answered
         .filter_map(|approval| Some((history.done(Propose).find(|op| op.marker == approval.of)?, approval)))
 }
@@ -117,8 +118,10 @@ fn overtaker<'a>(history: &'a History, proposal: &Op, approval: &Op) -> Option<&
         |write: &Op| history.done(Observe).any(|seen| seen.actor == proposal.actor && seen.shows(write));
     let mut between =
         history.done(Write).filter(|write| proposal.precedes(write) && write.precedes(approval));
-    let write = between.find(|write| !is_repeat(write) && (write.actor == proposal.actor || is_seen(write)));
-    write.filter(|_| earlier_approval(history, approval).is_none())
+    if earlier_approval(history, approval).is_some() {
+        return None;
+    }
+    between.find(|write| !is_repeat(write) && (write.actor == proposal.actor || is_seen(write)))
 }
 
 fn applied<'a>(history: &'a History, _: &Promises) -> PromiseResult<'a> {
@@ -175,9 +178,11 @@ fn race<'a>(history: &'a History, _: &Promises) -> PromiseResult<'a> {
         // A server may answer a second, equal proposal with the first.
         let are_rivals = one.actor == other.actor && one.handle != other.handle && first.end < second.end;
         let have_one_base = [one, other].iter().all(|made| made.precedes(first) && made.precedes(second));
+        if !are_rivals || !have_one_base {
+            return None;
+        }
         let actual = || format!("{one} and {other} were made for the same state, and both were approved");
         let at_most_one = first.is_refused() || second.is_refused();
-        (are_rivals && have_one_base)
-            .then(|| require(at_most_one, "at most one of two rival proposals", actual, &[first, second]))?
+        require(at_most_one, "at most one of two rival proposals", actual, &[first, second])
     })
 }

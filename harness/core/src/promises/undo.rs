@@ -1,10 +1,11 @@
 //! An actor undoes and redoes only its own changes.
 
 use super::controls::{REDO_WORKS, UNDO_WORKS, WRITES_SHOW};
-use super::history::{History, PromiseResult, each, require};
+use super::history::{History, PromiseResult, require};
 use super::plan::Plan;
 use super::rule::{Needs, PromiseRule};
 use crate::catalogue::RuleId;
+use crate::rules::forms::each;
 use crate::script::RoleName;
 use crate::script::RoleName::{Redo, Undo, Write};
 
@@ -14,20 +15,20 @@ pub const RULES: &[PromiseRule] = &[
         is_promised: |contract| contract.promises.undo_ownership.is_some(),
         needs: Needs::TwoActors,
         controls: &[&WRITES_SHOW, &UNDO_WORKS],
-        workload: |plan| meddling(plan, Undo),
-        check: |history, _| meddled(history, Undo),
+        workload: |plan| foreign_undo(plan, Undo),
+        check: |history, _| took_effect(history, Undo),
     },
     PromiseRule {
         id: RuleId::UndoOwnershipRedo,
         is_promised: |contract| contract.promises.undo_ownership.is_some() && contract.roles.redo.is_some(),
         needs: Needs::TwoActors,
         controls: &[&WRITES_SHOW, &REDO_WORKS],
-        workload: |plan| meddling(plan, Redo),
-        check: |history, _| meddled(history, Redo),
+        workload: |plan| foreign_undo(plan, Redo),
+        check: |history, _| took_effect(history, Redo),
     },
 ];
 
-fn meddling(plan: &mut Plan<'_>, role: RoleName) {
+fn foreign_undo(plan: &mut Plan<'_>, role: RoleName) {
     let (owner, other) = plan.pair();
     plan.write(owner);
     if role == Redo {
@@ -38,7 +39,7 @@ fn meddling(plan: &mut Plan<'_>, role: RoleName) {
     plan.observe(owner);
 }
 
-fn meddled(history: &History, role: RoleName) -> PromiseResult<'_> {
+fn took_effect(history: &History, role: RoleName) -> PromiseResult<'_> {
     each(history.of(role), |foreign| {
         let others =
             history.done(Write).filter(|write| write.actor != foreign.actor && write.precedes(foreign));

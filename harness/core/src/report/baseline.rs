@@ -88,7 +88,9 @@ impl Known {
     /// The result that shows the failure to be gone. A rule that was skipped or not run shows nothing.
     fn disproof<'a>(&self, report: &'a Report) -> Option<&'a Verdict> {
         // A shard does not know what the others found.
-        report.shard.is_whole().then_some(())?;
+        if !report.shard.is_whole() {
+            return None;
+        }
         let own = |verdict: &&Verdict| {
             self.is_same_rule(verdict) && self.command.as_ref().is_none_or(|c| *c == verdict.command)
         };
@@ -161,7 +163,7 @@ impl Baseline {
             .filter_map(|known| Some(fixed(known, known.disproof(report)?)));
         let fixed: Vec<Verdict> = fixed.collect();
         let targets: BTreeSet<String> = report.results.iter().map(|verdict| verdict.target.clone()).collect();
-        let strays: Vec<&Known> =
+        let of_other_targets: Vec<&Known> =
             self.known.iter().filter(|known| !targets.contains(&known.target)).collect();
         for verdict in &mut report.results {
             let entries: Vec<&Known> = self.known.iter().filter(|known| known.covers(verdict)).collect();
@@ -170,7 +172,9 @@ impl Baseline {
             };
             let new_symptom = verdict.symptoms.iter().find(|symptom| !is_known(symptom));
             verdict.baselined = !entries.is_empty() && new_symptom.is_none();
-            if let Some(symptom) = new_symptom.filter(|_| !entries.is_empty()) {
+            if !entries.is_empty()
+                && let Some(symptom) = new_symptom
+            {
                 verdict
                     .notes
                     .push(format!("the baseline has another failure of this rule; new is {symptom}"));
@@ -178,7 +182,9 @@ impl Baseline {
             let is_renamed = |known: &&&Known| {
                 Known { target: verdict.target.clone(), ..(**known).clone() }.covers(verdict)
             };
-            if let Some(known) = strays.iter().find(is_renamed).filter(|_| !verdict.baselined) {
+            if !verdict.baselined
+                && let Some(known) = of_other_targets.iter().find(is_renamed)
+            {
                 let note =
                     format!("the baseline has this for {:?}, which is another target's name", known.target);
                 verdict.notes.push(text::sanitize(&note, &Default::default()));

@@ -49,9 +49,10 @@ impl Report {
             report.suspects.insert(builder.name(&tool), ToolSuspect { argument, last_words, ..suspect });
         }
         // The tools that a client calls are those of our own scripted server.
-        for ((revision, transport), tools) in
-            contents.reach.into_iter().filter(|_| builder.command != Command::Client)
-        {
+        if builder.command == Command::Client {
+            return report;
+        }
+        for ((revision, transport), tools) in contents.reach {
             let sanitized = |(tool, reach): (String, ToolReach)| match reach {
                 ToolReach::Failed(words) => {
                     (builder.name(&tool), ToolReach::Failed(builder.sanitize(&words)))
@@ -192,11 +193,9 @@ impl Report {
     }
 
     /// Makes each `replay:` line one that can be pasted. `words_for` gives the arguments that name a target.
-    pub fn complete_replay_commands(&mut self, words_for: &dyn Fn(&str) -> Option<String>) {
+    pub fn complete_replay_commands(&mut self, words_for: &dyn Fn(&str) -> String) {
         for verdict in &mut self.results {
-            if let Some(words) = words_for(&verdict.target) {
-                verdict.replay_command = verdict.replay_command_for(&words);
-            }
+            verdict.replay_command = verdict.replay_command_for(&words_for(&verdict.target));
         }
     }
 

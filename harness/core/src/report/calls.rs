@@ -43,7 +43,7 @@ pub fn calls_in(evidence: &[Arc<Entry>], secrets: &Secrets) -> Vec<ShownCall> {
         });
         frames.filter(move |(_, message)| message.kind == kind)
     };
-    let visible = |text: &str| sanitize_lines(text, secrets, MAX_CHARACTERS);
+    let sanitized = |text: &str| sanitize_lines(text, secrets, MAX_CHARACTERS);
     let milliseconds = |entry: &Entry| entry.at.as_micros() as f64 / 1e3;
     let mut calls: Vec<ShownCall> = Vec::new();
     for (entry, request) in messages(Side::Client, Kind::Request).take(MAX_CALLS) {
@@ -55,9 +55,9 @@ pub fn calls_in(evidence: &[Arc<Entry>], secrets: &Secrets) -> Vec<ShownCall> {
         let arguments = if is_call { &request.params()["arguments"] } else { request.params() };
         let name = if is_call { request.subject() } else { request.method() };
         calls.push(ShownCall {
-            name: visible(name.unwrap_or_default()),
-            arguments: if arguments.is_null() { String::new() } else { visible(&arguments.to_string()) },
-            reply: response.map(|(_, response)| visible(&readable_reply(response))),
+            name: sanitized(name.unwrap_or_default()),
+            arguments: if arguments.is_null() { String::new() } else { sanitized(&arguments.to_string()) },
+            reply: response.map(|(_, response)| sanitized(&readable_reply(response))),
             refused: response
                 .is_some_and(|(_, reply)| reply.error().is_some() || reply.json["result"]["isError"] == true),
             start_ms: milliseconds(entry),

@@ -76,8 +76,11 @@ impl Report {
     /// A shard does not know what the others reached, so only a whole report is held to its minimum.
     pub(super) fn judge_coverage(&mut self) {
         self.results.retain(|verdict| verdict.rule() != Some(RuleId::ToolsCoverage));
+        if !self.shard.is_whole() {
+            return;
+        }
         let mut newest = BTreeMap::new();
-        for reach in self.reach.iter().filter(|reach| reach.spoken && self.shard.is_whole()) {
+        for reach in self.reach.iter().filter(|reach| reach.spoken) {
             let key =
                 RuleKey { revision: reach.revision, transport: reach.transport, rule: RuleId::ToolsCoverage };
             let known = newest.entry(&reach.target).or_insert(key);

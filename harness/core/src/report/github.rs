@@ -1,9 +1,8 @@
 //! Annotations and the job summary of GitHub Actions.
 
+use super::groups::{FindingGroup, findings};
 use super::model::Report;
 use super::terminal;
-use super::terminal::FindingGroup;
-use super::verdict::Outcome;
 use crate::catalogue::Severity;
 use crate::text::markup;
 
@@ -36,7 +35,7 @@ pub fn annotations(report: &Report) -> String {
         let text = format!("{} {}\n{}", finding.whereabouts(), finding.subjects(), lead.details().join("\n"));
         format!("::{} {place}title={}::{}\n", severity(report, finding), property(&lead.id), escaped(&text))
     };
-    terminal::findings(report).iter().map(annotation).collect()
+    findings(report).iter().map(annotation).collect()
 }
 
 pub fn summary(report: &Report) -> String {
@@ -46,12 +45,12 @@ pub fn summary(report: &Report) -> String {
         report.coverage.iter().map(|coverage| format!("{}: {coverage}.\n\n", markup(&coverage.target))),
     );
     page.extend(report.no_verdict_reason().map(|reason| format!("{}\n\n", markup(&reason))));
-    for (at, finding) in terminal::findings(report).iter().enumerate() {
+    for (at, finding) in findings(report).iter().enumerate() {
         if at == 0 {
             page += "| Severity | Rule | Where | What |\n|---|---|---|---|\n";
         }
         let lead = finding.lead();
-        let level = if lead.outcome == Outcome::Fail { lead.severity().as_str() } else { "inconclusive" };
+        let level = finding.label();
         let place = markup(&format!("{} {}", finding.whereabouts(), finding.subjects()));
         page += &format!(
             "| {level} | {} | {place} | <code>{}</code> |\n",

@@ -6,11 +6,10 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
+use super::calls::ShownCall;
+use super::groups::{self, FindingGroup};
 use super::model::Report;
 use super::terminal;
-use super::terminal::FindingGroup;
-use super::verdict::Outcome;
-use crate::report::calls::ShownCall;
 use crate::text::markup;
 use crate::transcript::tail::{Tail, TailLine};
 use crate::wire::Side;
@@ -22,7 +21,7 @@ pub fn render(report: &Report, tail: &Tail) -> String {
     let verdict = ["passed", "failed", "no verdict"][usize::from(report.exit_status())];
     let reason =
         report.no_verdict_reason().map(|reason| format!("<p>{}</p>", markup(&reason))).unwrap_or_default();
-    let findings: String = terminal::findings(report).iter().map(finding).collect();
+    let findings: String = groups::findings(report).iter().map(finding).collect();
     let tables: String =
         report.tables.iter().map(|table| format!("<pre>{}</pre>", markup(&terminal::table(table)))).collect();
     let dropped = if tail.dropped > 0 {
@@ -53,7 +52,7 @@ fn what_was_tested(report: &Report) -> String {
     let mut page = String::from("<h2>What was tested</h2>");
     let commands: BTreeSet<String> =
         report.results.iter().map(|verdict| format!("<code>mcprove {}</code>", verdict.command)).collect();
-    for judged in terminal::what_was_judged(report) {
+    for judged in groups::what_was_judged(report) {
         page += &format!("<p>{}, by {}.</p>", markup(&judged), Vec::from_iter(commands.clone()).join(", "));
     }
     for coverage in &report.coverage {
@@ -77,7 +76,7 @@ fn what_was_tested(report: &Report) -> String {
 
 fn finding(finding: &FindingGroup<'_>) -> String {
     let lead = finding.lead();
-    let severity = if lead.outcome == Outcome::Fail { lead.severity().as_str() } else { "inconclusive" };
+    let severity = finding.label();
     let mut facts = String::new();
     let mut add_fact = |name: &str, text: Option<&str>| {
         if let Some(text) = text.filter(|text| !text.is_empty()) {

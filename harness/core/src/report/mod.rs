@@ -7,6 +7,7 @@ mod counting;
 mod coverage;
 pub mod findings;
 pub mod github;
+mod groups;
 pub mod html;
 pub mod junit;
 pub mod merge;

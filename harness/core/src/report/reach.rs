@@ -78,12 +78,12 @@ impl Reached {
         let expected = format!("{} over {}, as in the baseline", self.revision, self.transport);
         if let Some(other) = self.other_transport(report) {
             // Between the two kinds of HTTP the server chooses; stdio or not is the configuration's choice.
-            let halt = if [other, self.transport].contains(&Transport::Stdio) {
+            let not_passed = if [other, self.transport].contains(&Transport::Stdio) {
                 NotPassed::Inconclusive(format!("it ran over {other} only; --update-baseline accepts that"))
             } else {
                 fail(expected, format!("it speaks only {other}"))
             };
-            return vec![verdict(RuleId::GateRevisionSpoken, None, halt)];
+            return vec![verdict(RuleId::GateRevisionSpoken, None, not_passed)];
         }
         let Some(reach) = self.in_report(report) else { return Vec::new() };
         if !reach.spoken {
@@ -102,7 +102,7 @@ impl Reached {
             let by_stand_in = || {
                 reach.tools.iter().find(|(name, _)| may_stand_for(tool, name) || may_stand_for(name, tool))
             };
-            let halt = match reach.tools.get(tool).or_else(|| Some(by_stand_in()?.1)) {
+            let not_passed = match reach.tools.get(tool).or_else(|| Some(by_stand_in()?.1)) {
                 Some(ToolReach::Succeeded) => continue,
                 // Whether a tool may go is the snapshot's to say.
                 None if has_snapshot && !reach.tools.is_empty() => continue,
@@ -120,7 +120,7 @@ impl Reached {
                     "it worked before, and was not called; --update-baseline accepts that".into(),
                 ),
             };
-            losses.push(verdict(RuleId::GateToolWorks, Some(tool), halt));
+            losses.push(verdict(RuleId::GateToolWorks, Some(tool), not_passed));
         }
         losses
     }

@@ -1,15 +1,15 @@
 //! The report for people.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
 use anstyle::{AnsiColor, Style};
 
+use super::coverage::{Coverage, MissReason, MissedTool};
+use super::groups::{FindingGroup, findings, what_was_judged};
 use super::model::{Report, Table};
-use super::verdict::{Command, Outcome, Verdict};
+use super::verdict::{Outcome, Verdict};
 use crate::catalogue::{Level, Severity};
 use crate::location::Location;
-use crate::report::coverage::{Coverage, MissReason, MissedTool};
 use crate::text::{count, some_of};
 
 const UNDECIDED: Style = AnsiColor::Magenta.on_default().bold();
@@ -24,64 +24,6 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", anstream::adapter::strip_str(&render(self, false)))
     }
-}
-
-/// The results that have one root cause: one rule across revisions and subjects, or rules that saw the same thing.
-pub struct FindingGroup<'a>(pub Vec<&'a Verdict>);
-
-impl<'a> FindingGroup<'a> {
-    /// The gravest result, in the newest revision.
-    pub fn lead(&self) -> &'a Verdict {
-        self.0[0]
-    }
-
-    fn takes(&self, new: &Verdict) -> bool {
-        let lead = self.lead();
-        let is_same_rule = lead.id == new.id && lead.location == new.location;
-        let is_same_sight = |known: &&Verdict| {
-            known.actual.is_some()
-                && known.actual == new.actual
-                && known.subject == new.subject
-                && known.location == new.location
-                && known.id.split('.').take(2).eq(new.id.split('.').take(2))
-        };
-        // Each change to a snapshot has a diff of its own.
-        lead.target == new.target
-            && lead.outcome == new.outcome
-            && (lead.subject == new.subject || lead.command != Command::Snapshot)
-            && (is_same_rule || self.0.iter().any(is_same_sight))
-    }
-
-    fn distinct(&self, part: impl Fn(&'a Verdict) -> Option<&'a str>) -> BTreeSet<&'a str> {
-        self.0.iter().filter_map(|verdict| part(verdict)).collect()
-    }
-
-    pub fn whereabouts(&self) -> String {
-        let revisions = some_of(self.distinct(|verdict| Some(verdict.revision.as_str())));
-        let transports = some_of(self.distinct(|verdict| Some(verdict.transport.as_str())));
-        format!("{} over {transports} at {revisions}", self.lead().target)
-    }
-
-    pub fn subjects(&self) -> String {
-        some_of(self.distinct(|verdict| verdict.subject.as_deref()))
-    }
-}
-
-/// What failed or could not be decided and is not in the baseline, gravest first.
-pub fn findings(report: &Report) -> Vec<FindingGroup<'_>> {
-    let is_told = |verdict: &&Verdict| !verdict.baselined && verdict.outcome <= Outcome::Inconclusive;
-    let mut reported: Vec<&Verdict> = report.results.iter().filter(is_told).collect();
-    reported.sort_by_key(|verdict| {
-        (verdict.outcome, verdict.severity(), std::cmp::Reverse(verdict.revision), &verdict.id)
-    });
-    let mut findings: Vec<FindingGroup<'_>> = Vec::new();
-    for verdict in reported {
-        match findings.iter_mut().find(|finding| finding.takes(verdict)) {
-            Some(finding) => finding.0.push(verdict),
-            None => findings.push(FindingGroup(vec![verdict])),
-        }
-    }
-    findings
 }
 
 /// `is_verbose` lists what passed and was skipped too, and shows whole frames.
@@ -104,21 +46,15 @@ pub fn render(report: &Report, is_verbose: bool) -> String {
 pub fn baseline_entries(report: &Report) -> String {
     let findings = findings(report);
     let policy = report.policy;
-    let failed = findings
-        .iter()
-        .filter(|finding| policy.is_failure(finding.lead()))
-        .map(|finding| failure(finding, false));
+    let failed: Vec<_> = findings.iter().filter(|finding| policy.is_failure(finding.lead())).collect();
     let undecided: Vec<_> = findings.iter().filter(|finding| policy.is_undecided(finding.lead())).collect();
-    let known = findings.iter().filter(|finding| policy.is_failure(finding.lead())).count() + undecided.len();
+    let known = failed.len() + undecided.len();
     let coverage = report.coverage.iter().flat_map(|coverage| coverage_lines(coverage, false));
     let coverage: String = coverage.map(|line| line + "\n").collect();
-    let blocks: Vec<String> =
-        failed.chain([undecided_lines(&undecided), coverage]).filter(|block| !block.is_empty()).collect();
-    format!(
-        "{}the baseline holds {} of today\n",
-        blocks.iter().flat_map(|block| [block, "\n"]).collect::<String>(),
-        count(known, "finding")
-    )
+    let blocks =
+        failed.iter().map(|finding| failure(finding, false)).chain([undecided_lines(&undecided), coverage]);
+    let text: String = blocks.filter(|block| !block.is_empty()).map(|block| block + "\n").collect();
+    format!("{text}the baseline holds {} of today\n", count(known, "finding"))
 }
 
 fn failure(finding: &FindingGroup<'_>, is_verbose: bool) -> String {
@@ -134,7 +70,7 @@ fn failure(finding: &FindingGroup<'_>, is_verbose: bool) -> String {
     };
     field("on:", &finding.whereabouts());
     field("about:", &finding.subjects());
-    field("also:", &some_of(finding.distinct(|other| Some(other.id.as_str()).filter(|id| *id != lead.id))));
+    field("also:", &finding.other_rules());
     field("expected:", lead.expected.as_deref().unwrap_or_default());
     field("actual:", lead.actual.as_deref().unwrap_or_default());
     for note in &lead.notes {
@@ -206,19 +142,6 @@ pub fn table(table: &Table) -> String {
         cells.join("  ").trim_end().to_owned() + "\n"
     };
     rows().map(line).collect()
-}
-
-/// For each target, the transports and revisions in which something was decided.
-pub(super) fn what_was_judged(report: &Report) -> Vec<String> {
-    let is_decided = |verdict: &&Verdict| verdict.outcome != Outcome::Skip;
-    let targets: BTreeSet<&str> =
-        report.results.iter().filter(is_decided).map(|verdict| verdict.target.as_str()).collect();
-    let of_target = |target| {
-        FindingGroup(
-            report.results.iter().filter(is_decided).filter(|verdict| verdict.target == target).collect(),
-        )
-    };
-    targets.into_iter().map(|target| of_target(target).whereabouts()).collect()
 }
 
 fn coverage_lines(coverage: &Coverage, names_target: bool) -> Vec<String> {

@@ -3,7 +3,7 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use super::forms::{each, on_frame, on_head, on_message};
+use super::forms::{all_of, each, on_frame, on_head, on_message};
 use super::transports::stdio::only_messages;
 use crate::catalogue::RuleId;
 use crate::monitor::{Conversation, Exchange, RuleResult, Seen, WireRule};
@@ -94,9 +94,7 @@ fn initialize_first(seen: &Seen<'_>) -> RuleResult {
         earlier.filter(|sent| sent.meta().get(keys::PROTOCOL_VERSION).is_none()).filter_map(Message::method);
     let early = earlier.find(|method| !["ping", "initialize", "server/discover"].contains(method));
     let fields = judge!(missing.is_none(), "protocolVersion, capabilities and clientInfo", "no {}", missing?);
-    each([fields, judge!(early.is_none(), "initialize first", "`{}` came before it", early?)], |judged| {
-        judged
-    })
+    all_of([fields, judge!(early.is_none(), "initialize first", "`{}` came before it", early?)])
 }
 
 fn is_opened(seen: &Seen<'_>) -> bool {
@@ -105,7 +103,10 @@ fn is_opened(seen: &Seen<'_>) -> bool {
 
 /// On HTTP a request may overtake the notification, so only a second one shows that none was sent.
 fn initialized_sent(seen: &Seen<'_>) -> RuleResult {
-    let method = request(seen).filter(|_| is_opened(seen))?.method().filter(|method| *method != "ping")?;
+    if !is_opened(seen) {
+        return None;
+    }
+    let method = request(seen)?.method().filter(|method| *method != "ping")?;
     if seen.link.is_initialized {
         return Some(Ok(()));
     }
@@ -114,7 +115,9 @@ fn initialized_sent(seen: &Seen<'_>) -> RuleResult {
         .requests
         .values()
         .any(|asked| asked.is_answered && !asked.is("initialize") && !asked.is("server/discover"));
-    has_been_served.then_some(())?;
+    if !has_been_served {
+        return None;
+    }
     judge!(false, "notifications/initialized after the handshake", "`{method}` without it")
 }
 

@@ -1,4 +1,4 @@
-//! Short ways to write a wire rule.
+//! Short ways to write a rule.
 
 use serde_json::Value;
 
@@ -30,9 +30,24 @@ pub const fn on_end(id: RuleId, judge: fn(&Exchange, &Conversation) -> RuleResul
     WireRule { id, kind: CheckKind::Ended(judge) }
 }
 
-/// The first violation among several things, or a pass if there was anything to judge.
-pub fn each<T>(things: impl IntoIterator<Item = T>, judge: impl FnMut(T) -> RuleResult) -> RuleResult {
-    things.into_iter().filter_map(judge).reduce(Result::and)
+/// The first failure among several things, or a pass if there was anything to judge.
+pub fn each<T, E>(
+    things: impl IntoIterator<Item = T>,
+    judge: impl FnMut(T) -> Option<Result<(), E>>,
+) -> Option<Result<(), E>> {
+    let mut outcome = None;
+    for judged in things.into_iter().filter_map(judge) {
+        if judged.is_err() {
+            return Some(judged);
+        }
+        outcome = Some(Ok(()));
+    }
+    outcome
+}
+
+/// The same for results that are there already.
+pub fn all_of<E>(results: impl IntoIterator<Item = Option<Result<(), E>>>) -> Option<Result<(), E>> {
+    each(results, |result| result)
 }
 
 pub fn broken(expected: impl Into<String>, actual: impl Into<String>) -> RuleResult {

@@ -41,10 +41,9 @@ fn root_combinator(tool: &Value) -> RuleResult {
 }
 
 fn array_items(tool: &Value) -> RuleResult {
-    each(subschemas(&tool["inputSchema"]), |schema| {
-        types_of(schema).contains(&"array").then_some(())?;
-        judge!(schema.get("items").is_some(), "`items` in every array schema", "{schema}")
-    })
+    let arrays =
+        subschemas(&tool["inputSchema"]).into_iter().filter(|schema| types_of(schema).contains(&"array"));
+    each(arrays, |schema| judge!(schema.get("items").is_some(), "`items` in every array schema", "{schema}"))
 }
 
 fn no_references(tool: &Value) -> RuleResult {
@@ -87,17 +86,17 @@ fn error_has_text(seen: &Seen<'_>) -> RuleResult {
     judge!(texts(result).any(|text| !text.trim().is_empty()), "text that says what failed", "none")
 }
 
-fn has_structure(seen: &Seen<'_>) -> Option<()> {
-    (!seen.result_of("tools/call")?["structuredContent"].is_null()).then_some(())
+fn structured_content<'a>(seen: &Seen<'a>) -> Option<&'a Value> {
+    seen.result_of("tools/call")?.get("structuredContent").filter(|content| !content.is_null())
 }
 
 fn result_has_content(seen: &Seen<'_>) -> RuleResult {
-    has_structure(seen)?;
+    structured_content(seen)?;
     judge!(!seen.tool_content().is_empty(), "content beside structuredContent", "none")
 }
 
 fn media_beside_structure(seen: &Seen<'_>) -> RuleResult {
-    has_structure(seen)?;
+    structured_content(seen)?;
     let media = seen.tool_content().iter().find(|block| block["type"] != "text");
     judge!(media.is_none(), "only text beside structuredContent", "content of the type {}", media?["type"])
 }

@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 
 use super::flatten::{flatten, types_of};
 use super::generate::Generator;
-use super::number::{Range, json_number};
+use super::number::Range;
 use super::{generate, text};
+use crate::json::{child_pointer, json_number};
 use crate::wire::message::{items, members};
 
 /// Each edit is a copy of a part of the value, so a large value gets only some.
@@ -88,8 +89,7 @@ impl Generator {
         }
         wrong_values(schema, value, &mut add);
         for (name, member) in members(value) {
-            let step = name.replace('~', "~0").replace('/', "~1");
-            self.collect(&schema["properties"][name], member, format!("{at}/{step}"), edits);
+            self.collect(&schema["properties"][name], member, child_pointer(&at, name), edits);
         }
         if let Some(first) = value.get(0) {
             self.collect(

@@ -42,7 +42,10 @@ pub fn flatten<'a>(
 }
 
 fn merge(flat: &mut Map<String, Value>, keyword: &str, new: &Value) {
-    let Some(old) = flat.get_mut(keyword) else { return drop(flat.insert(keyword.to_owned(), new.clone())) };
+    let Some(old) = flat.get_mut(keyword) else {
+        flat.insert(keyword.to_owned(), new.clone());
+        return;
+    };
     match keyword {
         "properties" if old.is_object() => {
             for (name, schema) in members(new) {

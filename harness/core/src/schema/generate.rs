@@ -45,7 +45,9 @@ pub fn samples(root: &Value, part: &Value, count: usize) -> Vec<Value> {
         let plain = (at == 0).then(Plain::default);
         let mut walk = Walk { plain, is_retry: at > 0, ..Walk::edgy(root, rng) };
         let value = walk.value(part, "", 1);
-        made.extend((walk.size <= MAX_SIZE).then_some(value));
+        if walk.size <= MAX_SIZE {
+            made.push(value);
+        }
     }
     made
 }
@@ -114,7 +116,7 @@ impl Generator {
     }
 }
 
-pub(super) struct Walk<'a> {
+struct Walk<'a> {
     root: &'a Value,
     rng: &'a mut Rng,
     /// `None` for edgy values.
@@ -126,7 +128,7 @@ pub(super) struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn edgy(root: &'a Value, rng: &'a mut Rng) -> Self {
+    fn edgy(root: &'a Value, rng: &'a mut Rng) -> Self {
         Self { root, rng, plain: None, is_retry: true, budget: MAX_VALUES, size: 0 }
     }
 
@@ -157,7 +159,7 @@ impl<'a> Walk<'a> {
         if self.is_retry && count > 0 { self.rng.usize(..count) } else { 0 }
     }
 
-    pub fn value(&mut self, schema: &Value, name: &str, depth: usize) -> Value {
+    fn value(&mut self, schema: &Value, name: &str, depth: usize) -> Value {
         if depth > MAX_DEPTH || self.budget == 0 || self.size > MAX_SIZE {
             return Value::Null;
         }
@@ -248,9 +250,10 @@ impl<'a> Walk<'a> {
                 break;
             }
             self.size += if is_unique { 16 + made.len() / 8 } else { 16 };
-            let item = made.last().filter(|_| repeats).map(|last| self.counted(last.clone()));
-            let item =
-                item.unwrap_or_else(|| self.value(fixed.get(made.len()).unwrap_or(rest), name, depth + 1));
+            let item = match made.last() {
+                Some(last) if repeats => self.counted(last.clone()),
+                _ => self.value(fixed.get(made.len()).unwrap_or(rest), name, depth + 1),
+            };
             match (is_unique && made.contains(&item), item) {
                 (false, item) => made.push(item),
                 (true, Value::String(text)) if self.plain.is_some() => {

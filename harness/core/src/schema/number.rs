@@ -6,9 +6,7 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use super::text::words;
-
-/// The largest integer that every JSON reader holds exactly.
-const SAFE: f64 = 9_007_199_254_740_991.0;
+use crate::json::{MAX_SAFE_INTEGER, json_number};
 
 pub struct Range {
     pub least: Option<f64>,
@@ -54,7 +52,8 @@ impl Range {
     }
 
     pub fn edgy(&self, rng: &mut Rng) -> Value {
-        let large = [255.0, 256.0, 65_536.0, 2_147_483_647.0, 2_147_483_648.0, 4_294_967_296.0, SAFE];
+        let large =
+            [255.0, 256.0, 65_536.0, 2_147_483_647.0, 2_147_483_648.0, 4_294_967_296.0, MAX_SAFE_INTEGER];
         let sign = if rng.u8(..3) == 0 { -1.0 } else { 1.0 };
         let anywhere = match (self.least, self.most) {
             (Some(least), Some(most)) => least + (most - least) * rng.f64(),
@@ -65,18 +64,14 @@ impl Range {
         self.nearest(match rng.u8(..32) {
             0 | 1 => 0.0,
             2 => sign,
-            3 => self.least.unwrap_or(-SAFE),
-            4 => self.most.unwrap_or(SAFE),
+            3 => self.least.unwrap_or(-MAX_SAFE_INTEGER),
+            4 => self.most.unwrap_or(MAX_SAFE_INTEGER),
             5 => sign * large[rng.usize(..large.len())],
             6 if self.step.is_none() => sign * [0.5, 1e-9, 1e308][rng.usize(..3)],
             6..=9 => sign * f64::from(rng.u8(..20)),
             _ => anywhere,
         })
     }
-}
-
-pub fn json_number(number: f64) -> Value {
-    if number.fract() == 0.0 && number.abs() <= SAFE { (number as i64).into() } else { number.into() }
 }
 
 /// `pause` in the unit of an argument whose name says that the tool waits that long.

@@ -17,7 +17,9 @@ pub fn with_lone_surrogates(json: &str) -> String {
 pub fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     for (previous, next) in " ".chars().chain(name.chars()).zip(name.chars()) {
-        spaced.extend((previous.is_lowercase() && next.is_uppercase()).then_some(' '));
+        if previous.is_lowercase() && next.is_uppercase() {
+            spaced.push(' ');
+        }
         spaced.extend(next.to_lowercase());
     }
     spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()

@@ -218,6 +218,13 @@ pub struct Promises {
     pub ownership: Option<NoOptions>,
 }
 
+impl Promises {
+    /// 0 if no budget is promised.
+    pub fn budget_limit(&self) -> usize {
+        self.budget.as_ref().map_or(0, |budget| budget.limit as usize)
+    }
+}
+
 /// A promise with no options.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -344,8 +351,8 @@ impl Contract {
         for (key, role) in self.all_roles() {
             self.check_role(role).map_err(|why| span.inner(key).error(&why))?;
         }
-        let unmarked = [RoleName::Write, RoleName::Update, RoleName::DryRun].into_iter();
-        match unmarked.into_iter().find(|role| self.role(*role).is_some() && !self.sends(*role, "marker")) {
+        let writing = [RoleName::Write, RoleName::Update, RoleName::DryRun];
+        match writing.into_iter().find(|role| self.role(*role).is_some() && !self.sends(*role, "marker")) {
             Some(role) => Err(span.inner(role).error(format!("`{role}` must send ${{marker}}"))),
             None => Ok(()),
         }

@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 use serde_json_path::JsonPath;
 
 use crate::error::Error;
+use crate::json::is_equal;
 use crate::template::plain;
 use crate::violation::{Cause, Violation};
 use crate::wire::message::{items, members};
@@ -115,7 +116,7 @@ pub fn all_hold(assertions: &Value, subject: &Value) -> bool {
 }
 
 fn holds(wanted: &Value, found: Option<&Value>, is_list: bool) -> bool {
-    let Some(all) = matchers(wanted) else { return found.is_some_and(|found| is_same(found, wanted)) };
+    let Some(all) = matchers(wanted) else { return found.is_some_and(|found| is_equal(found, wanted)) };
     all.iter().all(|(matcher, given)| match (matcher.as_str(), found) {
         ("not", _) => !holds(given, found, is_list),
         ("exists", _) => *given == found.is_some_and(|found| !is_list || !items(found).is_empty()),
@@ -127,7 +128,7 @@ fn holds(wanted: &Value, found: Option<&Value>, is_list: bool) -> bool {
 fn meets(matcher: &str, given: &Value, found: &Value) -> bool {
     let order = found.as_f64().zip(given.as_f64()).and_then(|(found, given)| found.partial_cmp(&given));
     match (matcher, found) {
-        ("equals", _) => is_same(found, given),
+        ("equals", _) => is_equal(found, given),
         ("type", Value::Null) => given == "null",
         ("type", Value::Bool(_)) => given == "boolean",
         ("type", Value::Number(number)) => {
@@ -146,7 +147,7 @@ fn meets(matcher: &str, given: &Value, found: &Value) -> bool {
         ("matches", Value::String(text)) => {
             regex::Regex::new(&plain(given)).is_ok_and(|pattern| pattern.is_match(text))
         }
-        ("one_of", _) => items(given).iter().any(|option| is_same(found, option)),
+        ("one_of", _) => items(given).iter().any(|option| is_equal(found, option)),
         ("length", Value::String(text)) => holds(given, Some(&text.chars().count().into()), false),
         ("length", Value::Array(all)) => holds(given, Some(&all.len().into()), false),
         ("length", Value::Object(all)) => holds(given, Some(&all.len().into()), false),
@@ -158,27 +159,13 @@ fn meets(matcher: &str, given: &Value, found: &Value) -> bool {
     }
 }
 
-/// Equality in which `1` is `1.0`.
-fn is_same(a: &Value, b: &Value) -> bool {
-    match (a, b) {
-        (Value::Number(x), Value::Number(y)) if x.is_f64() || y.is_f64() => x.as_f64() == y.as_f64(),
-        (Value::Array(x), Value::Array(y)) => {
-            x.len() == y.len() && x.iter().zip(y).all(|(x, y)| is_same(x, y))
-        }
-        (Value::Object(x), Value::Object(y)) => {
-            x.len() == y.len() && x.iter().all(|(key, x)| y.get(key).is_some_and(|y| is_same(x, y)))
-        }
-        _ => a == b,
-    }
-}
-
 /// Equality in which `found` may have more members.
 fn includes(found: &Value, given: &Value) -> bool {
-    match given.as_object().filter(|_| found.is_object()) {
-        Some(all) => {
+    match given {
+        Value::Object(all) if found.is_object() => {
             all.iter().all(|(key, given)| found.get(key).is_some_and(|found| includes(found, given)))
         }
-        None => is_same(found, given),
+        _ => is_equal(found, given),
     }
 }
 

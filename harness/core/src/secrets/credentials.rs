@@ -267,8 +267,12 @@ pub fn in_url(url: &str) -> Vec<String> {
         let (user, password) = userinfo.split_once(':').unwrap_or((userinfo, ""));
         // A token is often given as the user's name.
         let is_token = password.is_empty() && url.starts_with("http") || !is_plain(user);
-        found.extend(is_token.then(|| user.to_owned()));
-        found.extend((!password.is_empty()).then(|| password.to_owned()));
+        if is_token {
+            found.push(user.to_owned());
+        }
+        if !password.is_empty() {
+            found.push(password.to_owned());
+        }
     }
     found.extend(url.split(['/', '?', '&', '=']).filter(|part| looks_generated(part)).map(str::to_owned));
     found
@@ -291,15 +295,13 @@ pub fn in_command(words: &[String]) -> Vec<String> {
         if value.contains("://") && !value.contains(' ') {
             found.extend(in_url(value));
         } else if ["-u", "--user"].contains(&name) {
-            found.extend(
-                value
-                    .split_once(':')
-                    .map(|(_, password)| password)
-                    .filter(|password| !is_plain(password))
-                    .map(str::to_owned),
-            );
-        } else if let Some((header, value)) =
-            value.split_once(':').filter(|_| ["-H", "--header"].contains(&name))
+            if let Some((_, password)) = value.split_once(':')
+                && !is_plain(password)
+            {
+                found.push(password.to_owned());
+            }
+        } else if ["-H", "--header"].contains(&name)
+            && let Some((header, value)) = value.split_once(':')
         {
             found.extend(in_named(header, value.trim()));
         }

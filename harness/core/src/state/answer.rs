@@ -14,7 +14,7 @@ use crate::template;
 use crate::transcript::Entry;
 use crate::wire::message::{items, texts};
 
-const MAX_WORDS: usize = 300;
+const MAX_CHARACTERS: usize = 300;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum CallEnding {
@@ -67,6 +67,7 @@ impl Difference {
         self.after > self.before
             || matches!(self.feature.content, FeatureValue::Number(_)) && self.feature.owner.is_none()
     }
+
     pub fn kind(&self) -> (usize, FeatureKind) {
         (self.at, self.feature.kind())
     }
@@ -103,17 +104,17 @@ impl Answer {
     ) -> Self {
         let text = subject["error"]["message"].as_str().or(subject["text"].as_str()).unwrap_or_default();
         let is_refusal = is_refusal || reports_failure(subject);
-        let words = message_in(text).chars().take(MAX_WORDS).collect::<String>();
+        let words = message_in(text).chars().take(MAX_CHARACTERS).collect::<String>();
         let ending = match (is_refusal, may_be_failure(subject)) {
             (false, false) => CallEnding::Done,
             _ if is_busy(&words) => CallEnding::Busy,
             (true, _) => CallEnding::Refused,
             (false, true) => CallEnding::PerhapsRefused,
         };
-        let lists_items = parts_of(subject).iter().any(|part| template::plain(part).contains("[{"));
+        let parts = parts_of(subject);
+        let lists_items = parts.iter().any(|part| template::plain(part).contains("[{"));
         let mut answer = Self { words, lists_items, ..Self::without_reply(source, ending) };
         if ending == CallEnding::Done {
-            let parts = parts_of(subject);
             answer.features = reader.features_of(source, &parts);
             answer.sent = fresh::labels_in(&request.to_string(), &reader.nonce);
             for label in fresh::labels_in(&Value::from(parts).to_string(), &reader.nonce) {
@@ -145,6 +146,10 @@ impl Answer {
             FeatureValue::Marker(label) if !self.sent.contains(&label) => Some(label),
             _ => None,
         })
+    }
+
+    pub(super) fn shows(&self, label: Label) -> bool {
+        self.markers().any(|own| own == label)
     }
 
     pub(super) fn count(&self, feature: &Feature) -> u32 {

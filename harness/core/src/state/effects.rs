@@ -11,9 +11,9 @@ use super::fault::{StateFault, StateResult, describe};
 use super::features::FeatureValue;
 use super::trace::{Trace, TracedCall};
 use crate::arguments::claims::{dry_run_argument, idempotency_argument};
-use crate::arguments::fresh;
 use crate::arguments::names::{Verb, is_marked_read_only, verb_of};
 use crate::catalogue::Level;
+use crate::json;
 use crate::pattern::constant;
 use crate::wire::List;
 
@@ -92,9 +92,8 @@ fn reports_partial_success(call: &TracedCall) -> bool {
             r"(?i-u)partial|\b(added|created|applied|succeeded|saved|stored|imported|processed|written|updated|deleted|removed|skipped)\b|\d+ (of|out of) \d+",
         )
     });
-    let is_batch = fresh::texts_in(&call.arguments)
-        .iter()
-        .any(|(pointer, _)| pointer.split('/').any(|part| part == "1"));
+    let is_batch =
+        json::texts_in(&call.arguments).iter().any(|(pointer, _)| pointer.split('/').any(|part| part == "1"));
     is_batch && (PARTIAL.is_match(&call.answer.words) || call.answer.lists_items)
 }
 
@@ -186,7 +185,9 @@ fn nothing_is_destroyed(trace: &Trace, verb: Verb) -> StateResult {
         is_destroyed,
     )?;
     // Many authors do not think of an update as destructive.
-    if let (Err(fault), false) = (&mut result, verb == Verb::Remove) {
+    if let Err(fault) = &mut result
+        && verb != Verb::Remove
+    {
         fault.violation.at_most = Some(Level::Should);
     }
     Some(result)

@@ -66,6 +66,11 @@ impl Feature {
         matches!(self.content, FeatureValue::Refusal | FeatureValue::Marker(_))
     }
 
+    /// Whether it is firm, or belongs to a marked thing, so that other data cannot have caused it.
+    pub fn is_about_thing(&self) -> bool {
+        self.is_firm() || self.owner.is_some()
+    }
+
     /// Whether its place or its word is one of `list`.
     pub fn speaks_of(&self, list: &str) -> bool {
         has_any(&stems(&self.place), list)
@@ -208,7 +213,10 @@ impl Collector<'_> {
             let text = item.to_string();
             if is_log_entry || item["ok"] == false || item["success"] == false || self.is_foreign(&text) {
                 continue;
-            } else if let Some(id) = item.get("id").filter(|_| fresh::is_in(&text)) {
+            }
+            if let Some(id) = item.get("id")
+                && fresh::is_in(&text)
+            {
                 ids.push(id.to_string());
             }
             self.add_value(item, &place, key, owner);
@@ -229,7 +237,7 @@ impl Collector<'_> {
             }
             let labels = self.labels_in(line);
             let is_prose = line.contains(' ') || outer_owner.is_none();
-            let owner = labels.iter().copied().min().filter(|_| is_prose).or(outer_owner);
+            let owner = if is_prose { labels.iter().copied().min().or(outer_owner) } else { outer_owner };
             for label in labels {
                 self.add(place, owner, FeatureValue::Marker(label));
             }

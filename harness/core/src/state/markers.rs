@@ -116,10 +116,7 @@ fn ignored_update(trace: &Trace) -> Option<Box<StateFault>> {
 fn shown_only_in(one: &[Answer], other: &[Answer], counts: impl Fn(Label) -> bool) -> Option<(usize, Label)> {
     let mut pairs = one.iter().zip(other).enumerate().filter(|(_, (_, other))| other.is_informative());
     pairs.find_map(|(at, (one, other))| {
-        Some((
-            at,
-            one.markers().find(|label| counts(*label) && other.markers().all(|known| known != *label))?,
-        ))
+        Some((at, one.markers().find(|label| counts(*label) && !other.shows(*label))?))
     })
 }
 
@@ -158,10 +155,7 @@ pub fn removals_stay(trace: &Trace, unwatched: &Trace) -> StateResult {
         };
         let is_removed = |label: &Label| gone.contains(label) || trace.is_of_target(*label, removal);
         let lost_by = |(before, after): (&Answer, &Answer)| -> BTreeSet<Label> {
-            before
-                .markers()
-                .filter(|label| is_removed(label) && after.markers().all(|kept| kept != *label))
-                .collect()
+            before.markers().filter(|label| is_removed(label) && !after.shows(*label)).collect()
         };
         let lost: Vec<BTreeSet<Label>> =
             pair[0].snapshot.iter().zip(&pair[1].snapshot).map(lost_by).collect();

@@ -45,8 +45,7 @@ pub fn same_as_old(
     found.retain(|difference| {
         !mask.contains(&difference.kind()) && !is_new_tool(&after[difference.at].source)
     });
-    found
-        .retain(|difference| has_reset || difference.feature.is_firm() || difference.feature.owner.is_some());
+    found.retain(|difference| has_reset || difference.feature.is_about_thing());
     let is_addition = |difference: &Difference| match difference.feature.content {
         FeatureValue::Word(_) => difference.after > difference.before,
         FeatureValue::Refusal => false,
@@ -93,8 +92,7 @@ pub fn old_data_opens(old: &Trace, new: &Trace, upgraded: &Trace) -> StateResult
     let mask = mask_between(before, own);
     let mut found = differences(before, after);
     found.retain(|difference| {
-        let is_about_data =
-            difference.feature.is_firm() || difference.feature.owner.is_some() || !old.has_markers();
+        let is_about_data = difference.feature.is_about_thing() || !old.has_markers();
         is_about_data
             && !mask.contains(&difference.kind())
             && (difference.feature.is_firm() || before[difference.at].has_kind(&difference.feature.kind()))

@@ -54,7 +54,7 @@ pub fn restart_keeps_state(trace: &Trace, orderly: Option<&Trace>) -> StateResul
         .and_then(around_restart)
         .map(|(before, after)| (before, differences(&before.snapshot, &after.snapshot)));
     for (at, (loss, call)) in losses.iter().enumerate() {
-        let is_comparable = loss.feature.is_firm() || loss.feature.owner.is_some() || !trace.has_markers();
+        let is_comparable = loss.feature.is_about_thing() || !trace.has_markers();
         let is_kept_in_order = lost_in_order.as_ref().is_some_and(|(before, lost)| {
             let had_it =
                 before.snapshot.get(loss.at).is_some_and(|read| read.count(&loss.feature) == loss.before);

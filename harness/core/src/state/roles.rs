@@ -1,4 +1,4 @@
-//! What one call under the eyes of all reads shows about a tool.
+//! What a tool does, judged from one call with every read made before and after it.
 
 use std::collections::BTreeSet;
 
@@ -27,10 +27,9 @@ pub fn role_of(trace: &Trace) -> ToolRole {
         return ToolRole { effect: Effect::Unseen, reads: Vec::new(), logs: Vec::new() };
     };
     let all = trace.last_changes();
-    let is_about_thing = |change: &&Difference| change.feature.is_firm() || change.feature.owner.is_some();
-    let has_things = all.iter().any(|change| is_about_thing(&change));
+    let has_things = all.iter().any(|change| change.feature.is_about_thing());
     let mut reads = Vec::new();
-    for change in all.iter().filter(|change| !has_things || is_about_thing(change)) {
+    for change in all.iter().filter(|change| !has_things || change.feature.is_about_thing()) {
         if !reads.contains(&change.at) {
             reads.push(change.at);
         }
@@ -45,9 +44,7 @@ pub fn role_of(trace: &Trace) -> ToolRole {
     let left = after.markers();
     let is_target = |label: Label| !left.contains(&label) || trace.is_of_target(label, call);
     let has_lost = |at: &usize| {
-        before.snapshot[*at]
-            .markers()
-            .any(|label| is_target(label) && after.snapshot[*at].markers().all(|kept| kept != label))
+        before.snapshot[*at].markers().any(|label| is_target(label) && !after.snapshot[*at].shows(label))
     };
     let effect = match (!left.is_disjoint(&call.own), reads.iter().any(has_lost)) {
         (true, true) => Effect::Replaces,
@@ -72,12 +69,7 @@ pub fn role_of(trace: &Trace) -> ToolRole {
 
 /// The reads that watch a tool: those that are no logs, unless only logs show it.
 pub fn watchers<'a>(showing: impl Iterator<Item = &'a Reader>, tool: &str) -> Vec<Reader> {
-    let mut all: Vec<Reader> = Vec::new();
-    for reader in showing {
-        if all.iter().all(|known| !known.is_same(reader)) {
-            all.push(reader.clone());
-        }
-    }
+    let mut all = Reader::distinct(showing);
     let own_words = stems(tool);
     let is_log = |reader: &Reader| {
         stems(reader.name()).iter().any(|word| is_log_name(word) && !own_words.contains(word))
@@ -101,7 +93,7 @@ pub fn watchers<'a>(showing: impl Iterator<Item = &'a Reader>, tool: &str) -> Ve
 pub fn late_reads(trace: &Trace) -> Vec<usize> {
     let pairs = trace.last_snapshot().iter().zip(&trace.repeated).enumerate();
     let late = pairs.filter(|(_, (first, later))| {
-        first.is_informative() && later.markers().any(|label| first.markers().all(|known| known != label))
+        first.is_informative() && later.markers().any(|label| !first.shows(label))
     });
     late.map(|(at, _)| at).collect()
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::answer::{Answer, Difference, differences, markers_in};
 use super::features::Label;
 use crate::arguments::fresh;
+use crate::json;
 use crate::script::Step;
 use crate::template;
 use crate::yaml::Span;
@@ -67,8 +68,8 @@ impl TracedCall {
     /// Each of its own markers, with the name of the argument that holds it.
     pub(super) fn own_arguments(&self) -> Vec<(String, Label)> {
         let mut found = Vec::new();
-        for (pointer, text) in fresh::texts_in(&self.arguments) {
-            let name = pointer.rsplit('/').find(|part| part.parse::<usize>().is_err()).unwrap_or_default();
+        for (pointer, text) in json::texts_in(&self.arguments) {
+            let name = json::last_key(&pointer);
             let own = fresh::labels_in(text, "${run}").into_iter().filter(|label| self.own.contains(label));
             found.extend(own.map(|label| (name.to_owned(), label)));
         }
@@ -107,7 +108,7 @@ impl Trace {
             uses.extend(variables.iter().filter_map(|(name, _)| self.saved.get(name)).flatten());
             for (name, save) in &step.save {
                 // A read with no arguments may give the id of the one thing that it shows.
-                let only_shown = answer.order.iter().copied().filter(|_| answer.order.len() == 1).collect();
+                let only_shown = if let [only] = answer.order[..] { [only].into() } else { BTreeSet::new() };
                 let likeliest = [written_labels(&json!(save)), own.clone(), uses.clone(), only_shown];
                 self.saved.insert(
                     name.clone(),
@@ -150,9 +151,9 @@ impl Trace {
         let Some([before, after]) = self.moments.get(number.wrapping_sub(1)..=number) else {
             return Vec::new();
         };
-        let restless = super::answer::mask_between(self.last_snapshot(), &self.repeated);
+        let unsteady = super::answer::mask_between(self.last_snapshot(), &self.repeated);
         let mut changes = differences(&before.snapshot, &after.snapshot);
-        changes.retain(|change| !restless.contains(&change.kind()));
+        changes.retain(|change| !unsteady.contains(&change.kind()));
         changes
     }
 

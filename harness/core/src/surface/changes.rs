@@ -341,26 +341,26 @@ mod tests {
     #[test]
     fn each_change_gets_its_rule_and_no_other() {
         let cases = json!([
-                    ["/tools", {}, RuleId::SnapshotRemoved],
-                    ["/capabilities/tools/listChanged", false, RuleId::SnapshotRemoved],
-                    ["/resources", {}, RuleId::SnapshotResourceRemoved],
-                    ["/tools/t/inputSchema", { "properties": { "q": { "type": "string" }, "n": { "default": 100 } }, "required": ["q"] }, RuleId::SnapshotRequiredArgument],
-        ["/tools/t/inputSchema/properties/q", { "type": "string", "format": "uuid" }, RuleId::SnapshotInputNarrowed],
-        ["/tools/t/inputSchema/properties/q", { "type": "string", "not": { "const": "a rare word" } }, RuleId::SnapshotNotCompared],
-        ["/tools/t/inputSchema/properties/n/default", 10, RuleId::SnapshotDefaultChanged],
-        ["/tools/t/execution", { "taskSupport": "required" }, RuleId::SnapshotInputNarrowed],
-        ["/prompts/p/arguments", [], RuleId::SnapshotArgumentRemoved],
-                    ["/prompts/p/arguments/0", { "name": "a", "required": true }, RuleId::SnapshotRequiredArgument],
-                    ["/tools/t/inputSchema/properties", {}, RuleId::SnapshotArgumentRemoved],
-                    ["/tools/t/inputSchema/properties/q", { "enum": ["a"] }, RuleId::SnapshotInputNarrowed],
-                    ["/tools/t/outputSchema/required", [], RuleId::SnapshotOutputLoosened],
-                    ["/tools/t/outputSchema/properties/n/type", "string", RuleId::SnapshotOutputLoosened],
-                    ["/tools/t/annotations", {}, RuleId::SnapshotAnnotationWeakened],
-                    ["/tools/t/inputSchema/properties/q/type", ["string", "null"], RuleId::SnapshotCompatibleChange],
-                    ["/tools/t/outputSchema/properties/n", { "type": "integer", "minimum": 0 }, RuleId::SnapshotCompatibleChange],
-                    ["/tools/t/inputSchema/properties/q", { "type": "string", "description": "New." }, RuleId::SnapshotDescription],
-                    ["/instructions", "Tell.", RuleId::SnapshotDescription],
-                ]);
+            ["/tools", {}, RuleId::SnapshotRemoved],
+            ["/capabilities/tools/listChanged", false, RuleId::SnapshotRemoved],
+            ["/resources", {}, RuleId::SnapshotResourceRemoved],
+            ["/tools/t/inputSchema", { "properties": { "q": { "type": "string" }, "n": { "default": 100 } }, "required": ["q"] }, RuleId::SnapshotRequiredArgument],
+            ["/tools/t/inputSchema/properties/q", { "type": "string", "format": "uuid" }, RuleId::SnapshotInputNarrowed],
+            ["/tools/t/inputSchema/properties/q", { "type": "string", "not": { "const": "a rare word" } }, RuleId::SnapshotNotCompared],
+            ["/tools/t/inputSchema/properties/n/default", 10, RuleId::SnapshotDefaultChanged],
+            ["/tools/t/execution", { "taskSupport": "required" }, RuleId::SnapshotInputNarrowed],
+            ["/prompts/p/arguments", [], RuleId::SnapshotArgumentRemoved],
+            ["/prompts/p/arguments/0", { "name": "a", "required": true }, RuleId::SnapshotRequiredArgument],
+            ["/tools/t/inputSchema/properties", {}, RuleId::SnapshotArgumentRemoved],
+            ["/tools/t/inputSchema/properties/q", { "enum": ["a"] }, RuleId::SnapshotInputNarrowed],
+            ["/tools/t/outputSchema/required", [], RuleId::SnapshotOutputLoosened],
+            ["/tools/t/outputSchema/properties/n/type", "string", RuleId::SnapshotOutputLoosened],
+            ["/tools/t/annotations", {}, RuleId::SnapshotAnnotationWeakened],
+            ["/tools/t/inputSchema/properties/q/type", ["string", "null"], RuleId::SnapshotCompatibleChange],
+            ["/tools/t/outputSchema/properties/n", { "type": "integer", "minimum": 0 }, RuleId::SnapshotCompatibleChange],
+            ["/tools/t/inputSchema/properties/q", { "type": "string", "description": "New." }, RuleId::SnapshotDescription],
+            ["/instructions", "Tell.", RuleId::SnapshotDescription],
+        ]);
         let read = |value: Value| serde_json::from_value::<Surface>(value).unwrap();
         assert!(between(&read(surface()), &read(surface())).is_empty());
         for case in items(&cases) {
@@ -370,5 +370,13 @@ mod tests {
                 between(&read(surface()), &read(changed)).into_iter().map(|(id, _)| id).collect();
             assert_eq!(json!(ids), json!([case[2]]), "{case}");
         }
+    }
+
+    #[test]
+    fn other_words_show_under_a_name_with_a_slash() {
+        let tool =
+            |words: &str| json!({ "inputSchema": { "properties": { "in/out": { "description": words } } } });
+        assert!(other_words(&tool("Ask."), &tool("Tell.")).is_some());
+        assert!(other_words(&tool("Ask."), &tool("Ask.")).is_none());
     }
 }

@@ -59,10 +59,10 @@ proptest! {
     #[test]
     fn no_change_that_refuses_an_old_value_is_called_compatible((old, new) in any_pair()) {
         let old = argument(&old);
-let new = argument(&new);
+        let new = argument(&new);
         if gaps(&old, &new, Direction::Input).is_empty() {
             let took = Validator::new(&old).unwrap();
-let takes = Validator::new(&new).unwrap();
+            let takes = Validator::new(&new).unwrap();
             let scalars = json!([null, true, false, -1, 0, 0.5, 1, 2, "", "a", "b", "ab", "abc"]);
             let around = |x: &Value| [x.clone(), json!([x]), json!([x, x]), json!({ "a": x }), json!({ "b": x }), json!({ "a": x, "b": 1 })];
             let small = items(&scalars).iter().flat_map(around).flat_map(|x| around(&x)).map(|x| json!({ "a": x }));

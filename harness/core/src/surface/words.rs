@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+use crate::json::child_pointer;
+use crate::wire::message::{items, members};
+
 /// Whether a member only describes. A property that happens to be called `title` has a schema, not text.
 fn is_words(key: &str, member: &Value) -> bool {
     ["description", "title", "$comment"].contains(&key) && member.is_string()
@@ -35,13 +38,14 @@ pub fn is_same_but_for_words(a: &Value, b: &Value) -> bool {
 
 /// Each description and title, with its JSON pointer.
 pub fn words_in(value: &Value, pointer: &str, found: &mut serde_json::Map<String, Value>) {
-    for (key, member) in value.as_object().into_iter().flatten() {
+    for (key, member) in members(value) {
+        let own = child_pointer(pointer, key);
+        words_in(member, &own, found);
         if is_words(key, member) {
-            found.insert(format!("{pointer}/{key}"), member.clone());
+            found.insert(own, member.clone());
         }
-        words_in(member, &format!("{pointer}/{key}"), found);
     }
-    for (at, item) in value.as_array().into_iter().flatten().enumerate() {
+    for (at, item) in items(value).iter().enumerate() {
         words_in(item, &format!("{pointer}/{at}"), found);
     }
 }

@@ -80,7 +80,7 @@ struct StoredFrame {
     cuts: Vec<(usize, u64)>,
 }
 
-/// StoredEvent follows a frame's data where no spelling is stored.
+/// What follows a frame's data where no spelling is stored.
 fn line_ending(exchange: Option<ExchangeId>) -> &'static [u8] {
     if exchange.is_none() { b"\n" } else { b"" }
 }
@@ -197,7 +197,6 @@ impl Writer {
         let pairs = |headers: &HeaderMap| {
             let pair = |(name, value): (&HeaderName, &HeaderValue)| {
                 let value = String::from_utf8_lossy(value.as_bytes());
-
                 (name.to_string(), secrets.redact(&value))
             };
             headers.iter().map(pair).collect()

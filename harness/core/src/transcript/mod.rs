@@ -1,9 +1,7 @@
 //! What happened on the wire, in order. Drivers write it and judges read it.
 
 pub mod file;
-
 mod render;
-
 pub mod tail;
 
 use std::time::Duration;

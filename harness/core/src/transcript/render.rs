@@ -52,14 +52,17 @@ struct ProtocolHeaders<'a>(&'a HeaderMap);
 
 impl fmt::Display for ProtocolHeaders<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let tells = |name: &str, value: &str| match name {
+        let is_shown = |name: &str, value: &str| match name {
             "origin" | "last-event-id" | "www-authenticate" | "location" => true,
             "content-type" => value != JSON,
             _ => name.starts_with("mcp-"),
         };
-        self.0.iter().try_for_each(|(name, value)| {
+        for (name, value) in self.0 {
             let value = String::from_utf8_lossy(value.as_bytes());
-            if tells(name.as_str(), &value) { write!(f, "  [{name}: {value}]") } else { Ok(()) }
-        })
+            if is_shown(name.as_str(), &value) {
+                write!(f, "  [{name}: {value}]")?;
+            }
+        }
+        Ok(())
     }
 }

@@ -98,7 +98,7 @@ impl Frame {
 
     /// The only message, unless this is a batch or no JSON.
     pub fn message(&self) -> Option<&Message> {
-        self.messages.first().filter(|_| self.form == Form::Single)
+        if self.form == Form::Single { self.messages.first() } else { None }
     }
 
     /// The first response among its messages.

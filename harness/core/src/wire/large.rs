@@ -9,7 +9,9 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::List;
 use super::surrogates::without_lone_surrogates;
+use crate::json::child_pointer;
 
 /// Text up to this long is parsed whole.
 const PIECE: usize = 128 << 10;
@@ -18,8 +20,6 @@ const MANY_VALUES: usize = 100_000;
 /// How many long values of one list or object are kept. They are abridged in turn.
 const KEPT_LONG_VALUES: usize = 8;
 const MAX_DEPTH: usize = 32;
-/// Every item of these results is needed, and their size has a limit of its own.
-const LISTS: [&str; 4] = ["tools", "prompts", "resources", "resourceTemplates"];
 
 /// The start of a message that is too large to hold. `None` for any other text.
 pub fn abridged(text: &str) -> Option<Value> {
@@ -28,7 +28,8 @@ pub fn abridged(text: &str) -> Option<Value> {
     }
     let mut budget = 8 * PIECE;
     let json = abridge(&readable(text), MAX_DEPTH, &mut budget)?;
-    LISTS.iter().all(|list| json["result"].get(list).is_none()).then_some(json)
+    // Every item of the four lists is needed, and their size has a limit of its own.
+    List::ALL.iter().all(|list| json["result"].get(list.key()).is_none()).then_some(json)
 }
 
 fn readable(text: &str) -> std::borrow::Cow<'_, str> {
@@ -113,11 +114,11 @@ fn fill(
     let mut run_bytes = 0;
     for_each_child(text, &mut |key, child| {
         if is_long(child) {
-            let step = key.as_deref().map_or("0".to_owned(), |key| key.replace('~', "~0").replace('/', "~1"));
+            let inner = child_pointer(pointer, key.as_deref().unwrap_or("0"));
             let mut alone = Container::like(text);
             alone.push(key, abridge(child, depth, &mut 0)?);
             with_run(message, alone)?;
-            return fill(child, &format!("{pointer}/{step}"), message, depth, visit);
+            return fill(child, &inner, message, depth, visit);
         }
         run.push(key, serde_json::from_str(child).ok()?);
         run_bytes += child.len() + 8;

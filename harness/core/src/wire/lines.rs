@@ -28,7 +28,8 @@ impl LineDecoder {
             if !self.discarding {
                 self.line.extend_from_slice(content.unwrap_or(piece));
                 if self.line.len() > MAX_MESSAGE {
-                    (self.line, self.discarding) = (Vec::new(), true);
+                    self.line = Vec::new();
+                    self.discarding = true;
                     out.append(&mut self.held);
                     out.push(Frame::oversized(self.from));
                 }
@@ -49,10 +50,12 @@ impl LineDecoder {
         let mut line = std::mem::take(&mut self.line);
         line.pop_if(|last| *last == b'\r');
         let frame = Frame::parse(self.from, line);
+        if frame.form == Form::Blank {
+            return;
+        }
         let opens = self.held.is_empty() && frame.form == Form::NotJson && frame.bytes.starts_with(b"{");
         let continues = !self.held.is_empty() && frame.messages.iter().all(|m| m.kind == Kind::Foreign);
-        if frame.form == Form::Blank {
-        } else if (opens || continues) && self.held.len() < MAX_HELD_LINES && frame.bytes.len() < 4_096 {
+        if (opens || continues) && self.held.len() < MAX_HELD_LINES && frame.bytes.len() < 4_096 {
             self.held.push(frame);
             self.join_held(out);
         } else {

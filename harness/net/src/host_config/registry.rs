@@ -28,7 +28,8 @@ pub fn servers(config: &Value) -> Vec<ConfiguredServer> {
             1 => kind.to_owned(),
             number => format!("{kind}-{number}"),
         };
-        let target = target.map(|target| config["name"].as_str().into_iter().fold(target, Target::named));
+        let target =
+            target.map(|target| Target { name: config["name"].as_str().map(str::to_owned), ..target });
         servers.push(ConfiguredServer { name, target, is_active: true });
     }
     servers
@@ -36,10 +37,13 @@ pub fn servers(config: &Value) -> Vec<ConfiguredServer> {
 
 /// Documents from before September 2025 spell their keys in snake case.
 fn member<'a>(entry: &'a Value, key: &str) -> &'a Value {
-    let older: String = key
-        .chars()
-        .flat_map(|c| c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()]))
-        .collect();
+    let mut older = String::new();
+    for letter in key.chars() {
+        if letter.is_ascii_uppercase() {
+            older.push('_');
+        }
+        older.push(letter.to_ascii_lowercase());
+    }
     entry.get(key).unwrap_or(&entry[older])
 }
 

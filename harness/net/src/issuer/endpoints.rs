@@ -140,7 +140,7 @@ impl Issuer {
     }
 
     /// Those of a token of this issuer's that is valid now, for whichever audience.
-    pub fn claims_of(&self, token: &str) -> Option<Value> {
+    fn claims_of(&self, token: &str) -> Option<Value> {
         key::verified_claims(token, &self.url)
     }
 

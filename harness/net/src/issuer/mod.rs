@@ -18,7 +18,7 @@ use crate::recorder::Recorder;
 use crate::serving::{ClientRequest, Cut, Host, Listening, Responder, ServerResponse};
 
 const MAX_KEPT_REQUESTS: usize = 1_000;
-const MAX_KEPT_BYTES: usize = 16 << 10;
+const MAX_KEPT_CHARACTERS: usize = 16 << 10;
 
 /// Stops when it is dropped.
 pub struct RunningIssuer {
@@ -63,8 +63,9 @@ impl RunningIssuer {
 
 impl IssuerSite {
     fn answer(&self, asked: &ClientRequest) -> ServerResponse {
-        let (Some(issuer), true) = (self.issuer.get(), asked.is_for_loopback()) else {
-            return ServerResponse::empty(StatusCode::FORBIDDEN);
+        let issuer = match self.issuer.get() {
+            Some(issuer) if asked.is_for_loopback() => issuer,
+            _ => return ServerResponse::empty(StatusCode::FORBIDDEN),
         };
         if let Some(endpoint) = issuer.endpoint_at(asked.path()) {
             return issuer.answer(endpoint, asked).into();
@@ -76,12 +77,9 @@ impl IssuerSite {
             .as_ref()
             .map(|head| format!("{} {} {:?} ", head.method, head.uri, head.headers))
             .unwrap_or_default();
-        text.extend(
-            asked
-                .frame
-                .iter()
-                .flat_map(|frame| frame.text().chars().take(MAX_KEPT_BYTES).collect::<Vec<_>>()),
-        );
+        if let Some(frame) = &asked.frame {
+            text.extend(frame.text().chars().take(MAX_KEPT_CHARACTERS));
+        }
         let mut kept = self.upstream_requests.locked();
         if kept.len() < MAX_KEPT_REQUESTS {
             kept.push(text);

@@ -95,7 +95,9 @@ impl AuthorizationRequest {
             let mut request = Request::new(Vec::new());
             request.headers_mut().insert(header::ACCEPT, header::HeaderValue::from_static("text/html, */*"));
             let pairs: Vec<String> = jar.iter().map(|(name, value)| format!("{name}={value}")).collect();
-            if let (false, Ok(value)) = (pairs.is_empty(), pairs.join("; ").parse()) {
+            if !pairs.is_empty()
+                && let Ok(value) = pairs.join("; ").parse()
+            {
                 request.headers_mut().insert(header::COOKIE, value);
             }
             let response = web.send(&url, request).await?;

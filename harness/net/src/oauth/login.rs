@@ -8,7 +8,6 @@ use futures_util::future::BoxFuture;
 use http::{HeaderMap, StatusCode, header};
 use mcprove_core::error::Error;
 use mcprove_core::sync::Locked;
-use mcprove_core::wire::headers;
 use serde_json::{Value, json};
 use url::Url;
 
@@ -140,8 +139,7 @@ impl LoginContext {
     async fn mint(&self, web: &WebClient, kind: &Value, mut claims: Value) -> Result<String, Error> {
         claims["jti"] = random_text().into();
         let url = endpoint(&self.mint_endpoint.locked().clone(), "mcprove_mint_endpoint")?;
-        let (_, reply) =
-            web.post(&url, headers::JSON, json!({ "typ": kind, "claims": claims }).to_string()).await?;
+        let (_, reply) = web.post_json(&url, &json!({ "typ": kind, "claims": claims })).await?;
         let token = reply["access_token"]
             .as_str()
             .ok_or_else(|| Error::Unavailable(format!("the issuer made no token: {reply}")))?;
@@ -183,7 +181,7 @@ impl LoginContext {
         }
         let mut scopes = login.scopes.clone();
         if !scopes.is_empty() && lists(&issuer.scopes_supported, "offline_access") {
-            add_scopes(&mut scopes, &["offline_access".into()]);
+            add_missing(&mut scopes, &["offline_access".into()]);
         }
         let callback = Callback::listen(self.options.port.unwrap_or(0)).await?;
         let redirect_uri = callback.uri()?;
@@ -238,15 +236,15 @@ impl LoginContext {
     }
 }
 
-/// Returns whether any was new.
-fn add_scopes(scopes: &mut Vec<String>, more: &[String]) -> bool {
-    let before = scopes.len();
-    for scope in more {
-        if !scopes.contains(scope) {
-            scopes.push(scope.clone());
+/// Adds those that the list lacks, and returns whether there were any.
+fn add_missing(list: &mut Vec<String>, more: &[String]) -> bool {
+    let before = list.len();
+    for item in more {
+        if !list.contains(item) {
+            list.push(item.clone());
         }
     }
-    scopes.len() > before
+    list.len() > before
 }
 
 impl UserCredentials {
@@ -284,7 +282,7 @@ impl UserCredentials {
         if *refusal.sent != self.headers() {
             return Ok(true);
         }
-        let has_new_scope = add_scopes(&mut state.demanded_scopes, &challenge.scopes);
+        let has_new_scope = add_missing(&mut state.demanded_scopes, &challenge.scopes);
         if is_step_up && !has_new_scope {
             return Ok(false);
         }
@@ -308,8 +306,8 @@ impl UserCredentials {
         is_repeated: bool,
     ) -> Result<Option<String>, Error> {
         let LoginContext { options, own_issuer, .. } = &*self.context;
-        let Some(issuer) = own_issuer.as_ref().filter(|_| state.login.is_none()) else { return Ok(None) };
-        if is_repeated && self.was_accepted.load(Ordering::Relaxed) {
+        let Some(issuer) = own_issuer else { return Ok(None) };
+        if state.login.is_some() || is_repeated && self.was_accepted.load(Ordering::Relaxed) {
             return Ok(None);
         }
         state.refused_forms += usize::from(is_repeated);
@@ -321,7 +319,7 @@ impl UserCredentials {
         for audience in
             [options.resource.clone(), metadata.resource, Some(canonical(&web.server)), Some(origin)]
         {
-            add_scopes(&mut audiences, audience.as_slice());
+            add_missing(&mut audiences, audience.as_slice());
         }
         let mut forms = audiences.iter().flat_map(|audience| ["at+jwt", "JWT"].map(|kind| (audience, kind)));
         let Some((audience, kind)) = forms.nth(state.refused_forms) else {
@@ -340,8 +338,8 @@ impl UserCredentials {
             )));
         };
         let mut scopes = options.scopes.clone();
-        add_scopes(&mut scopes, &state.demanded_scopes);
-        add_scopes(&mut scopes, &metadata.scopes_supported.unwrap_or_default());
+        add_missing(&mut scopes, &state.demanded_scopes);
+        add_missing(&mut scopes, &metadata.scopes_supported.unwrap_or_default());
         let claims = json!({
             "iss": issuer,
             "sub": self.user.as_deref().unwrap_or("ana"),
@@ -386,7 +384,7 @@ impl UserCredentials {
         let mut scopes =
             earlier.map_or_else(|| context.options.scopes.clone(), |earlier| earlier.scopes.clone());
         if scopes.is_empty() || challenge.asks_for_more_scope() {
-            add_scopes(&mut scopes, &state.demanded_scopes);
+            add_missing(&mut scopes, &state.demanded_scopes);
         }
         if scopes.is_empty() {
             scopes.clone_from(&discovery.scopes);
@@ -404,7 +402,9 @@ impl UserCredentials {
             .or(earlier.cloned())
             .filter(|known| scopes.iter().all(|scope| known.scopes.contains(scope)));
         let mut next = None;
-        if let Some(known) = known.filter(|_| !challenge.asks_for_more_scope()) {
+        if !challenge.asks_for_more_scope()
+            && let Some(known) = known
+        {
             context.hide(&known);
             if Some(&known.tokens.access) != self.access_token().as_ref() && !is_repeated {
                 next = Some((known, TokenSource::Stored));

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use mcprove_core::error::Error;
-use mcprove_core::wire::headers;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -67,13 +66,13 @@ pub async fn register(
     });
     let url = endpoint(&issuer.registration_endpoint, "registration_endpoint")?;
     // Some issuers grant only the scopes that a client has registered, and others refuse a resource's scope here.
-    let without_scopes = request.to_string();
+    let without_scopes = request.clone();
     if !scopes.is_empty() {
         request["scope"] = scopes.join(" ").into();
     }
-    let mut answer = web.post(&url, headers::JSON, request.to_string()).await?;
+    let mut answer = web.post_json(&url, &request).await?;
     if answer.0.is_client_error() && !scopes.is_empty() {
-        answer = web.post(&url, headers::JSON, without_scopes).await?;
+        answer = web.post_json(&url, &without_scopes).await?;
     }
     let (status, reply) = answer;
     let text = |member: &Value| member.as_str().map(str::to_owned);

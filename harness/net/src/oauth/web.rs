@@ -90,7 +90,8 @@ pub struct WebClient {
     /// The MCP server's.
     pub server: Url,
     /// For the server's own origin, with the user's headers that only route a request.
-    own: (HttpClient, HeaderMap),
+    own: HttpClient,
+    routing: HeaderMap,
     confined: HttpClient,
     timeout: Duration,
 }
@@ -101,7 +102,8 @@ impl WebClient {
         let zone = addresses.iter().map(|address| Zone::of(address.ip())).min().unwrap_or(Zone::Public);
         Self {
             server,
-            own: (client, routing),
+            own: client,
+            routing,
             confined: HttpClient::new(Arc::new(ConfinedConnector(zone))),
             timeout,
         }
@@ -114,8 +116,8 @@ impl WebClient {
         }
         let mut client = &self.confined;
         if url.origin() == self.server.origin() {
-            client = &self.own.0;
-            request.headers_mut().extend(self.own.1.clone());
+            client = &self.own;
+            request.headers_mut().extend(self.routing.clone());
         }
         request.headers_mut().entry(header::USER_AGENT).or_insert(HeaderValue::from_static("mcprove"));
         request.headers_mut().entry(header::ACCEPT).or_insert(HeaderValue::from_static(headers::JSON));
@@ -143,15 +145,10 @@ impl WebClient {
     }
 
     /// The status, and the body as JSON or else as text.
-    pub async fn post(
-        &self,
-        url: &Url,
-        media_type: &'static str,
-        body: String,
-    ) -> Result<(StatusCode, Value), Error> {
-        let mut request = Request::new(body.into_bytes());
+    pub async fn post_json(&self, url: &Url, body: &Value) -> Result<(StatusCode, Value), Error> {
+        let mut request = Request::new(body.to_string().into_bytes());
         *request.method_mut() = Method::POST;
-        request.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));
+        request.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(headers::JSON));
         let response = self.send(url, request).await?;
         let text = || String::from_utf8_lossy(response.body()).into();
         Ok((response.status(), serde_json::from_slice(response.body()).unwrap_or_else(|_| text())))

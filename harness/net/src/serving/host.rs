@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use mcprove_core::sync::Locked;
-
 use mcprove_core::wire::Transport;
 use tokio::time::Instant;
 
@@ -42,7 +41,7 @@ impl Host {
         Self::new(responder, recorder)
     }
 
-    /// The same, telling clients apart even if they have no session id.
+    /// Makes it tell clients apart even if they have no session id.
     pub fn for_many_clients(self: Arc<Self>) -> Arc<Self> {
         self.conversations.locked().has_many_clients = true;
         self

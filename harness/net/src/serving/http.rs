@@ -71,11 +71,13 @@ async fn exchange(
         answer.inspect_err(|cut| recorded.ending = Ending::Broken(cut.to_string()))?;
     host.recorder.record(place, Event::Response { status, headers: headers.clone() });
     host.conversations.locked().note_response(place.link, posted_to, status, &headers);
-    (recorded.body, recorded.splitter) = (body, RawFrameSplitter::of_response(&headers));
+    recorded.body = body;
+    recorded.splitter = RawFrameSplitter::of_response(&headers);
     recorded.left = headers::text(&headers, "content-length").and_then(|length| length.parse().ok());
     let mut response =
         Response::new(StreamBody::new(recorded.map_ok(hyper::body::Frame::data)).boxed_unsync());
-    (*response.status_mut(), *response.headers_mut()) = (status, headers);
+    *response.status_mut() = status;
+    *response.headers_mut() = headers;
     Ok(response)
 }
 

@@ -15,7 +15,7 @@ use super::responder::{ClientRequest, Cut};
 use super::splitter::RawFrameSplitter;
 
 /// The line by which the relay tells an orderly end of its input from being killed.
-pub const INPUT_CLOSED: &[u8] = b"\0closed\n";
+const INPUT_CLOSED: &[u8] = b"\0closed\n";
 
 pub async fn serve(
     host: Arc<Host>,
@@ -32,7 +32,10 @@ pub async fn serve(
             biased;
             Some(answered) = answers.join_next() => match answered {
                 Ok(Ok(())) => continue,
-                _ => return drop(host.recorder.record(place, Event::Down("the server exited".into()))),
+                _ => {
+                    host.recorder.record(place, Event::Down("the server exited".into()));
+                    return;
+                }
             },
             read = input.read(&mut buffer) => read.unwrap_or(0),
         };
@@ -52,9 +55,8 @@ pub async fn serve(
             host.responder.link_ended(place.link);
             // A client may close its output and still read the answers.
             let grace = std::time::Duration::from_secs(1);
-            return drop(
-                tokio::time::timeout(grace, async { while answers.join_next().await.is_some() {} }).await,
-            );
+            tokio::time::timeout(grace, async { while answers.join_next().await.is_some() {} }).await.ok();
+            return;
         }
     }
 }
@@ -79,7 +81,9 @@ async fn answer(
         host.note_activity(0);
         writer.write_all(&piece).await.and(writer.flush().await).map_err(|_| Cut)?;
         // No other answer may come between the pieces of one line.
-        held = Some(turn).filter(|_| !piece.ends_with(b"\n"));
+        if !piece.ends_with(b"\n") {
+            held = Some(turn);
+        }
     }
     Ok(())
 }

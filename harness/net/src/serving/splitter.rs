@@ -38,7 +38,9 @@ impl RawFrameSplitter {
     pub fn push(&mut self, mut input: &[u8], at: Instant) -> Vec<(Frame, RawBytes)> {
         let pending = &mut self.pending;
         let earlier = self.last_read.replace(at);
-        if let Some(earlier) = earlier.filter(|_| !pending.bytes.is_empty() && pending.cuts.len() < MAX_CUTS)
+        if let Some(earlier) = earlier
+            && !pending.bytes.is_empty()
+            && pending.cuts.len() < MAX_CUTS
         {
             pending.cuts.push((pending.bytes.len(), (at - earlier).as_millis() as u64));
         }

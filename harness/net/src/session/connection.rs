@@ -8,7 +8,7 @@ use http::Method;
 use mcprove_core::sync::{Locked, unique_number};
 use mcprove_core::transcript::{Ending, Event, Origin};
 use mcprove_core::wire::headers::Mirrored;
-use mcprove_core::wire::message::members;
+use mcprove_core::wire::message::{members, notification};
 use mcprove_core::wire::{Revision, Transport, headers, keys};
 use serde_json::{Map, Value, json};
 
@@ -53,6 +53,11 @@ fn client_info() -> Value {
 /// The params of `initialize`.
 pub fn offer(version: &str, actor: &Actor) -> Value {
     json!({ "protocolVersion": version, "capabilities": actor.capabilities, "clientInfo": client_info() })
+}
+
+/// The notification that completes a handshake.
+pub(super) fn initialized() -> Outgoing {
+    Outgoing::json(notification("notifications/initialized", Value::Null))
 }
 
 impl Session {

@@ -26,8 +26,6 @@ const HEAD_START: Duration = Duration::from_secs(2);
 pub struct Profile {
     pub name: String,
     pub is_modern: bool,
-    /// Whether `initialize` is worth trying. Only an attempt tells whether a revision is spoken.
-    pub may_be_legacy: bool,
     /// The revisions that the server itself has named as supported.
     pub claimed: Vec<Revision>,
     /// The session that detection has opened and ended, on Streamable HTTP.
@@ -42,10 +40,9 @@ pub struct EndedSession {
 }
 
 impl Profile {
-    /// The revisions to try, newest first.
+    /// The revisions to try, newest first. Only an attempt tells whether a legacy one is spoken.
     pub fn candidates(&self, settings: &Settings) -> Vec<Revision> {
-        let is_possible =
-            |revision: &Revision| if revision.is_modern() { self.is_modern } else { self.may_be_legacy };
+        let is_possible = |revision: &Revision| self.is_modern || !revision.is_modern();
         Revision::ALL
             .into_iter()
             .rev()
@@ -65,7 +62,6 @@ impl Profile {
         Some(Self {
             name: response.meta()[keys::SERVER_INFO]["name"].as_str().unwrap_or_default().to_owned(),
             is_modern: reply.error_code() != Some(code::UNSUPPORTED_VERSION),
-            may_be_legacy: true,
             claimed: items(versions).iter().filter_map(Revision::of).collect(),
             ended_session: None,
         })
@@ -76,7 +72,6 @@ impl Profile {
         Some(Self {
             name: result["serverInfo"]["name"].as_str().unwrap_or_default().to_owned(),
             is_modern: false,
-            may_be_legacy: true,
             claimed: Revision::of(&result["protocolVersion"]).into_iter().collect(),
             ended_session: None,
         })

@@ -6,13 +6,11 @@ use futures_util::future::BoxFuture;
 use http::Method;
 use mcprove_core::error::Error;
 use mcprove_core::transcript::Entry;
-
-use mcprove_core::wire::{Revision, Transport, headers, message};
+use mcprove_core::wire::{Revision, Transport, headers};
 use serde_json::{Value, json};
 
-use super::connection::{Session, offer};
+use super::connection::{Session, initialized, offer};
 use crate::actor::Actor;
-
 use crate::outage::OutageCell;
 use crate::recorder::Recorder;
 use crate::supervisor::Supervisor;
@@ -79,7 +77,9 @@ impl Session {
 
     /// Ends the session of a connection that was abandoned, which the server would keep for its return.
     pub async fn close_abandoned(&self) {
-        if let Some(id) = self.link().session_id().filter(|_| self.shared.outage.get().is_none()) {
+        if self.shared.outage.get().is_none()
+            && let Some(id) = self.link().session_id()
+        {
             self.delete_session(&id).await;
         }
     }
@@ -181,8 +181,7 @@ impl Session {
             if revision >= Revision::V2025_06_18 {
                 self.link().set_header(headers::PROTOCOL_VERSION, revision.as_str().as_bytes());
             }
-            let initialized = Outgoing::json(message::notification("notifications/initialized", Value::Null));
-            self.deliver(&mut self.send(initialized)).await.ok();
+            self.deliver(&mut self.send(initialized())).await.ok();
         }
         if self.actor.command.is_empty() {
             self.supervisor().wait_until_announced().await;

@@ -7,12 +7,11 @@ use std::time::{Duration, SystemTime};
 use http::{HeaderMap, HeaderName, Method, StatusCode, header};
 use mcprove_core::sync::Locked;
 use mcprove_core::transcript::Origin;
-use mcprove_core::wire::{Message, Transport, code, headers, message};
-use serde_json::Value;
+use mcprove_core::wire::{Message, Transport, code, headers};
 use tokio::time::sleep;
 use url::Url;
 
-use super::connection::{Session, offer};
+use super::connection::{Session, initialized, offer};
 use crate::credentials::{MAX_RENEWALS, Refusal};
 use crate::transport::{NoReply, Outgoing, PendingCall, Reply, Retry, Wait};
 
@@ -167,8 +166,7 @@ impl Session {
             return false;
         };
         // Other calls get the new id only once the handshake is complete.
-        let initialized = Outgoing::json(message::notification("notifications/initialized", Value::Null));
-        send(initialized.header(headers::SESSION_ID, id.as_bytes())).await.ok();
+        send(initialized().header(headers::SESSION_ID, id.as_bytes())).await.ok();
         self.link().set_header(headers::SESSION_ID, id.as_bytes());
         *renewals += 1;
         true

@@ -131,7 +131,7 @@ impl fmt::Display for NoReply {
         match self {
             Self::TimedOut(waited) => write!(f, "no response within {} s", waited.as_secs_f64()),
             Self::Unreadable => f.write_str("the reply nests more than 128 levels deep or holds too large a number, and could not be read"),
-Self::Ended(Ending::Complete) => f.write_str("the stream ended without a response"),
+            Self::Ended(Ending::Complete) => f.write_str("the stream ended without a response"),
             Self::Ended(ending) => write!(f, "{ending}"),
         }
     }
@@ -192,6 +192,8 @@ impl PendingCall {
 
     /// Closes the HTTP response. On stdio there is nothing to close.
     pub fn hang_up(&self) {
-        self.exchange.iter().for_each(AbortHandle::abort);
+        if let Some(exchange) = &self.exchange {
+            exchange.abort();
+        }
     }
 }

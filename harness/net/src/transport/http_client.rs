@@ -59,6 +59,7 @@ impl HttpClient {
     pub fn new(connector: Arc<dyn Connector>) -> Self {
         Self { connector, idle: Arc::new(Some(Vec::new()).into()) }
     }
+
     /// Sends a request to `url`. The connection may go back through [`Self::reuse`] once the body is read.
     pub async fn send(
         &self,

@@ -25,7 +25,7 @@ impl Chunking {
     }
 
     /// Cuts inside the first character that takes several bytes, or else in the middle.
-    pub fn inside_character(bytes: &[u8]) -> Self {
+    fn inside_character(bytes: &[u8]) -> Self {
         Self::at([bytes.iter().position(|byte| !byte.is_ascii()).map_or(bytes.len() / 2, |at| at + 1)])
     }
 

@@ -3,6 +3,7 @@
 use futures_util::future::LocalBoxFuture;
 use mcprove_core::arguments::{Recipe, fresh};
 use mcprove_core::error::Error;
+use mcprove_core::json::map_texts;
 use mcprove_core::script::Step;
 use mcprove_core::wire::List;
 use mcprove_net::session::{CallOutcome, Session};
@@ -32,7 +33,7 @@ pub fn with_new_names(arguments: &Value, labels: &[u32], number: u64) -> Value {
     let rename = |nonce: &str, label: u32| {
         fresh::name(nonce, if labels.contains(&(label % 10_000)) { label % 10_000 + offset } else { label })
     };
-    fresh::map_texts(arguments, &|text| fresh::renamed(text, rename))
+    map_texts(arguments, &|text| fresh::renamed(text, rename))
 }
 
 impl Caller for FuzzRun<'_> {

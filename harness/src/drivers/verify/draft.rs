@@ -7,6 +7,7 @@ use mcprove_core::arguments::names::{has_any, stems};
 use mcprove_core::arguments::{LearnedCall, fresh};
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
+use mcprove_core::json::map_texts;
 use mcprove_core::script::{Action, Contract, to_yaml};
 use mcprove_core::state::experiments::{Effect, Operation, Reader};
 use mcprove_core::template;
@@ -56,7 +57,7 @@ fn role(call: &LearnedCall, is_marked: bool, later: &[&LearnedCall]) -> Value {
     };
     let mut role = json!({ "call": written.tool });
     if !written.with.is_null() {
-        role["with"] = fresh::map_texts(&written.with, &|text| fresh::renamed(text, rename));
+        role["with"] = map_texts(&written.with, &|text| fresh::renamed(text, rename));
     }
     if !step.save.is_empty() {
         role["save"] = json!(step.save);

@@ -92,11 +92,12 @@ fn lines(violation: &Violation) -> [String; 2] {
 
 fn summary(report: &Report) -> String {
     let with = |severity| active(&report.violations).filter(|it| it.severity == severity).count();
-    let (errors, warnings, counts) = (with(Severity::Error), with(Severity::Warning), report.counts());
+    let errors = with(Severity::Error);
+    let warnings = with(Severity::Warning);
     format!(
         "errors: {errors}, warnings: {warnings}, open connections: {}, hidden by the project: {}",
         active(&report.unconnected).count(),
-        counts.hidden,
+        report.counts().hidden,
     )
 }
 

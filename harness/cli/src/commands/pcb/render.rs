@@ -32,7 +32,8 @@ pub fn run(args: &RenderArgs) -> anyhow::Result<ExitCode> {
     );
     super::protect_with_origin(&args.board, &args.output)?;
     let (checker, _) = super::check_as_opened(super::files::Input::load(&args.board)?.into_judged()?)?;
-    let (board, report) = (checker.board(), checker.report());
+    let board = checker.board();
+    let report = checker.report();
     if format == "html" {
         write_page(&args.output, &args.board, board, &report)?;
         return Ok(ExitCode::SUCCESS);

@@ -41,7 +41,7 @@ fn is_json(frame: &Frame, exchange: Option<&Exchange>, link: &Conversation) -> R
         }
         None => exchange.is_some(),
     };
-    (is_due && frame.form == Form::NotJson).then(|| broken("a JSON-RPC message", frame.text()))?
+    if is_due && frame.form == Form::NotJson { broken("a JSON-RPC message", frame.text()) } else { None }
 }
 
 fn schema_valid(seen: &Seen<'_>) -> RuleResult {
@@ -126,7 +126,9 @@ fn is_notification_method(method: Option<&str>) -> bool {
 }
 
 fn notification_has_no_id(seen: &Seen<'_>) -> RuleResult {
-    is_notification_method(seen.message.method()).then_some(())?;
+    if !is_notification_method(seen.message.method()) {
+        return None;
+    }
     judge!(seen.message.id.is_none(), "no id", "a notification with the id {}", seen.message.json["id"])
 }
 
@@ -179,8 +181,8 @@ fn result_id(seen: &Seen<'_>) -> RuleResult {
         return None;
     }
     // A lenient server that serves a malformed request cannot be held to its id.
-    (seen.asked.map_or(!seen.receiver().has_sent_malformed, |asked| asked.is_sound))
-        .then(|| echoes_id(seen))?
+    let is_sound = seen.asked.map_or(!seen.receiver().has_sent_malformed, |asked| asked.is_sound);
+    if is_sound { echoes_id(seen) } else { None }
 }
 
 fn error_id(seen: &Seen<'_>) -> RuleResult {

@@ -73,15 +73,13 @@ fn negotiated(seen: &Seen<'_>) -> RuleResult {
     }
     let (owner, path) = capability_behind(method)?;
     let declared = seen.link.party(owner).capabilities.as_ref()?;
-    let has = |path: &[&str]| declares(declared, path);
+    if declares(declared, path) {
+        return Some(Ok(()));
+    }
     let actual = format!("`{method}`, though the {} did not declare {}", owner.name(), path.join("."));
     let violation = Violation::new("only declared capabilities", actual);
     // With the feature itself declared, the specification only describes the flag.
-    Some(has(path).then_some(()).ok_or(if has(&path[..1]) {
-        violation.at_most(Level::Should)
-    } else {
-        violation
-    }))
+    Some(Err(if declares(declared, &path[..1]) { violation.at_most(Level::Should) } else { violation }))
 }
 
 fn ping_answered(seen: &Seen<'_>) -> RuleResult {

@@ -20,7 +20,9 @@ fn values<'a>(seen: &Seen<'a>) -> Option<&'a [Value]> {
 fn declared(seen: &Seen<'_>) -> RuleResult {
     let count = values(seen)?.len();
     let is_declared = seen.link.server_declares(&["completions"])?;
-    (is_declared || count > 0).then_some(())?;
+    if !is_declared && count == 0 {
+        return None;
+    }
     judge!(is_declared, "the `completions` capability", "it completes without declaring it")
 }
 

@@ -5,7 +5,7 @@ use base64::{Engine as _, alphabet};
 use serde_json::Value;
 
 use crate::monitor::RuleResult;
-use crate::rules::forms::each;
+use crate::rules::forms::all_of;
 use crate::secrets::has_stand_in;
 
 /// As lenient as the decoders of browsers and SDKs.
@@ -37,7 +37,9 @@ fn is_media_type(mime: &Value) -> RuleResult {
 
 /// Judges an image, audio or embedded resource block.
 pub fn decodes(block: &Value) -> RuleResult {
-    let media = matches!(block["type"].as_str()?, "image" | "audio")
-        .then(|| [is_base64(&block["data"]), is_media_type(&block["mimeType"])]);
-    each(media.into_iter().flatten().chain([is_base64(&block["resource"]["blob"])]), |judged| judged)
+    let blob = is_base64(&block["resource"]["blob"]);
+    match block["type"].as_str()? {
+        "image" | "audio" => all_of([is_base64(&block["data"]), is_media_type(&block["mimeType"]), blob]),
+        _ => blob,
+    }
 }

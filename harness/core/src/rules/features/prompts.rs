@@ -3,7 +3,7 @@
 use super::content::{decodes, is_base64};
 use crate::catalogue::RuleId;
 use crate::monitor::{RuleResult, Seen, WireRule};
-use crate::rules::forms::{each, on_message};
+use crate::rules::forms::{all_of, each, on_message};
 
 pub const RULES: &[WireRule] = &[
     on_message(RuleId::PromptsImageEncoded, |seen| each(seen.prompt_content("image"), decodes)),
@@ -17,9 +17,6 @@ fn embedded_complete(seen: &Seen<'_>) -> RuleResult {
         let resource = &block["resource"];
         let is_whole =
             resource["uri"].is_string() && (resource["text"].is_string() || resource["blob"].is_string());
-        each(
-            [judge!(is_whole, "a URI, and text or a blob", "{resource}"), is_base64(&resource["blob"])],
-            |judged| judged,
-        )
+        all_of([judge!(is_whole, "a URI, and text or a blob", "{resource}"), is_base64(&resource["blob"])])
     })
 }

@@ -18,7 +18,7 @@ fn custom_uri(resource: &Value) -> RuleResult {
     let is_standard = ["file:", "http:", "https:", "git:"]
         .iter()
         .any(|scheme| resource["uri"].as_str().is_some_and(|uri| uri.starts_with(scheme)));
-    is_uri(&resource["uri"]).filter(|_| !is_standard)
+    if is_standard { None } else { is_uri(&resource["uri"]) }
 }
 
 fn blob_encoded(seen: &Seen<'_>) -> RuleResult {

@@ -47,8 +47,10 @@ fn primitive(tool: &Value) -> RuleResult {
 }
 
 fn reachable(tool: &Value) -> RuleResult {
-    let all = Some(annotated(tool).filter(|schema| schema[ANNOTATION].is_string()).count())
-        .filter(|all| *all > 0)?;
+    let all = annotated(tool).filter(|schema| schema[ANNOTATION].is_string()).count();
+    if all == 0 {
+        return None;
+    }
     let reached = Mirrored::all_in(&tool["inputSchema"]).len();
     judge!(
         all == reached,

@@ -3,6 +3,7 @@
 use crate::catalogue::{Level, RuleId};
 use crate::monitor::{RuleResult, Seen, WireRule, is_long_after};
 use crate::rules::forms::on_message;
+use crate::violation::Violation;
 use crate::wire::{Id, Side};
 
 pub const RULES: &[WireRule] = &[
@@ -10,7 +11,7 @@ pub const RULES: &[WireRule] = &[
     on_message(RuleId::CancelServerListenOnly, listen_only),
     on_message(RuleId::CancelNoResponse, no_response),
     on_message(RuleId::CancelStopsWork, stops_work),
-    on_message(RuleId::CancelSilence, silence),
+    on_message(RuleId::CancelSilence, keeps_reporting),
 ];
 
 fn cancelled_id(seen: &Seen<'_>) -> Option<Id> {
@@ -60,15 +61,10 @@ fn progress_after_cancel(seen: &Seen<'_>) -> Option<usize> {
 /// A server may decline to stop, so neither rule can be more than a note here.
 fn keeps_reporting(seen: &Seen<'_>) -> RuleResult {
     let late = progress_after_cancel(seen).filter(|late| *late > 1)?;
-    let judged =
-        judge!(false, "no more progress", "{late} notifications more than a second after the cancellation");
-    judged.map(|outcome| outcome.map_err(|violation| violation.at_most(Level::Note)))
+    let actual = format!("{late} notifications more than a second after the cancellation");
+    Some(Err(Violation::new("no more progress", actual).at_most(Level::Note)))
 }
 
 fn stops_work(seen: &Seen<'_>) -> RuleResult {
-    keeps_reporting(seen).filter(|_| !seen.revision.is_modern())
-}
-
-fn silence(seen: &Seen<'_>) -> RuleResult {
-    keeps_reporting(seen)
+    if seen.revision.is_modern() { None } else { keeps_reporting(seen) }
 }

@@ -121,7 +121,10 @@ fn message_shape(seen: &Seen<'_>) -> RuleResult {
 
 fn tool_results_alone(seen: &Seen<'_>) -> RuleResult {
     each(messages(seen).flatten(), |message| {
-        let results = Some(blocks_of(message, Some("tool_result")).count()).filter(|results| *results > 0)?;
+        let results = blocks_of(message, Some("tool_result")).count();
+        if results == 0 {
+            return None;
+        }
         judge!(results == blocks_of(message, None).count(), "only tool results in their message", "{message}")
     })
 }

@@ -19,7 +19,9 @@ pub const RULES: &[WireRule] = &[
 fn declared(seen: &Seen<'_>, list: List) -> RuleResult {
     let is_declared = seen.link.server_declares(&[list.capability()])?;
     let count = items(&seen.result_of(list.method())?[list.key()]).len();
-    (is_declared || count > 0).then_some(())?;
+    if !is_declared && count == 0 {
+        return None;
+    }
     judge!(
         is_declared,
         format!("the `{}` capability", list.capability()),
@@ -30,7 +32,9 @@ fn declared(seen: &Seen<'_>, list: List) -> RuleResult {
 fn cacheable<'a>(seen: &Seen<'a>) -> Option<&'a Value> {
     // The result of a retry is never cached.
     let params = seen.request()?.params();
-    (params.get("inputResponses").or(params.get("requestState")).is_none()).then_some(())?;
+    if params.get("inputResponses").or(params.get("requestState")).is_some() {
+        return None;
+    }
     List::ALL
         .map(List::method)
         .into_iter()

@@ -33,13 +33,18 @@ fn token_unique(seen: &Seen<'_>) -> RuleResult {
 
 /// The params of a progress notification that is not a replay.
 fn progress<'a>(seen: &Seen<'a>) -> Option<&'a Value> {
-    seen.params_of("notifications/progress").filter(|_| !seen.exchange.is_some_and(Exchange::is_resumption))
+    if seen.exchange.is_some_and(Exchange::is_resumption) {
+        return None;
+    }
+    seen.params_of("notifications/progress")
 }
 
 fn token_known(seen: &Seen<'_>) -> RuleResult {
     let token = progress(seen)?.get("progressToken").filter(|token| Id::of(token).is_legal())?;
     let is_known = seen.receiver().by_token(token).is_some();
-    (is_known || !seen.receiver().has_forgotten()).then_some(())?;
+    if !is_known && seen.receiver().has_forgotten() {
+        return None;
+    }
     judge!(is_known, "the token of a request", "the token {token}, which no request gave")
 }
 
@@ -47,7 +52,9 @@ fn increases(seen: &Seen<'_>) -> RuleResult {
     let params = progress(seen)?;
     let earlier = seen.receiver().by_token(&params["progressToken"])?.last_progress.as_ref()?;
     // Two streams have no order between them.
-    (earlier.place.exchange == seen.entry.place.exchange).then_some(())?;
+    if earlier.place.exchange != seen.entry.place.exchange {
+        return None;
+    }
     let before = earlier.frame()?.message()?.params()["progress"].as_f64()?;
     let now = params["progress"].as_f64()?;
     judge!(now > before, format!("more than {before}"), "{now}")
@@ -58,7 +65,9 @@ fn stops(seen: &Seen<'_>) -> RuleResult {
     let is_same_stream =
         asked.entry.place.exchange == seen.entry.place.exchange || seen.link.transport != Transport::Http;
     // A task goes on reporting after the request that created it has been answered.
-    (is_same_stream && asked.message()?.params().get("task").is_none()).then_some(())?;
+    if !is_same_stream || asked.message()?.params().get("task").is_some() {
+        return None;
+    }
     judge!(
         !asked.is_answered,
         "no progress after the response",

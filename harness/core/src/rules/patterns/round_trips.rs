@@ -21,7 +21,9 @@ fn only_three_methods(seen: &Seen<'_>) -> RuleResult {
     let result = seen.result()?;
     let method = seen.request()?.method()?;
     let may_ask = ["tools/call", "prompts/get", "resources/read"].contains(&method);
-    (!may_ask && !method.starts_with("tasks/")).then_some(())?;
+    if may_ask || method.starts_with("tasks/") {
+        return None;
+    }
     judge!(result["resultType"] != "input_required", "a complete result", "input_required for `{method}`")
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::catalogue::RuleId;
 use crate::monitor::{RuleResult, Seen, SentRequest, WireRule};
-use crate::rules::forms::{each, on_message};
+use crate::rules::forms::on_message;
 use crate::wire::message::{items, members};
 use crate::wire::{Id, Kind, keys};
 
@@ -60,15 +60,20 @@ fn granted_subset(seen: &Seen<'_>) -> RuleResult {
 
 fn tagged(seen: &Seen<'_>) -> RuleResult {
     let is_listening = || seen.receiver().requests.values().any(|asked| asked.is("subscriptions/listen"));
-    (seen.message.is(ACKNOWLEDGED) || filter_key(seen).is_some() && is_listening()).then_some(())?;
+    let needs_tag = seen.message.is(ACKNOWLEDGED) || filter_key(seen).is_some() && is_listening();
+    if !needs_tag {
+        return None;
+    }
     let tag = seen.message.meta().get(keys::SUBSCRIPTION_ID);
     let own = subscription(seen).and_then(|asked| asked.message()?.id.as_ref());
-    (own.is_some() || seen.exchange.is_none()).then_some(())?;
-    let visible = tag.map_or("no subscription id".into(), |tag| format!("the subscription id {tag}"));
+    if own.is_none() && seen.exchange.is_some() {
+        return None;
+    }
+    let found = tag.map_or("no subscription id".into(), |tag| format!("the subscription id {tag}"));
     judge!(
         own.is_some() && tag.map(Id::of).as_ref() == own,
         "the id of the listen request in _meta",
-        "{visible}"
+        "{found}"
     )
 }
 
@@ -84,13 +89,12 @@ fn only_requested(seen: &Seen<'_>) -> RuleResult {
 
 fn nothing_request_scoped(seen: &Seen<'_>) -> RuleResult {
     subscription(seen)?;
-    each(seen.of_kind(Kind::Notification), |notification| {
-        judge!(
-            !notification.is("notifications/progress"),
-            "progress with its own request",
-            "progress on a listen stream"
-        )
-    })
+    let notification = seen.of_kind(Kind::Notification)?;
+    judge!(
+        !notification.is("notifications/progress"),
+        "progress with its own request",
+        "progress on a listen stream"
+    )
 }
 
 fn graceful_result(seen: &Seen<'_>) -> RuleResult {

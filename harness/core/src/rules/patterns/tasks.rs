@@ -2,12 +2,11 @@
 
 use serde_json::Value;
 
-use crate::wire::keys;
-use crate::wire::message::members;
-
 use crate::catalogue::RuleId;
 use crate::monitor::{RuleResult, Seen, WireRule, declares};
 use crate::rules::forms::on_message;
+use crate::wire::keys;
+use crate::wire::message::members;
 
 pub const RULES: &[WireRule] = &[
     on_message(RuleId::TasksCapability, declared),

@@ -55,11 +55,11 @@ fn is_empty_202(exchange: &Exchange) -> RuleResult {
         .as_ref()
         .and_then(|entry| entry.frame())
         .filter(|frame| frame.form != Form::Blank);
-    let visible = body.map_or("no body".into(), |body| format!("the body {}", body.text()));
+    let found = body.map_or("no body".into(), |body| format!("the body {}", body.text()));
     judge!(
         status == 202 && body.is_none(),
         "status 202 with no body",
-        "status {} with {visible}",
+        "status {} with {found}",
         status.as_u16()
     )
 }
@@ -69,7 +69,7 @@ fn is_notification(exchange: &Exchange) -> bool {
 }
 
 fn notification_accepted(exchange: &Exchange, _: &Conversation) -> RuleResult {
-    (is_notification(exchange) && !carries_error(exchange)).then(|| is_empty_202(exchange))?
+    if is_notification(exchange) && !carries_error(exchange) { is_empty_202(exchange) } else { None }
 }
 
 fn notification_refused(exchange: &Exchange, _: &Conversation) -> RuleResult {
@@ -81,12 +81,15 @@ fn notification_refused(exchange: &Exchange, _: &Conversation) -> RuleResult {
 
 fn response_accepted(exchange: &Exchange, link: &Conversation) -> RuleResult {
     let id = exchange.posted().filter(|posted| posted.kind == Kind::Response)?.id.as_ref()?;
-    link.party(Side::Server).requests.contains_key(id).then(|| is_empty_202(exchange))?
+    if link.party(Side::Server).requests.contains_key(id) { is_empty_202(exchange) } else { None }
 }
 
 fn endpoint_event(frame: &Frame, exchange: Option<&Exchange>, _: &Conversation) -> RuleResult {
     let exchange = exchange.filter(|exchange| exchange.is(&Method::GET) && frame.form != Form::Blank)?;
     let is_endpoint = frame.event.as_ref()?.name.as_deref() == Some("endpoint");
-    (is_endpoint || exchange.first_frame.is_none() && !frame.messages.is_empty()).then_some(())?;
+    let is_first_message = exchange.first_frame.is_none() && !frame.messages.is_empty();
+    if !is_endpoint && !is_first_message {
+        return None;
+    }
     judge!(is_endpoint, "an endpoint event first", "{}", frame.text())
 }

@@ -1,4 +1,4 @@
-//! Sessions on Streamable HTTP, their absence in 2026-07-28, and keeping clients apart.
+//! Session ids on Streamable HTTP.
 
 use crate::catalogue::RuleId;
 use crate::monitor::{Conversation, Exchange, RuleResult, WireRule};

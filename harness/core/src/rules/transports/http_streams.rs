@@ -36,8 +36,16 @@ fn ended_stream<'a>(exchange: &'a Exchange, link: &Conversation) -> Option<&'a E
         .filter(|ending| is_owed && is_own && ending.is_by_server() && **ending != Ending::InsideEvent)
 }
 
+/// Whether the response is still to come, on a stream that the client can resume.
+fn is_left_to_resume(exchange: &Exchange) -> bool {
+    !exchange.is_answered && exchange.has_event_id
+}
+
 fn has_response(exchange: &Exchange, link: &Conversation) -> RuleResult {
-    ended_stream(exchange, link).filter(|_| exchange.is_answered || !exchange.has_event_id)?;
+    ended_stream(exchange, link)?;
+    if is_left_to_resume(exchange) {
+        return None;
+    }
     judge!(
         exchange.is_answered,
         "the response on its stream",
@@ -46,17 +54,25 @@ fn has_response(exchange: &Exchange, link: &Conversation) -> RuleResult {
 }
 
 fn no_early_close(exchange: &Exchange, link: &Conversation) -> RuleResult {
-    ended_stream(exchange, link).filter(|_| exchange.is_answered || exchange.has_event_id)?;
+    ended_stream(exchange, link)?;
+    if !exchange.is_answered && !exchange.has_event_id {
+        return None;
+    }
     judge!(exchange.is_answered, "the stream to stay open until the response", "it was closed before")
 }
 
 fn retry_sent(exchange: &Exchange, link: &Conversation) -> RuleResult {
-    ended_stream(exchange, link).filter(|_| !exchange.is_answered && exchange.has_event_id)?;
+    ended_stream(exchange, link)?;
+    if !is_left_to_resume(exchange) {
+        return None;
+    }
     judge!(exchange.has_retry, "a retry field before the connection is closed", "none")
 }
 
 fn ends_after_response(exchange: &Exchange, _: &Conversation) -> RuleResult {
-    (exchange.is(&Method::POST) && exchange.is_stream() && exchange.is_answered).then_some(())?;
+    if !exchange.is(&Method::POST) || !exchange.is_stream() || !exchange.is_answered {
+        return None;
+    }
     let ending = exchange.ending.as_ref().filter(|ending| **ending != Ending::ClosedByClient)?;
     judge!(*ending != Ending::Lingered, "the stream to end after the response", "{ending}")
 }
@@ -107,7 +123,9 @@ fn is_on_plain_get(seen: &Seen<'_>) -> bool {
 }
 
 fn get_unrelated(seen: &Seen<'_>) -> RuleResult {
-    is_on_plain_get(seen).then_some(())?;
+    if !is_on_plain_get(seen) {
+        return None;
+    }
     if let Some(method) = seen.message.method().filter(|method| [ELICIT, SAMPLE].contains(method)) {
         let mut requests = seen.receiver().requests.values();
         let is_for_call = requests.any(|asked| asked.is("tools/call") && asked.is_running());
@@ -129,7 +147,9 @@ fn get_unrelated(seen: &Seen<'_>) -> RuleResult {
 }
 
 fn get_has_no_responses(seen: &Seen<'_>) -> RuleResult {
-    is_on_plain_get(seen).then_some(())?;
+    if !is_on_plain_get(seen) {
+        return None;
+    }
     judge!(seen.message.kind != Kind::Response, "no response on a GET stream", "{}", seen.message.json)
 }
 

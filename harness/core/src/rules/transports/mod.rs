@@ -1,4 +1,4 @@
-//! The transports, and authorization over HTTP.
+//! What each transport demands of a server.
 
 pub mod http_posts;
 pub mod http_sessions;

@@ -18,7 +18,9 @@ fn one_line(frame: &Frame, _: Option<&Exchange>, _: &Conversation) -> RuleResult
 }
 
 pub fn only_messages(frame: &Frame, _: Option<&Exchange>, _: &Conversation) -> RuleResult {
-    (!matches!(frame.form, Form::Blank | Form::Oversized)).then_some(())?;
+    if matches!(frame.form, Form::Blank | Form::Oversized) {
+        return None;
+    }
     let is_protocol = frame.messages.first().is_some_and(|message| message.kind != Kind::Foreign);
     judge!(
         is_protocol || frame.bytes == b"[]",

@@ -101,12 +101,7 @@ fn in_turn(calls: impl IntoIterator<Item = LearnedCall>) -> Vec<ExperimentStep> 
 impl Experiment {
     /// One about the first of `operations`, which the reads of all of them watch.
     pub fn new(rule: RuleId, operations: &[&Operation], parts: Vec<ExperimentStep>) -> Self {
-        let mut readers: Vec<Reader> = Vec::new();
-        for reader in operations.iter().flat_map(|operation| &operation.seen_by) {
-            if readers.iter().all(|known| !known.is_same(reader)) {
-                readers.push(reader.clone());
-            }
-        }
+        let readers = Reader::distinct(operations.iter().flat_map(|operation| &operation.seen_by));
         let subject = subject_of(operations.first().map(|operation| operation.call().tool.as_str()));
         let mut experiment = Self { rule, subject, parts, readers, needs_reset: false };
         let has_markers = experiment.calls().any(|call| !call.own_labels.is_empty());
@@ -120,33 +115,10 @@ impl Experiment {
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &LearnedCall> + Clone {
-        self.parts.iter().flat_map(|stage| match stage {
+        self.parts.iter().flat_map(|part| match part {
             ExperimentStep::Call(call) => std::slice::from_ref(call),
             ExperimentStep::Together(calls) => calls,
             ExperimentStep::Restart | ExperimentStep::Relaunch => &[],
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_trace_id_is_no_idempotency_key() {
-        let key_of = |name: &str, description: &str| {
-            idempotency_argument(
-                &json!({ "inputSchema": { "properties": { name: { "description": description } } } }),
-            )
-        };
-        assert!(
-            key_of("idempotencyKey", "").is_some() && key_of("request_id", "A retry has no effect").is_some()
-        );
-        assert!(
-            key_of("request_id", "For the logs").is_none()
-                && key_of("repeat", "How often to repeat").is_none()
-        );
     }
 }

@@ -6,6 +6,7 @@ use super::{Effect, Experiment, ExperimentStep, Operation, Reader, in_turn, subj
 use crate::arguments::names::Meaning;
 use crate::arguments::{LearnedCall, Recipe, fresh};
 use crate::catalogue::RuleId;
+use crate::json;
 
 fn overlap(operations: &[&Operation], setup: Vec<LearnedCall>, calls: Vec<LearnedCall>) -> Experiment {
     let subject = subject_of(calls.iter().map(|call| call.tool.as_str()));
@@ -26,9 +27,9 @@ fn on_two_lines(operation: &Operation) -> Option<Experiment> {
     let is_replaced_text = |(pointer, text): &(String, &str)| {
         let is_content =
             Meaning::of(pointer.rsplit('/').next().unwrap_or_default(), "", "") == Meaning::Content;
-        is_content && fresh::is_in(text) && fresh::texts_in(&call.with).iter().any(|(_, sent)| sent == text)
+        is_content && fresh::is_in(text) && json::texts_in(&call.with).iter().any(|(_, sent)| sent == text)
     };
-    let (pointer, text) = fresh::texts_in(&thing.with).into_iter().find(is_replaced_text)?;
+    let (pointer, text) = json::texts_in(&thing.with).into_iter().find(is_replaced_text)?;
     let labels = [call.own_labels.clone(), fresh::labels_in(text, "${run}")].concat();
     let second_line = thing.renewed(&labels, 1).with.pointer(&pointer)?.as_str()?.to_owned();
     let longer = thing.with_value(&pointer, format!("{text}\n{second_line}").into());
@@ -93,9 +94,9 @@ pub fn overlaps(operations: &[Operation]) -> Vec<Experiment> {
     for (at, operation) in writes.iter().enumerate() {
         let is_first_choice = is_main(operation, operations) && operation.effect != Effect::Unseen;
         for (rank, experiment) in with_itself(operation).into_iter().enumerate() {
-            ranked.extend(
-                experiment.map(|experiment| (rank + if is_first_choice { 0 } else { 8 }, experiment)),
-            );
+            if let Some(experiment) = experiment {
+                ranked.push((rank + if is_first_choice { 0 } else { 8 }, experiment));
+            }
         }
         for other in writes[at + 1..].iter().filter(|other| other.effect != Effect::Unseen) {
             let is_same_tool = other.call().tool == operation.call().tool;

@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::{Effect, Experiment, Operation, in_turn};
-use crate::arguments::names::{Meaning, has_any, stems};
+use crate::arguments::names::{Meaning, POSITION_WORDS, has_any, stems};
 use crate::arguments::{LearnedCall, UNUSED_ID, fresh};
 use crate::catalogue::RuleId;
+use crate::json;
 use crate::wire::message::members;
 
 const MAX_LEAVES: usize = 8;
@@ -14,13 +15,13 @@ const UNKNOWN: u32 = 9_999;
 
 /// Wrong values for one argument. Unless `is_scratch`, none could name something of the user's.
 fn wrong_values(call: &LearnedCall, pointer: &str, value: &Value, is_scratch: bool) -> Vec<Value> {
-    let name = pointer.rsplit('/').find(|part| part.parse::<usize>().is_err()).unwrap_or_default();
+    let name = json::last_key(pointer);
     let meaning = Meaning::of(name, "", &call.tool);
     let unknown = fresh::name("${run}", UNKNOWN);
     let is_linked = call.links.iter().any(|link| link.pointer == pointer);
     match value {
         Value::Number(_) if is_linked || meaning.identifies() => vec![UNUSED_ID.into()],
-        Value::Number(_) if is_scratch || !has_any(&stems(name), "index number position line row") => {
+        Value::Number(_) if is_scratch || !has_any(&stems(name), POSITION_WORDS) => {
             vec![(-1).into(), 101.into(), 1_000_001.into()]
         }
         Value::String(_) if is_linked => vec![unknown.into()],
@@ -44,7 +45,7 @@ fn wrong_values(call: &LearnedCall, pointer: &str, value: &Value, is_scratch: bo
 fn with_one_wrong_value(call: &LearnedCall, is_scratch: bool) -> Vec<(String, LearnedCall)> {
     let mut found = Vec::new();
     // A later argument is often checked after an earlier one has been applied.
-    for (pointer, value) in fresh::leaves_of(&call.with).into_iter().rev().take(MAX_LEAVES) {
+    for (pointer, value) in json::leaves_of(&call.with).into_iter().rev().take(MAX_LEAVES) {
         for wrong in wrong_values(call, &pointer, value, is_scratch) {
             found.push((pointer.clone(), call.with_value(&pointer, wrong)));
         }
@@ -103,7 +104,7 @@ pub fn refusals(operations: &[Operation], is_scratch: bool) -> Vec<Experiment> {
     let seen = || operations.iter().filter(|operation| operation.effect != Effect::Unseen);
     let mut ranked = Vec::new();
     for operation in seen() {
-        let size = |other: &&Operation| fresh::leaves_of(&other.call().with).len();
+        let size = |other: &&Operation| json::leaves_of(&other.call().with).len();
         let of_tool =
             || seen().filter(|other| other.call().tool == operation.call().tool && other.key().is_none());
         let largest =

@@ -4,6 +4,7 @@ use super::{Effect, Experiment, ExperimentStep, Operation, Reader, in_turn};
 use crate::arguments::names::{Meaning, Verb, has_any, stems};
 use crate::arguments::{LearnedCall, Recipe, fresh};
 use crate::catalogue::RuleId;
+use crate::json;
 use crate::state::markers::SWEEPING_WORDS;
 
 /// How many writes follow each other, so that a server that drops every so many is caught.
@@ -15,6 +16,15 @@ fn whole(operation: &Operation) -> Vec<LearnedCall> {
     operation.recipe.calls().cloned().collect()
 }
 
+/// Two more calls like that of an operation which creates, and none for any other.
+fn further_creations(operation: &Operation) -> Vec<LearnedCall> {
+    if operation.effect != Effect::Creates {
+        return Vec::new();
+    }
+    let call = operation.call();
+    (1..3).map(|number| call.renewed(&call.own_labels, number)).collect()
+}
+
 fn experiment(rule: RuleId, operation: &Operation, calls: Vec<LearnedCall>) -> Experiment {
     Experiment::new(rule, &[operation], in_turn(calls))
 }
@@ -22,11 +32,11 @@ fn experiment(rule: RuleId, operation: &Operation, calls: Vec<LearnedCall>) -> E
 /// The call with more text after its last marker that is mere content.
 fn with_longer_text(call: LearnedCall, more: &str) -> LearnedCall {
     let is_own_content = |(pointer, text): &(String, &str)| {
-        let name = pointer.rsplit('/').find(|part| part.parse::<usize>().is_err()).unwrap_or_default();
+        let name = json::last_key(pointer);
         let is_text = Meaning::of(name, "", &call.tool) == Meaning::Content || name == "title";
         is_text && call.own_labels.iter().any(|label| *text == fresh::name("${run}", *label))
     };
-    match fresh::texts_in(&call.with).into_iter().rfind(is_own_content) {
+    match json::texts_in(&call.with).into_iter().rfind(is_own_content) {
         Some((pointer, text)) => call.with_value(&pointer, format!("{text} {more}").into()),
         None => call,
     }
@@ -73,7 +83,9 @@ fn removal_and_more(removal: &Operation, all: &[&Operation], can_kill: bool) -> 
         calls.extend(follower.recipe.fitted_to(&shared, None, offset).calls().cloned());
     }
     let mut parts = in_turn(calls);
-    parts.extend(can_kill.then_some(ExperimentStep::Restart));
+    if can_kill {
+        parts.push(ExperimentStep::Restart);
+    }
     let needs_reset = removal.needs_reset;
     Experiment { needs_reset, ..Experiment::new(RuleId::StateDeletedStays, &[removal], parts) }
 }
@@ -107,9 +119,9 @@ fn about_repeats(operation: &Operation) -> Vec<Experiment> {
             .copied()
             .filter(|label| !fresh::labels_in(key, "${run}").contains(label))
             .collect();
-        all.extend(
-            (!payload.is_empty()).then(|| twice(RuleId::StateRepeatNoEffect, call.renewed(&payload, 1))),
-        );
+        if !payload.is_empty() {
+            all.push(twice(RuleId::StateRepeatNoEffect, call.renewed(&payload, 1)));
+        }
     } else if operation.tool["annotations"]["idempotentHint"] == true {
         all.push(twice(RuleId::StateAnnotations, call.renewed(&[], 1)));
     }
@@ -188,12 +200,8 @@ pub fn sequences(operations: &[Operation], read_only: &[Reader], can_kill: bool)
             all.push(experiment(RuleId::StateDeletedStays, operation, whole(operation)));
         }
         if can_kill {
-            let call = operation.call();
-            let twins = (1..3)
-                .filter(|_| operation.effect == Effect::Creates)
-                .map(|number| call.renewed(&call.own_labels, number));
-            let parts =
-                [in_turn(whole(operation).into_iter().chain(twins)), vec![ExperimentStep::Restart]].concat();
+            let mut parts = in_turn([whole(operation), further_creations(operation)].concat());
+            parts.push(ExperimentStep::Restart);
             all.push(Experiment::new(RuleId::StateRestartKeeps, &[operation], parts));
         }
         all.extend(about_others(operation));
@@ -227,11 +235,8 @@ pub fn release_comparisons(operations: &[Operation], readers: &[Reader], can_res
     }
     for operation in operations {
         let call = operation.call();
-        let twins = (1..3)
-            .filter(|_| operation.effect == Effect::Creates)
-            .map(|number| call.renewed(&call.own_labels, number));
-        let calls: Vec<LearnedCall> =
-            beside_a_twin(operation).unwrap_or_else(|| whole(operation)).into_iter().chain(twins).collect();
+        let mut calls = beside_a_twin(operation).unwrap_or_else(|| whole(operation));
+        calls.extend(further_creations(operation));
         all.push(experiment(
             RuleId::StateSameAsOld,
             operation,

@@ -30,6 +30,17 @@ impl Reader {
         }
     }
 
+    /// Each once, in the order in which they first come.
+    pub fn distinct<'a>(readers: impl Iterator<Item = &'a Self>) -> Vec<Self> {
+        let mut distinct: Vec<Self> = Vec::new();
+        for reader in readers {
+            if distinct.iter().all(|known| !known.is_same(reader)) {
+                distinct.push(reader.clone());
+            }
+        }
+        distinct
+    }
+
     pub fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Tool(own), Self::Tool(other)) => own.call.number == other.call.number,
@@ -60,6 +71,9 @@ fn instances(recipe: &Recipe, made: &[LearnedCall], offset: &mut u32) -> Vec<Vec
             found.push(fitted.calls().cloned().collect());
         }
     }
+    if members(&recipe.call.with).next().is_none() {
+        return found;
+    }
     // A read that takes the same arguments as a write can look at what that write names.
     let takes_all = |call: &&LearnedCall| {
         members(&recipe.call.with).all(|(name, value)| {
@@ -68,7 +82,7 @@ fn instances(recipe: &Recipe, made: &[LearnedCall], offset: &mut u32) -> Vec<Vec
                     || call.with[name].is_number() && value.is_number())
         })
     };
-    for call in made.iter().filter(takes_all).filter(|_| members(&recipe.call.with).next().is_some()) {
+    for call in made.iter().filter(takes_all) {
         *offset += 1;
         found.push(vec![recipe.call.renewed(&[], *offset).with_arguments_of(call)]);
     }
@@ -126,16 +140,11 @@ impl Experiment {
             let next = numbers.len() + 1;
             numbers.entry(call.number).or_insert(next);
         }
-        let tidy = |call: &LearnedCall| {
-            call.mapped(&|label| labels.get(&label).copied().unwrap_or(label), &|number| {
-                numbers.get(&number).copied().unwrap_or(number)
-            })
-        };
-        let users: Vec<LearnedCall> = all.iter().map(|call| tidy(call)).collect();
-        let step_of = |call: &LearnedCall| tidy(call).step(&users);
+        let users: Vec<LearnedCall> = all.iter().map(|call| call.renumbered(&labels, &numbers)).collect();
+        let step_of = |call: &LearnedCall| call.renumbered(&labels, &numbers).step(&users);
         let mut steps = Vec::from_iter(conditions.reset.map(|reset| Action::Server(reset).into()));
-        for stage in &self.parts {
-            steps.push(match stage {
+        for part in &self.parts {
+            steps.push(match part {
                 ExperimentStep::Call(call) => step_of(call),
                 ExperimentStep::Together(calls) => {
                     Action::Parallel(calls.iter().map(step_of).collect()).into()
@@ -144,7 +153,7 @@ impl Experiment {
                 ExperimentStep::Relaunch => Action::Server(ServerAction::Relaunch).into(),
             });
             let is_overlap_set_up =
-                matches!(stage, ExperimentStep::Call(_)) && self.rule == RuleId::StateSerializable;
+                matches!(part, ExperimentStep::Call(_)) && self.rule == RuleId::StateSerializable;
             if conditions.pause > 0.0 && !is_overlap_set_up {
                 steps.push(Action::Pause(conditions.pause).into());
             }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::json::is_equal;
 use crate::schema;
 use crate::schema::resolve;
 use crate::wire::message::{items, members};
@@ -58,13 +59,8 @@ pub struct Alternative<'a> {
 }
 
 /// The values that `enum` or `const` leave.
-pub fn listed_values(schema: &Value) -> Option<&[Value]> {
+fn listed_values(schema: &Value) -> Option<&[Value]> {
     schema.get("const").map(std::slice::from_ref).or_else(|| Some(schema["enum"].as_array()?.as_slice()))
-}
-
-/// Equality in which `1` is `1.0`.
-pub fn is_equal(a: &Value, b: &Value) -> bool {
-    a == b || (a.is_f64() || b.is_f64()) && a.as_f64() == b.as_f64()
 }
 
 /// `None` if there are too many.

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::alternatives::{Alternative, JsonType, is_equal};
+use super::alternatives::{Alternative, JsonType};
 use super::{Gap, patterns};
+use crate::json::{is_equal, json_number};
 use crate::schema::Validator;
 use crate::wire::message::{items, members};
 
@@ -85,10 +86,6 @@ fn small_range(inner: &Alternative<'_>) -> Option<Vec<Value>> {
         .then(|| (least as i64..=most as i64).map(Value::from).collect())
 }
 
-fn number(value: f64) -> Value {
-    if value.fract() == 0.0 && value.abs() < 9e15 { (value as i64).into() } else { value.into() }
-}
-
 fn numbers(inner: &Alternative<'_>, outer: &Value) -> Vec<Gap> {
     let mut gaps = Vec::new();
     for (keyword, sign) in [("maximum", 1.0), ("minimum", -1.0)] {
@@ -97,7 +94,7 @@ fn numbers(inner: &Alternative<'_>, outer: &Value) -> Vec<Gap> {
             let beyond = [wanted.0 + 1.0, wanted.0, wanted.0 + 0.5]
                 .into_iter()
                 .chain(own.into_iter().flat_map(|own| [own.0, own.0.midpoint(wanted.0)]));
-            gaps.push(Gap::certain(keyword, beyond.map(|value| number(value * sign)).collect()));
+            gaps.push(Gap::certain(keyword, beyond.map(|value| json_number(value * sign)).collect()));
         }
     }
     if let Some(wanted) = outer["multipleOf"].as_f64() {

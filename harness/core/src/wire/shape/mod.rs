@@ -51,7 +51,8 @@ pub fn check_message(revision: Revision, message: &Message) -> Option<Result<(),
 pub fn check_result(revision: Revision, request: &Message, result: &Value) -> Option<Result<(), Problem>> {
     let shapes = shapes(revision);
     let plain = shapes.methods.get(request.method()?)?.result.as_ref()?;
-    let shape = match result["resultType"].as_str().filter(|_| revision.is_modern()) {
+    let result_type = if revision.is_modern() { result["resultType"].as_str() } else { None };
+    let shape = match result_type {
         Some("input_required") => &shapes.input_required,
         Some("complete") => plain,
         Some(_) => return None,

@@ -20,7 +20,7 @@ use crate::transport::inbox::Slot;
 use crate::transport::outgoing::Outgoing;
 
 /// How long a stream may stay open after its response before that counts against the server.
-pub const LINGER: Duration = Duration::from_secs(2);
+const LINGER: Duration = Duration::from_secs(2);
 /// How often in a row a stream is resumed that brings nothing new.
 const MAX_IDLE_RESUMPTIONS: usize = 200;
 const DEFAULT_RETRY: Duration = Duration::from_millis(100);

@@ -57,9 +57,9 @@ impl Pipes {
         if let Some(frame) = outgoing.frame {
             link.recorder.record(place, Event::Frame(frame));
         }
-        writes
-            .as_ref()
-            .and_then(|writes| writes.send(QueuedWrite { bytes, chunking: outgoing.chunking, done }).ok());
+        if let Some(writes) = &*writes {
+            writes.send(QueuedWrite { bytes, chunking: outgoing.chunking, done }).ok();
+        }
     }
 
     pub fn close_input(&self) {

@@ -72,9 +72,8 @@ impl Totals {
 
 /// Times count only if both releases ran `side_by_side`, on this machine and under its present load.
 pub(super) fn regressions(now: &[&Attempt], earlier: &[&Attempt], side_by_side: bool) -> Vec<String> {
-    let with_earlier = |&new: &&'_ Attempt| earlier.iter().position(|old| old.board == new.board);
-    let pairs: Vec<[&Attempt; 2]> =
-        now.iter().filter_map(|new| Some([earlier[with_earlier(new)?], *new])).collect();
+    let with_earlier = |new: &Attempt| earlier.iter().find(|old| old.board == new.board).copied();
+    let pairs: Vec<[&Attempt; 2]> = now.iter().filter_map(|new| Some([with_earlier(new)?, *new])).collect();
     let mut found = Vec::new();
     for [old, new] in &pairs {
         if old.clean && !new.clean {
