@@ -117,7 +117,9 @@ impl Harness {
                     () = sender.closed() => None,
                 }
             });
-            outcome.map(|outcome| sender.send(outcome).is_ok())
+            if let Some(outcome) = outcome {
+                sender.send(outcome).ok();
+            }
         });
         let outcome = receiver.await.map_err(|_| Error::Unavailable("the harness panicked".into()))?;
         let mut report = outcome.map_err(|error| error.redacted(&self.settings.secrets))?;

@@ -178,7 +178,14 @@ pub async fn run_driver(
     report
 }
 
-/// Which revisions the server speaks is unknown, so the newest with a handshake stands for them.
+fn report_of(engine: &Engine, target: &str, command: Command) -> Report {
+    Report::of_ledger(
+        &engine.ledger,
+        &VerdictBuilder { target, command, secrets: &engine.settings().secrets },
+    )
+}
+
+/// The report on a server that lets nobody in. Its revisions are unknown, so the newest with a handshake stands for them.
 fn judge_without_login<'a>(
     plan: &'a RunPlan,
     supervisor: &'a Arc<Supervisor>,
@@ -203,8 +210,7 @@ fn judge_without_login<'a>(
             return Err(refusal);
         }
         triage_the_rest(&engine, plan.command, false).await;
-        let builder = VerdictBuilder { target: name, command: plan.command, secrets: &settings.secrets };
-        let mut report = Report::of_ledger(&engine.ledger, &builder);
+        let mut report = report_of(&engine, name, plan.command);
         report.incomplete = incomplete;
         Ok(report.in_order(settings.shard))
     })
@@ -231,9 +237,7 @@ fn judge_failed_opening<'a>(
         violation.evidence = engine.recorder().evidence(session.origin);
         engine.ledger.observe(engine.key(rule), Err(violation.into()));
         triage_the_rest(&engine, plan.command, false).await;
-        let secrets = &supervisor.settings.secrets;
-        let builder = VerdictBuilder { target: &context.profile.name, command: plan.command, secrets };
-        let mut report = Report::of_ledger(&engine.ledger, &builder);
+        let mut report = report_of(&engine, &context.profile.name, plan.command);
         report.incomplete = Some("the server opens no further session, so nothing else was tried".into());
         Some(report.in_order(supervisor.settings.shard))
     })
@@ -266,7 +270,7 @@ fn finish_revision<'a>(
         if plan.rules != RuleSet::None {
             triage_the_rest(engine, plan.command, has_opened && ending.is_ok()).await;
         }
-        // After Ctrl-C there is no time for manners, and dropping a process kills it.
+        // After Ctrl-C the server is not stopped in good order; dropping its process kills it.
         if ending != Err(Error::Interrupted) {
             engine.close().await;
         }

@@ -61,6 +61,11 @@ pub fn is_success(reply: &Reply) -> bool {
     !reply.is_refusal() && !reply.result().is_some_and(may_be_failure)
 }
 
+/// Such a tool refuses every plain call, so it is not tried with one.
+pub fn requires_task(tool: &Value) -> bool {
+    tool["execution"]["taskSupport"] == "required"
+}
+
 impl TriedCall {
     pub fn succeeded(&self) -> bool {
         self.reply.as_ref().is_some_and(is_success)
@@ -123,7 +128,7 @@ pub async fn learn<C: Caller>(
     ending.map(|()| learner.tried)
 }
 
-fn required_count(tool: &Value) -> usize {
+pub fn required_count(tool: &Value) -> usize {
     items(&tool["inputSchema"]["required"]).len()
 }
 
@@ -223,7 +228,10 @@ impl<C: Caller> Learner<'_, C> {
         for _ in 0..ATTEMPTS_FOR_AN_OPTION {
             let attempt =
                 search.attempt(&mut self.knowledge).filter(|attempt| generator.accepts(&attempt.arguments));
-            let Some(attempt) = attempt.filter(|_| Instant::now() < self.deadline) else { break };
+            let Some(attempt) = attempt else { break };
+            if Instant::now() >= self.deadline {
+                break;
+            }
             let call = self.call(tool, attempt).await?;
             if call.succeeded() {
                 self.variants.extend(self.knowledge.latest_recipe());
@@ -330,7 +338,9 @@ impl<C: Caller> Learner<'_, C> {
             sent.push(attempt.arguments.clone());
             let call = self.call(tool, attempt).await?;
             let mut goes_on = false;
-            if let Some(refusal) = call.reply.as_ref().filter(|_| !call.succeeded()) {
+            if !call.succeeded()
+                && let Some(refusal) = &call.reply
+            {
                 words = words_of(refusal);
                 goes_on = search.note_refusal(&call.attempt, &words) && Instant::now() < self.deadline;
             }
@@ -432,7 +442,9 @@ pub async fn prepare(session: &Session, recipe: &Recipe, learned: &Learned) -> O
         let mut saved = Vec::new();
         for (name, save) in &step.save {
             // A refusal may name something of the user's where the result would have named ours.
-            outcome.reply().filter(|reply| is_success(reply))?;
+            if !outcome.reply().is_some_and(is_success) {
+                return None;
+            }
             let value = save.find(&subject, &lookup).ok()??;
             learned.guard.note_owned(&value);
             saved.push((name.clone(), value));

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
 use mcprove_core::script::{Action, Contract, ContractSource, Scenario, Step, expect};
 use mcprove_core::seconds::duration;
@@ -14,6 +13,7 @@ use mcprove_core::{promises, template, typo, yaml};
 use mcprove_net::target::Target;
 use serde_json::{Map, Value};
 
+use crate::interpreter::compares_releases;
 use crate::probes::checked_rules;
 
 const MAX_FOLDER_DEPTH: usize = 16;
@@ -258,11 +258,9 @@ fn check_references(scenario: &Scenario, step: &Step) -> Result<(), Error> {
 }
 
 fn check_state_judge(scenario: &Scenario, step: &Step) -> Result<(), Error> {
-    let compares_releases =
-        matches!(step.state_rule(), Some(RuleId::StateSameAsOld | RuleId::StateOldDataOpens));
     if scenario.steps.last().is_none_or(|last| last.number != step.number) {
         Err(step.span.error("a `state.` rule judges all the steps, so it comes last"))
-    } else if compares_releases != step.against.is_some() {
+    } else if step.state_rule().is_some_and(compares_releases) != step.against.is_some() {
         Err(step.span.error("`against` goes with the two rules that compare releases, and they need it"))
     } else {
         Ok(())

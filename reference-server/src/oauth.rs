@@ -99,8 +99,10 @@ impl ResourceServer {
 
     /// The 403 for a user who lacks one of these scopes.
     pub fn scope_refusal(&self, user: &User, needed: &[&str]) -> Option<Response> {
-        let lacking = needed.iter().find(|scope| !user.scope.split(' ').any(|granted| granted == **scope));
-        self.defects.unless(Defect::ScopeUnchecked, lacking, None)?;
+        let has_all = needed.iter().all(|scope| user.scope.split(' ').any(|granted| granted == *scope));
+        if self.defects.unless(Defect::ScopeUnchecked, has_all, true) {
+            return None;
+        }
         let status =
             self.defects.unless(Defect::ScopeGets401, StatusCode::FORBIDDEN, StatusCode::UNAUTHORIZED);
         let error = self.defects.unless(Defect::ScopeUnexplained, "error=\"insufficient_scope\", ", "");

@@ -24,6 +24,7 @@ struct TaskRecord {
     started: Instant,
     /// A manager of its own, so that dropping the record frees the result.
     manager: TaskManager,
+    /// Whether it is reported as cancelled while it goes on, as only [`Defect::TaskRevived`] has it.
     is_called_cancelled: bool,
 }
 
@@ -47,10 +48,10 @@ impl Tasks {
         if records.len() >= TASK_LIMIT {
             let finished = records.iter().filter(|(_, record)| record.manager.running_task_count() == 0);
             let oldest = finished.min_by_key(|(_, record)| record.started).map(|(id, _)| id.clone());
-            records.remove(
-                &oldest
-                    .ok_or_else(|| ErrorData::internal_error("the server is running 1,024 tasks", None))?,
-            );
+            let Some(oldest) = oldest else {
+                return Err(ErrorData::internal_error("the server is running 1,024 tasks", None));
+            };
+            records.remove(&oldest);
         }
         let options = TaskOptions::new()
             .with_ttl_ms(LIFETIME.as_millis() as u64)

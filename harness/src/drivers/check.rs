@@ -30,8 +30,14 @@ struct SpareProcess {
     spoken: Option<Revision>,
 }
 
-/// The revision whose process another may go on with. The two are alike, in case the server keeps to its first.
-fn lender_to(revision: Revision) -> Option<Revision> {
+impl SpareProcess {
+    fn of(session: &Session, spoken: Option<Revision>) -> Option<Self> {
+        session.link().hand_over().map(|running| Self { running, spoken })
+    }
+}
+
+/// The revision whose process this one may reuse. The two are alike, in case the server keeps to its first.
+fn predecessor_on_process(revision: Revision) -> Option<Revision> {
     match revision {
         Revision::V2025_06_18 => Some(Revision::V2025_11_25),
         Revision::V2024_11_05 => Some(Revision::V2025_03_26),
@@ -40,11 +46,11 @@ fn lender_to(revision: Revision) -> Option<Revision> {
 }
 
 pub fn check<'a>(target: &'a Target, settings: &'a Settings) -> Task<'a, Report> {
-    check_or(WithoutLogin::AllRules, target, settings)
+    check_with(WithoutLogin::AllRules, target, settings)
 }
 
 /// The same, with what to judge if the server lets nobody in.
-pub(crate) fn check_or<'a>(
+pub(crate) fn check_with<'a>(
     without_login: WithoutLogin,
     target: &'a Target,
     settings: &'a Settings,
@@ -63,13 +69,9 @@ pub(crate) fn check_or<'a>(
                 return check_revision(engine, &memory, &mut *legacy_spare.lock().await).await;
             }
             memory.awaits_legacy_opening.set(is_legacy_tried);
-            let running = engine.context.first_session.take().and_then(|session| session.link().hand_over());
-            check_revision(
-                engine,
-                &memory,
-                &mut running.map(|running| SpareProcess { running, spoken: None }),
-            )
-            .await
+            let mut spare =
+                engine.context.first_session.take().and_then(|session| SpareProcess::of(&session, None));
+            check_revision(engine, &memory, &mut spare).await
         };
         run_driver(plan, target, settings, drive).await
     })
@@ -77,7 +79,9 @@ pub(crate) fn check_or<'a>(
 
 /// Opens the revision on the spare process if that works, and else on a new one.
 async fn open(engine: &Engine, spare: &mut Option<SpareProcess>) -> Result<Session, Error> {
-    let suits = |spare: &SpareProcess| spare.spoken.is_none() || spare.spoken == lender_to(engine.revision);
+    let suits = |spare: &SpareProcess| {
+        spare.spoken.is_none() || spare.spoken == predecessor_on_process(engine.revision)
+    };
     let earlier = spare.take().filter(suits);
     // A refusal counts only from a process that has never been opened.
     let is_unopened = earlier.as_ref().is_none_or(|earlier| earlier.spoken.is_none());
@@ -86,7 +90,7 @@ async fn open(engine: &Engine, spare: &mut Option<SpareProcess>) -> Result<Sessi
     match engine.sessions.begin(&session, is_unopened).await {
         Ok(()) if session.is_up() => Ok(session),
         Err(refusal @ Error::RevisionNotSpoken(_)) if is_unopened => {
-            *spare = session.link().hand_over().map(|running| SpareProcess { running, spoken: None });
+            *spare = SpareProcess::of(&session, None);
             session.close().await;
             Err(refusal)
         }
@@ -144,16 +148,13 @@ async fn check_revision(
         // The process is still there to confirm what it has shown.
         triage_the_rest(engine, Command::Check, true).await;
         runner.session = engine.sessions.connect(Actor::default()).await?;
-        let borrower = Revision::ALL.into_iter().find(|other| lender_to(*other) == Some(engine.revision));
-        if let Some(other) = borrower.filter(|other| engine.settings().wants(*other))
+        let successor =
+            Revision::ALL.into_iter().find(|other| predecessor_on_process(*other) == Some(engine.revision));
+        if let Some(other) = successor.filter(|other| engine.settings().wants(*other))
             && engine.settings().shard.is_whole()
             && opens_again_in(&runner.session, other).await
         {
-            *spare = runner
-                .session
-                .link()
-                .hand_over()
-                .map(|running| SpareProcess { running, spoken: Some(engine.revision) });
+            *spare = SpareProcess::of(&runner.session, Some(engine.revision));
         } else {
             ending = runner.run(&|probe| probe.phase == Phase::Last).await;
         }

@@ -1,5 +1,8 @@
 //! One module for each command. A driver makes traffic or steps, and decides nothing about whether a server lives.
 
+mod case_filter;
+mod plain_replies;
+
 pub mod bench;
 pub mod check;
 pub mod client;

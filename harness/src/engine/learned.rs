@@ -77,7 +77,8 @@ impl Learned {
         let call = match &mut step.action {
             Action::Call(call) => call,
             Action::Raw(raw) => {
-                return raw.text = raw.text.as_deref().map(|text| surroundings.portable_text(text));
+                raw.text = raw.text.as_deref().map(|text| surroundings.portable_text(text));
+                return;
             }
             _ => return,
         };

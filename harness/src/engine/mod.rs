@@ -24,12 +24,18 @@ use mcprove_net::settings::Settings;
 use mcprove_net::supervisor::Supervisor;
 use serde_json::Value;
 
+pub use self::learned::Learned;
+pub use self::sessions::SessionPool;
+
 /// A future that is compiled where it is written, and not again wherever it is awaited.
 pub type Task<'a, T> = LocalBoxFuture<'a, Result<T, Error>>;
 
 /// Why [`Engine::part_with`] gives no part.
 pub const FIXED_COMMAND: &str =
     "it changes the server's command, which only works on stdio and on the reference server";
+
+/// Why a server that mcprove has not started is never killed or restarted.
+pub const NOT_OURS_TO_STOP: &str = "the server is not mcprove's to stop; see --start";
 
 /// Which wire rules watch the traffic.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,7 +56,7 @@ pub struct RunContext {
     pub learned: Learned,
     /// What the serial orders of each scenario's overlapping calls have given.
     pub serial_outcomes: RefCell<HashMap<String, SerialOutcomes>>,
-    pub has_met_previous_release: Cell<bool>,
+    has_met_previous_release: Cell<bool>,
     /// The scenario of each finding so far, by its rule and subject.
     pub reproductions: RefCell<HashMap<(RuleId, Option<String>), Scenario>>,
 }
@@ -83,9 +89,6 @@ pub struct Engine {
     /// Whether the server is this engine's own, to be stopped with it.
     has_own_server: bool,
 }
-
-pub use learned::Learned;
-pub use sessions::SessionPool;
 
 impl Engine {
     pub fn new(

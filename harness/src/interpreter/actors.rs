@@ -116,8 +116,10 @@ impl<'a> Actors<'a> {
 
     pub fn replace(&self, name: &str, session: Option<Session>) {
         let mut sessions = self.sessions.borrow_mut();
-        sessions.remove(name);
-        sessions.extend(session.map(|session| (name.to_owned(), session)));
+        match session {
+            Some(session) => sessions.insert(name.to_owned(), session),
+            None => sessions.remove(name),
+        };
     }
 
     pub async fn disconnect(&self, name: &str) {

@@ -153,8 +153,9 @@ impl<'a> HistoryRecorder<'a> {
             ("handle".to_owned(), handle),
             ("cursor".to_owned(), Value::Null),
         ]);
-        let version = play.of.and_then(|of| self.versions.borrow().get(&of).cloned());
-        role_variables.extend(version.map(|version| ("version".to_owned(), version)));
+        if let Some(version) = play.of.and_then(|of| self.versions.borrow().get(&of).cloned()) {
+            role_variables.insert("version".to_owned(), version);
+        }
         // A budget may be a rate limit, and waiting would refill it.
         let retry = if matches!(play.role, RoleName::Spend | RoleName::FailingSpend) {
             Retry::Never
@@ -188,7 +189,9 @@ impl<'a> HistoryRecorder<'a> {
         let is_shut_out = is_in_foreign_session && observed.subject["http"]["status"] == 401;
         let completion = if is_shut_out { Completion::Refused } else { self.completion(role, &observed) };
         let version = role.version.as_ref().and_then(|save| self.find(save, &observed));
-        self.versions.borrow_mut().extend(play.marker.zip(version));
+        if let Some((label, version)) = play.marker.zip(version) {
+            self.versions.borrow_mut().insert(label, version);
+        }
         let handle = role.handle.as_ref().and_then(|save| self.find(save, &observed));
         let handle = handle.filter(|handle| completion == Completion::Done && !handle.is_null());
         if let Some((label, handle)) = play.marker.zip(handle.clone()) {

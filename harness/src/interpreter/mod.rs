@@ -5,7 +5,6 @@ mod assertions;
 mod history;
 mod listener;
 mod messages;
-
 mod options;
 mod outside;
 mod run;
@@ -17,4 +16,4 @@ mod variables;
 pub use options::{RunOptions, RunOutcome, StepFailure};
 pub use run::run_scenario;
 pub use snapshots::Snapshots;
-pub use tracer::Tracing;
+pub use tracer::{Tracing, compares_releases};

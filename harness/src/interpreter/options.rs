@@ -13,8 +13,8 @@ use mcprove_core::yaml::Span;
 use serde_json::{Map, Value};
 
 use super::snapshots::Snapshots;
+use super::tracer::Tracing;
 use crate::engine::{Engine, Task};
-use crate::interpreter::Tracing;
 
 /// Runs the contract in a file, for a `verify` step.
 pub type VerifyStep<'a> = &'a dyn for<'e> Fn(&'e Engine, PathBuf) -> Task<'e, ()>;

@@ -26,11 +26,10 @@ use super::listener::Listener;
 use super::messages::{SentMessage, raw_input, rpc_message, tool_call};
 use super::options::{RunOptions, RunOutcome, StepFailure};
 use super::outside::{access_file, http_request, run_program};
+use super::state_judge::StateJudge;
+use super::tracer::{Tracer, Tracing};
 use super::variables::Variables;
-use crate::engine::Engine;
-use crate::interpreter::Tracing;
-use crate::interpreter::state_judge::StateJudge;
-use crate::interpreter::tracer::Tracer;
+use crate::engine::{Engine, NOT_OURS_TO_STOP};
 use crate::observed::{Observed, StepResult};
 use crate::probes::run_probes_for;
 
@@ -114,7 +113,7 @@ impl ScenarioRun<'_> {
                 continue;
             };
             if let Err(not_passed) = tracer.read_before(&self.scenario.steps[at..]).await {
-                return self.judge_failed_read(step, not_passed);
+                return self.judge_failed_read(tracer, step, not_passed);
             }
             self.play_step(step).await?;
             tracer.finish(step);
@@ -132,26 +131,26 @@ impl ScenarioRun<'_> {
     }
 
     /// A server that does not come back after a kill breaks the rule about restarts.
-    fn judge_failed_read(&self, step: &Step, not_passed: NotPassed) -> Result<(), StepFailure> {
-        let trace = self.tracer.as_ref().map(|tracer| tracer.trace.borrow());
-        match trace.filter(|trace| {
-            matches!(trace.moments.last(), Some(Moment { happening: Happening::Restart, .. }))
-        }) {
-            Some(trace)
-                if step.state_rule() == Some(RuleId::StateRestartKeeps) && self.options.tracing.is_none() =>
-            {
-                let fault = restarts::unreadable_store(&trace, &not_passed.to_string(), None);
-                self.options
-                    .ledger
-                    .observe(self.engine.key(RuleId::StateRestartKeeps), Err(fault.violation.into()));
-                Ok(())
-            }
-            _ => Err(self.failure(step, &[], not_passed)),
+    fn judge_failed_read(
+        &self,
+        tracer: &Tracer<'_>,
+        step: &Step,
+        not_passed: NotPassed,
+    ) -> Result<(), StepFailure> {
+        let rule = RuleId::StateRestartKeeps;
+        let trace = tracer.trace.borrow();
+        let follows_restart =
+            matches!(trace.moments.last(), Some(Moment { happening: Happening::Restart, .. }));
+        if !follows_restart || step.state_rule() != Some(rule) || self.options.tracing.is_some() {
+            return Err(self.failure(step, &[], not_passed));
         }
+        let fault = restarts::unreadable_store(&trace, &not_passed.to_string(), None);
+        self.options.ledger.observe(self.engine.key(rule), Err(fault.violation.into()));
+        Ok(())
     }
 
     async fn judge_state(&self, step: &Step, rule: RuleId) -> CheckResult {
-        let Some(tracer) = self.tracer.as_ref().filter(|_| self.options.tracing.is_none()) else {
+        let (Some(tracer), None) = (&self.tracer, self.options.tracing) else {
             return Ok(());
         };
         let trace = tracer.trace.borrow().clone();
@@ -161,12 +160,9 @@ impl ScenarioRun<'_> {
         }
         // Further runs may restart the server.
         self.actors.close().await;
-        let result = match Box::pin(
-            StateJudge { engine: self.engine, scenario: self.scenario, trace: &trace, play: run_scenario }
-                .judge(step, rule),
-        )
-        .await
-        {
+        let judge =
+            StateJudge { engine: self.engine, scenario: self.scenario, trace: &trace, play: run_scenario };
+        let result = match Box::pin(judge.judge(step, rule)).await {
             Ok(Some(Ok(()))) => Ok(()),
             Ok(Some(Err(fault))) => {
                 self.telling_read.set(fault.read);
@@ -209,10 +205,10 @@ impl ScenarioRun<'_> {
 
     /// Whether the step succeeded. `expectations` is the step, or a copy that expects less.
     async fn play_single(&self, step: &Step, expectations: &Step) -> Result<bool, StepFailure> {
-        if let Some(tracer) = self
-            .tracer
-            .as_ref()
-            .filter(|tracer| tracer.plays(expectations) && step.start.is_none() && !step.drop)
+        if let Some(tracer) = &self.tracer
+            && Tracer::plays(expectations)
+            && step.start.is_none()
+            && !step.drop
         {
             return tracer.play(step).await.map_err(|not_passed| self.failure(step, &[], not_passed));
         }
@@ -440,7 +436,7 @@ impl ScenarioRun<'_> {
 
     async fn act_on_server(&self, action: ServerAction) -> CheckResult {
         if !self.engine.supervisor().is_ours() {
-            return skip("the server is not mcprove's to stop; see --start");
+            return skip(NOT_OURS_TO_STOP);
         }
         if action != ServerAction::Start {
             self.record_notifications();

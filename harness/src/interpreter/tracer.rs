@@ -32,11 +32,13 @@ impl Tracing {
     pub const EACH: Self = Self { snapshots: usize::MAX, repeats_after: Some(Duration::ZERO) };
 
     pub(super) fn for_rule(rule: RuleId) -> Self {
-        match rule {
-            RuleId::StateSerializable | RuleId::StateSameAsOld | RuleId::StateOldDataOpens => Self::LAST,
-            _ => Self::EACH,
-        }
+        if rule == RuleId::StateSerializable || compares_releases(rule) { Self::LAST } else { Self::EACH }
     }
+}
+
+/// Whether a `state.` rule takes the previous release too.
+pub fn compares_releases(rule: RuleId) -> bool {
+    matches!(rule, RuleId::StateSameAsOld | RuleId::StateOldDataOpens)
 }
 
 pub struct Tracer<'a> {
@@ -94,7 +96,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// Whether the step is a call that may end in any way, even by not being made.
-    pub fn plays(&self, step: &Step) -> bool {
+    pub fn plays(step: &Step) -> bool {
         let asserts = !step.expect.is_empty() || step.snapshot.is_some() || step.within_ms.is_some();
         matches!(step.action, Action::Call(_)) && step.outcome == Some(ExpectedOutcome::Any) && !asserts
     }
@@ -129,7 +131,10 @@ impl<'a> Tracer<'a> {
         let request = outgoing.message().map(|message| message.params().clone()).unwrap_or_default();
         let observed = SentMessage::send(&session, outgoing).finish(self.listener, true).await?;
         let answer = self.answer_of(step, &request, &observed);
-        for (name, save) in step.save.iter().filter(|_| answer.is_done()) {
+        if !answer.is_done() {
+            return Ok(answer);
+        }
+        for (name, save) in &step.save {
             if let Some(value) = save.find(&observed.subject, &|name| expander.variable(name))? {
                 self.variables.save(None, name, value);
             }

@@ -47,7 +47,7 @@ mod tool_calls;
 mod transports;
 mod trial;
 
-pub use peer::{ProbeMemory, UNKNOWN_NAME};
+pub use peer::{ProbeMemory, UNKNOWN_NAME, at_most};
 pub use probe::Phase;
 pub use registry::{checked_rules, makes_plain_requests};
 pub use runner::{ProbeRunner, needs_no_login, run_probes_for, run_probes_without_login};

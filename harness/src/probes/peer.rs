@@ -26,6 +26,11 @@ use crate::engine::{Engine, RunContext};
 pub const UNKNOWN_VERSION: &str = "1999-01-01";
 pub const UNKNOWN_NAME: &str = "mcprove_no_such_name";
 
+/// The params of a modern request that names [`UNKNOWN_VERSION`].
+pub fn at_unknown_version() -> Value {
+    json!({ "_meta": { keys::PROTOCOL_VERSION: UNKNOWN_VERSION } })
+}
+
 /// What the probes of all revisions of one run share.
 #[derive(Default)]
 pub struct ProbeMemory {
@@ -207,8 +212,7 @@ impl Peer {
             let mut refusal = None;
             if self.revision().is_modern() {
                 let asking = session.on_behalf_of(Origin::Check(RuleId::VersionUnsupportedError));
-                let params = json!({ "_meta": { keys::PROTOCOL_VERSION: UNKNOWN_VERSION } });
-                refusal = asking.first_request("server/discover", params).await.ok();
+                refusal = asking.first_request("server/discover", at_unknown_version()).await.ok();
             }
             match session.begin().await {
                 Ok(()) if !session.introduction().is_null() => Ok((session, refusal)),
@@ -311,6 +315,13 @@ impl Peer {
             return skip(&format!("the server does not have `{method}`"));
         }
         has_code(&reply, wanted)
+    }
+
+    /// The sentinel request with one member of its envelope replaced.
+    pub fn sentinel_with(&self, key: &str, value: Value) -> Value {
+        let mut request = self.session.message(self.session.sentinel_method(), json!({}));
+        request[key] = value;
+        request
     }
 
     /// A call to a tool that does not exist, which can harm nothing.

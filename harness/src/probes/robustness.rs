@@ -26,12 +26,6 @@ pub const PROBES: &[Probe] = &[
     probe!(RuleId::SurvivesOddOpening, second_handshake, RuleId::SurvivesOddOpening),
 ];
 
-fn sentinel_with(peer: &Peer, key: &str, value: Value) -> Value {
-    let mut request = peer.session.message(peer.session.sentinel_method(), json!({}));
-    request[key] = value;
-    request
-}
-
 /// A request whose `_meta` holds these bytes as a value, which need not be JSON that we could build.
 fn carrying(peer: &Peer, value: &[u8]) -> Outgoing {
     let request =
@@ -53,20 +47,20 @@ async fn odd_ids(peer: &Peer) -> CheckResult {
         json!("mcprove é€"),
     ];
     let is_unused = |id: &Value| id != "" || !peer.context.memory.has_spent_empty_id.get();
-    let ask = |id| peer.exchange(Outgoing::json(sentinel_with(peer, "id", id)));
+    let ask = |id| peer.exchange(Outgoing::json(peer.sentinel_with("id", id)));
     futures_util::future::join_all(ids.into_iter().filter(is_unused).map(ask)).await;
     left_to_the_wire()
 }
 
 async fn no_requests(peer: &Peer) -> CheckResult {
-    let ids = [Value::Null, json!(1.5), json!({})].map(|id| sentinel_with(peer, "id", id));
-    let others = [json!(7), Value::Null, json!([]), json!({}), sentinel_with(peer, "jsonrpc", "1.0".into())];
+    let ids = [Value::Null, json!(1.5), json!({})].map(|id| peer.sentinel_with("id", id));
+    let others = [json!(7), Value::Null, json!([]), json!({}), peer.sentinel_with("jsonrpc", "1.0".into())];
     peer.send_for_survival(ids.into_iter().chain(others).map(Outgoing::json).collect::<Vec<_>>()).await
 }
 
 async fn params_of_wrong_type(peer: &Peer) -> CheckResult {
     let with = |method: &str, params: Value| {
-        let mut request = sentinel_with(peer, "params", params);
+        let mut request = peer.sentinel_with("params", params);
         request["method"] = method.into();
         Outgoing::json(request)
     };
@@ -95,10 +89,8 @@ async fn stray_response(peer: &Peer) -> CheckResult {
 }
 
 async fn batch(peer: &Peer) -> CheckResult {
-    peer.send_for_survival([Outgoing::json(json!([peer
-        .session
-        .message(peer.session.sentinel_method(), json!({}))]))])
-        .await
+    let request = peer.session.message(peer.session.sentinel_method(), json!({}));
+    peer.send_for_survival([Outgoing::json(json!([request]))]).await
 }
 
 async fn wrong_media_types(peer: &Peer) -> CheckResult {

@@ -13,10 +13,9 @@ use mcprove_net::session::{CallOutcome, Session};
 use mcprove_net::transport::{NoReply, Outgoing, Reply};
 use serde_json::Value;
 
-use super::peer::Peer;
+use super::peer::{Peer, ProbeContext};
 use super::trial::{PAUSE, ToolTrial, marker, unusable_schema};
-use crate::learning::{Caller, LearningEffort, is_success, learn, prepare};
-use crate::probes::peer::ProbeContext;
+use crate::learning::{Caller, LearningEffort, is_success, learn, prepare, requires_task};
 
 /// A first run should be quick, so it gives up on arguments sooner than the fuzzer does.
 const LEARNING_TIME: Duration = Duration::from_secs(5);
@@ -25,7 +24,7 @@ struct ProbeCaller<'a> {
     peer: &'a Peer,
     trials: &'a [ToolTrial],
     /// The refusal of each hopeless tool, which stands for its further attempts.
-    called: RefCell<HashMap<String, Option<Reply>>>,
+    refusals: RefCell<HashMap<String, Option<Reply>>>,
 }
 
 impl Caller for ProbeCaller<'_> {
@@ -43,14 +42,14 @@ impl Caller for ProbeCaller<'_> {
         Box::pin(async move {
             let name = List::Tools.name_of(tool);
             let Some(trial) = self.trials.iter().find(|trial| trial.name() == name) else { return Ok(None) };
-            if let Some(refusal) = self.called.borrow().get(name) {
+            if let Some(refusal) = self.refusals.borrow().get(name) {
                 return Ok(refusal.clone());
             }
             let reply = self.peer.call_noting_crash(trial, arguments.clone()).await?;
             if self.peer.context.memory.hopeless_tools.borrow().contains(name)
                 && !reply.as_ref().is_some_and(is_success)
             {
-                self.called.borrow_mut().insert(name.to_owned(), reply.clone());
+                self.refusals.borrow_mut().insert(name.to_owned(), reply.clone());
             }
             Ok(reply)
         })
@@ -103,9 +102,7 @@ impl Peer {
             .filter(|tool| self.supervisor().settings.permissions.allows(tool))
         {
             let name = List::Tools.name_of(tool);
-            if tool["execution"]["taskSupport"] == "required"
-                || crashing_tools.iter().filter(|crashing| *crashing == name).count() > 1
-            {
+            if requires_task(tool) || crashing_tools.iter().filter(|crashing| *crashing == name).count() > 1 {
                 continue;
             }
             match ToolTrial::untried(tool, &self.context.run.learned.guard) {
@@ -123,7 +120,7 @@ impl Peer {
             let ProbeContext { run, ledger, memory, .. } = &*self.context;
             let untried = self.untried_tools();
             let tools: Vec<&Value> = untried.iter().map(|trial| &trial.tool).collect();
-            let caller = ProbeCaller { peer: self, trials: &untried, called: RefCell::default() };
+            let caller = ProbeCaller { peer: self, trials: &untried, refusals: RefCell::default() };
             let effort = LearningEffort { time: LEARNING_TIME, pause: PAUSE, ..LearningEffort::THOROUGH };
             let mut tried = learn(&caller, &tools, effort, &run.learned, ledger).await?;
             let mut trials = Vec::new();
@@ -162,7 +159,10 @@ impl Peer {
         arguments: Value,
     ) -> Result<Option<Reply>, NotPassed> {
         let called = self.call(trial, trial.call(&self.session, arguments)).await;
-        called.inspect_err(|_| self.context.memory.crashing_tools.borrow_mut().push(trial.name().to_owned()))
+        if called.is_err() {
+            self.context.memory.crashing_tools.borrow_mut().push(trial.name().to_owned());
+        }
+        called
     }
 
     /// Calls a tool. `None` if no reply came that is about the call. A slow tool is noted, and not waited for again.

@@ -60,6 +60,7 @@ impl ToolTrial {
             usual_words,
         })
     }
+
     pub fn name(&self) -> &str {
         List::Tools.name_of(&self.tool)
     }

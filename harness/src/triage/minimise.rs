@@ -12,7 +12,10 @@ const MAX_TRIES: u32 = 20;
 /// How often a race is run to measure it.
 const MEASURED_RUNS: u32 = 10;
 /// The bounds of a saved race's `repeat`.
-const REPEATS: (u32, u32) = (20, 200);
+const MIN_REPEATS: u32 = 20;
+const MAX_REPEATS: u32 = 200;
+/// How many numbers [`Experiment::simplified`] is asked for.
+const SIMPLIFICATIONS: usize = 3;
 
 /// Something that can be run again with fewer or simpler parts.
 pub trait Experiment {
@@ -33,8 +36,6 @@ pub trait Experiment {
     /// Whether timing can change what these parts do.
     fn can_race(&self, parts: &[Self::Part]) -> bool;
 }
-
-const SIMPLIFICATIONS: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct Effort {
@@ -87,7 +88,7 @@ pub async fn minimise<E: Experiment>(
     let shrinker = Shrinker { experiment, deadline: start + effort.time };
     let all = suspects.last().cloned().unwrap_or_default();
     let unshown = |runs: u32| {
-        let repeat = Some(affordable(REPEATS.1, start.elapsed() / runs.max(1), effort));
+        let repeat = Some(affordable(MAX_REPEATS, start.elapsed() / runs.max(1), effort));
         Minimal { parts: all.clone(), has_shown: false, rate: None, repeat }
     };
     let Some((mut parts, runs)) = shrinker.confirm(suspects, effort.max_runs).await else {
@@ -127,7 +128,7 @@ pub async fn minimise<E: Experiment>(
 
 /// A server that has been fixed plays every repeat, so slow steps get fewer.
 fn affordable(wanted: u32, one_run: Duration, effort: Effort) -> u32 {
-    wanted.min(effort.time.div_duration_f64(one_run) as u32).clamp(REPEATS.0, REPEATS.1)
+    wanted.min(effort.time.div_duration_f64(one_run) as u32).clamp(MIN_REPEATS, MAX_REPEATS)
 }
 
 /// How many of how many runs show the failure. It goes on until one has.

@@ -2,9 +2,9 @@
 
 mod finding;
 pub mod minimise;
-mod observed;
+mod remaining;
 mod steps;
 
 pub use finding::{FindingKey, Triaged, UnconfirmedFinding, replay_known, triage};
-pub use observed::triage_the_rest;
+pub use remaining::triage_the_rest;
 pub use steps::{PlannedStep, can_race, in_turn, planned};

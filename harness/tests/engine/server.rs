@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use http::StatusCode;
+use http::{HeaderName, StatusCode, header};
 use mcprove_core::wire::{Kind, Revision, Transport, headers, message};
 use mcprove_harness::Target;
 use mcprove_net::memory::MemoryConnector;
@@ -65,11 +65,6 @@ pub fn target(transport: Transport, tools: &'static [&'static str]) -> (Target, 
     (target, counts)
 }
 
-fn with_header(mut response: ServerResponse, name: &'static str, value: &str) -> ServerResponse {
-    response.headers.insert(name, value.parse().unwrap());
-    response
-}
-
 impl Server {
     /// What stands between a request and the server.
     fn obstacle(&self, asked: &ClientRequest) -> Option<ServerResponse> {
@@ -79,11 +74,8 @@ impl Server {
             Some(ServerResponse::empty(StatusCode::BAD_GATEWAY))
         } else if let Some(end) = state.limited_until.filter(|end| *end > Instant::now()) {
             let seconds = (end - Instant::now()).as_secs() + 1;
-            Some(with_header(
-                ServerResponse::empty(StatusCode::TOO_MANY_REQUESTS),
-                "retry-after",
-                &seconds.to_string(),
-            ))
+            let limited = ServerResponse::empty(StatusCode::TOO_MANY_REQUESTS);
+            Some(limited.with_header(header::RETRY_AFTER, &seconds.to_string()))
         } else if state.token.is_some() && asked.header("authorization") != state.token {
             Some(ServerResponse::empty(StatusCode::UNAUTHORIZED))
         } else if is_stale {
@@ -153,11 +145,8 @@ impl Server {
             Health::DeadBehindGateway => Ok(ServerResponse::empty(StatusCode::BAD_GATEWAY)),
             Health::Well => {
                 let session = self.state.lock().unwrap().session.to_string();
-                Ok(with_header(
-                    ServerResponse::json(StatusCode::OK, &response),
-                    headers::SESSION_ID,
-                    &session,
-                ))
+                let name = HeaderName::from_static(headers::SESSION_ID);
+                Ok(ServerResponse::json(StatusCode::OK, &response).with_header(name, &session))
             }
         }
     }

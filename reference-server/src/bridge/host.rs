@@ -10,9 +10,8 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::BridgeConfig;
 use super::upstream::{Upstream, UpstreamError};
-use super::watch;
+use super::{BridgeConfig, own_info, watch};
 use crate::config::Error;
 use crate::defects::Defects;
 use crate::lines::{self, Line};
@@ -146,7 +145,7 @@ impl Host {
         let mut result = json!({
             "protocolVersion": revision.date(),
             "capabilities": { "tools": { "listChanged": true }, "prompts": {}, "resources": {}, "completions": {} },
-            "serverInfo": { "name": "mcprove-bridge", "version": env!("CARGO_PKG_VERSION") },
+            "serverInfo": own_info(),
             "instructions": INSTRUCTIONS,
         });
         revision.fit(&mut result);
@@ -160,9 +159,9 @@ impl Host {
             }
             // Dropping the request's connection is how the server learns of it.
             Some("notifications/cancelled") => {
-                self.running
-                    .remove(&notification["params"]["requestId"].to_string())
-                    .inspect(|task| task.abort());
+                if let Some(task) = self.running.remove(&notification["params"]["requestId"].to_string()) {
+                    task.abort();
+                }
             }
             _ => {}
         }

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 pub use host::run;
 pub use register::{register, unregister};
+use serde_json::{Value, json};
 
 use crate::Defect;
 
@@ -30,4 +31,9 @@ impl BridgeConfig {
     pub fn new(port_file: PathBuf) -> Self {
         Self { port_file, client: None, instance: None, defects: Vec::new() }
     }
+}
+
+/// What the bridge calls itself, as a server to the host and as a client to the server.
+fn own_info() -> Value {
+    json!({ "name": "mcprove-bridge", "version": env!("CARGO_PKG_VERSION") })
 }

@@ -16,7 +16,10 @@ const NAME: &str = "mcprove";
 pub fn register(file: &Path, program: &Path, config: &BridgeConfig) -> Result<bool, Error> {
     let entry = entry(program, config)?;
     edit(file, |servers| match servers.get(NAME) {
-        None => Ok(servers.insert(NAME.to_owned(), entry).is_none()),
+        None => {
+            servers.insert(NAME.to_owned(), entry);
+            Ok(true)
+        }
         Some(existing) if *existing == entry => Ok(false),
         Some(_) => Err("it has a different entry called \"mcprove\", which was left alone"),
     })

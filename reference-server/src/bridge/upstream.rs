@@ -11,7 +11,7 @@ use reqwest::{Client, Method, RequestBuilder, StatusCode, Url};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::BridgeConfig;
+use super::{BridgeConfig, own_info};
 use crate::access::{CLIENT_HEADER, INSTANCE_HEADER};
 use crate::config::Error;
 use crate::defects::{Defect, Defects};
@@ -102,7 +102,10 @@ impl Upstream {
         let request = self.http.request(method, url);
         let request = request.header(CLIENT_HEADER, self.client.get().map_or("bridge", String::as_str));
         let request = request.header(INSTANCE_HEADER, &self.instance);
-        Some(address.token.into_iter().fold(request, RequestBuilder::bearer_auth))
+        Some(match address.token {
+            Some(token) => request.bearer_auth(token),
+            None => request,
+        })
     }
 
     async fn state(&self) -> Option<Value> {
@@ -259,7 +262,7 @@ fn take_response(messages: Vec<Value>, on_progress: &impl Fn(Value)) -> Option<V
 
 fn as_modern(post: RequestBuilder, request: &Value) -> RequestBuilder {
     let version = Revision::V2026_07_28.date();
-    let info = json!({ "name": "mcprove-bridge", "version": env!("CARGO_PKG_VERSION") });
+    let info = own_info();
     let mut meta =
         json!({ VERSION_KEY: version, CAPABILITIES_KEY: {}, "io.modelcontextprotocol/clientInfo": info });
     if let Some(token) = request["params"]["_meta"].get("progressToken") {
@@ -274,6 +277,8 @@ fn as_modern(post: RequestBuilder, request: &Value) -> RequestBuilder {
         .header("mcp-protocol-version", version)
         .header("mcp-method", request["method"].as_str().unwrap_or_default())
         .json(&body);
-    name.into_iter()
-        .fold(post, |post, name| post.header("mcp-name", format!("=?base64?{}?=", STANDARD.encode(name))))
+    match name {
+        Some(name) => post.header("mcp-name", format!("=?base64?{}?=", STANDARD.encode(name))),
+        None => post,
+    }
 }

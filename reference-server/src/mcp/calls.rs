@@ -3,15 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use rmcp::task_manager::{TaskContext, TaskExit};
-use tokio_util::sync::CancellationToken;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use futures_util::FutureExt;
 use rmcp::model::{CallToolRequestParams, CallToolResult, LoggingLevel};
+use rmcp::task_manager::{TaskContext, TaskExit};
 use serde_json::{Value, json};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
+use tokio_util::sync::CancellationToken;
 
 use super::conformance::Fixtures;
 use super::exchange::Exchange;
@@ -52,7 +51,7 @@ fn contracts(app: &App) -> Vec<Value> {
 }
 
 fn contract(app: &App, tool: &Tool) -> Value {
-    let reads = matches!(tool.tier, Tier::Read | Tier::SupplierRead);
+    let reads = tool.tier.is_read_only();
     let pins = tool.tier == Tier::Session;
     let mut contract = json!({
         "name": tool.name,
@@ -75,11 +74,8 @@ fn contract(app: &App, tool: &Tool) -> Value {
 
 /// Whether a message calls a tool that changes something.
 pub(super) fn is_write(message: &Value) -> bool {
-    let tool = message["params"]["name"]
-        .as_str()
-        .filter(|_| message["method"] == "tools/call")
-        .and_then(tools::find);
-    tool.is_some_and(|tool| !matches!(tool.tier, Tier::Read | Tier::SupplierRead))
+    let tool = message["params"]["name"].as_str().and_then(tools::find);
+    message["method"] == "tools/call" && tool.is_some_and(|tool| !tool.tier.is_read_only())
 }
 
 pub(super) async fn list(exchange: Exchange, cursor: Option<String>) -> Answer {

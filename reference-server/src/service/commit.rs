@@ -1,12 +1,12 @@
 //! Carries out a plan. The change, its proposal and its audit entry go into one transaction, and
 //! memory follows only once that has committed.
 
-use crate::Defect;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::{BudgetKind, CallRecord, Design, DesignService, Document, Event};
+use crate::defects::Defect;
 use crate::model::{Actor, Delta, Effect, Plan, Proposal};
 use crate::outcome::{Outcome, Result, Status};
 use crate::store::designs::{self, Change, DesignInfo};

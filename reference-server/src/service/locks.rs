@@ -46,7 +46,9 @@ impl DesignLocks {
         if locks.len() >= CACHED {
             let idle = locks.iter().filter(|(_, (lock, _))| Arc::strong_count(lock) == 1);
             let oldest = idle.min_by_key(|(_, (_, last_used))| *last_used).map(|(scope, _)| scope.clone());
-            oldest.and_then(|scope| locks.remove(&scope));
+            if let Some(scope) = oldest {
+                locks.remove(&scope);
+            }
         }
         let lock = Arc::<DesignLock>::default();
         locks.insert(scope.to_owned(), (lock.clone(), Instant::now()));

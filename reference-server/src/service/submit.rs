@@ -41,7 +41,8 @@ impl DesignService {
             if matches!(plan.effect, Effect::Delegate | Effect::Create { is_fork: true, .. }) {
                 self.defects.hold(Defect::BudgetRace, &mut guard);
             }
-            (proposal.approval, proposal.card) = (approval, plan.card());
+            proposal.approval = approval;
+            proposal.card = plan.card();
             match approval {
                 Approval::Never => self.commit(write.call, &mut proposal, plan, &record),
                 _ => self.ask(write.call, &mut proposal, plan, record),

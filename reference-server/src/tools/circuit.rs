@@ -16,8 +16,8 @@ use crate::service::Document;
 use crate::text::{count, quoted};
 
 /// New parts wait beside the board, on a grid that the largest package fits.
-const PARKING_PITCH: Nm = 12_000_000;
-const PARKING_ROWS: Nm = 20;
+const STAGING_PITCH: Nm = 12_000_000;
+const STAGING_ROWS: Nm = 20;
 
 pub(super) fn tools() -> Vec<Tool> {
     vec![
@@ -162,15 +162,18 @@ fn staging_positions(board: &Board) -> impl Iterator<Item = Point> {
     let corner = board.bounds().map_or(Point::ZERO, |bounds| bounds.min);
     let taken: HashSet<Point> = board.footprints().map(|(_, part)| part.placement.at).collect();
     let place = move |number: Nm| {
-        corner + Point::new(-1 - number / PARKING_ROWS, number % PARKING_ROWS) * PARKING_PITCH
+        corner + Point::new(-1 - number / STAGING_ROWS, number % STAGING_ROWS) * STAGING_PITCH
     };
     (0..).map(place).filter(move |place| !taken.contains(place))
 }
 
 fn compiled(document: &Document) -> Result<&Circuit> {
-    let none =
-        || Code::Conflict.because("This design has no circuit to check. State one with compile_circuit.");
-    Some(&*document.circuit).filter(|circuit| !circuit.parts.is_empty()).ok_or_else(none)
+    if document.circuit.parts.is_empty() {
+        return Err(
+            Code::Conflict.because("This design has no circuit to check. State one with compile_circuit.")
+        );
+    }
+    Ok(&document.circuit)
 }
 
 fn erc(call: &Call<'_>, NoArguments {}: NoArguments) -> Result<Outcome> {

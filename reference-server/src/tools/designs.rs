@@ -1,6 +1,5 @@
 //! Making, choosing, copying and deleting designs, and their history.
 
-use crate::Defect;
 use mcprove_pcb::board::Edit;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,6 +9,7 @@ use super::arguments::{Name, Reason};
 use super::geometry::Mm;
 use super::placement::rectangle;
 use super::tool::{Call, NoArguments, Tier, Tool};
+use crate::defects::Defect;
 use crate::model::{Delta, Effect, Plan};
 use crate::outcome::{Code, Outcome, Problems, Result};
 use crate::service::BudgetKind;
@@ -33,9 +33,9 @@ pub(super) fn tools() -> Vec<Tool> {
             .about("Fork a design", "Copies a design as it is now, to try something out. You may make {budget} forks, and none if you are a delegated actor."),
         Tool::plans("session_start", Tier::Adds, delegate).on_design()
             .about("Start a delegated actor", "Makes a new actor with this design pinned, and returns its identity and, on HTTP, a ready MCP config file. You may start {budget}; a delegated actor can start none."),
-        Tool::plans("designer_undo", Tier::Changes, |call, NoArguments {}| step(call, false)).on_design()
+        Tool::plans("designer_undo", Tier::Changes, |call, NoArguments {}| undo_or_redo(call, false)).on_design()
             .about("Undo", "Takes back the design's latest board change, if you made it."),
-        Tool::plans("designer_redo", Tier::Changes, |call, NoArguments {}| step(call, true)).on_design()
+        Tool::plans("designer_redo", Tier::Changes, |call, NoArguments {}| undo_or_redo(call, true)).on_design()
             .about("Redo", "Brings back the change that was undone last, if you made it and nothing has been edited since."),
         Tool::plans("designer_delete_design", Tier::AlwaysNeedsApproval, delete).on_design()
             .about("Delete a design", "Asks the operator to delete a design for good. This needs approval every time."),
@@ -163,14 +163,14 @@ fn delegate(call: &Call<'_>, input: WithReason) -> Result<Plan> {
     Ok(Plan::new("Start a delegated actor", Effect::Delegate).because(input.reason))
 }
 
-fn step(call: &Call<'_>, redo: bool) -> Result<Plan> {
+fn undo_or_redo(call: &Call<'_>, redo: bool) -> Result<Plan> {
     let (change, delta) = call.service.next_step(call.actor, &*call.design()?, redo)?;
-    let parts = delta.circuit.iter().flat_map(|circuit| &circuit.parts);
-    let library =
-        if delta.circuit.is_some() { call.service.components(call.actor)? } else { Default::default() };
-    if let Some(part) = parts.into_iter().find(|part| !library.contains_key(&part.component)) {
-        return Err(Code::Conflict
-            .because(format!("That needs the component {}, which was deleted.", part.component)));
+    if let Some(circuit) = &delta.circuit {
+        let library = call.service.components(call.actor)?;
+        if let Some(part) = circuit.parts.iter().find(|part| !library.contains_key(&part.component)) {
+            let message = format!("That needs the component {}, which was deleted.", part.component);
+            return Err(Code::Conflict.because(message));
+        }
     }
     let summary =
         format!("{} revision {} ({})", if redo { "Redo" } else { "Undo" }, change.revision, change.tool);

@@ -5,8 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::arguments::{Reason, Search};
-use super::tool::parse;
-use super::tool::{Call, Tier, Tool};
+use super::tool::{Call, Tier, Tool, parse};
 use crate::defects::Defect;
 use crate::model::{Alternate, Component, Effect, Plan};
 use crate::outcome::{Code, Outcome, Problems, Result};

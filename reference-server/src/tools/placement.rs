@@ -83,7 +83,8 @@ fn place(call: &Call<'_>, input: Place) -> Result<Plan> {
         return Ok(Plan::edit(summary, design.document.with_refill(Edit::Batch(edits))?));
     }
     let stale = "Zones were not poured again; pass refillZones, or call pcb_update_zone when you are done.";
-    let warnings = design.document.board().zones().take(1).map(|_| stale.to_owned()).collect();
+    let has_zones = design.document.board().zones().next().is_some();
+    let warnings = if has_zones { vec![stale.to_owned()] } else { Vec::new() };
     Ok(Plan { warnings, ..Plan::edit(summary, Edit::Batch(edits)) })
 }
 

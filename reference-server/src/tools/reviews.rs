@@ -1,4 +1,4 @@
-//! ReadAction and answering the operator's comments.
+//! Reading and answering the operator's comments.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,6 +1,6 @@
 //! A board's limits and net classes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use mcprove_pcb::board::{Edit, Net, NetClass, Rules};
 use mcprove_pcb::geometry::to_mm;
@@ -87,7 +87,8 @@ fn set_rules(call: &Call<'_>, input: SetRules) -> Result<Plan> {
 }
 
 fn set_classes(rules: &mut Rules, classes: &[Class], known: &BTreeSet<Net>, problems: &mut Problems) {
-    (rules.classes, rules.assignments) = (Vec::new(), BTreeMap::new());
+    rules.classes.clear();
+    rules.assignments.clear();
     let mut names = BTreeSet::new();
     for input in classes {
         problems.require(

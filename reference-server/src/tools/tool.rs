@@ -33,8 +33,13 @@ pub(crate) enum Tier {
 }
 
 impl Tier {
+    pub fn is_read_only(self) -> bool {
+        matches!(self, Self::Read | Self::SupplierRead)
+    }
+
+    /// Whether the writes switch applies to it.
     pub fn writes(self) -> bool {
-        !matches!(self, Self::Read | Self::Session | Self::SupplierRead)
+        !self.is_read_only() && self != Self::Session
     }
 
     pub fn may_destroy(self) -> bool {

@@ -172,8 +172,8 @@ impl OAuthGuard {
             Destination::Unknown => Some(ServerResponse::empty(StatusCode::NOT_FOUND)),
             Destination::Issuer(endpoint) => {
                 let reply = self.issuer_reply(endpoint, asked);
-                if let Some(seconds) =
-                    self.script.refresh_delay.filter(|_| asked.parameters().contains_key("refresh_token"))
+                if let Some(seconds) = self.script.refresh_delay
+                    && asked.parameters().contains_key("refresh_token")
                 {
                     tokio::time::sleep(Duration::from_secs_f64(seconds)).await;
                 }
@@ -193,23 +193,7 @@ impl OAuthGuard {
         let is_first = self.origin_of(asked) != "other";
         let mut reply = if is_first { &self.first } else { &self.second }.answer(endpoint, asked);
         let state = &mut *self.state.locked();
-        let parameters = asked.parameters();
-        if let Some(token) = parameters.get("refresh_token").filter(|_| !self.script.no_rotation) {
-            state.refresh_reuses += u32::from(!state.refresh_tokens_seen.insert(token.clone()));
-        }
-        let assertion = parameters
-            .get("client_assertion")
-            .filter(|assertion| is_signed_by_own_key(assertion, GIVEN_CLIENT));
-        let audiences = [self.first.url.clone(), format!("{}/token", self.first.url)];
-        let is_for_issuer = |assertion: Jwt| {
-            assertion.audiences().iter().any(|named| audiences.iter().any(|own| own == named))
-        };
-        state.assertions_verified +=
-            u32::from(assertion.and_then(|text| Jwt::parse(text)).is_some_and(is_for_issuer));
-        let in_header = basic_client(asked);
-        let mut presented = parameters.values().chain(&in_header);
-        state.credentials_leaked +=
-            u32::from(!is_first && presented.any(|value| state.first_credentials.contains(value)));
+        self.count_credentials(asked, is_first, state);
         match (&mut reply, endpoint) {
             (IssuerReply::Redirect(_, query), _) if is_first => {
                 self.replace_members(query, &self.script.redirect)
@@ -224,7 +208,7 @@ impl OAuthGuard {
                         );
                     }
                     Endpoint::Register => self.replace_members(body, &self.script.registration),
-                    Endpoint::Token => self.note_tokens(body, &parameters, state),
+                    Endpoint::Token => self.note_tokens(body, &asked.parameters(), state),
                     _ => {}
                 }
                 if is_first {
@@ -236,6 +220,30 @@ impl OAuthGuard {
             _ => {}
         }
         reply
+    }
+
+    /// Counts what a request to an issuer presents: a spent refresh token, a valid assertion, or another issuer's credential.
+    fn count_credentials(&self, asked: &ClientRequest, is_to_first: bool, state: &mut GuardState) {
+        let parameters = asked.parameters();
+        if !self.script.no_rotation
+            && let Some(token) = parameters.get("refresh_token")
+            && !state.refresh_tokens_seen.insert(token.clone())
+        {
+            state.refresh_reuses += 1;
+        }
+        let audiences = [self.first.url.clone(), format!("{}/token", self.first.url)];
+        if let Some(text) = parameters.get("client_assertion")
+            && is_signed_by_own_key(text, GIVEN_CLIENT)
+            && let Some(assertion) = Jwt::parse(text)
+            && assertion.audiences().iter().any(|named| audiences.iter().any(|own| own == named))
+        {
+            state.assertions_verified += 1;
+        }
+        let in_header = basic_client(asked);
+        let mut presented = parameters.values().chain(&in_header);
+        if !is_to_first && presented.any(|value| state.first_credentials.contains(value)) {
+            state.credentials_leaked += 1;
+        }
     }
 
     fn note_tokens(&self, reply: &mut Value, request: &BTreeMap<String, String>, state: &mut GuardState) {

@@ -26,7 +26,6 @@ pub fn judge(
     let complains = ran.complaints() > plain.complaints();
     let has_failed = matches!(ran.end, ClientEnd::Exited(_)) && ran.end != plain.end;
     let reported = || format!("{}, and printed: {}", ran.end, ran.last_words());
-    let last_words = reported();
     log["status"] = if let ClientEnd::Exited(status) = ran.end { status.into() } else { Value::Null };
     log["output"] = ran.output.as_str().into();
     log["printed"] = has_marker.into();
@@ -69,7 +68,7 @@ pub fn judge(
         let sent: Vec<&str> = items(&log["requests"]).iter().map(label_of).collect();
         let is_about_requests =
             path.starts_with("$.requests") || path.starts_with("$.oauth") || path == "$.calls";
-        let actual = if is_about_requests { format!("it sent {}", sent.join(", ")) } else { last_words };
+        let actual = if is_about_requests { format!("it sent {}", sent.join(", ")) } else { reported() };
         return Err(demands.says.as_ref().map_or(broken, |says| Violation::new(says, actual)).into());
     }
     Ok(())

@@ -31,6 +31,7 @@ use self::guard::{OAuthGuard, Origins};
 use self::program::{ClientEnd, ClientOutput, ClientSetup, Program, Watch};
 use self::scripted::ScriptedServer;
 use self::sharing::{SameServer, SharedRun, is_like_plain, shared_runs};
+use super::case_filter;
 use crate::engine::{Task, recorder_judging};
 
 /// Enough to show what the client was told last.
@@ -38,22 +39,18 @@ const EVIDENCE: usize = 6;
 
 /// The built-in cases whose ids start with one of `prefixes`, or all of them.
 pub fn built_in(prefixes: &[String]) -> Result<Vec<ServerScript>, Error> {
-    let matches = |case: &cases::ClientCase, prefix: &String| case.id.as_str().starts_with(prefix);
-    if let Some(unknown) =
-        prefixes.iter().find(|prefix| cases::all().iter().all(|case| !matches(case, prefix)))
-    {
-        cases::named(unknown)?;
-    }
-    let chosen = cases::all()
-        .iter()
-        .filter(|case| prefixes.is_empty() || prefixes.iter().any(|prefix| matches(case, prefix)));
+    case_filter::require_known(prefixes, cases::all().iter().map(|case| case.id))?;
+    let chosen = cases::all().iter().filter(|case| case_filter::is_chosen(prefixes, case.id));
     Ok(chosen.map(cases::ClientCase::script).collect())
 }
 
 /// A host that plays one script to any client, in the revision that the client asks for unless one is named.
 pub fn host_for(script: &ServerScript, settings: &Settings) -> Arc<Host> {
-    let revision = settings.revisions.first().or(script.revisions.first()).copied();
-    Host::new(ScriptedServer::new(script, revision), Recorder::new(None, settings))
+    Host::new(server_for(script, settings), Recorder::new(None, settings))
+}
+
+fn server_for(script: &ServerScript, settings: &Settings) -> Arc<ScriptedServer> {
+    ScriptedServer::new(script, settings.revisions.first().or(script.revisions.first()).copied())
 }
 
 /// Where a scripted server listens, until this is dropped.
@@ -69,8 +66,7 @@ pub async fn serve_script(
     transport: Transport,
     settings: &Settings,
 ) -> Result<ScriptPorts, Error> {
-    let server =
-        ScriptedServer::new(script, settings.revisions.first().or(script.revisions.first()).copied());
+    let server = server_for(script, settings);
     let host = Host::over(transport, server.clone(), Recorder::new(None, settings));
     listen(&host, &server, script, port, transport).await
 }
@@ -105,6 +101,17 @@ struct ClientRun {
     recorder: Recorder,
 }
 
+/// The client's runs in one revision that the cases are compared with.
+struct ControlRuns {
+    revision: Revision,
+    plain: ClientRun,
+    /// With a plain server behind a login, if any case has one.
+    login: Option<ClientRun>,
+}
+
+/// A run that is still to be made, with its revision and the output to compare it with.
+type PlannedRun<'a> = (SharedRun<'a>, Revision, &'a ClientOutput);
+
 /// A script's result in one revision.
 type CaseResult<'a> = (&'a ServerScript, Revision, CheckResult);
 
@@ -123,80 +130,23 @@ pub fn judge_client<'a>(
             turns: Semaphore::new(settings.jobs.unwrap_or(cores)),
             ledger: Ledger::default(),
         };
-        let transport = program.transport();
-        let plain = suite.plain_cases().await?;
-        let has_oauth = transport == Transport::Http && scripts.iter().any(|script| script.oauth().is_some());
-        let is_any_printed = plain.iter().any(|(_, plain)| plain.has_printed());
-        let eras = try_join_all(plain.iter().map(async |(revision, plain)| {
-            // A client that prints no result may be one of the SDKs' own, which can still be judged on its login.
-            let is_worth_trying = plain.has_printed() || !is_any_printed;
-            let login = if has_oauth && is_worth_trying {
-                Some(suite.play(&login_script(), Some(*revision), None).await?)
-            } else {
-                None
-            };
-            Ok::<_, Error>((*revision, plain, login))
-        }));
-        let mut eras = eras.await?;
-        eras.retain(|(_, plain, login)| {
-            plain.has_printed() || login.as_ref().is_some_and(ClientRun::was_served)
-        });
-        if let (true, Some((_, last))) = (eras.is_empty(), plain.last()) {
-            let words = sanitize(last.ran.last_words(), &settings.secrets);
-            let task = "the client has to connect, list tools, call the first and print its result";
-            return Err(Error::Unavailable(format!(
-                "{task}, but with a plain server {}, and printed: {words}",
-                last.ran.end
-            )));
-        }
+        let controls = suite.control_runs(scripts).await?;
         let mut planned = Vec::new();
         let mut results = Vec::new();
-        for (revision, plain, login) in &eras {
-            let plain_log = plain.server.log();
-            let asked_methods: Vec<&str> = items(&plain_log["requests"])
-                .iter()
-                .filter_map(|request| request["method"].as_str())
-                .collect();
-            let mut with_login = Vec::new();
-            let mut without_login = Vec::new();
-            for script in scripts.iter().filter(|script| suite.applies(script, *revision)) {
-                let mut conclude = |result| results.push((script, *revision, result));
-                match (script.oauth().and(login.as_ref()), plain.has_printed()) {
-                    (Some(login), _) if script.rule() == RuleId::AuthClientLogin => {
-                        conclude(login.result(script, &login.ran))
-                    }
-                    (Some(login), _) if login.was_served() || script.file.is_some() => {
-                        with_login.push(script)
-                    }
-                    (Some(_), _) => conclude(skip("the client does not log in; see auth.client.login")),
-                    (None, true) if is_like_plain(script, &asked_methods) => {
-                        let result = plain.result(script, &plain.ran);
-                        let is_unmet = result.is_ok() && script.serves().next().is_some();
-                        conclude(if is_unmet {
-                            skip("the client sends no request that the case is about")
-                        } else {
-                            result
-                        })
-                    }
-                    (None, true) => without_login.push(script),
-                    (None, false) => conclude(skip("the client prints no result of a plain server")),
-                }
-            }
-            planned.extend(shared_runs(&without_login).into_iter().map(|run| (run, *revision, &plain.ran)));
-            if let Some(login) = login {
-                planned.extend(shared_runs(&with_login).into_iter().map(|run| (run, *revision, &login.ran)));
-            }
+        for control in &controls {
+            planned.extend(suite.plan(scripts, control, &mut results));
         }
         planned.sort_by_key(|(run, ..)| run.rank());
         let played = planned.iter().map(|(run, revision, plain)| suite.play_shared(run, *revision, plain));
         results.extend(try_join_all(played).await?.into_iter().flatten());
         suite.record(results);
-        let own_name =
-            eras.iter().find_map(|(_, plain, login)| plain.client_name().or(login.as_ref()?.client_name()));
+        let own_name = controls
+            .iter()
+            .find_map(|control| control.plain.client_name().or(control.login.as_ref()?.client_name()));
         let target = sanitize(name.or(own_name.as_deref()).unwrap_or("client"), &settings.secrets);
         let builder =
             VerdictBuilder { target: &target, command: Command::Client, secrets: &settings.secrets };
-        let spoken: Vec<Revision> = eras.iter().map(|(revision, ..)| *revision).collect();
+        let spoken: Vec<Revision> = controls.iter().map(|control| control.revision).collect();
         Ok(Report::of_ledger(&suite.ledger, &builder).for_revisions(&spoken).in_order(settings.shard))
     })
 }
@@ -218,6 +168,80 @@ impl Suite<'_> {
             && (script.transports.is_empty() || script.transports.contains(&transport))
             && (script.oauth().is_none() || transport == Transport::Http)
             && self.settings.shard.owns(&script.name)
+    }
+
+    /// Those of each revision in which the client prints a result or logs in. An error if there is none.
+    async fn control_runs(&self, scripts: &[ServerScript]) -> Result<Vec<ControlRuns>, Error> {
+        let plain = self.plain_cases().await?;
+        let has_oauth = self.program.transport() == Transport::Http
+            && scripts.iter().any(|script| script.oauth().is_some());
+        let is_any_printed = plain.iter().any(|(_, plain)| plain.has_printed());
+        let with_login = async |(revision, plain): (Revision, ClientRun)| {
+            // A client that prints no result may be one of the SDKs' own, which can still be judged on its login.
+            let is_worth_trying = plain.has_printed() || !is_any_printed;
+            let login = if has_oauth && is_worth_trying {
+                Some(self.play(&login_script(), Some(revision), None).await?)
+            } else {
+                None
+            };
+            Ok::<_, Error>(ControlRuns { revision, plain, login })
+        };
+        let mut controls = try_join_all(plain.into_iter().map(with_login)).await?;
+        if !controls.iter().any(ControlRuns::has_worked)
+            && let Some(last) = controls.last()
+        {
+            let ran = &last.plain.ran;
+            let words = sanitize(ran.last_words(), &self.settings.secrets);
+            let task = "the client has to connect, list tools, call the first and print its result";
+            return Err(Error::Unavailable(format!(
+                "{task}, but with a plain server {}, and printed: {words}",
+                ran.end
+            )));
+        }
+        controls.retain(ControlRuns::has_worked);
+        Ok(controls)
+    }
+
+    /// The runs that the scripts need in one revision. What the control runs decide goes into `results`.
+    fn plan<'s>(
+        &self,
+        scripts: &'s [ServerScript],
+        control: &'s ControlRuns,
+        results: &mut Vec<CaseResult<'s>>,
+    ) -> Vec<PlannedRun<'s>> {
+        let ControlRuns { revision, plain, login } = control;
+        let plain_log = plain.server.log();
+        let asked_methods: Vec<&str> =
+            items(&plain_log["requests"]).iter().filter_map(|request| request["method"].as_str()).collect();
+        let mut with_login = Vec::new();
+        let mut without_login = Vec::new();
+        for script in scripts.iter().filter(|script| self.applies(script, *revision)) {
+            let mut conclude = |result| results.push((script, *revision, result));
+            match (script.oauth().and(login.as_ref()), plain.has_printed()) {
+                (Some(login), _) if script.rule() == RuleId::AuthClientLogin => {
+                    conclude(login.result(script, &login.ran))
+                }
+                (Some(login), _) if login.was_served() || script.file.is_some() => with_login.push(script),
+                (Some(_), _) => conclude(skip("the client does not log in; see auth.client.login")),
+                (None, true) if is_like_plain(script, &asked_methods) => {
+                    let result = plain.result(script, &plain.ran);
+                    let is_unmet = result.is_ok() && script.serves().next().is_some();
+                    conclude(if is_unmet {
+                        skip("the client sends no request that the case is about")
+                    } else {
+                        result
+                    })
+                }
+                (None, true) => without_login.push(script),
+                (None, false) => conclude(skip("the client prints no result of a plain server")),
+            }
+        }
+        let mut planned = Vec::new();
+        planned.extend(shared_runs(&without_login).into_iter().map(|run| (run, *revision, &plain.ran)));
+        if let Some(login) = login {
+            planned.extend(shared_runs(&with_login).into_iter().map(|run| (run, *revision, &login.ran)));
+        }
+        planned
     }
 
     fn record(&self, results: Vec<CaseResult<'_>>) {
@@ -314,9 +338,9 @@ impl Suite<'_> {
         let ports = listen(&host, &server, script, 0, self.program.transport()).await?;
         let mut env = server.guard.get().map(OAuthGuard::environment).unwrap_or_default();
         env.entry("MCP_CONFORMANCE_SCENARIO".into()).or_insert("tools_call".into());
-        env.extend(
-            revision.map(|revision| ("MCP_CONFORMANCE_PROTOCOL_VERSION".to_owned(), revision.to_string())),
-        );
+        if let Some(revision) = revision {
+            env.insert("MCP_CONFORMANCE_PROTOCOL_VERSION".into(), revision.to_string());
+        }
         let watch = Watch {
             start_timeout: settings.start_timeout,
             timeout: settings.timeout,
@@ -330,6 +354,12 @@ impl Suite<'_> {
         }
         recorder.judge_silences();
         Ok(ClientRun { ran, server, recorder })
+    }
+}
+
+impl ControlRuns {
+    fn has_worked(&self) -> bool {
+        self.plain.has_printed() || self.login.as_ref().is_some_and(ClientRun::was_served)
     }
 }
 

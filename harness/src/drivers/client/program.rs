@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 use std::time::Duration;
 
 use mcprove_core::complaint;
@@ -58,6 +59,17 @@ struct ClientProcess {
     _scratch: tempfile::TempDir,
 }
 
+/// Puts a stdio server into `folder` that relays to a host at `port`, and first prints `stderr`. Gives its path.
+pub(crate) fn relay_program(folder: &Path, port: u16, stderr: Option<&str>) -> std::io::Result<String> {
+    let mut words = vec![std::env::current_exe()?.display().to_string(), "relay".into(), port.to_string()];
+    if let Some(text) = stderr {
+        let file = folder.join("stderr");
+        std::fs::write(&file, format!("{text}\n"))?;
+        words.push(file.display().to_string());
+    }
+    Ok(platform::launcher(folder, "server", &words)?.display().to_string())
+}
+
 impl Program for CommandLine {
     fn transport(&self) -> Transport {
         let has = |place: &str| self.0.iter().any(|word| word.contains(place));
@@ -72,24 +84,14 @@ impl Program for CommandLine {
 
     fn start(&self, port: u16, setup: &ClientSetup) -> Result<Box<dyn Running>, Error> {
         let refusal = |cause| Error::Usage(format!("cannot prepare the client's server: {cause}"));
-        let _scratch = tempfile::tempdir().map_err(refusal)?;
+        let scratch = tempfile::tempdir().map_err(refusal)?;
         let mut words = self.0.clone();
-        let (name, server) = if self.transport() == Transport::Stdio {
-            let mut relay = vec![std::env::current_exe().map_err(refusal)?.display().to_string()];
-            relay.extend(["relay".to_owned(), port.to_string()]);
-            if let Some(text) = &setup.stderr {
-                let file = _scratch.path().join("stderr");
-                std::fs::write(&file, format!("{text}\n")).map_err(refusal)?;
-                relay.push(file.display().to_string());
+        let (name, server) = match self.transport() {
+            Transport::Stdio => {
+                ("{stdio}", relay_program(scratch.path(), port, setup.stderr.as_deref()).map_err(refusal)?)
             }
-            (
-                "{stdio}",
-                platform::launcher(_scratch.path(), "server", &relay).map_err(refusal)?.display().to_string(),
-            )
-        } else if self.transport() == Transport::Sse {
-            ("{sse}", format!("http://127.0.0.1:{port}/sse"))
-        } else {
-            ("{url}", format!("http://127.0.0.1:{port}/mcp"))
+            Transport::Sse => ("{sse}", format!("http://127.0.0.1:{port}/sse")),
+            Transport::Http => ("{url}", format!("http://127.0.0.1:{port}/mcp")),
         };
         if words.iter().all(|word| !word.contains(name)) {
             words.push(name.into());
@@ -99,12 +101,12 @@ impl Program for CommandLine {
         let mut env = BTreeMap::from([("PYTHONUNBUFFERED".to_owned(), "1".to_owned())]);
         env.extend(setup.env.clone());
         if setup.has_browser {
-            env.extend(browser::install(_scratch.path(), port).map_err(refusal)?);
+            env.extend(browser::install(scratch.path(), port).map_err(refusal)?);
         }
-        let (process, _stdin, output) = Process::spawn(&Launch { words, env, ..Launch::default() })?;
+        let (process, stdin, output) = Process::spawn(&Launch { words, env, ..Launch::default() })?;
         let stdout = ProcessOutput::default();
         let reader = spawn_owned(stdout.clone().collect(output));
-        Ok(Box::new(ClientProcess { process, stdout, reader, _stdin, _scratch }))
+        Ok(Box::new(ClientProcess { process, stdout, reader, _stdin: stdin, _scratch: scratch }))
     }
 }
 
@@ -186,7 +188,9 @@ pub async fn run<T>(
     let end = loop {
         tokio::time::sleep(POLL).await;
         let quiet = if host.messages() > 0 { host.quiet_for() } else { Duration::ZERO };
-        turn.take_if(|_| quiet > IDLE);
+        if quiet > IDLE {
+            drop(turn.take());
+        }
         break match client.status() {
             Some(status) => ClientEnd::Exited(status),
             None if host.messages() == 0 && start.elapsed() > watch.start_timeout => {

@@ -12,7 +12,7 @@ use mcprove_core::script::{Serve, ServerScript, Then, expect};
 use mcprove_core::sync::Locked;
 use mcprove_core::template;
 use mcprove_core::wire::headers::header_values;
-use mcprove_core::wire::{Kind, Revision, code, headers, keys, message};
+use mcprove_core::wire::{Kind, Revision, headers, keys, message};
 use mcprove_net::serving::{ClientRequest, Cut, Pieces, Responder, ServerResponse, cut, wait_for};
 use mcprove_net::transport::Chunking;
 use mcprove_net::variables::insert_header;
@@ -22,6 +22,10 @@ use tokio::time::Instant;
 
 use super::browser;
 use super::guard::{Destination, OAuthGuard};
+use crate::drivers::plain_replies::{
+    completed, discover_result, error_response, initialize_result, method_not_found, text_result,
+    unsupported_version,
+};
 
 const PLAIN_EVENT: &str = "event: message\ndata: ${message}\n\n";
 /// How long the server waits for the answer to a request of its own.
@@ -117,8 +121,12 @@ impl ScriptedServer {
             "origin": guard.map(|guard| guard.origin_of(asked)),
             "tokens_issued": guard.map(OAuthGuard::tokens_issued),
         });
-        state.requests.extend((state.requests.len() < MAX_LOGGED).then_some(logged));
-        state.last_call = if method == "tools/call" { Some(Instant::now()) } else { state.last_call };
+        if state.requests.len() < MAX_LOGGED {
+            state.requests.push(logged);
+        }
+        if method == "tools/call" {
+            state.last_call = Some(Instant::now());
+        }
 
         let is_request = asked.message().is_some_and(|message| message.kind == Kind::Request);
         let mut subject = if json.is_object() { json.clone() } else { json!({}) };
@@ -133,17 +141,24 @@ impl ScriptedServer {
                 && serve.times.is_none_or(|times| **uses < times)
                 && expect::all_hold(&serve.filter.clone().into(), &subject)
         };
-        let serve =
-            self.script.serves().zip(&mut state.uses).find(fits).map(|(serve, uses)| (serve, *uses += 1).0);
-        let is_scripted = serve.is_some();
-        let serve = serve.cloned().unwrap_or_default();
+        let mut serve = Serve::default();
+        let mut is_scripted = false;
+        if let Some((step, uses)) = self.script.serves().zip(&mut state.uses).find(fits) {
+            *uses += 1;
+            serve = step.clone();
+            is_scripted = true;
+        }
         let session = asked.header(headers::SESSION_ID);
         state.is_down |= serve.down;
         if state.is_down {
             return Some(Serve { mute: true, ..Serve::default() });
         }
         let was_expired = session.is_some_and(|session| state.expired.contains(session));
-        state.expired.extend(session.filter(|_| serve.expire).map(str::to_owned));
+        if serve.expire
+            && let Some(session) = session
+        {
+            state.expired.insert(session.to_owned());
+        }
         if was_expired || serve.expire && is_request {
             let error = json!({ "code": -32001, "message": "Session not found" });
             return Some(Serve { status: Some(404), error: Some(error), ..Serve::default() });
@@ -159,46 +174,23 @@ impl ScriptedServer {
     /// The plain server's result, or its error with the status for it.
     fn plain(&self, request: &message::Message, serve: &Serve) -> Result<Value, (u16, Value)> {
         let revision = self.revision_for(request);
-        let info = json!({ "name": "mcprove-script", "version": "1" });
-        let stated = request.meta().get(keys::PROTOCOL_VERSION).or(request.params().get("protocolVersion"));
-        let refusal = |status, code: i64, text: &str| Err((status, json!({ "code": code, "message": text })));
-        let mut result = match request.method().unwrap_or_default() {
-            _ if serve.result.is_empty()
-                && revision.is_modern()
-                && request.stated_revision() != Some(revision) =>
-            {
-                let data = json!({ "supported": [revision], "requested": stated.unwrap_or(&"".into()) });
-                let error = json!({ "code": code::UNSUPPORTED_VERSION, "message": "Unsupported version", "data": data });
-                return Err((400, error));
-            }
-            _ if !revision.is_modern() && request.meta().get(keys::PROTOCOL_VERSION).is_some() => {
-                return refusal(400, code::METHOD_NOT_FOUND, "Method not found");
-            }
-            "initialize" => {
-                json!({ "protocolVersion": revision, "capabilities": { "tools": {} }, "serverInfo": info })
-            }
-            "server/discover" if revision.is_modern() => {
-                json!({ "supportedVersions": [revision], "capabilities": { "tools": {} } })
-            }
-            "tools/list" => json!({ "tools": [tool()] }),
-            "tools/call" => json!({ "content": [{ "type": "text", "text": self.marker }] }),
-            "ping" if !revision.is_modern() => json!({}),
-            _ if !serve.result.is_empty() => json!({}),
-            _ => {
-                return refusal(
-                    if revision.is_modern() { 404 } else { 200 },
-                    code::METHOD_NOT_FOUND,
-                    "Method not found",
-                );
-            }
-        };
-        if revision.is_modern() {
-            (result["resultType"], result["_meta"]) = ("complete".into(), json!({ keys::SERVER_INFO: info }));
-            if !request.is("tools/call") {
-                (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());
-            }
+        let is_modern = revision.is_modern();
+        if is_modern && serve.result.is_empty() && request.stated_revision() != Some(revision) {
+            return Err((400, unsupported_version(request)));
+        } else if !is_modern && request.meta().get(keys::PROTOCOL_VERSION).is_some() {
+            return Err((400, method_not_found()));
         }
-        Ok(result)
+        let capabilities = json!({ "tools": {} });
+        let result = match request.method().unwrap_or_default() {
+            "initialize" => initialize_result(revision, &capabilities),
+            "server/discover" if is_modern => discover_result(&capabilities),
+            "tools/list" => json!({ "tools": [tool()] }),
+            "tools/call" => text_result(&self.marker),
+            "ping" if !is_modern => json!({}),
+            _ if !serve.result.is_empty() => json!({}),
+            _ => return Err((if is_modern { 404 } else { 200 }, method_not_found())),
+        };
+        Ok(completed(result, revision, !request.is("tools/call")))
     }
 
     fn expand(&self, asked: &ClientRequest, value: &Value, message: &Value) -> Value {
@@ -220,6 +212,29 @@ impl ScriptedServer {
         template::expand(value, &lookup).unwrap_or_default()
     }
 
+    /// The plain response as the step changes it, with its status.
+    fn response_to(&self, asked: &ClientRequest, request: &message::Message, serve: &Serve) -> (u16, Value) {
+        let id = &request.json["id"];
+        let expand = |value: &Value| self.expand(asked, value, &Value::Null);
+        if let Some(error) = &serve.error {
+            return (200, error_response(id, &expand(error)));
+        }
+        let mut result = match self.plain(request, serve) {
+            Ok(result) => result,
+            Err((status, error)) => return (status, error_response(id, &error)),
+        };
+        for (key, value) in &serve.result {
+            result[key] = expand(value);
+        }
+        if let Some(all) = result.as_object_mut() {
+            all.retain(|_, value| !value.is_null());
+        }
+        if request.is("tools/call") && serve.status.is_none() {
+            self.state.locked().served += 1;
+        }
+        (200, message::success(id, result))
+    }
+
     /// The status, and the messages that make the body.
     fn messages(&self, asked: &ClientRequest, serve: &mut Serve) -> (u16, Vec<Value>) {
         let expand = |value: &Value| self.expand(asked, value, &Value::Null);
@@ -227,25 +242,7 @@ impl ScriptedServer {
         let resumed = asked.header(headers::LAST_EVENT_ID).and(self.state.locked().resumable.clone());
         let status = match (asked.message().filter(|message| message.kind == Kind::Request), asked.method()) {
             (Some(request), _) => {
-                let id = &request.json["id"];
-                let (status, response) = match serve
-                    .error
-                    .as_ref()
-                    .map_or_else(|| self.plain(request, serve), |error| Err((200, expand(error))))
-                {
-                    Ok(mut result) => {
-                        for (key, value) in &serve.result {
-                            result[key] = expand(value);
-                        }
-                        if let Some(all) = result.as_object_mut() {
-                            all.retain(|_, value| !value.is_null());
-                        }
-                        self.state.locked().served +=
-                            u32::from(request.is("tools/call") && serve.status.is_none());
-                        (200, message::success(id, result))
-                    }
-                    Err((status, error)) => (status, json!({ "jsonrpc": "2.0", "id": id, "error": error })),
-                };
+                let (status, response) = self.response_to(asked, request, serve);
                 self.state.locked().resumable = Some(response.clone());
                 messages.push(response);
                 status
@@ -298,7 +295,9 @@ impl ScriptedServer {
     }
 
     async fn answer(self: Arc<Self>, asked: ClientRequest) -> Result<ServerResponse, Cut> {
-        if let Some(opened) = asked.parameters().remove("url").filter(|_| asked.path() == browser::OPENED) {
+        if asked.path() == browser::OPENED
+            && let Some(opened) = asked.parameters().remove("url")
+        {
             if let Ok(url) = opened.parse() {
                 tokio::spawn(browser::visit(url));
             }
@@ -328,13 +327,17 @@ impl ScriptedServer {
         if is_http && !serve.before.is_empty() {
             serve.sse.get_or_insert_with(|| PLAIN_EVENT.into());
         }
-        let spelling = serve.sse.as_deref().filter(|_| is_http).or(serve.text.as_deref());
-        let spelling = Value::from(spelling.unwrap_or(if is_http { "${message}" } else { "${message}\n" }));
+        let framing = Value::from(match (serve.sse.as_deref(), serve.text.as_deref()) {
+            (Some(event), _) if is_http => event,
+            (_, Some(text)) => text,
+            _ if is_http => "${message}",
+            _ => "${message}\n",
+        });
         let mut body = Vec::<Pieces>::new();
         let mut length = 0;
         let responses = *self.responses.borrow();
         for message in &messages {
-            let bytes = Bytes::from(template::plain(&self.expand(&asked, &spelling, message)));
+            let bytes = Bytes::from(template::plain(&self.expand(&asked, &framing, message)));
             length += bytes.len();
             body.push(chunking(&serve, &bytes).paced(bytes).map(Ok).boxed());
             if message.get("method").and(message.get("id")).is_some() {

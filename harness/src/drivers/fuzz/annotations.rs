@@ -8,15 +8,15 @@ use mcprove_core::error::Error;
 use mcprove_core::schema::LONE_SURROGATE;
 use mcprove_core::script::Action;
 use mcprove_core::violation::Violation;
-use mcprove_core::wire::message::items;
 use mcprove_net::session::CallOutcome;
 use serde_json::{Value, json};
 
 use super::oracle::Suspicion;
 use super::run::{Budget, Counts, FuzzRun};
+use super::seeds::refresh_seed;
 use super::subject::Subject;
-use crate::drivers::fuzz::seeds::refresh_seed;
 use crate::engine::Task;
+use crate::learning::required_count;
 use crate::observed::Observed;
 use crate::triage::minimise::Effort;
 use crate::triage::{Triaged, UnconfirmedFinding, planned};
@@ -41,7 +41,7 @@ pub fn try_annotations<'a>(run: FuzzRun<'a>, tools: &'a [Subject], budget: Budge
     Box::pin(async move {
         let mut tools = run.sound_tools(tools);
         // A read that needs no arguments shows the most of the state.
-        tools.sort_by_key(|tool| items(&tool.tool["inputSchema"]["required"]).len());
+        tools.sort_by_key(|tool| required_count(&tool.tool));
         for tool in tools.iter().filter(|tool| tool.is_read()) {
             refresh_seed(run, tool).await?;
         }
@@ -102,13 +102,7 @@ impl<'a> AnnotationCheck<'a> {
                 self.counts.borrow_mut().add_reply(reply)
             }
             CallOutcome::Down(outage) => {
-                if let Some(crash) = Suspicion::of_outage(outage, &tool.name)
-                    .filter(|crash| !self.run.is_known(crash.rule, &tool.name))
-                {
-                    self.run
-                        .triage(crash.with_suspects(vec![vec![tool.step(&session, arguments).into()]]))
-                        .await;
-                }
+                self.run.triage_outage(outage, &tool.name, || tool.step(&session, arguments)).await;
             }
             _ => {}
         }

@@ -19,8 +19,8 @@ use super::oracle;
 use super::oracle::Suspicion;
 use super::pipeline::{Case, CaseSource, MAX_WINDOW};
 use super::run::{Counts, FuzzRun};
+use super::seeds::{Renewal, with_new_names};
 use super::subject::Subject;
-use crate::drivers::fuzz::seeds::{Renewal, with_new_names};
 use crate::learning::is_success;
 use crate::usual_words::UsualWords;
 
@@ -42,7 +42,7 @@ pub struct Arguments<'a> {
     has_essentials: bool,
     /// Whether each recent valid case was taken. Like `waiting`, they count once the window has passed them.
     recent_outcomes: VecDeque<(u64, bool)>,
-    /// How many more cases have been taken than a third, or less than zero.
+    /// Below zero while the tool takes less than a third of the recent cases.
     surplus: i64,
     seen: Vec<u64>,
     distinct: u64,
@@ -111,8 +111,7 @@ impl<'a> Arguments<'a> {
 
     /// A case made of parts that the tool has taken. A tool that refuses most changes would otherwise hardly ever run.
     fn known_good_case(&mut self, number: u64) -> Option<Case> {
-        let is_due =
-            if number < MAX_WINDOW as u64 { number % 2 == 1 } else { self.surplus < 0 && number % 2 == 1 };
+        let is_due = number % 2 == 1 && (number < MAX_WINDOW as u64 || self.surplus < 0);
         if !self.has_essentials || !is_due {
             return None;
         }
@@ -120,13 +119,16 @@ impl<'a> Arguments<'a> {
         let mut mixed = self.random.choice(&self.kept).unwrap_or(&seed).clone();
         if let Some(donor) = self.random.choice(&self.kept)
             && let Some((name, value)) = self.random.choice(Vec::from_iter(members(donor)))
+            && let Some(all) = mixed.as_object_mut()
         {
-            mixed[name] = value.clone();
+            all.insert(name.clone(), value.clone());
         }
         let is_sound = self.subject.generator.accepts(&mixed)
             && !self.avoided.iter().any(|crash| resembles(&mixed, crash));
-        let input = if is_sound { mixed } else { Some(seed).filter(|_| self.avoided.is_empty())? };
-        Some(Case { number, input, breach: None })
+        if !is_sound && !self.avoided.is_empty() {
+            return None;
+        }
+        Some(Case { number, input: if is_sound { mixed } else { seed }, breach: None })
     }
 
     fn is_worth_sending(&mut self, input: &Value) -> bool {
@@ -136,12 +138,15 @@ impl<'a> Arguments<'a> {
             size += text.len();
             has_surrogate |= text.contains(LONE_SURROGATE);
         });
+        if size > MAX_TEXT
+            || has_surrogate && self.ignores_surrogates
+            || self.avoided.iter().any(|crash| resembles(input, crash))
+        {
+            return false;
+        }
         let fingerprint = hash_of(input);
-        size <= MAX_TEXT
-            && !(has_surrogate && self.ignores_surrogates)
-            && !self.avoided.iter().any(|crash| resembles(input, crash))
-            && std::mem::replace(&mut self.seen[fingerprint as usize % REMEMBERED], fingerprint)
-                != fingerprint
+        let slot = &mut self.seen[fingerprint as usize % REMEMBERED];
+        std::mem::replace(slot, fingerprint) != fingerprint
     }
 }
 

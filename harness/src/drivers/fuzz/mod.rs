@@ -31,11 +31,12 @@ use self::frames::Frames;
 use self::pipeline::send_cases;
 use self::run::{Budget, FuzzRun, Totals};
 use self::saved::replay_saved;
+use self::seeds::{find_renewal, learn_seeds};
 use self::sequences::try_sequences;
 use self::subject::Subject;
 use crate::driver::{Revisions, RunPlan, run_driver};
-use crate::drivers::fuzz::seeds::{find_renewal, learn_seeds};
 use crate::engine::{Engine, Task};
+use crate::learning::requires_task;
 use crate::probes::unusable_schema;
 
 /// Work with a seed of its own, which one shard does whole.
@@ -97,12 +98,10 @@ async fn fuzz_revision(campaign: &Campaign, run: FuzzRun<'_>) -> Result<(), Erro
         };
         if !is_allowed {
             forbidden.push(name);
-            if run.engine.settings().permissions.allows(tool)
-                && tool["execution"]["taskSupport"] != "required"
-            {
+            if run.engine.settings().permissions.allows(tool) && !requires_task(tool) {
                 helpers.push(tool);
             }
-        } else if tool["execution"]["taskSupport"] != "required" {
+        } else if !requires_task(tool) {
             match Subject::of_tool(tool, &run.engine.context.learned.guard) {
                 Ok(subject) => tools.push(subject),
                 Err(cause) => run.note(RuleId::ToolsSchemaUsable, name, unusable_schema(name, &cause)),
@@ -124,7 +123,9 @@ async fn fuzz_revision(campaign: &Campaign, run: FuzzRun<'_>) -> Result<(), Erro
     replay_saved(run, &campaign.saved, &tools, &forbidden).await;
     if units.iter().any(|unit| !matches!(unit, Unit::Frames)) {
         // Unless writes are allowed, naming a tool means that no other is called.
-        helpers.retain(|_| run.engine.settings().permissions.writes);
+        if !run.engine.settings().permissions.writes {
+            helpers.clear();
+        }
         learn_seeds(run, &tools, &helpers).await?;
     }
     run.totals.start_counting_seconds();
@@ -184,18 +185,16 @@ async fn run_units(
                 let finding_start = Instant::now();
                 let renewal = find_renewal(run, subject).await?;
                 run.totals.leave_out_time_since(finding_start);
-                let has_essentials = run
-                    .totals
-                    .learned_arguments
-                    .borrow()
-                    .get(&subject.name)
-                    .is_some_and(|(_, has_essentials)| *has_essentials);
+                let has_essentials =
+                    run.totals.seeds.borrow().get(&subject.name).is_some_and(|seed| seed.has_essentials);
                 send_cases(run, &mut Arguments::new(subject, budget.seed, renewal, has_essentials), budget)
                     .await?
             }
             Unit::Frames => {
-                run.with_nonsense(async |run| send_cases(run, &mut Frames::new(budget.seed), budget).await)
-                    .await?
+                run.with_malformed_input(async |run| {
+                    send_cases(run, &mut Frames::new(budget.seed), budget).await
+                })
+                .await?
             }
             Unit::Annotations => try_annotations(run, tools, budget).await?,
             Unit::Sequences => try_sequences(run, tools, budget).await?,

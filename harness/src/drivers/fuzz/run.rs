@@ -7,7 +7,9 @@ use std::time::Duration;
 use mcprove_core::catalogue::{Family, RuleId};
 use mcprove_core::ledger::{Finding, Ledger};
 use mcprove_core::report::{Report, Stats, Table};
+use mcprove_core::script::Step;
 use mcprove_core::violation::Violation;
+use mcprove_net::outage::Outage;
 use mcprove_net::transport::Reply;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -45,7 +47,15 @@ impl Counts {
     }
 }
 
-/// The figures of all revisions.
+/// What learning has found for one tool.
+pub struct LearnedSeed {
+    /// Those of its successful call, or else of its last one.
+    pub arguments: Value,
+    /// Whether it succeeded with values that others, made from the schema alone, could not replace.
+    pub has_essentials: bool,
+}
+
+/// What all revisions share: their figures, and what has been learned.
 pub struct Totals {
     /// It moves forward by the time spent on findings, which comes on top of the time for sending.
     start: Cell<Instant>,
@@ -53,8 +63,8 @@ pub struct Totals {
     /// While cases are sent, the sending time at which that began.
     counted_since: Cell<Option<Duration>>,
     rows: RefCell<Vec<Vec<String>>>,
-    /// For each tool that has been learned, its last arguments, and whether any of them mean something.
-    pub learned_arguments: RefCell<HashMap<String, (Value, bool)>>,
+    /// By the tool's name.
+    pub seeds: RefCell<HashMap<String, LearnedSeed>>,
 }
 
 impl Default for Totals {
@@ -64,7 +74,7 @@ impl Default for Totals {
             stats: Cell::default(),
             counted_since: Cell::default(),
             rows: RefCell::default(),
-            learned_arguments: RefCell::default(),
+            seeds: RefCell::default(),
         }
     }
 }
@@ -116,7 +126,7 @@ impl<'a> FuzzRun<'a> {
     }
 
     /// Does work that sends malformed input, under the wire rules that hold whatever was sent.
-    pub async fn with_nonsense<T>(self, work: impl AsyncFnOnce(FuzzRun<'_>) -> T) -> T {
+    pub async fn with_malformed_input<T>(self, work: impl AsyncFnOnce(FuzzRun<'_>) -> T) -> T {
         // Some servers cannot run twice at once.
         self.engine.sessions.close_all().await;
         let part = self.engine.part(RuleSet::Unconditional);
@@ -172,6 +182,15 @@ impl<'a> FuzzRun<'a> {
         let triaged = triage(self.engine, finding).await;
         self.totals.leave_out_time_since(start);
         triaged
+    }
+
+    /// Triages the crash or hang that one call of a tool has caused, unless it is known.
+    pub async fn triage_outage(&self, outage: &Outage, tool: &str, step: impl FnOnce() -> Step) {
+        if let Some(crash) = Suspicion::of_outage(outage, tool)
+            && !self.is_known(crash.rule, tool)
+        {
+            self.triage(crash.with_suspects(vec![vec![step().into()]])).await;
+        }
     }
 
     /// A finding that no scenario could show.

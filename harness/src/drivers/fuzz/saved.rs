@@ -34,7 +34,7 @@ pub async fn replay_saved(run: FuzzRun<'_>, saved: &[Scenario], tools: &[Subject
         let file = Replay::File(scenario.span.file().display().to_string());
         let replay = async |run: FuzzRun<'_>| Box::pin(replay_known(run.engine, &key, scenario, file)).await;
         if key.subject.as_deref() == Some(frames::NAME) {
-            run.with_nonsense(replay).await;
+            run.with_malformed_input(replay).await;
         } else {
             replay(run).await;
         }

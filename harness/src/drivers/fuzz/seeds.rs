@@ -11,8 +11,7 @@ use mcprove_net::transport::Reply;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::oracle::Suspicion;
-use super::run::FuzzRun;
+use super::run::{FuzzRun, LearnedSeed};
 use super::subject::Subject;
 use crate::learning::{Caller, LearningEffort, is_success, learn, prepare};
 
@@ -53,11 +52,8 @@ impl Caller for FuzzRun<'_> {
             self.engine.show_progress(&format!("finding arguments for {name}"));
             let session = self.engine.session().await?;
             let outcome = session.call(session.tool_call(name, arguments.clone())).await;
-            if let CallOutcome::Down(outage) = &outcome
-                && let Some(crash) =
-                    Suspicion::of_outage(outage, name).filter(|crash| !self.is_known(crash.rule, name))
-            {
-                self.triage(crash.with_suspects(vec![vec![Step::call(name, arguments).into()]])).await;
+            if let CallOutcome::Down(outage) = &outcome {
+                self.triage_outage(outage, name, || Step::call(name, arguments)).await;
             }
             Ok(outcome.decisive().ok())
         })
@@ -67,7 +63,7 @@ impl Caller for FuzzRun<'_> {
 /// Learns once for all revisions, off the clock. `helpers` may be called too, to make what `tools` need.
 pub async fn learn_seeds(run: FuzzRun<'_>, tools: &[Subject], helpers: &[&Value]) -> Result<(), Error> {
     let start = Instant::now();
-    let known = &run.totals.learned_arguments;
+    let known = &run.totals.seeds;
     if tools.iter().any(|tool| !known.borrow().contains_key(&tool.name)) {
         let all: Vec<&Value> = tools.iter().map(|tool| &tool.tool).chain(helpers.iter().copied()).collect();
         let tried = Box::pin(learn(
@@ -80,12 +76,14 @@ pub async fn learn_seeds(run: FuzzRun<'_>, tools: &[Subject], helpers: &[&Value]
         .await?;
         for (name, call) in tried {
             let has_essentials = call.succeeded() && !call.attempt.essential().is_empty();
-            known.borrow_mut().insert(name, (call.attempt.arguments, has_essentials));
+            known
+                .borrow_mut()
+                .insert(name, LearnedSeed { arguments: call.attempt.arguments, has_essentials });
         }
     }
     for tool in tools {
-        if let Some((arguments, _)) = known.borrow().get(&tool.name) {
-            tool.seed.replace(Some(arguments.clone()));
+        if let Some(seed) = known.borrow().get(&tool.name) {
+            tool.seed.replace(Some(seed.arguments.clone()));
         }
     }
     run.totals.leave_out_time_since(start);
@@ -94,8 +92,11 @@ pub async fn learn_seeds(run: FuzzRun<'_>, tools: &[Subject], helpers: &[&Value]
 
 /// Makes the things anew that the tool's seed names, since other tools may have changed or removed them.
 pub async fn refresh_seed(run: FuzzRun<'_>, tool: &Subject) -> Result<Option<Recipe>, Error> {
+    if !tool.is_tool() {
+        return Ok(None);
+    }
     let learned = &run.engine.context.learned;
-    let Some(recipe) = learned.recipe(&tool.name).filter(|_| tool.is_tool()) else { return Ok(None) };
+    let Some(recipe) = learned.recipe(&tool.name) else { return Ok(None) };
     if let Some(arguments) = prepare(&run.engine.session().await?, &recipe, learned).await {
         tool.seed.replace(Some(arguments));
     }

@@ -16,8 +16,8 @@ use serde_json::Value;
 use super::oracle;
 use super::oracle::Suspicion;
 use super::run::{Budget, Counts, FuzzRun};
+use super::seeds::refresh_seed;
 use super::subject::Subject;
-use crate::drivers::fuzz::seeds::refresh_seed;
 use crate::engine::Task;
 use crate::observed::Observed;
 use crate::triage::planned;
@@ -167,8 +167,9 @@ impl Sequence<'_> {
         for suspicion in self.run.wire_faults(&mut self.position, &tool.name).into_iter().chain(own) {
             if !self.run.is_known(suspicion.rule, &suspicion.subject) {
                 let mut steps = self.steps.clone();
-                let last = steps.pop().map(|last| oracle::asserting(suspicion.rule, last));
-                steps.extend(last);
+                if let Some(last) = steps.pop() {
+                    steps.push(oracle::asserting(suspicion.rule, last));
+                }
                 self.run.triage(suspicion.with_suspects(vec![planned(&steps)])).await;
                 self.position = self.run.ledger_position();
             }

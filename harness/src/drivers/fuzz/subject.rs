@@ -6,6 +6,7 @@ use iri_string::spec::UriSpec;
 use iri_string::template::UriTemplateStr;
 use iri_string::template::simple_context::SimpleContext;
 use mcprove_core::arguments::Guard;
+use mcprove_core::arguments::names::is_marked_read_only;
 use mcprove_core::schema::{Generator, LONE_SURROGATE, Plain, Unusable, with_lone_surrogates};
 use mcprove_core::script::{Action, ExpectedOutcome, RawInput, Step};
 use mcprove_core::template;
@@ -104,7 +105,7 @@ impl Subject {
 
     /// Only a read can show what another call has changed.
     pub fn is_read(&self) -> bool {
-        self.tool["annotations"]["readOnlyHint"] == true
+        is_marked_read_only(&self.tool)
     }
 
     pub fn request(&self, session: &Session, arguments: Value) -> Outgoing {

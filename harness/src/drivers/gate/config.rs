@@ -210,7 +210,7 @@ impl ServerEntry {
     }
 
     /// Gives a target this server's headers, environment and working directory.
-    pub fn adjusted(&self, mut target: Target, folder: &Path) -> Result<Target, Error> {
+    fn adjusted(&self, mut target: Target, folder: &Path) -> Result<Target, Error> {
         if !target.is_http()
             && !self.reference
             && (self.start.is_some() || !self.headers.is_empty() || self.oauth.is_some())
@@ -219,7 +219,9 @@ impl ServerEntry {
         } else if let Some(line) = &self.start {
             target = target.started_by(platform::through_shell(line));
         }
-        target = self.headers.iter().fold(target, |target, (name, value)| target.header(name, value));
+        for (name, value) in &self.headers {
+            target = target.header(name, value);
+        }
         if let Some(options) = &self.oauth {
             target.oauth = Some(OAuthOptions {
                 key: options.key.as_ref().map(|key| folder.join(key)),
@@ -227,10 +229,14 @@ impl ServerEntry {
             });
         }
         target.second_token.clone_from(&self.second_token);
-        target = self.env.iter().fold(target, |target, (name, value)| target.env(name, value));
-        let own =
-            Some(folder.to_owned()).filter(|folder| target.cwd.is_none() && !folder.as_os_str().is_empty());
-        target = self.cwd.as_ref().map(|cwd| folder.join(cwd)).or(own).into_iter().fold(target, Target::cwd);
+        for (name, value) in &self.env {
+            target = target.env(name, value);
+        }
+        if let Some(cwd) = &self.cwd {
+            target = target.cwd(folder.join(cwd));
+        } else if target.cwd.is_none() && !folder.as_os_str().is_empty() {
+            target = target.cwd(folder.to_owned());
+        }
         if let Some(source) = &self.scratch_from {
             target = target.scratch_from(folder.join(source));
         }
@@ -266,7 +272,9 @@ impl ServerEntry {
         }
         settings.permissions.reads |= self.allow_reads;
         settings.permissions.writes |= self.allow_writes;
-        self.allow_tools.iter().try_for_each(|glob| settings.permissions.allow(glob))?;
+        for glob in &self.allow_tools {
+            settings.permissions.allow(glob)?;
+        }
         Ok(settings)
     }
 }

@@ -16,7 +16,7 @@ use mcprove_net::target::Target;
 use super::config::{Config, LatencyBudget, ServerEntry};
 use crate::driver::WithoutLogin;
 use crate::drivers::bench::{Bench, Work, run_bench};
-use crate::drivers::check::check_or;
+use crate::drivers::check::check_with;
 use crate::drivers::fuzz::{Campaign, fuzz};
 use crate::drivers::run::run_scenarios;
 use crate::drivers::snapshot::{check_snapshot, take_snapshot};
@@ -44,10 +44,10 @@ pub fn read_parts(config: &Config, only: &[String]) -> Result<Vec<GatePart>, Err
         return Err(Error::Usage(format!("the configuration has no server `{unknown}`{hint}")));
     }
     let chosen = config.servers.iter().filter(|(name, _)| only.is_empty() || only.contains(name));
-    let part = |(name, server)| {
+    let read = |(name, server): (&String, &ServerEntry)| {
         GatePart::read(name, server, &config.folder).map_err(|cause| cause.within(format!("server `{name}`")))
     };
-    chosen.map(|(name, server)| part((name.as_str(), server))).collect()
+    chosen.map(read).collect()
 }
 
 pub async fn update_snapshots(config: &Config, only: &[String], settings: &Settings) -> Result<(), Error> {
@@ -140,12 +140,14 @@ impl GatePart {
     ) -> Result<(), Error> {
         let owns = |unit: &str| is_first && settings.shard.owns(&format!("{} {unit}", self.name));
         // The surface comes first, before any call can change it.
-        if let Some(snapshot) = self.snapshot.as_ref().filter(|_| owns("snapshot")) {
+        if let Some(snapshot) = &self.snapshot
+            && owns("snapshot")
+        {
             report.absorb(check_snapshot(snapshot, target, settings).await?);
         }
         if self.server.check != Some(false) {
             // A gate that cannot log in cannot tell whether the server works.
-            report.absorb(check_or(WithoutLogin::Nothing, target, settings).await?);
+            report.absorb(check_with(WithoutLogin::Nothing, target, settings).await?);
         }
         let (own, saved) = self.scenarios.split_at(self.own_scenarios);
         let mut add_part = |part: &str, ran: Report| {

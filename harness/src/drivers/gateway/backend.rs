@@ -14,7 +14,10 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::offer;
-use super::open_request::{OpenRequest, Output, completed, server_info, spelled};
+use super::open_request::{OpenRequest, Output, encoded};
+use crate::drivers::plain_replies::{
+    completed, discover_result, initialize_result, method_not_found, unsupported_version,
+};
 
 /// How many calls and other messages are kept. Only a gateway that goes round in circles sends more.
 const MAX_KEPT: usize = 4_096;
@@ -176,8 +179,10 @@ impl Backend {
                 }
             }
             (_, message) => {
-                if state.received.len() < MAX_KEPT {
-                    state.received.extend(message.map(|message| (asked.link, message.clone())));
+                if state.received.len() < MAX_KEPT
+                    && let Some(message) = message
+                {
+                    state.received.push((asked.link, message.clone()));
                 }
                 put(Output::Status(StatusCode::ACCEPTED));
             }
@@ -191,12 +196,10 @@ impl Backend {
         let has_headers = asked.header(headers::METHOD) == request.method()
             && asked.header(headers::PROTOCOL_VERSION) == stated.and_then(Value::as_str);
         if stated.is_some() && self.revision.is_some() && !is_modern_only {
-            Some(json!({ "code": code::METHOD_NOT_FOUND, "message": "Method not found" }))
+            Some(method_not_found())
         } else if (stated.is_some() || is_modern_only) && request.stated_revision() != Some(Revision::MODERN)
         {
-            let requested = stated.or(request.params().get("protocolVersion")).cloned().unwrap_or("".into());
-            let data = json!({ "supported": [Revision::MODERN], "requested": requested });
-            Some(json!({ "code": code::UNSUPPORTED_VERSION, "message": "Unsupported version", "data": data }))
+            Some(unsupported_version(request))
         } else if stated.is_some() && asked.head.is_some() && !has_headers {
             Some(json!({ "code": code::HEADER_MISMATCH, "message": "The headers do not match the body" }))
         } else {
@@ -213,10 +216,10 @@ impl Backend {
                 let offered = Revision::of(&params["protocolVersion"]).filter(|offered| !offered.is_modern());
                 let revision = self.revision.or(offered).unwrap_or(Revision::NEWEST_LEGACY);
                 state.sessions.insert(open.link, BackendSession { revision, capabilities: params["capabilities"].clone() });
-                open.reply(json!({ "protocolVersion": revision, "capabilities": offer::capabilities(), "serverInfo": server_info() }));
+                open.reply(initialize_result(revision, &offer::capabilities()));
             }
             "server/discover" if is_modern => {
-                reply_cacheable(json!({ "supportedVersions": [Revision::MODERN], "capabilities": offer::capabilities() }));
+                reply_cacheable(discover_result(&offer::capabilities()));
             }
             "ping" if !is_modern => open.reply(json!({})),
             "subscriptions/listen" if is_modern && state.subscriptions.len() < MAX_KEPT => {
@@ -240,7 +243,7 @@ impl Backend {
                 }
                 None => open.refuse(&match open.request.subject() {
                     Some(subject) => json!({ "code": code::INVALID_PARAMS, "message": format!("The server has no `{subject}`") }),
-                    None => json!({ "code": code::METHOD_NOT_FOUND, "message": "Method not found" }),
+                    None => method_not_found(),
                 }),
             },
         }
@@ -252,7 +255,7 @@ impl Backend {
             let unprompted = self.state.locked().connect(asked.link);
             self.take(&asked, output);
             let streams =
-                [outputs].into_iter().chain(unprompted).map(|outputs| spelled(None, outputs, "", "\n"));
+                [outputs].into_iter().chain(unprompted).map(|outputs| encoded(None, outputs, "", "\n"));
             return Ok(ServerResponse {
                 body: stream::select_all(streams).boxed(),
                 ..ServerResponse::empty(StatusCode::OK)
@@ -267,7 +270,7 @@ impl Backend {
                 status_of(whole, &asked)
             }
             _ => {
-                return Ok(ServerResponse::event_stream(spelled(
+                return Ok(ServerResponse::event_stream(encoded(
                     Some(first),
                     outputs,
                     "event: message\ndata: ",
@@ -278,7 +281,7 @@ impl Backend {
         let mut response = ServerResponse {
             status,
             headers: Default::default(),
-            body: spelled(Some(first), outputs, "", ""),
+            body: encoded(Some(first), outputs, "", ""),
         }
         .with_header(http::header::CONTENT_TYPE, headers::JSON);
         if asked.method() == "initialize" && self.state.locked().sessions.contains_key(&asked.link) {

@@ -7,10 +7,11 @@ use std::sync::LazyLock;
 use mcprove_core::error::Error;
 use mcprove_core::pattern::constant;
 use mcprove_core::wire::Transport;
-use mcprove_net::platform;
 use mcprove_net::serving::Listening;
 use mcprove_net::target::Target;
 use regex::{Captures, Regex};
+
+use crate::drivers::client::program::relay_program;
 
 /// With a `$` before it, it is a variable and no place.
 static PLACE: LazyLock<Regex> = LazyLock::new(|| constant(r"\$?\{(?:url|sse|stdio|port)\}"));
@@ -51,9 +52,7 @@ impl GatewayCommand {
     /// The gateway in front of the server that is `listening`. A stdio server's program is put in `folder`.
     pub fn before(&self, listening: &Listening, folder: &Path) -> std::io::Result<Target> {
         let server = if self.behind == Transport::Stdio {
-            let relay =
-                [std::env::current_exe()?.display().to_string(), "relay".into(), listening.port.to_string()];
-            platform::launcher(folder, "server", &relay)?.display().to_string()
+            relay_program(folder, listening.port, None)?
         } else {
             listening.url()
         };

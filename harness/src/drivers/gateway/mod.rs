@@ -24,6 +24,7 @@ use mcprove_net::target::Target;
 use self::cases::GatewayCase;
 use self::command::GatewayCommand;
 use self::running::{GatewayProcess, GatewaySetup, RunningGateway, WireLedgers};
+use super::plain_replies::SERVER_NAME;
 use crate::engine::Task;
 
 /// How many copies of the gateway run at once. Most of their time is spent waiting.
@@ -52,7 +53,7 @@ pub fn judge_gateway<'a>(
         let (profile, front) = detection.await.ok_or(Error::Interrupted)??;
         let setup = GatewaySetup { front: Some(front), ..setup };
         // Many a gateway gives its server's name as its own.
-        let name = if profile.name == open_request::SERVER_NAME { "gateway" } else { &profile.name };
+        let name = if profile.name == SERVER_NAME { "gateway" } else { &profile.name };
         let mut report = Report::default();
         let mut spoken = Vec::<Revision>::new();
         let mut refusal = None;

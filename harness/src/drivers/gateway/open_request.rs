@@ -6,13 +6,14 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::StatusCode;
 use mcprove_core::transcript::LinkId;
-use mcprove_core::wire::{Message, Revision, keys, message};
+use mcprove_core::wire::{Message, Revision, message};
 use mcprove_net::serving::{Pieces, cut};
 use mcprove_net::transport::Chunking;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-pub const SERVER_NAME: &str = "mcprove-script";
+use crate::drivers::plain_replies::{completed, error_response};
+
 /// Long enough that a busy reader still sees some of the writes apart.
 const SPLIT_PAUSE: Duration = Duration::from_millis(25);
 
@@ -43,25 +44,6 @@ pub struct OpenRequest {
 pub fn inside_characters(bytes: &[u8]) -> Chunking {
     let starts = bytes.iter().enumerate().filter(|(_, byte)| **byte >= 0xc0);
     Chunking { cuts: starts.map(|(at, _)| (at + 1, SPLIT_PAUSE)).collect() }
-}
-
-pub(super) fn server_info() -> Value {
-    json!({ "name": SERVER_NAME, "version": "1" })
-}
-
-/// A result with what its revision demands.
-pub(super) fn completed(mut result: Value, revision: Revision, is_cacheable: bool) -> Value {
-    if revision.is_modern() {
-        if result.get("resultType").is_none() {
-            result["resultType"] = "complete".into();
-        }
-        result["_meta"][keys::SERVER_INFO] = server_info();
-        if is_cacheable {
-            result["ttlMs"] = 0.into();
-            result["cacheScope"] = "private".into();
-        }
-    }
-    result
 }
 
 impl OpenRequest {
@@ -98,7 +80,7 @@ impl OpenRequest {
     }
 
     pub fn refuse(&self, error: &Value) {
-        self.put(Output::Message(json!({ "jsonrpc": "2.0", "id": self.id(), "error": error })));
+        self.put(Output::Message(error_response(self.id(), error)));
         self.put(Output::End);
     }
 
@@ -124,14 +106,14 @@ impl OpenRequest {
 }
 
 /// The bytes of the outputs, with each message between `before` and `after`.
-pub(super) fn spelled(
+pub(super) fn encoded(
     first: Option<Output>,
     mut later: mpsc::UnboundedReceiver<Output>,
     before: &'static str,
     after: &'static str,
 ) -> Pieces {
     let outputs = stream::iter(first).chain(stream::poll_fn(move |context| later.poll_recv(context)));
-    let spell = move |output| -> Pieces {
+    let encode = move |output| -> Pieces {
         let bytes = |message: Value| Bytes::from(format!("{before}{message}{after}"));
         match output {
             Output::OpenStream if !before.is_empty() => stream::iter([Ok(": open\n\n".into())]).boxed(),
@@ -144,5 +126,5 @@ pub(super) fn spelled(
             _ => stream::empty().boxed(),
         }
     };
-    outputs.take_while(|output| std::future::ready(!matches!(output, Output::End))).flat_map(spell).boxed()
+    outputs.take_while(|output| std::future::ready(!matches!(output, Output::End))).flat_map(encode).boxed()
 }

@@ -28,6 +28,7 @@ use super::backend::Backend;
 use super::command::GatewayCommand;
 use super::offer;
 use super::open_request::OpenRequest;
+use crate::drivers::plain_replies::text_result;
 
 const POLL: Duration = Duration::from_millis(2);
 /// How long to wait before a gateway that lists nothing yet is asked again.
@@ -77,6 +78,12 @@ pub struct SentCall {
     pub pending: PendingCall,
 }
 
+impl SentCall {
+    pub fn is_settled(&self) -> bool {
+        self.pending.so_far().is_settled()
+    }
+}
+
 /// The wire rules that our own client and server would break through a gateway that changes nothing. Two modern clients may
 /// use one id and token, and on HTTP nothing then shows that they are two.
 const NOT_THE_GATEWAYS: [RuleId; 4] = [
@@ -92,10 +99,6 @@ fn recorder(side: Side, ledger: Option<&Ledger>, settings: &Settings) -> Recorde
     Recorder::new(ledger.map(|ledger| Monitor::new(rules, &[side], ledger)), settings)
 }
 
-pub fn text_result(text: &str) -> Value {
-    json!({ "content": [{ "type": "text", "text": text }] })
-}
-
 /// What `find` gives within `patience`.
 pub async fn poll<T>(patience: Duration, find: impl Fn() -> Option<T>) -> Option<T> {
     let deadline = Instant::now() + patience;
@@ -105,6 +108,11 @@ pub async fn poll<T>(patience: Duration, find: impl Fn() -> Option<T>) -> Option
             found => return found,
         }
     }
+}
+
+/// Whether the condition comes to hold within `patience`.
+pub async fn poll_until(patience: Duration, holds: impl Fn() -> bool) -> bool {
+    poll(patience, || holds().then_some(())).await.is_some()
 }
 
 /// The first wanted message that a client has got unasked.
@@ -242,8 +250,7 @@ impl RunningGateway {
     /// The call as the server gets it.
     pub async fn arrival(&self, sent: &SentCall) -> Result<OpenRequest, NotPassed> {
         let arrived = || self.backend().calls_with(&sent.key).into_iter().next();
-        poll(self.timeout(), || (arrived().is_some() || sent.pending.so_far().is_settled()).then_some(()))
-            .await;
+        poll_until(self.timeout(), || arrived().is_some() || sent.is_settled()).await;
         if let Some(call) = arrived() {
             return Ok(call);
         }
@@ -279,8 +286,10 @@ impl RunningGateway {
     /// The same for a call that the server has answered with a result.
     pub async fn result(&self, sent: &SentCall) -> Result<Value, NotPassed> {
         let reply = self.reply(sent).await?;
-        let result = reply.result().filter(|_| !reply.is_refusal());
-        result.cloned().ok_or_else(|| Violation::new("the server's result", reply.to_string()).into())
+        match reply.result() {
+            Some(result) if !reply.is_refusal() => Ok(result.clone()),
+            _ => Err(Violation::new("the server's result", reply.to_string()).into()),
+        }
     }
 
     /// For a call that the server has answered with its key.

@@ -143,8 +143,11 @@ impl Effect {
             Self::Disconnect => return cut(),
             Self::Delay(_) | Self::Expire | Self::Status(_) => {}
         }
-        let pause = if let Self::Delay(pause) = self { pause } else { Duration::ZERO };
-        let pause = wait_for(tokio::time::sleep(pause * u32::from(is_response)));
+        let pause = match self {
+            Self::Delay(pause) if is_response => pause,
+            _ => Duration::ZERO,
+        };
+        let pause = wait_for(tokio::time::sleep(pause));
         let pieces = pause.chain(chunking.paced(Bytes::from(bytes)).map(Ok));
         if self == Self::Truncate && is_response { pieces.chain(cut()).boxed() } else { pieces.boxed() }
     }
@@ -165,15 +168,20 @@ impl Faults {
 
     /// The first fault that strikes this request, with a seed for its details.
     pub fn strike(&self, request: &Message) -> Option<(Effect, u64)> {
-        let ((faults, random), mut struck) = (&mut *self.state.locked(), None);
-        for (fault, count) in faults.iter_mut().filter(|_| request.kind == Kind::Request) {
+        if request.kind != Kind::Request {
+            return None;
+        }
+        let (faults, random) = &mut *self.state.locked();
+        let mut struck = None;
+        for (fault, count) in faults {
             let is_tool = |tool: &String| request.is("tools/call") && request.subject() == Some(tool);
             if fault.method.as_ref().is_none_or(|method| request.is(method))
                 && fault.tool.as_ref().is_none_or(is_tool)
             {
                 *count += 1;
-                let strikes = fault.nth.is_none_or(|nth| nth == *count) && random.f64() < fault.chance;
-                struck = struck.or(strikes.then(|| (fault.effect, random.u64(..))));
+                if fault.nth.is_none_or(|nth| nth == *count) && random.f64() < fault.chance {
+                    struck.get_or_insert((fault.effect, random.u64(..)));
+                }
             }
         }
         struck

@@ -53,12 +53,13 @@ pub async fn pass(
     let url = server.url()?;
     let added = server.expanded.headers()?;
     // A client need not know the secrets in the URL: the proxy adds the query, and takes `/` for the path.
-    let path = Some(url.path().to_owned())
-        .filter(|path| server.settings.secrets.redact(path) == *path)
-        .unwrap_or("/".into());
+    let has_secret = server.settings.secrets.redact(url.path()) != url.path();
+    let path = if has_secret { "/" } else { url.path() }.to_owned();
     let oauth = OAuthRelay::new(server.web_client().await?);
-    let authorizer = server.expanded.authorizer.as_ref().filter(|_| server.target().oauth.is_some());
-    let login = authorizer.map(|authorizer| authorizer.credentials(None));
+    let login = match &server.expanded.authorizer {
+        Some(authorizer) if server.target().oauth.is_some() => Some(authorizer.credentials(None)),
+        _ => None,
+    };
     let forwarder = Forwarder {
         url,
         client: server.client.clone(),
@@ -95,7 +96,11 @@ impl Forwarder {
             self.faults.as_ref().zip(asked.message()).and_then(|(faults, request)| faults.strike(request));
         let effect = struck.map(|(effect, _)| effect);
         let session = asked.header(headers::SESSION_ID);
-        self.expired.locked().extend(session.filter(|_| effect == Some(Effect::Expire)).map(str::to_owned));
+        if effect == Some(Effect::Expire)
+            && let Some(session) = session
+        {
+            self.expired.locked().insert(session.to_owned());
+        }
         if effect == Some(Effect::Expire)
             || session.is_some_and(|session| self.expired.locked().contains(session))
         {

@@ -144,7 +144,9 @@ impl OAuthRelay {
             *named = resource;
         }
         let client_uri = parameters.get("redirect_uri").cloned().unwrap_or_default();
-        parameters.extend(relayed(&client_uri, &origin).map(|uri| ("redirect_uri".to_owned(), uri.into())));
+        if let Some(uri) = relayed(&client_uri, &origin) {
+            parameters.insert("redirect_uri".to_owned(), uri.into());
+        }
         if asked.path() == AUTHORIZE {
             // The response goes on only to a program on this machine, since the issuer no longer sees where it goes.
             let is_local = |uri: &Url| is_loopback(uri) || !matches!(uri.scheme(), "http" | "https");
@@ -174,9 +176,9 @@ impl OAuthRelay {
         let mut request = Request::new(body.into_bytes());
         *request.method_mut() = http::Method::POST;
         for name in [header::AUTHORIZATION, header::CONTENT_TYPE] {
-            request.headers_mut().extend(
-                asked.head.as_ref().and_then(|head| Some((name.clone(), head.headers.get(&name)?.clone()))),
-            );
+            if let Some(value) = asked.head.as_ref().and_then(|head| head.headers.get(&name)) {
+                request.headers_mut().insert(name, value.clone());
+            }
         }
         let response = self.web.send(&url, request).await?;
         Ok(ServerResponse::whole(response.status(), mcprove_core::wire::headers::JSON, response.into_body()))

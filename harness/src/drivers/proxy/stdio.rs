@@ -25,7 +25,7 @@ const RECORD_EVERY: Duration = Duration::from_millis(5);
 /// Beyond this many queued bytes the copying waits for the recording, so that memory stays flat.
 const MAX_QUEUED: usize = 4 << 20;
 /// How long a server may take to exit once its input is closed.
-const LAST_WORDS: Duration = Duration::from_secs(5);
+const EXIT_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 struct Queue {
@@ -102,7 +102,9 @@ impl Pipe {
                 let mut struck = injector.struck.locked();
                 let fault = match message {
                     Some((request, id)) if self.from == Side::Client => {
-                        struck.extend(injector.faults.strike(request).map(|fault| (id, fault)));
+                        if let Some(fault) = injector.faults.strike(request) {
+                            struck.insert(id, fault);
+                        }
                         None
                     }
                     Some((response, id)) if response.kind == Kind::Response => struck.remove(&id),
@@ -161,7 +163,7 @@ pub async fn pass(server: &Supervisor, recorder: &Recorder, faults: Option<Fault
     let lingering = async {
         client_ends.await.ok();
         has_client_left = true;
-        tokio::time::sleep(LAST_WORDS).await;
+        tokio::time::sleep(EXIT_PATIENCE).await;
     };
     tokio::select! {
         biased;

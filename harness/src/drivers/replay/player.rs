@@ -55,12 +55,12 @@ struct Playback {
 }
 
 /// The params without what differs from run to run.
-fn gist(request: Option<&Message>) -> Value {
+fn stable_params(request: Option<&Message>) -> Value {
     let mut params = request.map(|request| request.params().clone()).unwrap_or_default();
     if let Some(all) = params.as_object_mut() {
         all.retain(|key, _| key != "_meta" && key != "requestId");
     }
-    Some(params).filter(|params| message::members(params).next().is_some()).unwrap_or_default()
+    if message::members(&params).next().is_some() { params } else { Value::Null }
 }
 
 fn title(method: &str, request: Option<&Message>) -> String {
@@ -113,7 +113,7 @@ impl Player {
         let state = &mut *self.state.locked();
         let turns = &self.recording.turns;
         let name = title(asked.method(), asked.message());
-        let params = gist(asked.message());
+        let params = stable_params(asked.message());
         let is_request = asked.message().is_some_and(|message| message.kind == Kind::Request);
         state.asked += 1;
         if is_request {
@@ -126,13 +126,13 @@ impl Player {
                 && self.recording.is_over_sse(turn) == self.is_posted_over_sse(asked)
         });
         let mut left = alike.clone().filter(|(at, _)| !state.played[*at]);
-        let exact = left.clone().find(|(_, turn)| gist(turn.request()) == params);
+        let exact = left.clone().find(|(_, turn)| stable_params(turn.request()) == params);
         let (found, departure) = match exact.or_else(|| left.next()) {
             Some((at, turn)) => (
                 Some(at),
-                exact
-                    .is_none()
-                    .then(|| format!("with {params}, where the recording has {}", gist(turn.request()))),
+                exact.is_none().then(|| {
+                    format!("with {params}, where the recording has {}", stable_params(turn.request()))
+                }),
             ),
             None => match alike.clone().next_back() {
                 Some((at, _)) => (Some(at), Some("more often than in the recording".to_owned())),
@@ -145,7 +145,10 @@ impl Player {
                 }
             },
         };
-        if let Some(departure) = departure.filter(|_| is_request && state.departures.len() < MAX_DEPARTURES) {
+        if is_request
+            && state.departures.len() < MAX_DEPARTURES
+            && let Some(departure) = departure
+        {
             let line = sanitize(
                 &format!("message {}: the client sent {name} {departure}", state.asked),
                 &Default::default(),
@@ -158,7 +161,7 @@ impl Player {
     }
 
     fn is_posted_over_sse(&self, asked: &ClientRequest) -> bool {
-        self.recording.transport == Transport::Sse && EventStreams::session_of(asked).is_some()
+        self.recording.transport() == Transport::Sse && EventStreams::session_of(asked).is_some()
     }
 
     /// Whether the request opens a stream of HTTP+SSE, or has to be refused so that the client does.
@@ -166,7 +169,7 @@ impl Player {
         let is_answered_otherwise = |turn: &Turn| {
             !self.recording.is_over_sse(turn) && turn.method() == asked.method() && turn.carries_protocol()
         };
-        self.recording.transport == Transport::Sse
+        self.recording.transport() == Transport::Sse
             && !self.is_posted_over_sse(asked)
             && !self.side_paths.contains(asked.path())
             && asked.header(headers::SESSION_ID).is_none()
@@ -225,7 +228,9 @@ impl Player {
         };
         let Playback { head, mut body, ending } = self.playback(turn, &asked);
         if is_over_sse && head.is_none() {
-            body.extend(ending.filter(|ending| *ending != Ending::ClosedByClient).map(|_| cut()));
+            if ending.is_some_and(|ending| ending != Ending::ClosedByClient) {
+                body.push(cut());
+            }
             return Ok(self.streams.respond(asked, |_| stream::iter(body).flatten().boxed()));
         }
         let is_http = asked.head.is_some();
@@ -238,7 +243,11 @@ impl Player {
             head => head.unwrap_or_default(),
         };
         tokio::time::sleep(pause).await;
-        body.extend(is_cut.then(cut).or(stays_open.then(|| stream::pending().boxed())));
+        if is_cut {
+            body.push(cut());
+        } else if stays_open {
+            body.push(stream::pending().boxed());
+        }
         if !body.is_empty() {
             headers.remove(header::CONTENT_LENGTH);
         }
@@ -293,7 +302,9 @@ fn with_live_ids(
                 live.meta().get("progressToken")?,
             ),
         };
-        (old != new && sent.json.pointer(pointer) == Some(old)).then_some(())?;
+        if old == new || sent.json.pointer(pointer) != Some(old) {
+            return None;
+        }
         let pattern = regex::bytes::Regex::new(&format!(
             r#""{key}"\s*:\s*({})[\s,}}]"#,
             regex::escape(&old.to_string())

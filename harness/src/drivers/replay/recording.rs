@@ -8,6 +8,7 @@ use std::time::Duration;
 use mcprove_core::error::Error;
 use mcprove_core::ledger::Ledger;
 use mcprove_core::report::{Command, Report};
+use mcprove_core::seconds::LONGEST_TIME;
 use mcprove_core::secrets::Secrets;
 use mcprove_core::text;
 use mcprove_core::transcript::file::{RawBytes, Writer};
@@ -28,7 +29,7 @@ pub struct Turn {
 
 #[derive(Clone)]
 pub struct Recording {
-    pub transport: Transport,
+    transport: Transport,
     pub turns: Vec<Turn>,
     /// What belongs to no turn: the opening of each link, and of its stream on HTTP+SSE.
     rest: Vec<RawEntry>,
@@ -126,7 +127,9 @@ impl Recording {
                 None => id_if(Kind::Response).and_then(|id| by_id.get(&id)).or(latest.get(&link)).copied(),
             };
             if is_from_client && let Some(at) = at {
-                by_id.extend(id_if(Kind::Request).map(|id| (id, at)));
+                if let Some(id) = id_if(Kind::Request) {
+                    by_id.insert(id, at);
+                }
                 latest.insert(link, at);
             }
             match at.map(|at| recording.turns.get_mut(at)) {
@@ -167,13 +170,13 @@ impl Recording {
         const OPENING: [&str; 4] =
             ["server/discover", "initialize", "notifications/initialized", "tools/list"];
         let is_inside = |turn: &Turn| {
-            let beginnings = turn.entries.iter().filter(|(entry, _)| {
+            let mut beginnings = turn.entries.iter().filter(|(entry, _)| {
                 matches!(entry.event, Event::Request { .. })
                     || entry
                         .frame()
                         .is_some_and(|frame| frame.response().is_none() || frame.from == Side::Client)
             });
-            beginnings.into_iter().any(|(entry, _)| times.contains(&entry.at))
+            beginnings.any(|(entry, _)| times.contains(&entry.at))
         };
         let links: HashSet<LinkId> =
             self.turns.iter().filter(|turn| is_inside(turn)).map(|turn| turn.place().link).collect();
@@ -222,9 +225,38 @@ impl Recording {
         let ledger = Ledger::default();
         let recorder = recorder_judging(&[Side::Client, Side::Server], &ledger, settings);
         for (entry, raw) in self.in_order() {
-            recorder.record_at(settings.started + entry.at, entry.place, entry.event.clone(), Some(raw));
+            // A damaged file may give a time that the clock cannot hold.
+            let at = settings.started + entry.at.min(LONGEST_TIME);
+            recorder.record_at(at, entry.place, entry.event.clone(), Some(raw));
         }
         recorder.judge_silences();
         Report::by_side(&ledger, Command::Replay, &settings.secrets).in_order(settings.shard)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_time_past_the_end_of_the_clock_is_judged_like_any_other() {
+        fn frame(ms: f64, from: &str, data: &str) -> serde_json::Value {
+            json!({ "ms": ms, "link": 1, "frame": { "from": from, "data": data } })
+        }
+        let judged = |reply_ms: f64| {
+            let opened = json!({ "actor": "client", "transport": "stdio", "revision": "2025-11-25" });
+            let lines = [
+                json!({ "transcript": 1 }),
+                json!({ "ms": 0.0, "link": 1, "opened": opened }),
+                frame(1.0, "client", r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#),
+                frame(reply_ms, "server", r#"{"jsonrpc":"2.0","id":1,"result":{}}"#),
+            ];
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(file.path(), lines.map(|line| format!("{line}\n")).concat()).unwrap();
+            Recording::read(file.path()).unwrap().judge(&Settings::default()).passed()
+        };
+        assert_eq!(judged(1.5e22), judged(2.0));
     }
 }

@@ -62,12 +62,9 @@ impl ClientReplay<'_> {
         recording: &Recording,
         timeout: Duration,
     ) -> Result<(Option<Failure>, Vec<String>), Error> {
-        if (self.program.transport() == Transport::Stdio) != (recording.transport == Transport::Stdio) {
-            let (transport, place) = if recording.transport == Transport::Stdio {
-                ("stdio", "{stdio}")
-            } else {
-                ("HTTP", "{url}")
-            };
+        let is_stdio = recording.transport() == Transport::Stdio;
+        if (self.program.transport() == Transport::Stdio) != is_stdio {
+            let (transport, place) = if is_stdio { ("stdio", "{stdio}") } else { ("HTTP", "{url}") };
             return Err(Error::Usage(format!(
                 "the recording is of {transport}, so the client's command needs {place}"
             )));
@@ -191,9 +188,11 @@ fn without_side_messages(turn: &Turn) -> Option<Turn> {
 
 /// With no cuts and no pauses.
 fn in_one_piece(turn: &Turn) -> Option<Turn> {
-    let (mut turn, start) = (turn.clone(), turn.entries.first().map(|(entry, _)| entry.at));
+    let start = turn.entries.first().map(|(entry, _)| entry.at).unwrap_or_default();
+    let mut turn = turn.clone();
     for (entry, raw) in &mut turn.entries {
-        (entry.at, raw.cuts) = (start.unwrap_or_default(), Vec::new());
+        entry.at = start;
+        raw.cuts.clear();
     }
     Some(turn)
 }

@@ -87,14 +87,7 @@ fn verify_revision<'a>(
         let engine = whole.part_with(&contract.server).await?;
         let engine =
             engine.ok_or_else(|| Error::Usage(format!("the contract cannot run: {FIXED_COMMAND}")))?;
-        let mut run = ContractRun {
-            engine: &engine,
-            contract,
-            search,
-            calls,
-            controls: Vec::new(),
-            may_reconnect: false,
-        };
+        let mut run = ContractRun::new(&engine, contract, search, calls);
         let ending = run.try_all_rules().await;
         engine.close().await;
         ending
@@ -104,21 +97,12 @@ fn verify_revision<'a>(
 /// Whether one workload of a rule passes. `None` if the contract's roles do not let the rule be decided.
 pub(super) async fn try_once(engine: &Engine, contract: &Arc<Contract>, rule: RuleId) -> Option<bool> {
     let rule = promises::named(contract, PromiseName::Rule(rule)).next()?;
-    let mut run = ContractRun {
-        engine,
-        contract,
-        search: Search::seeded(0),
-        calls: &Cell::new(0),
-        controls: Vec::new(),
-        may_reconnect: false,
-    };
+    let calls = Cell::new(0);
+    let mut run = ContractRun::new(engine, contract, Search::seeded(0), &calls);
     for control in rule.controls {
         run.run_control(control).await.ok()?;
     }
-    let mut plan = Plan::new(contract, 0, false);
-    (rule.workload)(&mut plan);
-    plan.step(Action::Judge(PromiseName::Rule(rule.id)));
-    match run.play(&plan.steps).await {
+    match run.play(&run.workload(rule, 0)).await {
         Ok(_) => Some(true),
         Err(WorkloadFailure::Broken(_)) => Some(false),
         Err(_) => None,
@@ -143,7 +127,19 @@ struct ContractRun<'a> {
     may_reconnect: bool,
 }
 
-impl ContractRun<'_> {
+impl<'a> ContractRun<'a> {
+    fn new(engine: &'a Engine, contract: &'a Arc<Contract>, search: Search, calls: &'a Cell<u64>) -> Self {
+        Self { engine, contract, search, calls, controls: Vec::new(), may_reconnect: false }
+    }
+
+    /// The steps of one round, which end in judging the rule.
+    fn workload(&self, rule: &PromiseRule, seed: u64) -> Vec<Step> {
+        let mut plan = Plan::new(self.contract, seed, self.may_reconnect);
+        (rule.workload)(&mut plan);
+        plan.step(Action::Judge(PromiseName::Rule(rule.id)));
+        plan.steps
+    }
+
     async fn try_all_rules(&mut self) -> Result<(), Error> {
         let engine = self.engine;
         let rules: Vec<&PromiseRule> =
@@ -211,13 +207,11 @@ impl ContractRun<'_> {
         for round in 0.. {
             let seed =
                 stable_hash(&format!("{} {} {} {round}", self.search.seed, rule.id, self.engine.revision));
-            let mut plan = Plan::new(self.contract, seed, self.may_reconnect);
-            (rule.workload)(&mut plan);
-            plan.step(Action::Judge(PromiseName::Rule(rule.id)));
-            match self.play(&plan.steps).await {
+            let steps = self.workload(rule, seed);
+            match self.play(&steps).await {
                 Ok(_) => result = Ok(()),
                 Err(WorkloadFailure::Broken(violation)) => {
-                    return self.triage_violation(rule, violation, &plan.steps).await;
+                    return self.triage_violation(rule, violation, &steps).await;
                 }
                 Err(WorkloadFailure::Undecided(why @ NotPassed::Inconclusive(_))) => {
                     result = result.or(Err(why))
@@ -225,7 +219,7 @@ impl ContractRun<'_> {
                 Err(failure) => return Err(failure),
             }
             let has_time = time.is_some_and(|time| start.elapsed() < time);
-            if !has_time && (round + 1 >= self.search.rounds || !can_race(&planned(&plan.steps))) {
+            if !has_time && (round + 1 >= self.search.rounds || !can_race(&planned(&steps))) {
                 break;
             }
         }

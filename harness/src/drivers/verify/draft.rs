@@ -70,18 +70,24 @@ fn first_roles(write: &Operation, reader: &Reader) -> Option<Value> {
     let setup = &write.recipe.setup;
     let read = match reader {
         Reader::Tool(recipe) => {
-            Some(Some(recipe.fitted_to(setup, None, 1)).filter(|fitted| fitted.setup.is_empty())?.call)
+            let fitted = recipe.fitted_to(setup, None, 1);
+            if !fitted.setup.is_empty() {
+                return None;
+            }
+            Some(fitted.call)
         }
         Reader::Resource(_) => None,
         Reader::ResourceList => return None,
     };
     let users: Vec<&LearnedCall> = write.recipe.calls().chain(&read).collect();
     let mut roles = json!({});
-    for call in setup {
-        let mut shared = role(call, false, &users);
-        shared["shared"] = true.into();
-        roles["setup"] =
-            [roles["setup"].as_array().cloned().unwrap_or_default(), vec![shared]].concat().into();
+    if !setup.is_empty() {
+        let shared_role = |call| {
+            let mut shared = role(call, false, &users);
+            shared["shared"] = true.into();
+            shared
+        };
+        roles["setup"] = setup.iter().map(shared_role).collect();
     }
     roles["write"] = role(write.call(), true, &[]);
     roles["observe"] = read.map_or_else(
@@ -99,8 +105,10 @@ fn with_role_on_handle(
     operation: &Operation,
 ) -> Option<Value> {
     let made: Vec<LearnedCall> = write.recipe.calls().cloned().collect();
-    let fitted = Some(operation.recipe.fitted_to(&made, Some(write.call()), 1))
-        .filter(|fitted| fitted.setup.is_empty())?;
+    let fitted = operation.recipe.fitted_to(&made, Some(write.call()), 1);
+    if !fitted.setup.is_empty() {
+        return None;
+    }
     let mut contract = contract.clone();
     let mut role = role(&fitted.call, true, &[]);
     for link in fitted.call.links.iter().filter(|link| link.source == write.call().number) {

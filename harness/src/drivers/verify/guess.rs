@@ -1,5 +1,6 @@
 //! A first contract, guessed from the names and schemas of the tools, for a server whose writing tools may not be called.
 
+use mcprove_core::arguments::names::is_marked_read_only;
 use mcprove_core::schema::{Generator, Plain};
 use mcprove_core::script::to_yaml;
 use mcprove_core::secrets::Secrets;
@@ -56,9 +57,9 @@ fn on_handle(tool: &Value) -> Value {
 }
 
 pub fn of_tools(tools: &[Value], secrets: &Secrets) -> Option<String> {
-    let marked =
-        |tool: &Value| arguments(tool, Some(MARKER)).filter(|made| made.to_string().contains("${marker}"));
-    let writers = || tools.iter().filter(|tool| tool["annotations"]["readOnlyHint"] != true);
+    let holds_marker = |made: &Value| made.is_object() && made.to_string().contains("${marker}");
+    let marked = |tool: &Value| arguments(tool, Some(MARKER)).filter(holds_marker);
+    let writers = || tools.iter().filter(|tool| !is_marked_read_only(tool));
     let verbs = ["create", "add", "append", "insert", "save", "store", "write", "post", "put", "remember"];
     let write = pick(writers().filter(|tool| marked(tool).is_some()), &verbs, &Value::Null)?;
     let mut sent = marked(write)?;
@@ -129,5 +130,12 @@ mod tests {
             json!({ "body": "${marker}", "idempotencyKey": "${key}" })
         );
         assert!(contract.promises.idempotency.is_some());
+    }
+
+    #[test]
+    fn a_tool_whose_arguments_are_no_object_is_no_write() {
+        let schema = json!({ "type": "string", "properties": { "requestId": { "type": "string" } } });
+        let tool = json!({ "name": "addNote", "inputSchema": schema });
+        assert_eq!(of_tools(&[tool], &Default::default()), None);
     }
 }

@@ -7,13 +7,11 @@ use mcprove_core::script::{ActorConfig, Contract};
 use mcprove_core::secrets::credentials::suggests_secret;
 use mcprove_core::wire::Transport;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, NOT_OURS_TO_STOP};
 
 pub fn obstacle(engine: &Engine, contract: &Contract, needs: Needs) -> Option<&'static str> {
     match needs {
-        Needs::Restarts if !engine.supervisor().is_ours() => {
-            Some("the server is not mcprove's to stop; see --start")
-        }
+        Needs::Restarts if !engine.supervisor().is_ours() => Some(NOT_OURS_TO_STOP),
         Needs::TwoActors if can_tell_actors_apart(engine, contract) => None,
         Needs::TwoActors if engine.transport() == Transport::Stdio => Some(
             "on stdio it takes two actors with their own `meta`, or with their own `env` and shared storage",

@@ -1,5 +1,6 @@
 //! Which request a server guards, and what a client with no credentials finds out about it.
 
+use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use mcprove_core::transcript::Origin;
 use mcprove_core::violation::{NotPassed, Violation, skip};
@@ -20,9 +21,14 @@ pub fn fares_alike(a: &Reply, b: &Reply) -> bool {
     a.status() == b.status() && a.error_code() == b.error_code() && a.is_refusal() == b.is_refusal()
 }
 
+/// The headers that carry the user's credentials.
+fn credentials_of(session: &Session) -> HeaderMap {
+    session.link().http().map(|address| address.credentials.headers()).unwrap_or_default()
+}
+
 /// A request with this bearer token or none, in place of the user's credentials. Headers that only route it stay.
 pub fn with_token(session: &Session, request: Outgoing, token: Option<&str>) -> Outgoing {
-    let own = session.link().http().map(|address| address.credentials.headers()).unwrap_or_default();
+    let own = credentials_of(session);
     let bare =
         own.keys().chain([&AUTHORIZATION]).fold(request, |request, name| request.without(name.as_str()));
     match token {
@@ -36,7 +42,7 @@ pub fn holder_of(token: &str) -> Actor {
 }
 
 impl Peer {
-    fn is_logged_in(&self) -> bool {
+    pub(super) fn is_logged_in(&self) -> bool {
         !self.session.introduction().is_null()
     }
 
@@ -65,8 +71,7 @@ impl Peer {
 
     async fn find_challenge(&self) -> Result<Challenge, NotPassed> {
         const OPEN: &str = "the server serves requests without credentials";
-        let has_credentials =
-            self.session.link().http().is_some_and(|address| !address.credentials.headers().is_empty());
+        let has_credentials = !credentials_of(&self.session).is_empty();
         if self.is_logged_in() && !has_credentials && self.authorizer().is_none() {
             return skip(OPEN);
         }
@@ -149,7 +154,7 @@ impl Peer {
     /// The bearer token that the server takes.
     pub(super) async fn good_token(&self) -> Result<String, NotPassed> {
         self.oauth_challenge().await?;
-        let own = self.session.link().http().map(|address| address.credentials.headers()).unwrap_or_default();
+        let own = credentials_of(&self.session);
         match headers::text(&own, "authorization").and_then(|value| value.split_once(' ')) {
             Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim().to_owned()),
             _ => skip("it takes a bearer token; see --oauth"),

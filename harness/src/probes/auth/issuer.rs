@@ -233,7 +233,8 @@ async fn pkce_required(peer: &Peer) -> CheckResult {
         )?;
     }
     // A client with a secret may do without PKCE, but then no verifier may pass for one.
-    for has_verifier in [true, false].into_iter().take(if client.client.secret.is_some() { 1 } else { 2 }) {
+    let verifier_cases: &[bool] = if client.client.secret.is_some() { &[true] } else { &[true, false] };
+    for has_verifier in verifier_cases {
         let request =
             client.request(REDIRECT_URI)?.with("code_challenge", None).with("code_challenge_method", None);
         if let Consent::Redirected(query) = request.follow(&client.web, false).await?
@@ -259,7 +260,8 @@ async fn code_once(peer: &Peer) -> CheckResult {
 
 async fn refresh_rotates(peer: &Peer) -> CheckResult {
     let client = ProbeClient::register(peer).await?;
-    let Some(first) = client.log_in().await?.2.refresh.filter(|_| client.client.secret.is_none()) else {
+    let (.., tokens) = client.log_in().await?;
+    let (Some(first), None) = (tokens.refresh, &client.client.secret) else {
         return skip("it gives no public client a refresh token");
     };
     let refreshed = client

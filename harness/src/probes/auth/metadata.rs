@@ -40,7 +40,7 @@ async fn challenge_present(peer: &Peer) -> CheckResult {
         return Ok(());
     }
     // A client that has its credentials, or finds the well-known metadata, gets in all the same.
-    let is_only_warning = !peer.session.introduction().is_null() || challenge.advertises_oauth();
+    let is_only_warning = peer.is_logged_in() || challenge.advertises_oauth();
     let violation = Violation::new("WWW-Authenticate, which says how to log in", challenge.reply.to_string());
     Err(Violation { is_only_warning, evidence: Vec::from_iter(challenge.reply.head), ..violation }.into())
 }

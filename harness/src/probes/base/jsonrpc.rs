@@ -54,8 +54,7 @@ async fn broken_json(peer: &Peer) -> CheckResult {
 }
 
 async fn invalid_request(peer: &Peer) -> CheckResult {
-    let mut request = peer.session.message(peer.session.sentinel_method(), json!({}));
-    request["method"] = 7.into();
+    let request = peer.sentinel_with("method", 7.into());
     expect_code_if_any(peer, Outgoing::json(request), code::INVALID_REQUEST).await
 }
 

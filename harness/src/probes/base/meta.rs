@@ -7,8 +7,7 @@ use mcprove_core::wire::{code, keys};
 use mcprove_net::transport::{Outgoing, Reply};
 use serde_json::json;
 
-use super::versioning;
-use crate::probes::peer::{Peer, has_code, has_status};
+use crate::probes::peer::{Peer, at_unknown_version, has_code, has_status};
 use crate::probes::probe::Probe;
 
 pub const PROBES: &[Probe] = &[
@@ -38,8 +37,7 @@ async fn missing_status(peer: &Peer) -> CheckResult {
 /// A refused version must not stick to the connection, in either direction.
 async fn no_carried_context(peer: &Peer) -> CheckResult {
     let method = peer.some_list()?.method();
-    let unknown = versioning::at_unknown_version(&peer.session, method);
-    let refused = peer.exchange(unknown).await?;
+    let refused = peer.ask(method, at_unknown_version()).await?;
     let served = peer.ask(method, json!({})).await?;
     ensure!(
         refused.is_refusal(),
@@ -55,7 +53,8 @@ async fn interleaving(peer: &Peer) -> CheckResult {
     let replies =
         try_join_all(["mcprove-a", "mcprove-b", "mcprove-a"].map(|name| peer.ask(method, from(name))))
             .await?;
-    replies
-        .iter()
-        .try_for_each(|reply| ensure!(!reply.is_refusal(), "a result for each of two clients", "{reply}"))
+    for reply in replies {
+        ensure!(!reply.is_refusal(), "a result for each of two clients", "{reply}")?;
+    }
+    Ok(())
 }

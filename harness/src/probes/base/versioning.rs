@@ -2,10 +2,9 @@
 
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::violation::{CheckResult, inconclusive};
+use mcprove_core::wire::code;
 use mcprove_core::wire::message::items;
-use mcprove_core::wire::{code, keys};
-use mcprove_net::session::Session;
-use mcprove_net::transport::{Outgoing, Reply};
+use mcprove_net::transport::Reply;
 use serde_json::json;
 
 use crate::probes::peer::{Peer, UNKNOWN_VERSION, decisive, has_code};
@@ -24,10 +23,6 @@ async fn discover(peer: &Peer) -> CheckResult {
             && result["capabilities"].is_object()
     });
     ensure!(is_whole, "capabilities, and supportedVersions with the version in use", "{reply}")
-}
-
-pub fn at_unknown_version(session: &Session, method: &str) -> Outgoing {
-    session.request(method, json!({ "_meta": { keys::PROTOCOL_VERSION: UNKNOWN_VERSION } }))
 }
 
 /// On a connection's first request. `stateless.no-carried-context` tries a later one.

@@ -46,17 +46,21 @@ async fn call_each(peer: &Peer) -> CheckResult {
     }
 }
 
+/// Records a result about the trial's reply, which is then the evidence of a failure.
+fn record_with_reply(peer: &Peer, trial: &ToolTrial, mut result: CheckResult) {
+    if let (Err(NotPassed::Fail(violation)), Some(reply)) = (&mut result, &trial.reply) {
+        violation.evidence.extend(reply.body.clone());
+    }
+    peer.record(trial.name(), result);
+}
+
 async fn listed_callable(peer: &Peer) -> CheckResult {
     for trial in peer.trials().await? {
         let Some(reply) = &trial.reply else { continue };
         let error = reply.response().and_then(Message::error).and_then(|error| error["message"].as_str());
         let words = error.or_else(|| texts(reply.result()?).next()).unwrap_or_default();
         let is_unknown = !trial.succeeded() && complaint::calls_tool_unknown(words, trial.name());
-        let mut result = ensure!(!is_unknown, "the tool that the list names", "{reply}");
-        if let Err(NotPassed::Fail(violation)) = &mut result {
-            violation.evidence.extend(reply.body.clone());
-        }
-        peer.record(trial.name(), result);
+        record_with_reply(peer, trial, ensure!(!is_unknown, "the tool that the list names", "{reply}"));
     }
     skip("no tool answered")
 }
@@ -77,12 +81,9 @@ async fn errors_in_result(peer: &Peer) -> CheckResult {
 async fn failures_marked(peer: &Peer) -> CheckResult {
     for trial in peer.trials().await?.iter().filter(|trial| !trial.succeeded()) {
         if let Some(reply) = &trial.reply {
-            let mut result =
+            let result =
                 ensure!(reply.is_refusal(), "isError on a result that tells of a failure", "{reply}");
-            if let Err(NotPassed::Fail(violation)) = &mut result {
-                violation.evidence.extend(reply.body.clone());
-            }
-            peer.record(trial.name(), result);
+            record_with_reply(peer, trial, result);
         }
     }
     skip("no tool failed")

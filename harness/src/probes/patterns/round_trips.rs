@@ -22,19 +22,19 @@ pub const PROBES: &[Probe] = &[
 ];
 
 /// A call that is waiting for input, with the params that would supply it.
-pub struct Waiting {
+pub struct WaitingCall {
     pub session: Session,
     asked: Value,
     pub retry: Value,
 }
 
-impl Waiting {
+impl WaitingCall {
     pub async fn retry(&self) -> Result<Reply, NotPassed> {
         self.session.ask("tools/call", self.retry.clone()).await.decisive()
     }
 }
 
-pub async fn waiting_call(peer: &Peer, wanted: impl Fn(&Value) -> bool) -> Result<Waiting, NotPassed> {
+pub async fn waiting_call(peer: &Peer, wanted: impl Fn(&Value) -> bool) -> Result<WaitingCall, NotPassed> {
     let session = inputs::capable_session(peer).await?;
     for trial in inputs::tools_wanting_input(peer).await? {
         let params = trial.params(trial.arguments.clone());
@@ -43,7 +43,7 @@ pub async fn waiting_call(peer: &Peer, wanted: impl Fn(&Value) -> bool) -> Resul
         if wanted(&asked)
             && let Some(retry) = session.retry_params(&params, &asked)
         {
-            return Ok(Waiting { session, asked, retry });
+            return Ok(WaitingCall { session, asked, retry });
         }
     }
     skip("no tool that may be called asks for such input")

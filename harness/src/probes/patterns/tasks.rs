@@ -1,14 +1,12 @@
 //! Tasks: the experimental ones of 2025-11-25, and the extension of 2026-07-28.
 
-use mcprove_core::rules::patterns::tasks::is_final;
-use mcprove_core::wire::keys;
-use mcprove_net::session::GRACE;
-
 use mcprove_core::arguments::names::is_marked_read_only;
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::monitor::declares;
+use mcprove_core::rules::patterns::tasks::is_final;
 use mcprove_core::violation::{CheckResult, inconclusive, skip};
-use mcprove_core::wire::code;
+use mcprove_core::wire::{code, keys};
+use mcprove_net::session::GRACE;
 use serde_json::json;
 
 use super::task_client::TaskClient;
@@ -122,9 +120,9 @@ async fn final_status_stays(peer: &Peer) -> CheckResult {
         client.ask("tasks/cancel", &twin).await?;
     }
     let statuses = replies.iter().filter_map(|reply| reply.result()?.get("status"));
-    let mut from_the_end = statuses.skip_while(|status| !is_final(status));
-    let Some(first) = from_the_end.next() else { return skip("no task ended in time") };
-    match from_the_end.find(|later| *later != first) {
+    let mut since_final = statuses.skip_while(|status| !is_final(status));
+    let Some(first) = since_final.next() else { return skip("no task ended in time") };
+    match since_final.find(|later| *later != first) {
         Some(later) => ensure!(false, format!("a task that is {first} to stay so"), "it became {later}"),
         None if has_twin_ended => Ok(()),
         None => skip("the task's work takes too long to wait out"),

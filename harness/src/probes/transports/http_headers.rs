@@ -7,7 +7,9 @@ use mcprove_core::wire::{Revision, code, keys};
 use mcprove_net::transport::{Outgoing, Reply};
 use serde_json::json;
 
-use crate::probes::peer::{Peer, UNKNOWN_NAME, at_most, has_code, has_status};
+use crate::probes::peer::{
+    Peer, UNKNOWN_NAME, UNKNOWN_VERSION, at_most, at_unknown_version, has_code, has_status,
+};
 use crate::probes::probe::Probe;
 
 pub const PROBES: &[Probe] = &[
@@ -43,10 +45,9 @@ async fn version_default(peer: &Peer) -> CheckResult {
 
 async fn version_invalid(peer: &Peer) -> CheckResult {
     let is_modern = peer.revision().is_modern();
-    let params =
-        if is_modern { json!({ "_meta": { keys::PROTOCOL_VERSION: "1999-01-01" } }) } else { json!({}) };
+    let params = if is_modern { at_unknown_version() } else { json!({}) };
     let request = peer.session.request(peer.session.sentinel_method(), params);
-    let reply = peer.exchange(request.header(PROTOCOL_VERSION, "1999-01-01")).await?;
+    let reply = peer.exchange(request.header(PROTOCOL_VERSION, UNKNOWN_VERSION)).await?;
     has_status(&reply, 400)?;
     if is_modern {
         mild_for_an_intermediary(&reply, has_code(&reply, code::UNSUPPORTED_VERSION))

@@ -31,7 +31,7 @@ pub const PROBES: &[Probe] = &[
 
 const NEVER_ISSUED: &str = "00000000-0000-4000-8000-000000000000";
 
-fn session_id(session: &Session) -> Result<String, NotPassed> {
+pub fn session_id(session: &Session) -> Result<String, NotPassed> {
     session.link().session_id().map_or_else(|| skip("the server issues no session ids"), Ok)
 }
 
@@ -53,13 +53,13 @@ async fn missing_id(peer: &Peer) -> CheckResult {
     }
 }
 
-/// The reply to a request in a session that is gone. A 401 or a 503 is about that session if the probe's own is served.
+/// The reply to a ping in a session that is gone. A 401 or a 503 is about that session if the probe's own is served.
 async fn reply_in_lost_session(
     peer: &Peer,
     session: &Session,
     request: Outgoing,
 ) -> Result<Reply, NotPassed> {
-    // The call policy would take a 503 here for a server that is down.
+    // Not `Session::call`, which would take a 503 here for a server that is down.
     let mut reply = session.send(request.clone()).within(session.timeout).await?;
     if reply.has_status(429) || reply.header("retry-after").is_some() || reply.header("location").is_some() {
         reply = session.call(Outgoing { retry: Retry::InSameSession, ..request }).await.decisive()?;
@@ -135,7 +135,8 @@ async fn marked_requests(peer: &Peer, clients: &[Session; 2]) -> Result<([Marked
         };
         return Ok((clients.each_ref().map(marked), trial.elapsed >= PAUSE));
     }
-    let (list, [a, b]) = (peer.some_list()?, clients);
+    let list = peer.some_list()?;
+    let [a, b] = clients;
     let listed = (a.message(list.method(), json!({})), format!("\"{}\":[", list.key()));
     Ok(([listed, (b.message(b.sentinel_method(), json!({})), marker())], false))
 }

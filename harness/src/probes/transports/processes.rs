@@ -15,7 +15,7 @@ use crate::probes::probe::Probe;
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::HttpSessionProcessesFreed, freed_with_session, RuleId::SurvivesValidRequests),
     probe!(RuleId::StdioShutdownEofExit, exits_at_eof, Last, RuleId::SurvivesValidRequests),
-    probe!(RuleId::StdioShutdownNoOrphan, exits_at_eof_once, Last, RuleId::SurvivesValidRequests),
+    probe!(RuleId::StdioShutdownNoOrphan, exits_at_eof, Last, RuleId::SurvivesValidRequests),
     probe!(RuleId::StdioShutdownChildren, children_end, Last, RuleId::SurvivesValidRequests),
 ];
 
@@ -63,12 +63,14 @@ async fn freed_with_session(peer: &Peer) -> CheckResult {
     )
 }
 
-async fn exits_at_eof_once(peer: &Peer) -> CheckResult {
+/// One check under two rules: the specification's in 2026-07-28, and ours in the earlier revisions.
+async fn exits_at_eof(peer: &Peer) -> CheckResult {
     peer.once_per_run()?;
-    exits_at_eof(peer).await
+    close_input_and_judge_exit(peer).await
 }
 
-async fn exits_at_eof(peer: &Peer) -> CheckResult {
+/// If the server exits, this also records whether its children end.
+async fn close_input_and_judge_exit(peer: &Peer) -> CheckResult {
     let link = peer.session.link();
     let process = link.process().ok_or_else(|| NotPassed::Skip("there is no process".into()))?;
     sleep(GRACE).await;
@@ -89,10 +91,10 @@ async fn exits_at_eof(peer: &Peer) -> CheckResult {
     Err(Violation::new("an exit once stdin is closed", actual).caused_by(Cause::Hang).into())
 }
 
-/// The probes of the exit judge this too. Alone, as in a saved finding, it has to close stdin itself.
+/// [`exits_at_eof`] decides this rule too. Where that has not run, as in a saved finding, this closes stdin itself.
 async fn children_end(peer: &Peer) -> CheckResult {
     if peer.once_per_run().is_ok() && !peer.context.has_closed_input.get() {
-        exits_at_eof(peer).await.ok();
+        close_input_and_judge_exit(peer).await.ok();
     }
     skip("the server's exit was not seen")
 }

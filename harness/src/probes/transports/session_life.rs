@@ -12,6 +12,7 @@ use mcprove_net::transport::{Outgoing, PendingCall, Reply, Retry, Wait};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
+use super::http_sessions::session_id;
 use crate::probes::peer::{Peer, decisive};
 use crate::probes::probe::Probe;
 
@@ -59,9 +60,7 @@ fn must_survive(peer: &Peer, rule: RuleId, result: CheckResult) -> CheckResult {
 
 async fn side_by_side(peer: &Peer) -> CheckResult {
     const SURVIVAL: RuleId = RuleId::SurvivesNextSession;
-    if peer.session.link().session_id().is_none() {
-        return skip("the server issues no session ids");
-    }
+    session_id(&peer.session)?;
     if goes_on(&peer.session, "its opening").await.is_err() {
         return skip("the server refuses a ping");
     }
@@ -105,9 +104,7 @@ async fn open_stream(session: &Session) -> (PendingCall, Option<Reply>) {
 }
 
 async fn stream_reopened(peer: &Peer) -> CheckResult {
-    if peer.session.link().session_id().is_none() {
-        return skip("the server issues no session ids");
-    }
+    session_id(&peer.session)?;
     let session = peer.open(Actor::default()).await?;
     if peer.shares_session_with(&session) {
         return skip("all clients share one session");

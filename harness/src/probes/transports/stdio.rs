@@ -76,7 +76,9 @@ async fn text_intact(peer: &Peer) -> CheckResult {
                 peer.record(trial.name(), damaged);
                 return Ok(());
             }
-            outcome = outcome.or_else(|skipped| if repeated == text { Ok(()) } else { Err(skipped) });
+            if repeated == text {
+                outcome = Ok(());
+            }
         }
     }
     outcome

@@ -59,7 +59,9 @@ impl InputRequester {
         let responses = retry.responses.unwrap_or_default();
         for round in rounds {
             for (key, request) in &round {
-                responses.get(*key).map_or(Ok(()), |response| answers.accept(key, request, response))?;
+                if let Some(response) = responses.get(*key) {
+                    answers.accept(key, request, response)?;
+                }
             }
             let open = round.into_iter().filter(|(key, _)| !answers.0.contains_key(*key));
             let open: Map<_, _> = open.map(|(key, request)| (key.to_owned(), request)).collect();

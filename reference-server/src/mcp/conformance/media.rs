@@ -51,9 +51,11 @@ pub(super) fn read(uri: &str) -> Option<Value> {
             let id = uri.strip_prefix("test://template/")?.strip_suffix("/data")?;
             let plain_id =
                 !id.is_empty() && id.chars().all(|c| c.is_ascii_alphanumeric() || "-._~".contains(c));
+            if !plain_id {
+                return None;
+            }
             let data = json!({ "id": id, "templateTest": true, "data": format!("Data for ID: {id}") });
-            plain_id
-                .then(|| json!({ "uri": uri, "mimeType": "application/json", "text": data.to_string() }))?
+            json!({ "uri": uri, "mimeType": "application/json", "text": data.to_string() })
         }
     })
 }

@@ -153,7 +153,7 @@ impl Fixtures {
             "test_trigger_prompt_change" => vec![announce(exchange, Event::PromptsChanged)],
             _ => {
                 let retry = Retry { responses: request.input_responses, state: request.request_state };
-                let finish = |said: String| json!({ "content": [text_block(&said)] });
+                let finish = |said: String| text_result(&said);
                 return match self.requester.ask_all(exchange, name, &arguments, retry, finish).await {
                     Err(error) if !exchange.revision.is_modern() => Ok(failure(&error.message)),
                     Ok(result)
@@ -245,6 +245,10 @@ fn contract(&(name, description, argument): &(&str, &str, Option<&str>)) -> Valu
     }
     let annotations = json!({ "readOnlyHint": !name.starts_with("test_trigger"), "openWorldHint": false });
     json!({ "name": name, "description": description, "inputSchema": schema, "annotations": annotations })
+}
+
+fn text_result(text: &str) -> Value {
+    json!({ "content": [text_block(text)] })
 }
 
 fn failure(message: &str) -> Value {

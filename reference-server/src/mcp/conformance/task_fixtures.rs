@@ -7,9 +7,9 @@ use rmcp::model::{CallToolResult, ErrorCode, InputRequest};
 use rmcp::task_manager::{TaskContext, TaskExit};
 use serde_json::{Value, json};
 
-use super::failure;
+use super::{failure, text_result};
 use crate::mcp::exchange::Exchange;
-use crate::mcp::{Answer, internal_error, text_block};
+use crate::mcp::{Answer, internal_error};
 use crate::tasks::EXTENSION;
 
 const LONGEST_SLEEP: f64 = 60.0;
@@ -17,10 +17,6 @@ const FAILURE_DELAY: Duration = Duration::from_millis(20);
 
 pub(super) const NAMES: [&str; 5] =
     ["slow_compute", "failing_job", "protocol_error_job", "confirm_delete", "multi_input"];
-
-fn said(text: &str) -> Value {
-    json!({ "content": [text_block(text)] })
-}
 
 fn needs_tasks(exchange: &Exchange) -> Answer {
     let message = "this tool runs only as a task";
@@ -36,19 +32,21 @@ pub(super) async fn call(exchange: &Exchange, name: &str, arguments: Value) -> A
         Duration::from_secs_f64(arguments["seconds"].as_f64().unwrap_or(0.0).clamp(0.0, LONGEST_SLEEP));
     if name == "slow_compute" && !exchange.takes_tasks() {
         exchange.context.ct.run_until_cancelled(tokio::time::sleep(pause)).await;
-        return Ok(said("Computed."));
+        return Ok(text_result("Computed."));
     }
     let name = name.to_owned();
     as_task(exchange, move |task| async move {
         Ok(match name.as_str() {
             "slow_compute" => {
                 tokio::time::sleep(pause).await;
-                said("Computed.")
+                text_result("Computed.")
             }
-            "confirm_delete" => said(&format!("The user answered {}", confirm(&task, "confirm").await?)),
+            "confirm_delete" => {
+                text_result(&format!("The user answered {}", confirm(&task, "confirm").await?))
+            }
             "multi_input" => {
                 let (first, second) = tokio::try_join!(confirm(&task, "first"), confirm(&task, "second"))?;
-                said(&format!("The user answered {first} and {second}"))
+                text_result(&format!("The user answered {first} and {second}"))
             }
             "failing_job" => {
                 tokio::time::sleep(FAILURE_DELAY).await;
@@ -61,7 +59,7 @@ pub(super) async fn call(exchange: &Exchange, name: &str, arguments: Value) -> A
 
 /// A task whose result is `text`.
 pub(super) fn finish_as_task(exchange: &Exchange, text: String) -> Answer {
-    as_task(exchange, |_| async move { Ok(said(&text)) })
+    as_task(exchange, |_| async move { Ok(text_result(&text)) })
 }
 
 fn as_task<Work: Future<Output = Result<Value, TaskExit>> + Send + 'static>(

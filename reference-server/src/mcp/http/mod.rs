@@ -105,8 +105,9 @@ impl Endpoint {
     async fn admit(&self, parts: &mut Parts) -> Result<(), Response> {
         let is_minted =
             Claim::from_headers(&parts.headers).token.is_some_and(|token| token.starts_with(MINTED_PREFIX));
-        let Some(oauth) = self.app.oauth.as_ref().filter(|_| !is_minted) else {
-            return self.challenge(parts).map_or(Ok(()), Err);
+        let oauth = match &self.app.oauth {
+            Some(oauth) if !is_minted => oauth,
+            _ => return self.challenge(parts).map_or(Ok(()), Err),
         };
         let defects = self.app.defects;
         let owner = header_text(&parts.headers, SESSION_ID).and_then(|id| self.sessions.owner(id));
@@ -117,7 +118,9 @@ impl Endpoint {
         if owner.is_some_and(|(binding, _)| binding != user.binding(defects)) {
             return Err((StatusCode::NOT_FOUND, "no such session").into_response());
         }
-        oauth.scope_refusal(&user, &[READ_SCOPE]).map_or(Ok(()), Err)?;
+        if let Some(refusal) = oauth.scope_refusal(&user, &[READ_SCOPE]) {
+            return Err(refusal);
+        }
         parts.extensions.insert(user);
         Ok(())
     }

@@ -59,7 +59,9 @@ impl Log {
     }
 
     fn end(&mut self) {
-        (self.kind, self.request, self.reader) = (StreamKind::Ended, None, None);
+        self.kind = StreamKind::Ended;
+        self.request = None;
+        self.reader = None;
     }
 }
 
@@ -183,7 +185,8 @@ impl Streams {
     pub fn resume(&self, event_id: &str) -> impl Stream<Item = ServerSseMessage> + Send + Sync + use<> {
         let mut logs = self.0.lock();
         let missed = event_id.split_once('-').and_then(|(stream, seen)| {
-            let (stream, seen): (u64, u64) = (stream.parse().ok()?, seen.parse().ok()?);
+            let stream: u64 = stream.parse().ok()?;
+            let seen: u64 = seen.parse().ok()?;
             let later = logs.by_stream.get(&stream)?.events.iter().filter(|(at, _)| *at > seen);
             Some((stream, later.map(|(_, event)| event.clone()).collect()))
         });

@@ -3,16 +3,17 @@
 use mcprove_core::catalogue::Level;
 use mcprove_core::violation::{CheckResult, NotPassed, Violation, skip};
 use mcprove_core::wire::message::{items, members};
-use mcprove_core::wire::{List, Revision};
+use mcprove_core::wire::{List, Message, Revision};
 use mcprove_net::transport::Outgoing;
 use serde_json::{Value, json};
 
-use super::milder;
 use crate::drivers::gateway::comparing::{Additions, require_same};
 use crate::drivers::gateway::offer;
 use crate::drivers::gateway::offer::{AWKWARD_TEXT, BASE64};
 use crate::drivers::gateway::open_request::inside_characters;
-use crate::drivers::gateway::running::{RunningGateway, text_result};
+use crate::drivers::gateway::running::RunningGateway;
+use crate::drivers::plain_replies::text_result;
+use crate::probes::at_most;
 
 const SPLIT_TEXT: &str = "é € 😀 ü 語 🙂 ñ 한";
 const META_KEY: &str = "dev.mcprove/trace";
@@ -55,20 +56,24 @@ pub async fn tools_whole(gateway: &RunningGateway) -> CheckResult {
     Ok(())
 }
 
-pub async fn arguments(gateway: &RunningGateway) -> CheckResult {
-    let mut request = gateway.request(&gateway.client);
-    let arguments = &mut request["params"]["arguments"];
-    arguments["note"] = awkward_values();
-    let note = arguments["note"].clone();
-    let sent = gateway.send(&gateway.client, request);
+/// Makes a whole call with this request, and gives the request as the server got it.
+async fn passed_through(gateway: &RunningGateway, request: Outgoing) -> Result<Message, NotPassed> {
+    let sent = gateway.send_outgoing(&gateway.client, request);
     let arrived = gateway.arrival(&sent).await?;
     gateway.finish_call(&sent, &arrived).await?;
-    require_same(
-        "arguments.note",
-        &note,
-        &arrived.request.params()["arguments"]["note"],
-        Additions::Forbidden,
-    )
+    Ok(arrived.request)
+}
+
+fn with_note(gateway: &RunningGateway, note: &Value) -> Outgoing {
+    let mut request = gateway.request(&gateway.client);
+    request["params"]["arguments"]["note"] = note.clone();
+    Outgoing::json(request)
+}
+
+pub async fn arguments(gateway: &RunningGateway) -> CheckResult {
+    let note = awkward_values();
+    let arrived = passed_through(gateway, with_note(gateway, &note)).await?;
+    require_same("arguments.note", &note, &arrived.params()["arguments"]["note"], Additions::Forbidden)
 }
 
 /// Every kind of content that the revision has.
@@ -124,20 +129,19 @@ pub async fn large_result(gateway: &RunningGateway) -> CheckResult {
     let given = text_result(&(0..1 << 17).map(|number| format!("{number:07} ")).collect::<String>());
     arrived.reply(given.clone());
     let reply = gateway.reply(&sent).await?;
-    match reply.result().filter(|_| !reply.is_refusal()) {
-        Some(got) => require_same("content", &given["content"], &got["content"], Additions::Allowed),
-        None => Err(Violation::new("the result", reply.to_string()).at_most(Level::Should).into()),
+    match reply.result() {
+        Some(got) if !reply.is_refusal() => {
+            require_same("content", &given["content"], &got["content"], Additions::Allowed)
+        }
+        _ => Err(Violation::new("the result", reply.to_string()).at_most(Level::Should).into()),
     }
 }
 
 pub async fn large_integer(gateway: &RunningGateway) -> CheckResult {
     const ODD_BEYOND_DOUBLES: u64 = (1 << 53) + 1;
-    let mut request = gateway.request(&gateway.client);
-    request["params"]["arguments"]["note"] = json!({ "number": ODD_BEYOND_DOUBLES });
-    let sent = gateway.send(&gateway.client, request);
-    let arrived = gateway.arrival(&sent).await?;
-    gateway.finish_call(&sent, &arrived).await?;
-    match &arrived.request.params()["arguments"]["note"]["number"] {
+    let note = json!({ "number": ODD_BEYOND_DOUBLES });
+    let arrived = passed_through(gateway, with_note(gateway, &note)).await?;
+    match &arrived.params()["arguments"]["note"]["number"] {
         got if *got == ODD_BEYOND_DOUBLES => Ok(()),
         got => {
             Err(Violation::new(format!("the argument {ODD_BEYOND_DOUBLES}"), format!("{got} at the server"))
@@ -150,10 +154,8 @@ pub async fn request_meta(gateway: &RunningGateway) -> CheckResult {
     let meta = json!({ META_KEY: { "span": 7 } });
     let mut request = gateway.request(&gateway.client);
     request["params"]["_meta"][META_KEY] = meta[META_KEY].clone();
-    let sent = gateway.send(&gateway.client, request);
-    let arrived = gateway.arrival(&sent).await?;
-    gateway.finish_call(&sent, &arrived).await?;
-    require_same("params._meta", &meta, arrived.request.meta(), Additions::Allowed)
+    let arrived = passed_through(gateway, Outgoing::json(request)).await?;
+    require_same("params._meta", &meta, arrived.meta(), Additions::Allowed)
 }
 
 pub async fn result_meta(gateway: &RunningGateway) -> CheckResult {
@@ -193,7 +195,7 @@ pub async fn protocol_error(gateway: &RunningGateway) -> CheckResult {
         // SDKs put the code before the message.
         Some(got) if got["message"].as_str().is_some_and(|text| text.contains(CAUSE)) => {
             let kept = json!({ "code": given["code"], "data": given["data"] });
-            milder(require_same("error", &kept, got, Additions::Allowed))
+            at_most(Level::Should, require_same("error", &kept, got, Additions::Allowed))
         }
         _ if reply.is_refusal() => Err(violation.at_most(Level::Should).into()),
         _ => Err(violation.into()),
@@ -202,16 +204,10 @@ pub async fn protocol_error(gateway: &RunningGateway) -> CheckResult {
 
 pub async fn split_request(gateway: &RunningGateway) -> CheckResult {
     let note = json!({ "text": SPLIT_TEXT });
-    let mut request = gateway.request(&gateway.client);
-    request["params"]["arguments"]["note"] = note.clone();
-    let outgoing = Outgoing::json(request);
-    let sent = gateway.send_outgoing(
-        &gateway.client,
-        Outgoing { chunking: inside_characters(outgoing.bytes()), ..outgoing },
-    );
-    let arrived = gateway.arrival(&sent).await?;
-    gateway.finish_call(&sent, &arrived).await?;
-    require_same("arguments.note", &note, &arrived.request.params()["arguments"]["note"], Additions::Allowed)
+    let whole = with_note(gateway, &note);
+    let arrived =
+        passed_through(gateway, Outgoing { chunking: inside_characters(whole.bytes()), ..whole }).await?;
+    require_same("arguments.note", &note, &arrived.params()["arguments"]["note"], Additions::Allowed)
 }
 
 /// On HTTP, a JSON body and an event stream have a reader each.

@@ -8,7 +8,7 @@ use mcprove_core::wire::Transport;
 use mcprove_net::session::BRIEFLY;
 use mcprove_net::transport::NoReply;
 
-use crate::drivers::gateway::running::{RunningGateway, SentCall, poll};
+use crate::drivers::gateway::running::{RunningGateway, SentCall, poll, poll_until};
 
 /// The client has to learn that a call has failed: by an error, or by the loss of its connection.
 async fn require_failure(gateway: &RunningGateway, sent: &SentCall, cause: &str) -> CheckResult {
@@ -32,7 +32,7 @@ pub async fn death(gateway: &RunningGateway) -> CheckResult {
     arrived.open_stream();
     gateway.backend().die();
     let running = require_failure(gateway, &sent, "a call during which the server died").await;
-    if !sent.pending.so_far().is_settled() {
+    if !sent.is_settled() {
         return running;
     }
     let later = gateway.send(&gateway.client, gateway.request(&gateway.client));
@@ -64,8 +64,7 @@ pub async fn http_error(gateway: &RunningGateway) -> CheckResult {
 /// Watches for a second arrival until the client has its answer, and a little longer.
 async fn require_no_repeat(gateway: &RunningGateway, sent: &SentCall, cause: &str) -> Result<(), Violation> {
     let repeat = || gateway.backend().calls_with(&sent.key).into_iter().nth(1);
-    poll(gateway.timeout(), || (repeat().is_some() || sent.pending.so_far().is_settled()).then_some(()))
-        .await;
+    poll_until(gateway.timeout(), || repeat().is_some() || sent.is_settled()).await;
     match poll(BRIEFLY, repeat).await {
         Some(_) => {
             Err(Violation::new("the write to reach the server once", format!("it came again after {cause}")))

@@ -8,10 +8,10 @@ use mcprove_core::wire::{Id, Message, Revision, message};
 use mcprove_net::session::BRIEFLY;
 use serde_json::{Value, json};
 
-use super::milder;
 use crate::drivers::gateway::comparing::{Additions, require_same};
 use crate::drivers::gateway::open_request::OpenRequest;
-use crate::drivers::gateway::running::{RunningGateway, SentCall, poll, received};
+use crate::drivers::gateway::running::{RunningGateway, SentCall, poll_until, received};
+use crate::probes::at_most;
 
 /// Names the id or token that a failure was about.
 fn about(result: CheckResult, what: String) -> CheckResult {
@@ -34,7 +34,7 @@ pub async fn ids(gateway: &RunningGateway) -> CheckResult {
     ] {
         let result = about(call_with_id(gateway, &id).await, format!("the id {id}"));
         // It is legal, but no client sends it.
-        if id == "" { milder(result)? } else { result? }
+        if id == "" { at_most(Level::Should, result)? } else { result? }
     }
     Ok(())
 }
@@ -127,7 +127,7 @@ pub async fn list_change(gateway: &RunningGateway) -> CheckResult {
         let acknowledged = || received(client, |got| got.is("notifications/subscriptions/acknowledged"));
         gateway.passed_on(acknowledged).await;
     }
-    let is_heard = poll(BRIEFLY, || gateway.backend().announce_change().then_some(())).await.is_some();
+    let is_heard = poll_until(BRIEFLY, || gateway.backend().announce_change()).await;
     let told = || received(client, |got| got.is("notifications/tools/list_changed"));
     let result = if !is_heard {
         skip("the gateway does not listen for its server's changes")
@@ -198,8 +198,7 @@ async fn ask(gateway: &RunningGateway, question: &Question) -> CheckResult {
     let mut asked = None;
     let answer = loop {
         let answer = || answer_at_server(gateway, &sent, &arrived, &state);
-        poll(gateway.timeout(), || (answer().is_some() || sent.pending.so_far().is_settled()).then_some(()))
-            .await;
+        poll_until(gateway.timeout(), || answer().is_some() || sent.is_settled()).await;
         if let Some((answer, call)) = answer() {
             arrived = call;
             break answer;

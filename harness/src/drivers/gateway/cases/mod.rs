@@ -6,12 +6,12 @@ mod messages;
 mod overlaps;
 
 use futures_util::future::LocalBoxFuture;
-use mcprove_core::catalogue::{Level, RuleId};
+use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
-use mcprove_core::typo;
-use mcprove_core::violation::{CheckResult, NotPassed};
+use mcprove_core::violation::CheckResult;
 
 use super::running::RunningGateway;
+use crate::drivers::case_filter;
 
 type CaseFunction = fn(&RunningGateway) -> LocalBoxFuture<'_, CheckResult>;
 
@@ -86,23 +86,7 @@ static CASES: &[GatewayCase] = &[
 
 /// The cases whose ids start with one of `prefixes`, or all of them. The plain call is made in any case.
 pub fn chosen(prefixes: &[String]) -> Result<Vec<&'static GatewayCase>, Error> {
-    let ids = || CASES.iter().map(|case| case.rule.as_str()).chain([RuleId::GatewayCallPassed.as_str()]);
-    if let Some(unknown) = prefixes.iter().find(|prefix| ids().all(|id| !id.starts_with(*prefix))) {
-        return Err(Error::Usage(format!(
-            "there is no case `{unknown}`{}",
-            typo::suggestion(unknown, ids())
-        )));
-    }
-    let is_chosen = |case: &&GatewayCase| {
-        prefixes.is_empty() || prefixes.iter().any(|prefix| case.rule.as_str().starts_with(prefix))
-    };
-    Ok(CASES.iter().filter(is_chosen).collect())
-}
-
-/// The same result, with a failure no graver than a `should`.
-fn milder(result: CheckResult) -> CheckResult {
-    match result {
-        Err(NotPassed::Fail(violation)) => Err(violation.at_most(Level::Should).into()),
-        other => other,
-    }
+    let ids = CASES.iter().map(|case| case.rule).chain([RuleId::GatewayCallPassed]);
+    case_filter::require_known(prefixes, ids)?;
+    Ok(CASES.iter().filter(|case| case_filter::is_chosen(prefixes, case.rule)).collect())
 }

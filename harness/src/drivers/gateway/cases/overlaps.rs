@@ -7,7 +7,8 @@ use mcprove_core::wire::{Message, Transport};
 use mcprove_net::session::{BRIEFLY, Session};
 
 use crate::drivers::gateway::open_request::OpenRequest;
-use crate::drivers::gateway::running::{RunningGateway, SentCall, poll, received, text_result};
+use crate::drivers::gateway::running::{RunningGateway, SentCall, poll, poll_until, received};
+use crate::drivers::plain_replies::text_result;
 
 /// How many clients come and go. A pool or a shared connection stays smaller.
 const VISITORS: usize = 4;
@@ -19,7 +20,7 @@ async fn second_arrival(
     second: &SentCall,
 ) -> Result<Option<OpenRequest>, NotPassed> {
     match gateway.arrival(second).await {
-        Err(_) if !second.pending.so_far().is_settled() => {
+        Err(_) if !second.is_settled() => {
             gateway.finish_call(first.0, first.1).await?;
             gateway.finish_call(second, &gateway.arrival(second).await?).await?;
             Ok(None)
@@ -40,10 +41,7 @@ pub async fn calls(gateway: &RunningGateway) -> CheckResult {
         return Err(violation.at_most(Level::Should).into());
     };
     second_arrived.reply(text_result(&second.key));
-    poll(gateway.timeout(), || {
-        (first.pending.so_far().is_settled() || second.pending.so_far().is_settled()).then_some(())
-    })
-    .await;
+    poll_until(gateway.timeout(), || first.is_settled() || second.is_settled()).await;
     gateway.finish_call(&first, &first_arrived).await?;
     gateway.require_own_result(&second).await
 }
@@ -74,10 +72,7 @@ pub async fn clients(gateway: &RunningGateway) -> CheckResult {
                 .await;
             }
             first_arrived.reply(text_result(&first.key));
-            poll(gateway.timeout(), || {
-                (first.pending.so_far().is_settled() || second.pending.so_far().is_settled()).then_some(())
-            })
-            .await;
+            poll_until(gateway.timeout(), || first.is_settled() || second.is_settled()).await;
             gateway.finish_call(&second, &second_arrived).await?;
             gateway.require_own_result(&first).await?;
         }
@@ -123,7 +118,7 @@ pub async fn released(gateway: &RunningGateway) -> CheckResult {
         visitor.close().await;
         called.map_err(|cause| inconclusive(format!("a further client's call failed: {cause}")))?;
     }
-    if poll(gateway.timeout(), || (backend.held() < before + VISITORS).then_some(())).await.is_some() {
+    if poll_until(gateway.timeout(), || backend.held() < before + VISITORS).await {
         return Ok(());
     }
     let things = if backend.transport == Transport::Stdio { "server processes" } else { "sessions" };

@@ -119,7 +119,9 @@ impl Rows {
         let concerned = match &entry.event {
             Event::Request { method, target, .. } => {
                 let number = self.add(entry, Side::Client, &format!("{method} {target}"), RowState::Waiting);
-                self.by_exchange.extend(entry.place.exchange.map(|exchange| (exchange, number)));
+                if let Some(exchange) = entry.place.exchange {
+                    self.by_exchange.insert(exchange, number);
+                }
                 self.change(number, |row| row.exchange = entry.place.exchange)
             }
             Event::Response { status, .. } => own.and_then(|number| {
@@ -179,10 +181,10 @@ impl Rows {
             return changed;
         }
         let text = self.text(&frame.text());
-        match own.filter(|_| frame.event.is_none()) {
-            Some(number) if frame.from == Side::Client => self.change(number, |row| row.sent = text),
-            Some(number) => self.change(number, |row| row.reply = text),
-            None => {
+        match (own, &frame.event) {
+            (Some(number), None) if frame.from == Side::Client => self.change(number, |row| row.sent = text),
+            (Some(number), None) => self.change(number, |row| row.reply = text),
+            _ => {
                 let name = frame
                     .event
                     .as_ref()
@@ -230,7 +232,9 @@ impl Rows {
         let link = entry.place.link;
         let params = message.params();
         let info = params.get("clientInfo").unwrap_or(&params["_meta"][keys::CLIENT_INFO]);
-        if let Some(name) = info["name"].as_str().filter(|_| from == Side::Client) {
+        if from == Side::Client
+            && let Some(name) = info["name"].as_str()
+        {
             let name = sanitize_up_to(name, &self.secrets, MAX_NAME);
             self.client(link).name = name;
         }
@@ -247,7 +251,9 @@ impl Rows {
         );
         let id = message.id.clone().filter(|_| message.kind == Kind::Request);
         let number = begun.unwrap_or_else(|| self.add(entry, from, "", RowState::Sent));
-        self.unanswered.extend(id.clone().map(|id| ((link, from, id), number)));
+        if let Some(id) = &id {
+            self.unanswered.insert((link, from, id.clone()), number);
+        }
         let client = self.label_of(link);
         self.change(number, |row| {
             row.state = if id.is_some() { RowState::Waiting } else { RowState::Sent };

@@ -19,9 +19,11 @@ use crate::triage::{Triaged, UnconfirmedFinding, planned, triage};
 const TAG: &str = "verify";
 const EFFORT: Effort = Effort { time: Duration::from_secs(3), max_runs: 60, shrinks: true };
 /// How often a race is run before it counts as gone, and how often anything else is.
-const TRIES: (u32, u32) = (40, 2);
+const TRIES_FOR_A_RACE: u32 = 40;
+const TRIES: u32 = 2;
 /// The seconds that the reads wait after a race, and after each step of anything else.
-const PATIENCE: (f64, f64) = (0.15, 0.3);
+const PAUSE_AFTER_A_RACE: f64 = 0.15;
+const PAUSE: f64 = 0.3;
 
 /// The experiment with only the read that shows the fault. Some rules need all reads, to know that a marker is gone.
 fn narrowed(experiment: &Experiment, read: Option<usize>) -> Experiment {
@@ -45,7 +47,7 @@ fn narrowed(experiment: &Experiment, read: Option<usize>) -> Experiment {
 }
 
 async fn shows_again(engine: &Engine, experiment: &Experiment, conditions: &Conditions) -> bool {
-    let tries = if experiment.rule == RuleId::StateSerializable { TRIES.0 } else { TRIES.1 };
+    let tries = if experiment.rule == RuleId::StateSerializable { TRIES_FOR_A_RACE } else { TRIES };
     let shows = async || matches!(play(engine, experiment, conditions).await.0, Played::Broken(_));
     repeat_until(tries, Some(Instant::now() + EFFORT.time), shows).await.is_some()
 }
@@ -74,7 +76,7 @@ pub async fn confirm(
         survey.reset_server(engine).await?;
     }
     let patient = Conditions {
-        pause: conditions.pause.max(if is_race { PATIENCE.0 } else { PATIENCE.1 }),
+        pause: conditions.pause.max(if is_race { PAUSE_AFTER_A_RACE } else { PAUSE }),
         ..conditions.clone()
     };
     // A pause would let a server save what a kill takes from it, and a comparison has been repeated by its judge.
@@ -93,7 +95,7 @@ pub async fn confirm(
         // Without its pauses, a scenario would blame a late index.
         effort: Effort {
             shrinks: conditions.pause == 0.0 && !is_comparison,
-            max_runs: if is_race { EFFORT.max_runs } else { TRIES.1 },
+            max_runs: if is_race { EFFORT.max_runs } else { TRIES },
             ..EFFORT
         },
         ..UnconfirmedFinding::new(experiment.rule, Some(&subject), fault.violation, planned(&steps))

@@ -83,7 +83,7 @@ struct StateRun<'a> {
     last_reset: Instant,
 }
 
-/// The rules take turns, so that each gets its share of a short run. Races get two turns.
+/// The rules take turns, so that each gets its share of a short run. Races get two turns more.
 fn interleaved(experiments: Vec<Experiment>) -> Vec<Experiment> {
     let mut by_rule: BTreeMap<RuleId, VecDeque<Experiment>> = BTreeMap::new();
     for experiment in experiments {

@@ -24,7 +24,7 @@ use tokio::time::Instant;
 use super::playing::{call_timeout, record};
 use crate::engine::Engine;
 use crate::interpreter::Tracing;
-use crate::learning::{Caller, LearningEffort, learn};
+use crate::learning::{Caller, LearningEffort, learn, requires_task};
 use crate::triage::minimise::Effort;
 use crate::triage::{UnconfirmedFinding, triage};
 
@@ -164,9 +164,7 @@ impl Survey {
         tools: &[Value],
         time: Duration,
     ) -> Result<Vec<Recipe>, Error> {
-        let is_allowed = |tool: &&Value| {
-            engine.settings().permissions.allows(tool) && tool["execution"]["taskSupport"] != "required"
-        };
+        let is_allowed = |tool: &&Value| engine.settings().permissions.allows(tool) && !requires_task(tool);
         let allowed: Vec<&Value> = tools.iter().filter(is_allowed).collect();
         let session = engine.session().await?;
         let resources = session.list_if_declared(List::Resources).await;
@@ -194,7 +192,9 @@ impl Survey {
             let is_marked = allowed
                 .iter()
                 .any(|tool| List::Tools.name_of(tool) == read.call.tool && is_marked_read_only(tool));
-            self.read_only.extend(is_marked.then(|| Reader::Tool(read.clone().into())));
+            if is_marked {
+                self.read_only.push(Reader::Tool(read.clone().into()));
+            }
             self.readers.push(Reader::Tool(read.into()));
         }
         let is_small = |resource: &&Value| {
@@ -203,7 +203,9 @@ impl Survey {
         let uris =
             resources.items().filter(is_small).map(|resource| List::Resources.name_of(resource).to_owned());
         self.readers.extend(uris.take(MAX_RESOURCES).map(Reader::Resource));
-        self.readers.extend(session.declares("resources").then_some(Reader::ResourceList));
+        if session.declares("resources") {
+            self.readers.push(Reader::ResourceList);
+        }
         // If time runs out, it is better to have watched what is marked.
         writes.sort_by_key(|write| {
             (write.calls().all(|call| call.own_labels.is_empty()), !plain.contains(&write.call.number))

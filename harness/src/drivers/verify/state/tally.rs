@@ -12,6 +12,7 @@ use mcprove_core::violation::{CheckResult, Violation, inconclusive, skip};
 use super::playing::Played;
 use super::survey::Survey;
 use crate::engine::Engine;
+use crate::interpreter::compares_releases;
 
 /// Past this many for one rule, they are all one cause.
 const MAX_FINDINGS: usize = 6;
@@ -32,10 +33,6 @@ pub struct Tally {
     notes: BTreeMap<(RuleId, String), Violation>,
     runs: usize,
     calls: usize,
-}
-
-fn compares_releases(rule: RuleId) -> bool {
-    matches!(rule, RuleId::StateSameAsOld | RuleId::StateOldDataOpens)
 }
 
 impl Tally {
@@ -168,12 +165,10 @@ fn effects_table(engine: &Engine, survey: &Survey) -> Table {
     }
     let mut rows = Vec::new();
     for (tool, operation) in by_tool {
-        let readers: BTreeSet<&str> = operation
-            .seen_by
-            .iter()
-            .map(Reader::name)
-            .filter(|_| operation.effect != Effect::Unseen)
-            .collect();
+        let mut readers = BTreeSet::new();
+        if operation.effect != Effect::Unseen {
+            readers.extend(operation.seen_by.iter().map(Reader::name));
+        }
         rows.push(
             [tool, operation.effect.as_str(), &some_of(readers)].map(|cell| engine.sanitize(cell)).into(),
         );
