@@ -34,6 +34,7 @@ macro_rules! probe {
 
 mod auth;
 mod base;
+mod context;
 mod features;
 mod hosts;
 mod patterns;
@@ -41,15 +42,18 @@ mod peer;
 mod probe;
 mod refusals;
 mod registry;
+mod results;
 mod robustness;
 mod runner;
 mod tool_calls;
 mod transports;
 mod trial;
 
-pub use peer::{ProbeMemory, UNKNOWN_NAME, at_most};
+pub use context::ProbeMemory;
+pub use peer::UNKNOWN_NAME;
 pub use probe::Phase;
 pub use registry::{checked_rules, makes_plain_requests};
+pub use results::at_most;
 pub use runner::{ProbeRunner, needs_no_login, run_probes_for, run_probes_without_login};
 pub use transports::session_life::judge_next_session;
 pub use trial::unusable_schema;

@@ -1,15 +1,13 @@
 //! The server as a probe sees it.
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use mcprove_core::catalogue::{Level, RuleId};
+use mcprove_core::catalogue::RuleId;
 use mcprove_core::error::Error;
-use mcprove_core::ledger::Ledger;
 use mcprove_core::transcript::Origin;
-use mcprove_core::violation::{CheckResult, NOTHING_SEEN, NotPassed, Violation, inconclusive, skip};
+use mcprove_core::violation::{CheckResult, NotPassed, inconclusive, skip};
 use mcprove_core::wire::{List, Revision, Transport, code, keys};
 use mcprove_net::actor::Actor;
 use mcprove_net::recorder::Recorder;
@@ -17,11 +15,9 @@ use mcprove_net::session::{BRIEFLY, CallOutcome, Listing, Profile, Session, offe
 use mcprove_net::supervisor::Supervisor;
 use mcprove_net::transport::{Outgoing, Reply, Wait};
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
 
-use super::refusals::{Challenge, ScopeRefusal};
-use super::trial::ToolTrial;
-use crate::engine::{Engine, RunContext};
+use super::context::ProbeContext;
+use super::results::has_code;
 
 pub const UNKNOWN_VERSION: &str = "1999-01-01";
 pub const UNKNOWN_NAME: &str = "mcprove_no_such_name";
@@ -29,63 +25,6 @@ pub const UNKNOWN_NAME: &str = "mcprove_no_such_name";
 /// The params of a modern request that names [`UNKNOWN_VERSION`].
 pub fn at_unknown_version() -> Value {
     json!({ "_meta": { keys::PROTOCOL_VERSION: UNKNOWN_VERSION } })
-}
-
-/// What the probes of all revisions of one run share.
-#[derive(Default)]
-pub struct ProbeMemory {
-    /// Tools that timed out once, and are not waited for again.
-    pub(super) slow_tools: RefCell<HashSet<String>>,
-    /// The tool behind each crash on plain arguments. Once a second one has confirmed it, it is left out.
-    pub(super) crashing_tools: RefCell<Vec<String>>,
-    /// The answer to `initialize` with an unknown version.
-    pub(super) counter_offer: OnceCell<Result<Reply, NotPassed>>,
-    handshake: OnceCell<Result<Reply, NotPassed>>,
-    /// A token of the user's for another resource, if the authorization server gives one.
-    pub(super) foreign_token: OnceCell<Option<String>>,
-    /// The tools that no arguments were found for, which get one attempt in each further revision.
-    pub(super) hopeless_tools: RefCell<HashSet<String>>,
-    /// The costly probes that have had their turn, whose result would be the same in each revision.
-    tried_once: RefCell<HashSet<RuleId>>,
-    /// Whether a second session is refused, or breaks the first.
-    pub(super) has_one_session_only: Cell<bool>,
-    /// Whether a request with the empty id has been cancelled on stdio, where a later one would share its session.
-    pub(super) has_spent_empty_id: Cell<bool>,
-    /// Whether a legacy revision is opened beside the modern one, which spares a process for finding that out.
-    pub awaits_legacy_opening: Cell<bool>,
-    pub has_legacy_opened: tokio::sync::watch::Sender<Option<bool>>,
-}
-
-/// What the probes of one revision share.
-pub struct ProbeContext {
-    pub run: Rc<RunContext>,
-    pub ledger: Ledger,
-    pub memory: Rc<ProbeMemory>,
-    pub listings: Vec<Listing>,
-    pub trials: OnceCell<Vec<ToolTrial>>,
-    pub challenge: OnceCell<Result<Challenge, NotPassed>>,
-    pub scope_refusal: OnceCell<Result<Option<ScopeRefusal>, NotPassed>>,
-    /// The tool that has made a task, or an empty name once none has.
-    pub task_tool: RefCell<Option<String>>,
-    pub has_closed_input: Cell<bool>,
-    pub second_connection: OnceCell<Result<(Session, Option<Reply>), NotPassed>>,
-}
-
-impl ProbeContext {
-    pub fn new(engine: &Engine, memory: Rc<ProbeMemory>, listings: Vec<Listing>) -> Self {
-        Self {
-            run: engine.context.clone(),
-            ledger: engine.ledger.clone(),
-            memory,
-            listings,
-            trials: OnceCell::new(),
-            challenge: OnceCell::new(),
-            task_tool: RefCell::default(),
-            has_closed_input: Cell::default(),
-            scope_refusal: OnceCell::new(),
-            second_connection: OnceCell::new(),
-        }
-    }
 }
 
 pub struct Peer {
@@ -350,44 +289,4 @@ pub async fn guarded_call(session: &Session, request: Outgoing) -> Result<Reply,
 /// See [`CallOutcome::decisive`].
 pub fn decisive(reply: Reply) -> Result<Reply, NotPassed> {
     CallOutcome::from(reply).decisive()
-}
-
-pub fn has_code(reply: &Reply, wanted: i64) -> CheckResult {
-    if reply.error_code() == Some(wanted) {
-        return Ok(());
-    }
-    let mut violation = Violation::new(format!("error {wanted}"), reply.to_string());
-    violation.symptom.code = reply.error_code();
-    violation.symptom.refused = reply.is_refusal();
-    Err(violation.into())
-}
-
-pub fn has_status(reply: &Reply, wanted: u16) -> CheckResult {
-    if reply.has_status(wanted) {
-        return Ok(());
-    }
-    let mut violation = Violation::new(format!("status {wanted}"), reply.to_string());
-    violation.symptom.status = reply.status().map(|status| status.as_u16());
-    violation.symptom.refused = reply.is_refusal();
-    Err(violation.into())
-}
-
-/// The same result, with a failure no graver than `level`.
-pub fn at_most(level: Level, result: CheckResult) -> CheckResult {
-    match result {
-        Err(NotPassed::Fail(violation)) => Err(violation.at_most(level).into()),
-        other => other,
-    }
-}
-
-/// Only repeats and obvious patterns can be seen from outside.
-pub fn are_unguessable(first: &str, second: &str) -> CheckResult {
-    let differing = first.bytes().zip(second.bytes()).filter(|(a, b)| a != b).count()
-        + first.len().abs_diff(second.len());
-    ensure!(differing >= 8, "ids that cannot be guessed from each other", "{first}, then {second}")
-}
-
-/// For a probe that only makes traffic: the wire rule of the same id decides.
-pub fn left_to_the_wire() -> CheckResult {
-    skip(NOTHING_SEEN)
 }

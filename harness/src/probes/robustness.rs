@@ -8,8 +8,9 @@ use mcprove_net::session::{BRIEFLY, Session, offer};
 use mcprove_net::transport::{Chunking, Outgoing};
 use serde_json::{Value, json};
 
-use super::peer::{Peer, left_to_the_wire};
+use super::peer::Peer;
 use super::probe::Probe;
+use super::results::left_to_the_wire;
 use super::transports::session_life::judge_next_session;
 
 pub const PROBES: &[Probe] = &[

@@ -13,7 +13,8 @@ use mcprove_net::outage::{Outage, OutageKind};
 use mcprove_net::session::{GRACE, Listing, ListingEnd, Liveness, Session};
 
 use super::auth;
-use super::peer::{Peer, ProbeContext, ProbeMemory};
+use super::context::{ProbeContext, ProbeMemory};
+use super::peer::Peer;
 use super::probe::{Phase, Probe};
 use super::registry::all_probes;
 use crate::engine::{Engine, Task};

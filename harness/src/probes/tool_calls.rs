@@ -13,7 +13,8 @@ use mcprove_net::session::{CallOutcome, Session};
 use mcprove_net::transport::{NoReply, Outgoing, Reply};
 use serde_json::Value;
 
-use super::peer::{Peer, ProbeContext};
+use super::context::ProbeContext;
+use super::peer::Peer;
 use super::trial::{PAUSE, ToolTrial, marker, unusable_schema};
 use crate::learning::{Caller, LearningEffort, is_success, learn, prepare, requires_task};
 

@@ -7,7 +7,7 @@ use mcprove_core::schema::{Generator, Plain, Unusable};
 use mcprove_core::sync::unique_number;
 use mcprove_core::violation::Violation;
 use mcprove_core::wire::List;
-use mcprove_core::wire::message::members;
+use mcprove_core::wire::message::{items, members};
 use mcprove_net::session::Session;
 use mcprove_net::transport::{Outgoing, Reply};
 use serde_json::{Map, Value, json};
@@ -90,6 +90,14 @@ impl ToolTrial {
         self.guard
             .confined(&self.tool, &marked)
             .filter(|made| made.to_string().contains(marker) && self.generator.accepts(made))
+    }
+
+    /// Its arguments without the optional ones that the search has added. Those that the user gave stay.
+    pub fn without_optional(&self) -> Option<Value> {
+        let required = items(&self.tool["inputSchema"]["required"]);
+        let mut arguments = self.arguments.clone();
+        arguments.as_object_mut()?.retain(|name, _| required.iter().any(|it| it == name));
+        self.guard.confined(&self.tool, &arguments)
     }
 
     pub fn params(&self, arguments: Value) -> Value {

@@ -8,8 +8,9 @@ use mcprove_net::oauth::is_loopback;
 use serde_json::Value;
 use url::Url;
 
-use crate::probes::peer::{Peer, has_status};
+use crate::probes::peer::Peer;
 use crate::probes::probe::Probe;
+use crate::probes::results::has_status;
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::AuthFramework, framework, RuleId::SurvivesBadHeaders),

@@ -8,9 +8,10 @@ use mcprove_core::wire::message::items;
 use serde_json::{Value, json};
 
 use super::challenge::holder_of;
-use crate::probes::peer::{Peer, guarded_call, has_status};
+use crate::probes::peer::{Peer, guarded_call};
 use crate::probes::probe::Probe;
 use crate::probes::refusals::ScopeRefusal;
+use crate::probes::results::has_status;
 use crate::probes::trial::ToolTrial;
 
 pub const PROBES: &[Probe] = &[

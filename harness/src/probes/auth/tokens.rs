@@ -7,8 +7,9 @@ use mcprove_net::transport::Outgoing;
 use serde_json::{Value, json};
 
 use super::challenge::with_token;
-use crate::probes::peer::{Peer, has_status};
+use crate::probes::peer::Peer;
 use crate::probes::probe::Probe;
+use crate::probes::results::has_status;
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::AuthTokenValidated, made_up),

@@ -140,13 +140,14 @@ async fn refreshed(peer: &Peer) -> CheckResult {
     let request =
         Outgoing { retry: Retry::InSameSession, ..with_token(&session, session.sentinel(), Some(&token)) };
     let reply = guarded_call(&session, request).await;
-    let violation =
-        reply.as_ref().ok().map(|reply| peer.violation("the session to go on", reply.to_string()));
+    // The evidence is taken before the session's end can crowd it out.
+    let result = match (reply, control) {
+        (Ok(reply), Ok(control)) if fares_alike(&reply, &control) => Ok(()),
+        (Ok(reply), Ok(_)) => Err(peer.violation("the session to go on", reply.to_string()).into()),
+        (Err(no_reply), _) | (_, Err(no_reply)) => Err(no_reply),
+    };
     session.close().await;
-    match violation {
-        Some(violation) if !fares_alike(&reply?, &control?) => Err(violation.into()),
-        _ => Ok(()),
-    }
+    result
 }
 
 async fn task_owner(peer: &Peer) -> CheckResult {

@@ -9,8 +9,9 @@ use mcprove_net::transport::{Outgoing, Wait};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::probes::peer::{Peer, has_code, left_to_the_wire};
+use crate::probes::peer::Peer;
 use crate::probes::probe::Probe;
+use crate::probes::results::{has_code, left_to_the_wire};
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::JsonrpcNotificationNoResponse, unknown_notification, RuleId::SurvivesUnknownNotification),

@@ -7,8 +7,9 @@ use mcprove_core::wire::{code, keys};
 use mcprove_net::transport::{Outgoing, Reply};
 use serde_json::json;
 
-use crate::probes::peer::{Peer, at_unknown_version, has_code, has_status};
+use crate::probes::peer::{Peer, at_unknown_version};
 use crate::probes::probe::Probe;
+use crate::probes::results::{has_code, has_status};
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::MetaRequestMissingRejected, missing_rejected, RuleId::SurvivesBadParams),

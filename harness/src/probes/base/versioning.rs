@@ -7,8 +7,9 @@ use mcprove_core::wire::message::items;
 use mcprove_net::transport::Reply;
 use serde_json::json;
 
-use crate::probes::peer::{Peer, UNKNOWN_VERSION, decisive, has_code};
+use crate::probes::peer::{Peer, UNKNOWN_VERSION, decisive};
 use crate::probes::probe::Probe;
+use crate::probes::results::has_code;
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::DiscoverImplemented, discover),

@@ -6,8 +6,9 @@ use mcprove_core::wire::message::items;
 use mcprove_core::wire::{List, code};
 use serde_json::{Value, json};
 
-use crate::probes::peer::{Peer, UNKNOWN_NAME, has_code, left_to_the_wire};
+use crate::probes::peer::{Peer, UNKNOWN_NAME};
 use crate::probes::probe::Probe;
+use crate::probes::results::{has_code, left_to_the_wire};
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::CompletionCapability, complete),

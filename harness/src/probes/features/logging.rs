@@ -5,8 +5,9 @@ use mcprove_core::violation::CheckResult;
 use mcprove_core::wire::{code, keys};
 use serde_json::json;
 
-use crate::probes::peer::{Peer, left_to_the_wire};
+use crate::probes::peer::Peer;
 use crate::probes::probe::Probe;
+use crate::probes::results::left_to_the_wire;
 use crate::probes::trial::ToolTrial;
 
 pub const PROBES: &[Probe] = &[

@@ -11,8 +11,9 @@ use mcprove_net::transport::Reply;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::probes::peer::{Peer, UNKNOWN_NAME, has_code};
+use crate::probes::peer::{Peer, UNKNOWN_NAME};
 use crate::probes::probe::Probe;
+use crate::probes::results::has_code;
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::ResourcesListedReadable, read_listed, Calling, RuleId::SurvivesValidRequests),

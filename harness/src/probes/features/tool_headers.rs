@@ -4,7 +4,6 @@ use mcprove_core::catalogue::RuleId;
 use mcprove_core::violation::{CheckResult, NotPassed, skip};
 use mcprove_core::wire::code;
 use mcprove_core::wire::headers::Mirrored;
-use mcprove_core::wire::message::{items, members};
 use serde_json::Value;
 
 use crate::probes::peer::Peer;
@@ -24,18 +23,9 @@ async fn mirrored(
     wanted: impl Fn(&Mirrored, &Value) -> bool,
 ) -> Result<(&ToolTrial, Mirrored, Value), NotPassed> {
     for trial in peer.trials().await?.iter().filter(|trial| trial.reply.is_some()) {
-        // The search for arguments may have added optional ones.
-        let is_required = |(name, _): &(&String, &Value)| {
-            items(&trial.tool["inputSchema"]["required"]).iter().any(|required| required == *name)
-        };
-        let required = Value::Object(
-            members(&trial.arguments)
-                .filter(is_required)
-                .map(|(name, value)| (name.clone(), value.clone()))
-                .collect(),
-        );
-        for arguments in
-            [Some(trial.arguments.clone()), trial.marked("mcprove"), Some(required)].into_iter().flatten()
+        for arguments in [Some(trial.arguments.clone()), trial.marked("mcprove"), trial.without_optional()]
+            .into_iter()
+            .flatten()
         {
             if let Some(found) =
                 Mirrored::all_in(&trial.tool["inputSchema"]).into_iter().find(|one| wanted(one, &arguments))

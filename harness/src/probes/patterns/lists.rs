@@ -8,8 +8,9 @@ use mcprove_net::session::{Listing, ListingEnd};
 use mcprove_net::transport::Reply;
 use serde_json::{Value, json};
 
-use crate::probes::peer::{Peer, left_to_the_wire};
+use crate::probes::peer::Peer;
 use crate::probes::probe::Probe;
+use crate::probes::results::left_to_the_wire;
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::ToolsCapability, list_undeclared, RuleId::SurvivesUnknownMethod),

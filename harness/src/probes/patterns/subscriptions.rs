@@ -11,8 +11,9 @@ use mcprove_net::session::CallOutcome;
 use mcprove_net::transport::Wait;
 use serde_json::json;
 
-use crate::probes::peer::{Peer, left_to_the_wire};
+use crate::probes::peer::Peer;
 use crate::probes::probe::Probe;
+use crate::probes::results::left_to_the_wire;
 
 pub const PROBES: &[Probe] = &[probe!(RuleId::SubscriptionsAckFirst, listen)];
 

@@ -10,8 +10,9 @@ use mcprove_net::session::GRACE;
 use serde_json::json;
 
 use super::task_client::TaskClient;
-use crate::probes::peer::{Peer, UNKNOWN_NAME, are_unguessable, has_code};
+use crate::probes::peer::{Peer, UNKNOWN_NAME};
 use crate::probes::probe::Probe;
+use crate::probes::results::{are_unguessable, has_code};
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::TasksUndeclaredIgnored, undeclared_ignored, Calling, RuleId::SurvivesToolCalls),

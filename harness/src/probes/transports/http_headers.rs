@@ -7,10 +7,9 @@ use mcprove_core::wire::{Revision, code, keys};
 use mcprove_net::transport::{Outgoing, Reply};
 use serde_json::json;
 
-use crate::probes::peer::{
-    Peer, UNKNOWN_NAME, UNKNOWN_VERSION, at_most, at_unknown_version, has_code, has_status,
-};
+use crate::probes::peer::{Peer, UNKNOWN_NAME, UNKNOWN_VERSION, at_unknown_version};
 use crate::probes::probe::Probe;
+use crate::probes::results::{at_most, has_code, has_status};
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::HttpVersionHeaderDefault, version_default, RuleId::SurvivesBadHeaders),

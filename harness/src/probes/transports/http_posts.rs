@@ -5,8 +5,9 @@ use mcprove_core::violation::CheckResult;
 use mcprove_core::wire::code;
 use serde_json::json;
 
-use crate::probes::peer::{Peer, has_code, has_status};
+use crate::probes::peer::Peer;
 use crate::probes::probe::Probe;
+use crate::probes::results::{has_code, has_status};
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::HttpUrlDirect, is_direct),

@@ -7,8 +7,9 @@ use mcprove_net::oauth::is_loopback;
 use mcprove_net::session::{BRIEFLY, CallOutcome};
 use mcprove_net::transport::{Outgoing, Reply, Wait};
 
-use crate::probes::peer::{Peer, guarded_call, has_status};
+use crate::probes::peer::{Peer, guarded_call};
 use crate::probes::probe::Probe;
+use crate::probes::results::has_status;
 
 pub const PROBES: &[Probe] = &[
     probe!(RuleId::HttpOriginValidated, origin_validated, RuleId::SurvivesBadHeaders),

@@ -14,8 +14,9 @@ use mcprove_net::session::{BRIEFLY, Session};
 use mcprove_net::transport::{Outgoing, Reply, Retry, Wait};
 use serde_json::{Value, json};
 
-use crate::probes::peer::{Peer, are_unguessable, has_status};
+use crate::probes::peer::Peer;
 use crate::probes::probe::Probe;
+use crate::probes::results::{are_unguessable, has_status};
 use crate::probes::trial::{PAUSE, marker};
 
 pub const PROBES: &[Probe] = &[

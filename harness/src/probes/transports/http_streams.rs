@@ -9,8 +9,9 @@ use mcprove_net::actor::Actor;
 use mcprove_net::session::{BRIEFLY, CallOutcome, GRACE, Session};
 use mcprove_net::transport::{Outgoing, PendingCall, Reply, Wait};
 
-use crate::probes::peer::{Peer, left_to_the_wire};
+use crate::probes::peer::Peer;
 use crate::probes::probe::Probe;
+use crate::probes::results::left_to_the_wire;
 use crate::probes::trial::PAUSE;
 
 pub const PROBES: &[Probe] = &[
