@@ -19,7 +19,7 @@ use crate::files;
 use crate::files::Replacement;
 use crate::secrets::{Secrets, credentials};
 use crate::sync::Locked;
-use crate::wire::sse::Fields;
+use crate::wire::sse::{Fields, Parser, SseEvent};
 use crate::wire::{Frame, Id, Revision, Side, Transport};
 
 const VERSION: u64 = 1;
@@ -282,6 +282,9 @@ impl Drop for Buffered {
     }
 }
 
+/// A century. A later time comes from a damaged file, and could overflow the clock.
+const LONGEST_RECORDING: Duration = Duration::from_secs(100 * 365 * 24 * 3_600);
+
 /// Reads a transcript. A last line that was cut short is dropped.
 pub fn read(path: &Path) -> Result<Vec<(Entry, RawBytes)>, Error> {
     let refuse =
@@ -325,12 +328,17 @@ impl StoredLine {
             StoredEvent::Response { status, headers } => {
                 Event::Response { status: status.try_into().ok()?, headers: map(headers)? }
             }
-            StoredEvent::Frame(StoredFrame { from, data, event, wire, cuts }) => {
+            StoredEvent::Frame(StoredFrame { from, data, mut event, wire, cuts }) => {
                 let data = data.into_bytes()?;
                 let ending = line_ending(self.exchange);
                 let plain =
                     || event.as_ref().map_or_else(|| [&data, ending].concat(), |fields| fields.spell(&data));
                 let bytes = wire.map_or_else(|| Some(plain()), Content::into_bytes)?;
+                if let Some(fields) = &mut event {
+                    // Only the event's bytes tell empty data from none.
+                    let parsed = Parser::default().next(&mut bytes.as_slice());
+                    fields.lacks_data = matches!(parsed, Ok(Some(SseEvent { data: None, .. })));
+                }
                 raw = RawBytes { bytes, cuts };
                 Event::Frame(match event {
                     Some(fields) => Frame::of_event(fields, data),
@@ -344,6 +352,35 @@ impl StoredLine {
             StoredEvent::Down(how) => Event::Down(how),
         };
         let place = Place { link: self.link, exchange: self.exchange, ..Place::default() };
-        Some((Entry { sequence, at: Duration::try_from_secs_f64(self.ms / 1e3).ok()?, place, event }, raw))
+        let at = Duration::try_from_secs_f64(self.ms / 1e3).ok().filter(|at| *at <= LONGEST_RECORDING)?;
+        Some((Entry { sequence, at, place, event }, raw))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn restored(ms: f64, frame: Value) -> Option<Entry> {
+        let line = json!({ "ms": ms, "link": 1, "exchange": 1, "frame": frame });
+        Some(serde_json::from_value::<StoredLine>(line).unwrap().restored(1)?.0)
+    }
+
+    #[test]
+    fn a_time_that_no_clock_can_hold_is_damage() {
+        let frame = json!({ "from": "client", "data": "{}" });
+        assert!(restored(2.0, frame.clone()).is_some());
+        assert!(restored(1.5e22, frame).is_none());
+    }
+
+    #[test]
+    fn an_event_with_no_data_is_not_read_as_one_with_empty_data() {
+        for (wire, lacks_data) in [("id: 1\n\n", true), ("id: 1\ndata:\n\n", false)] {
+            let entry =
+                restored(0.0, json!({ "from": "server", "data": "", "event": { "id": "1" }, "wire": wire }));
+            assert_eq!(entry.unwrap().frame().unwrap().event.as_ref().unwrap().lacks_data, lacks_data);
+        }
     }
 }

@@ -8,7 +8,6 @@ use std::time::Duration;
 use mcprove_core::error::Error;
 use mcprove_core::ledger::Ledger;
 use mcprove_core::report::{Command, Report};
-use mcprove_core::seconds::LONGEST_TIME;
 use mcprove_core::secrets::Secrets;
 use mcprove_core::text;
 use mcprove_core::transcript::file::{RawBytes, Writer};
@@ -225,38 +224,9 @@ impl Recording {
         let ledger = Ledger::default();
         let recorder = recorder_judging(&[Side::Client, Side::Server], &ledger, settings);
         for (entry, raw) in self.in_order() {
-            // A damaged file may give a time that the clock cannot hold.
-            let at = settings.started + entry.at.min(LONGEST_TIME);
-            recorder.record_at(at, entry.place, entry.event.clone(), Some(raw));
+            recorder.record_at(settings.started + entry.at, entry.place, entry.event.clone(), Some(raw));
         }
         recorder.judge_silences();
         Report::by_side(&ledger, Command::Replay, &settings.secrets).in_order(settings.shard)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_time_past_the_end_of_the_clock_is_judged_like_any_other() {
-        fn frame(ms: f64, from: &str, data: &str) -> serde_json::Value {
-            json!({ "ms": ms, "link": 1, "frame": { "from": from, "data": data } })
-        }
-        let judged = |reply_ms: f64| {
-            let opened = json!({ "actor": "client", "transport": "stdio", "revision": "2025-11-25" });
-            let lines = [
-                json!({ "transcript": 1 }),
-                json!({ "ms": 0.0, "link": 1, "opened": opened }),
-                frame(1.0, "client", r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#),
-                frame(reply_ms, "server", r#"{"jsonrpc":"2.0","id":1,"result":{}}"#),
-            ];
-            let file = tempfile::NamedTempFile::new().unwrap();
-            std::fs::write(file.path(), lines.map(|line| format!("{line}\n")).concat()).unwrap();
-            Recording::read(file.path()).unwrap().judge(&Settings::default()).passed()
-        };
-        assert_eq!(judged(1.5e22), judged(2.0));
     }
 }
