@@ -130,6 +130,13 @@ async fn each_fault_has_its_effect() {
 }
 
 #[tokio::test]
+async fn a_proxy_with_faults_passes_on_a_last_line_that_has_no_end() {
+    let server = words(["--", "printf", "{}\\n{\"last\":1}"]);
+    let run = Folder::new().run("proxy --fault drop,tool=open", &server).await;
+    assert!(run.text.contains("{}\n{\"last\":1}"), "{}", run.text);
+}
+
+#[tokio::test]
 async fn a_recording_shrinks_while_the_failure_stays_and_departures_are_named() {
     let folder = Folder::new();
     let toy = toy(Transport::Stdio).await;

@@ -122,6 +122,9 @@ impl Pipe {
                 }
             }
         }
+        for (_, unterminated) in splitter.finish() {
+            self.pass_on(&unterminated.bytes)?;
+        }
         Ok(())
     }
 
