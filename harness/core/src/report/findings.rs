@@ -45,11 +45,11 @@ pub fn save(report: &mut Report, folder: &Path, secrets: &Secrets) -> Result<(),
         let folder =
             if has_targets { folder.join(files::safe_name(&verdict.target)) } else { folder.to_owned() };
         let stem = file_stem(verdict);
-        let names =
-            [format!("{stem}.yaml"), format!("{stem}.{}.{}.yaml", verdict.transport, verdict.revision)];
+        let longer = folder.join(format!("{stem}.{}.{}.yaml", verdict.transport, verdict.revision));
+        let mut paths = [folder.join(format!("{stem}.yaml"))].into_iter().chain(files::numbered(&longer));
         let is_free =
             |path: &PathBuf| scripts.get(path).is_none_or(|(known, _)| is_same_fault(known, &script));
-        let Some(path) = names.into_iter().map(|name| folder.join(name)).find(is_free) else { continue };
+        let Some(path) = paths.find(is_free) else { continue };
         scripts.entry(path).or_insert((script, Vec::new())).1.push(verdict);
     }
     for (path, (script, verdicts)) in scripts {

@@ -81,17 +81,18 @@ fn in_list(
             // A model acts on the words, so a change to them must not hide behind another.
             own.extend(other_words(before, now));
         }
-        let subject = if kind == "prompt" { format!("prompt {name}") } else { name.clone() };
-        changes.extend(own.into_iter().map(|(id, violation)| (id, violation.about(&subject))));
+        changes.extend(own.into_iter().map(|(id, violation)| (id, violation.about(&subject(kind, name)))));
     }
-    let added = new.keys().filter(|name| !old.contains_key(*name));
-    changes.extend(added.map(|name| {
-        (
-            RuleId::SnapshotCompatibleChange,
-            Violation::new("what the snapshot has", format!("a new {kind}")).about(name),
-        )
-    }));
+    for name in new.keys().filter(|name| !old.contains_key(*name)) {
+        let addition = Violation::new("what the snapshot has", format!("a new {kind}"));
+        changes.push((RuleId::SnapshotCompatibleChange, addition.about(&subject(kind, name))));
+    }
     changes
+}
+
+/// A prompt may have the name of a tool.
+fn subject(kind: &str, name: &str) -> String {
+    if kind == "prompt" { format!("prompt {name}") } else { name.to_owned() }
 }
 
 fn harmless(old: &Value, new: &Value) -> Option<Change> {
