@@ -62,7 +62,9 @@ fn is_contract(value: &Value) -> bool {
 }
 
 fn is_server_script(value: &Value) -> bool {
-    items(&value["steps"]).iter().any(|step| step.get("serve").or(step.get("client")).is_some())
+    let has_server_key =
+        |step: &Value| ["serve", "client", "oauth"].iter().any(|key| step.get(key).is_some());
+    items(&value["steps"]).iter().any(has_server_key)
 }
 
 pub fn read(path: &Path) -> Result<Scenario, Error> {

@@ -43,11 +43,12 @@ pub fn run(args: &VerifyArgs) -> anyhow::Result<ExitCode> {
     if args.draft {
         return write_draft(args);
     }
+    let targets = args.judging.target.targets()?.len() as u32;
+    let time = args.time.map(|time| time / targets);
     let Some(path) = &args.contract else {
-        let targets = args.judging.target.targets()?.len() as u32;
         let search = StateSearch {
             seed,
-            time: args.time.map(|time| time / targets),
+            time,
             rounds: args.rounds.map(NonZeroU64::get),
             against: args.against.clone(),
         };
@@ -56,8 +57,7 @@ pub fn run(args: &VerifyArgs) -> anyhow::Result<ExitCode> {
     let mut shipped = Shipped::default();
     let path = if args.judging.target.reference { shipped.resolve(path)? } else { path.clone() };
     let contract = Arc::new(Contract::read(&path)?);
-    let search =
-        Search { seed, rounds: args.rounds.map_or(promises::ROUNDS, NonZeroU64::get), time: args.time };
+    let search = Search { seed, rounds: args.rounds.map_or(promises::ROUNDS, NonZeroU64::get), time };
     args.judging.judge(async |target, settings| verify::verify(&contract, search, target, settings).await)
 }
 

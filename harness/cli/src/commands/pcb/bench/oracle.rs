@@ -156,11 +156,11 @@ impl Kicad {
         let output = Command::new(&program).arg("--version").output();
         let version = output.map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned());
         let can_check =
-            |version: &str| version.split('.').next().and_then(|major| major.parse().ok()) >= Some(8_u32);
+            |version: &str| version.split('.').next().and_then(|major| major.parse().ok()) >= Some(9_u32);
         match version {
             Ok(version) if can_check(&version) => Ok(Some(Self { program, version })),
             _ if named.is_none() => Ok(None),
-            Ok(_) => anyhow::bail!("{} is no kicad-cli of KiCad 8 or later", program.display()),
+            Ok(_) => anyhow::bail!("{} is no kicad-cli of KiCad 9 or later", program.display()),
             Err(error) => Err(error).with_context(|| format!("cannot run {}", program.display())),
         }
     }
