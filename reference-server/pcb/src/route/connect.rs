@@ -40,7 +40,7 @@ impl Router {
             let components = growth.wiring.components(terminals.len());
             let mut sizes = vec![0; components.len()];
             let lengths = terminals.iter().map(|it| it.nodes.len());
-            let lengths = lengths.chain(growth.wiring.branches.iter().map(|it| it.nodes.len()));
+            let lengths = lengths.chain(growth.wiring.branches.iter().map(|it| it.nodes().len()));
             for (length, &component) in lengths.zip(&components) {
                 sizes[component] += length;
             }
@@ -91,7 +91,7 @@ impl Growth<'_> {
         let start = self.attach(&mut nodes, &source);
         nodes.reverse();
         let end = self.attach(&mut nodes, &target);
-        self.wiring.branches.push(Branch { nodes, ends: [end, start] });
+        self.wiring.branches.push(Branch::new(nodes, [end, start]));
         Some(())
     }
 
@@ -144,7 +144,7 @@ impl Growth<'_> {
                 found.seeds.extend(terminal.band(middle.y, radius).iter().filter(|seed| is_near(&seed.0)));
             } else {
                 let branch = &self.wiring.branches[member - task.terminals.len()];
-                found.seeds.extend(branch.nodes.iter().copied().filter(is_near).map(|node| (node, 0)));
+                found.seeds.extend(branch.nodes().iter().copied().filter(is_near).map(|node| (node, 0)));
                 for via in branch.vias().filter(is_near) {
                     let joined = task.open_layers & !lattice.site(via).detached;
                     let layers =

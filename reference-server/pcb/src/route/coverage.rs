@@ -19,7 +19,7 @@ const OBSTACLES_AT_ONCE: usize = 1_024;
 /// All that a piece comes too close to. It is measured once, however often the piece is laid and lifted.
 #[derive(Debug, Default)]
 pub(super) struct Coverage {
-    /// For each lattice, the numbers of edges and then those of sites.
+    /// For each lattice, the [cells with their edges](cell_edges) and then the numbers of sites.
     numbers: Vec<u32>,
     /// For each lattice, where those two lists end.
     ends: Vec<[usize; 2]>,
@@ -49,8 +49,11 @@ impl Coverage {
     pub fn load(&self, lattices: &mut [Lattice], tag: u32) {
         let mut start = 0;
         for (lattice, &[edges_end, sites_end]) in lattices.iter_mut().zip(&self.ends) {
-            for &edge in &self.numbers[start..edges_end] {
-                lattice.cells[edge as usize / 4].load[edge as usize % 4].add(tag);
+            for &entry in &self.numbers[start..edges_end] {
+                let (cell, masks) = cell_edges(entry);
+                for (load, mask) in lattice.cells[cell].load.iter_mut().zip(masks) {
+                    load.add(tag & mask);
+                }
             }
             for &site in &self.numbers[edges_end..sites_end] {
                 lattice.sites[site as usize].load.add(tag);
@@ -70,8 +73,12 @@ impl Lattice {
         for some in obstacles.all.chunks(OBSTACLES_AT_ONCE) {
             let blocked: Vec<[Vec<u32>; 3]> = some.par_iter().map(|it| self.blocked_by(it)).collect();
             for (obstacle, [edges, sites, sites_of_any_net]) in some.iter().zip(blocked) {
-                for edge in edges {
-                    claim(&mut self.cells[edge as usize / 4].owner[edge as usize % 4], obstacle.owner);
+                for (cell, masks) in edges.into_iter().map(cell_edges) {
+                    for (owner, mask) in self.cells[cell].owner.iter_mut().zip(masks) {
+                        if mask != 0 {
+                            claim(owner, obstacle.owner);
+                        }
+                    }
                 }
                 for site in sites {
                     claim(&mut self.sites[site as usize].owner, obstacle.owner);
@@ -155,8 +162,7 @@ impl Lattice {
         }
     }
 
-    /// Appends the number of each edge whose track would come within `gap` of the shape. That is
-    /// four times the index of its cell, plus its direction.
+    /// Appends an [entry](cell_edges) for each cell with an edge whose track would come within `gap` of the shape.
     fn edges_near(&self, shape: &impl Measure, layers: Layers, gap: Nm, found: &mut Vec<u32>) {
         let horizon = gap + (self.widest + 1) / 2 + 2 * self.grid.pitch;
         let window = self.grid.window(shape.bounds().inflated(horizon));
@@ -212,9 +218,15 @@ impl Lattice {
 }
 
 #[inline(always)]
-fn push_edges(cell: usize, mut edges: u32, found: &mut Vec<u32>) {
-    while edges != 0 {
-        found.push(4 * cell as u32 + edges.trailing_zeros());
-        edges &= edges - 1;
+fn push_edges(cell: usize, edges: u32, found: &mut Vec<u32>) {
+    if edges != 0 {
+        found.push((cell as u32) << 4 | edges);
     }
+}
+
+/// An entry holds the index of a cell above one bit for each of its edges. This gives that index, and
+/// each bit as a mask, with which one vector instruction changes all four edges.
+#[inline(always)]
+fn cell_edges(entry: u32) -> (usize, [u32; 4]) {
+    (entry as usize >> 4, [1, 2, 4, 8].map(|bit| if entry & bit == 0 { 0 } else { u32::MAX }))
 }

@@ -43,7 +43,7 @@ impl Workers {
             for (net, task) in self.main.tasks.iter().enumerate() {
                 for branch in &task.route.wiring.branches {
                     if pass == Pass::All || branch.vias().next().is_some() {
-                        jobs.push((net, branch.nodes[branch.nodes.len() / 2]));
+                        jobs.push((net, branch.nodes()[branch.nodes().len() / 2]));
                     }
                 }
             }
@@ -82,7 +82,7 @@ impl Router {
     /// connected as before, and cheaper.
     fn retry(&mut self, net: usize, middle: GridNode, first: &Costs, strict: &Costs) -> Option<Vec<Reroute>> {
         let mut wiring = self.tasks[net].route.wiring.clone();
-        let branch = wiring.branches.iter().position(|it| it.nodes.contains(&middle))?;
+        let branch = wiring.branches.iter().position(|it| it.nodes().contains(&middle))?;
         wiring.rip(&[branch]);
         let mut gain = self.complete(net, &mut wiring, first, 0).filter(|&gain| gain > 0)?;
         let displaced =
@@ -131,7 +131,7 @@ impl Router {
         let mut places: Vec<Rect> = Vec::new();
         for branch in &wiring.branches {
             for step in self.clashes(net, branch) {
-                let at = grid.point(branch.nodes[step]);
+                let at = grid.point(branch.nodes()[step]);
                 places.push(Rect::new(at, at).inflated(reach));
             }
         }

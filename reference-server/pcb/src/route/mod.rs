@@ -1,5 +1,6 @@
 //! Routing: along given waypoints with [`Path`], or by itself with [`autoroute`].
 
+mod branch_copper;
 mod channels;
 mod connect;
 mod corridor;

@@ -223,12 +223,11 @@ impl Router {
     fn clashing_steps(&self, net: usize) -> (usize, Vec<[GridNode; 2]>) {
         let mut branches = 0;
         let mut steps = Vec::new();
-        if !self.has_clash(net) {
-            return (branches, steps);
-        }
         for branch in &self.tasks[net].route.wiring.branches {
             let before = steps.len();
-            steps.extend(self.clashes(net, branch).map(|step| [branch.nodes[step], branch.nodes[step + 1]]));
+            steps.extend(
+                self.clashes(net, branch).map(|step| [branch.nodes()[step], branch.nodes()[step + 1]]),
+            );
             branches += usize::from(steps.len() > before);
         }
         (branches, steps)

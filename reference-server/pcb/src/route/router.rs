@@ -2,22 +2,21 @@
 
 use std::sync::Arc;
 
+use super::branch_copper::{BranchCopper, Place};
 use super::corridor::{Corridor, Falloff};
 use super::coverage::Coverage;
-use super::grid::{Grid, GridNode, STEP};
+use super::grid::{Grid, STEP};
 use super::groups::Groups;
 use super::lattice::{Lattice, Load};
 use super::net_rules::NetRules;
 use super::obstacles::{Obstacles, Owner};
 use super::roles::NetRole;
 use super::search::{Costs, Heuristic, Searcher};
-use super::sizes::{CrossSection, Piece};
+use super::sizes::Piece;
 use super::terminal::Terminal;
 use super::wiring::{Branch, Wiring};
 use crate::geometry::{Nm, Point, Rect};
 
-/// Long straight runs are loaded in pieces, to keep the windows round diagonals small.
-const PIECE_STEPS: usize = 12;
 /// What a step of a differential pair's net costs extra away from its partner.
 const UNCOUPLED_COST: u8 = 60;
 
@@ -29,11 +28,6 @@ pub(super) struct Route {
     pub pieces: Vec<Piece>,
     /// By piece.
     coverages: Vec<Arc<Coverage>>,
-    /// The numbers of the edges that it runs on, and of the sites of its vias.
-    edges: Vec<u32>,
-    sites: Vec<u32>,
-    /// Whether two of its own holes are too close.
-    has_close_holes: bool,
     /// The connections that it lacks.
     pub open: usize,
     /// Round the centre lines.
@@ -46,9 +40,6 @@ impl Route {
             wiring: Wiring::default(),
             pieces: Vec::new(),
             coverages: Vec::new(),
-            edges: Vec::new(),
-            sites: Vec::new(),
-            has_close_holes: false,
             open,
             bounds: Rect::around([]),
         })
@@ -104,13 +95,9 @@ impl Router {
     /// Measures a net's new wiring, without laying it.
     pub fn route_of(&self, net: usize, wiring: Wiring) -> Arc<Route> {
         let task = &self.tasks[net];
-        let lattice = &self.lattices[task.group];
         let mut pieces = Vec::with_capacity(task.route.pieces.len());
-        let mut edges = Vec::with_capacity(task.route.edges.len());
-        let mut sites = Vec::new();
         for branch in &wiring.branches {
-            append_pieces(branch, task, lattice, &mut pieces, &mut edges);
-            sites.extend(branch.vias().map(|via| lattice.grid.site(via) as u32));
+            pieces.extend(&self.copper_of(net, branch).pieces);
         }
         pieces.sort_unstable();
         pieces.dedup();
@@ -124,10 +111,13 @@ impl Router {
             });
         }
         let bounds = Rect::around(pieces.iter().flat_map(|piece| piece.ends));
-        let vias = &pieces[..pieces.partition_point(|piece| piece.layer.is_none())];
-        let has_close_holes = vias.iter().any(|via| self.is_near_hole(net, via.ends[0], vias));
         let open = wiring.open(task.terminals.len());
-        Arc::new(Route { wiring, pieces, coverages, edges, sites, has_close_holes, open, bounds })
+        Arc::new(Route { wiring, pieces, coverages, open, bounds })
+    }
+
+    fn copper_of<'a>(&self, net: usize, branch: &'a Branch) -> &'a BranchCopper {
+        let task = &self.tasks[net];
+        branch.copper(|| BranchCopper::new(branch, task, &self.lattices[task.group]))
     }
 
     /// Lays a route in place of the net's present one, and returns that.
@@ -161,18 +151,14 @@ impl Router {
         let task = &self.tasks[net];
         let lattice = &self.lattices[task.group];
         let tag = Load::tag(task.owner);
-        let clashes = move |[a, b]: [GridNode; 2]| match a.direction_to(b) {
-            Some(direction) => {
-                lattice.cells[lattice.cell_towards(a, direction, task.owner)].load[direction % 4]
-                    .conflicts(tag)
-                    > 0
+        let places = &self.copper_of(net, branch).places;
+        (0..places.len()).filter(move |&step| match places[step] {
+            Place::Edge(edge) => lattice.cells[edge as usize / 4].load[edge as usize % 4].conflicts(tag) > 0,
+            Place::Site(site) => {
+                lattice.sites[site as usize].load.conflicts(tag) > 0
+                    || self.is_near_hole(net, lattice.via_position(branch.nodes()[step]), task.route.vias())
             }
-            None => {
-                lattice.site(a).load.conflicts(tag) > 0
-                    || self.is_near_hole(net, lattice.via_position(a), task.route.vias())
-            }
-        };
-        branch.steps().enumerate().filter(move |&(_, step)| clashes(step)).map(|(number, _)| number)
+        })
     }
 
     /// Whether a net's via would be too close to another of these, which are sorted.
@@ -193,15 +179,7 @@ impl Router {
     }
 
     pub fn has_clash(&self, net: usize) -> bool {
-        let Task { route, group, owner, .. } = &self.tasks[net];
-        let Lattice { cells, sites, .. } = &self.lattices[*group];
-        let tag = Load::tag(*owner);
-        route.has_close_holes
-            || route.sites.iter().any(|&site| sites[site as usize].load.conflicts(tag) > 0)
-            || route
-                .edges
-                .iter()
-                .any(|&edge| cells[edge as usize / 4].load[edge as usize % 4].conflicts(tag) > 0)
+        self.clashing(net).next().is_some()
     }
 
     /// A net's wiring without the branches that clash.
@@ -245,43 +223,5 @@ impl Router {
         let via =
             (via * self.problem.groups.track_spacing() * Nm::from(STEP) / self.problem.grid.pitch) as u32;
         Costs { steps, via, congestion_cost, heuristic }
-    }
-}
-
-/// Appends a branch's vias and straight runs, and the numbers of its edges.
-fn append_pieces(
-    branch: &Branch,
-    task: &Task,
-    lattice: &Lattice,
-    pieces: &mut Vec<Piece>,
-    edges: &mut Vec<u32>,
-) {
-    let mut run = 0;
-    for [a, b] in branch.steps() {
-        let Some(direction) = a.direction_to(b) else {
-            let section = lattice.sizes.via(task.group);
-            pieces.push(Piece { layer: None, ends: [lattice.via_position(a); 2], section });
-            continue;
-        };
-        let cell = lattice.cell_towards(a, direction, task.owner);
-        edges.push((4 * cell + direction % 4) as u32);
-        let from = lattice.position(a);
-        let to = lattice.position(b);
-        let layer = Some(lattice.grid.layers[usize::from(a.layer)]);
-        let section = CrossSection::track(lattice.width_of(cell), task.group);
-        match pieces.last_mut() {
-            Some(last)
-                if (1..PIECE_STEPS).contains(&run)
-                    && (last.layer, last.section, last.ends[1]) == (layer, section, from)
-                    && (to - from) * run as i64 == from - last.ends[0] =>
-            {
-                last.ends[1] = to;
-                run += 1;
-            }
-            _ => {
-                pieces.push(Piece { layer, ends: [from, to], section });
-                run = 1;
-            }
-        }
     }
 }

@@ -103,7 +103,7 @@ impl Router {
             // A track ends well inside its via. It goes on to the centre if that adds no copper.
             let centre = lattice.via_position(a);
             let beyond =
-                [index.checked_sub(1), Some(index + 2)].map(|place| branch.nodes.get(place?).copied());
+                [index.checked_sub(1), Some(index + 2)].map(|place| branch.nodes().get(place?).copied());
             for (end, node) in [a, b].into_iter().enumerate() {
                 let width = match beyond[end] {
                     Some(next) if next.layer == node.layer => lattice.width(node, next, task.owner),

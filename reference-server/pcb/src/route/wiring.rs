@@ -1,7 +1,10 @@
 //! A net's route: a forest of branches between its terminals.
 
+use std::sync::{Arc, OnceLock};
+
 use rustc_hash::FxHashMap;
 
+use super::branch_copper::BranchCopper;
 use super::grid::GridNode;
 use crate::sets::Sets;
 
@@ -16,22 +19,46 @@ pub(super) enum End {
 /// A path with no joint on the way. Neighbours on different layers make a via.
 #[derive(Clone, Debug)]
 pub(super) struct Branch {
-    pub nodes: Vec<GridNode>,
+    path: Arc<SharedPath>,
     pub ends: [End; 2],
 }
 
+/// Most branches of a net outlast a change to its wiring, so they are neither copied nor measured again.
+#[derive(Debug)]
+struct SharedPath {
+    nodes: Vec<GridNode>,
+    copper: OnceLock<BranchCopper>,
+}
+
 impl Branch {
+    pub fn new(nodes: Vec<GridNode>, ends: [End; 2]) -> Self {
+        Self { path: Arc::new(SharedPath { nodes, copper: OnceLock::new() }), ends }
+    }
+
+    pub fn nodes(&self) -> &[GridNode] {
+        &self.path.nodes
+    }
+
+    /// `measure` is called only the first time.
+    pub fn copper(&self, measure: impl FnOnce() -> BranchCopper) -> &BranchCopper {
+        self.path.copper.get_or_init(measure)
+    }
+
     pub fn steps(&self) -> impl Iterator<Item = [GridNode; 2]> + '_ {
-        self.nodes.array_windows().copied()
+        self.nodes().array_windows().copied()
     }
 
     pub fn vias(&self) -> impl Iterator<Item = GridNode> + '_ {
         self.steps().filter(|[a, b]| a.layer != b.layer).map(|[a, _]| a)
     }
 
-    fn reverse(&mut self) {
-        self.nodes.reverse();
-        self.ends.reverse();
+    /// Its nodes from one of its ends on, and its other end.
+    fn seen_from(&self, start: End) -> (Vec<GridNode>, End) {
+        if self.ends[0] == start {
+            (self.nodes().to_vec(), self.ends[1])
+        } else {
+            (self.nodes().iter().rev().copied().collect(), self.ends[0])
+        }
     }
 }
 
@@ -60,7 +87,8 @@ impl Wiring {
 
     /// Makes a joint at a node of a branch, or on another layer of one of its vias.
     pub fn tap(&mut self, branch: usize, at: GridNode) -> (End, GridNode) {
-        let Branch { nodes, ends } = &mut self.branches[branch];
+        let nodes = self.branches[branch].nodes();
+        let ends = self.branches[branch].ends;
         let exact = nodes.iter().position(|&node| node == at);
         let place = exact
             .or_else(|| nodes.array_windows().position(|[a, b]| a.on(at.layer) == at && b.on(at.layer) == at))
@@ -69,9 +97,8 @@ impl Wiring {
         if place == 0 || place + 1 == nodes.len() {
             return (ends[usize::from(place > 0)], node);
         }
-        let tail = Branch { nodes: nodes[place..].to_vec(), ends: [End::Joint(node), ends[1]] };
-        nodes.truncate(place + 1);
-        ends[1] = End::Joint(node);
+        let tail = Branch::new(nodes[place..].to_vec(), [End::Joint(node), ends[1]]);
+        self.branches[branch] = Branch::new(nodes[..=place].to_vec(), [ends[0], End::Joint(node)]);
         self.branches.push(tail);
         (End::Joint(node), node)
     }
@@ -79,14 +106,14 @@ impl Wiring {
     /// Takes the steps from node `first` to node `last` out of a branch. What is left on either side
     /// leads nowhere until it is joined again or pruned.
     pub fn cut_out(&mut self, branch: usize, first: usize, last: usize) {
-        let Branch { nodes, ends } = self.branches.remove(branch);
+        let whole = self.branches.remove(branch);
+        let nodes = whole.nodes();
         if first > 0 {
             self.branches
-                .push(Branch { nodes: nodes[..=first].to_vec(), ends: [ends[0], End::Joint(nodes[first])] });
+                .push(Branch::new(nodes[..=first].to_vec(), [whole.ends[0], End::Joint(nodes[first])]));
         }
         if last + 1 < nodes.len() {
-            self.branches
-                .push(Branch { nodes: nodes[last..].to_vec(), ends: [End::Joint(nodes[last]), ends[1]] });
+            self.branches.push(Branch::new(nodes[last..].to_vec(), [End::Joint(nodes[last]), whole.ends[1]]));
         }
     }
 
@@ -115,18 +142,14 @@ impl Wiring {
                 *degrees.entry(end).or_default() += 1;
             }
             let Some(joint) = joints().find(|end| degrees[end] < 3) else { return };
-            let mut meeting: Vec<Branch> =
+            let meeting: Vec<Branch> =
                 self.branches.extract_if(.., |branch| branch.ends.contains(&joint)).collect();
-            if let (Some(mut second), Some(mut first)) = (meeting.pop(), meeting.pop()) {
-                if first.ends[1] != joint {
-                    first.reverse();
-                }
-                if second.ends[0] != joint {
-                    second.reverse();
-                }
-                first.nodes.extend(&second.nodes[1..]);
-                first.ends[1] = second.ends[1];
-                self.branches.push(first);
+            if let [first, second] = &meeting[..] {
+                let (mut nodes, start) = first.seen_from(joint);
+                let (onward, end) = second.seen_from(joint);
+                nodes.reverse();
+                nodes.extend(&onward[1..]);
+                self.branches.push(Branch::new(nodes, [start, end]));
             }
         }
     }
