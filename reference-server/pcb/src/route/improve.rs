@@ -24,19 +24,28 @@ enum Pass {
     Displacing,
 }
 
-const PASSES: [Pass; 5] = [Pass::All, Pass::Displacing, Pass::WithVias, Pass::Displacing, Pass::All];
+/// A search that heads straight for its goal is twice as quick, but overlooks the long detours that save
+/// a via. So a few careful passes stand among many quick ones.
+const PASSES: [(Pass, Heuristic); 8] = [
+    (Pass::All, Heuristic::Weighted),
+    (Pass::Displacing, Heuristic::Balanced),
+    (Pass::Displacing, Heuristic::Weighted),
+    (Pass::WithVias, Heuristic::Balanced),
+    (Pass::Displacing, Heuristic::Weighted),
+    (Pass::WithVias, Heuristic::Weighted),
+    (Pass::Displacing, Heuristic::Weighted),
+    (Pass::All, Heuristic::Balanced),
+];
 
 impl Workers {
     /// Unless it `is_thorough`, it makes only one pass.
     pub fn improve(&mut self, run: &mut Run, is_thorough: bool) {
-        // A search that heads straight for its goal overlooks the long detours that save a via.
-        let heuristic = if is_thorough { Heuristic::Balanced } else { Heuristic::Weighted };
-        let strict = self.main.costs(VIA_SPACINGS, 0, None, heuristic);
-        let displacing = Costs { congestion_cost: Some(strict.via / CLASHES_PER_VIA), ..strict.clone() };
         for router in self.routers() {
             router.scale_history(0);
         }
-        for &pass in if is_thorough { &PASSES[..] } else { &PASSES[..1] } {
+        for &(pass, heuristic) in if is_thorough { &PASSES[..] } else { &PASSES[..1] } {
+            let strict = self.main.costs(VIA_SPACINGS, 0, None, heuristic);
+            let displacing = Costs { congestion_cost: Some(strict.via / CLASHES_PER_VIA), ..strict.clone() };
             let costs = if pass == Pass::Displacing { &displacing } else { &strict };
             // A branch is named by its middle, since its number changes.
             let mut jobs: Vec<(usize, GridNode)> = Vec::new();
@@ -94,7 +103,7 @@ impl Router {
         let mut reroutes = vec![self.reroute(net, route)];
         let displaced: Vec<usize> = displaced.into_iter().filter(|&other| self.has_clash(other)).collect();
         let mut succeeded = displaced.len() <= MAX_DISPLACED;
-        for other in displaced {
+        for &other in &displaced {
             if !succeeded {
                 break;
             }
@@ -102,7 +111,14 @@ impl Router {
             match self.complete(other, &mut wiring, strict, gain) {
                 Some(left) if left >= 0 => {
                     gain = left;
-                    reroutes.push(self.reroute(other, self.route_of(other, wiring)));
+                    let route = self.route_of(other, wiring);
+                    // No further search has to see the last one.
+                    let is_last = displaced.last() == Some(&other);
+                    reroutes.push(if is_last {
+                        self.propose(other, route)
+                    } else {
+                        self.reroute(other, route)
+                    });
                 }
                 _ => succeeded = false,
             }

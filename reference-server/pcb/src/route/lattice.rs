@@ -52,6 +52,14 @@ impl Load {
         if self.0 == count.wrapping_mul(tag) { 0 } else { count.max(1) }
     }
 
+    /// Whether pieces with the `other` tag are near, and beside them only some with `own`.
+    pub fn includes(self, other: u32, own: u32) -> bool {
+        let count = self.0 & Self::COUNT;
+        (1..=count).any(|others| {
+            self.0 == others.wrapping_mul(other).wrapping_add((count - others).wrapping_mul(own))
+        })
+    }
+
     pub fn add(&mut self, tag: u32) {
         self.0 = self.0.wrapping_add(tag);
     }

@@ -18,6 +18,7 @@ mod negotiate;
 mod net_rules;
 mod obstacles;
 mod queue;
+mod rivals;
 mod roles;
 mod router;
 mod run;

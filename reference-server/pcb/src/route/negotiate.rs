@@ -1,12 +1,14 @@
 //! Negotiated routing: nets may overlap at a cost, which rises where they keep doing so, until
 //! each has found a way of its own.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::corridor::Falloff;
 use super::grid::{GridNode, Window};
+use super::rivals::{Rival, Rivals};
 use super::router::{Route, Router};
 use super::run::{Clock, Phase, Run};
 use super::search::{Costs, Heuristic};
@@ -144,6 +146,7 @@ impl Negotiation {
     pub fn negotiate(&mut self, run: &mut Run, effort: usize) {
         let mut milestone = Milestone { faults: usize::MAX / 100, round: 0 };
         let mut best: Option<Record> = None;
+        let mut rivals = Rivals::default();
         for round in 0.. {
             let router = &self.workers.main;
             let clashes: Vec<(usize, Vec<[GridNode; 2]>)> = (0..router.tasks.len())
@@ -166,16 +169,22 @@ impl Negotiation {
             let ceiling = (USUAL_CONGESTION_COST + CONGESTION_RISE * round as u32).min(MAX_CONGESTION_COST);
             self.congestion_cost = (self.congestion_cost * CONGESTION_GROWTH / 100).min(ceiling);
             let rise = if branches <= FEW_CLASHES { LAST_HISTORY_RISE } else { HISTORY_RISE };
-            for router in self.workers.routers() {
-                if (round + 1) % HISTORY_HALF_LIFE == 0 {
+            let mut steps: BTreeMap<usize, _> =
+                clashes.into_iter().map(|(_, steps)| steps).enumerate().collect();
+            steps.retain(|_, steps| !steps.is_empty());
+            if (round + 1) % HISTORY_HALF_LIFE == 0 {
+                rivals.halve();
+                for router in self.workers.routers() {
                     router.scale_history(50);
                 }
-                for (_, steps) in &clashes {
+            }
+            for router in self.workers.routers() {
+                for steps in steps.values() {
                     router.raise_history(steps, rise);
                 }
             }
-            let nets = (0..clashes.len()).filter(|&net| clashes[net].0 > 0).collect();
-            self.reroute_clashes(nets, run);
+            let rival_of = rivals.after_round(&steps, &self.workers.main, &mut run.random);
+            self.reroute_clashes(steps.into_keys().collect(), &rival_of, run);
         }
         let router = &mut self.workers.main;
         for (net, route) in best.iter().flat_map(|best| &best.routes).enumerate() {
@@ -187,13 +196,14 @@ impl Negotiation {
     }
 
     /// One round: routes again whatever clashes.
-    fn reroute_clashes(&mut self, mut nets: Vec<usize>, run: &mut Run) {
+    fn reroute_clashes(&mut self, mut nets: Vec<usize>, rival_of: &BTreeMap<usize, Rival>, run: &mut Run) {
         run.random.shuffle(&mut nets);
         let jobs: Vec<(usize, Option<usize>)> =
             nets.into_iter().map(|net| (net, margin(&mut run.random))).collect();
         let costs = self.costs(if jobs.len() < FEW_NETS { Heuristic::Balanced } else { Heuristic::Weighted });
         let clock = &run.clock;
         let work = |router: &mut Router, &(net, margin): &(usize, Option<usize>)| {
+            let costs = Costs { rival: rival_of.get(&net).copied(), ..costs.clone() };
             router.reroute_clashes(net, margin, &costs, clock).into_iter().collect()
         };
         self.workers.run(&jobs, Keep::Needed, work, |_| {});

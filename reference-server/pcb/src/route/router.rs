@@ -222,6 +222,6 @@ impl Router {
         }
         let via =
             (via * self.problem.groups.track_spacing() * Nm::from(STEP) / self.problem.grid.pitch) as u32;
-        Costs { steps, via, congestion_cost, heuristic }
+        Costs { steps, via, congestion_cost, rival: None, heuristic }
     }
 }

@@ -8,6 +8,7 @@ use super::grid::{DIAGONAL, DIRECTIONS, Grid, GridNode, STEP, Window};
 use super::lattice::{Lattice, Load};
 use super::obstacles::{ANYONE, Owner};
 use super::queue::Queue;
+use super::rivals::Rival;
 
 /// How a node was reached: a direction, or one of these. A via adds the layer that it came from.
 const SEED: u8 = 8;
@@ -30,6 +31,7 @@ pub(super) struct Costs {
     pub via: u32,
     /// For each step too close to another net's route. `None` forbids that, and ignores history.
     pub congestion_cost: Option<u32>,
+    pub rival: Option<Rival>,
     pub heuristic: Heuristic,
 }
 
@@ -327,10 +329,16 @@ impl Request<'_> {
     fn congestion(&self, load: Load, history: u16) -> Option<u32> {
         let conflicts = load.conflicts(self.tag);
         let history = u32::from(history);
-        match self.costs.congestion_cost {
-            None => (conflicts == 0).then_some(0),
-            Some(cost) => Some(history + (conflicts.min(3) * cost * (history + 32) / 32).min(20_000)),
+        let Some(mut cost) = self.costs.congestion_cost else { return (conflicts == 0).then_some(0) };
+        if conflicts == 0 {
+            return Some(history);
         }
+        if let Some(rival) = self.costs.rival
+            && load.includes(rival.tag, self.tag)
+        {
+            cost = cost * rival.percent / 100;
+        }
+        Some(history + (conflicts.min(3) * cost * (history + 32) / 32).min(20_000))
     }
 
     /// The cost of a via from this node, at a site that no obstacle blocks.
