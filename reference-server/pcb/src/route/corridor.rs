@@ -2,6 +2,7 @@
 //! earlier grid, or beside its partner in a differential pair.
 
 use super::grid::Grid;
+use super::measure::{CentreLine, Measure};
 use super::sizes::Piece;
 use crate::geometry::{Nm, Rect};
 
@@ -51,9 +52,9 @@ impl Corridor {
             let slack =
                 if piece.layer.is_none() && falloff.free > grid.pitch { 2 * piece.section.copper } else { 0 };
             let end = falloff.end + slack;
-            let line = piece.centre_line();
+            let line = CentreLine::new(piece.ends);
             for node in grid.window(Rect::new(piece.ends[0], piece.ends[1]).inflated(end)).nodes(0) {
-                let distance = line.core_distance_squared(grid.point(node), end).sqrt();
+                let distance = line.sample(grid.point(node), end).squared.sqrt();
                 let share = ((end as f64 - distance) / (falloff.end - falloff.free) as f64).clamp(0.0, 1.0);
                 let discount = (share * f64::from(falloff.outside)) as u8;
                 if discount == 0 {

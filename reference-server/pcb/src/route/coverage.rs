@@ -7,6 +7,7 @@ use super::groups::Groups;
 use super::lattice::Lattice;
 use super::measure::{CentreLine, Measure, Sample, edges_within};
 use super::obstacles::{ANYONE, NOBODY, Obstacle, Obstacles, Owner};
+use super::prefetch::{prefetch, prefetch_all};
 use super::sizes::{CrossSection, Piece};
 use crate::board::Layers;
 use crate::geometry::Nm;
@@ -15,6 +16,9 @@ use crate::geometry::Nm;
 const OFF_GRID: u16 = 3;
 /// How many obstacles are measured side by side before what they block is noted, to bound memory.
 const OBSTACLES_AT_ONCE: usize = 1_024;
+
+/// So many rows of a window are asked for at once. That is all of those round a piece.
+const ROWS_AHEAD: usize = 32;
 
 /// All that a piece comes too close to. It is measured once, however often the piece is laid and lifted.
 #[derive(Debug, Default)]
@@ -151,7 +155,12 @@ impl Lattice {
 
     fn sites_near(&self, shape: &impl Measure, reach: Nm, found: &mut Vec<u32>) {
         let limit = ((reach + shape.radius()) as f64 - 1.0).powi(2);
-        let Window { min, max } = self.grid.window(shape.bounds().inflated(reach + self.grid.pitch / 2));
+        let window = self.grid.window(shape.bounds().inflated(reach + self.grid.pitch / 2));
+        let Window { min, max } = window;
+        for y in (min.y..=max.y).take(ROWS_AHEAD) {
+            let first = self.grid.site(GridNode { y, ..min });
+            prefetch_all(&self.sites, first..first + window.columns());
+        }
         for y in min.y..=max.y {
             for x in min.x..=max.x {
                 let node = GridNode { x, y, layer: 0 };
@@ -171,13 +180,16 @@ impl Lattice {
         // Each has an unused sample at either end, so that every node has neighbours.
         let (mut row, mut next_row) = samples.split_at_mut(columns + 2);
         for layer in self.grid.layers_in(layers) {
+            for y in (window.min.y..=window.max.y).take(ROWS_AHEAD) {
+                let first = self.grid.index(GridNode { x: window.min.x, y, layer });
+                prefetch_all(&self.shapes, first..first + columns);
+            }
             next_row.fill(Sample::NONE);
             for y in window.min.y - 1..=window.max.y {
                 std::mem::swap(&mut row, &mut next_row);
                 if y < window.max.y {
-                    for (x, sample) in (window.min.x..=window.max.x).zip(&mut next_row[1..]) {
-                        *sample = shape.sample(self.position(GridNode { x, y: y + 1, layer }), horizon);
-                    }
+                    let first = GridNode { x: window.min.x, y: y + 1, layer };
+                    self.sample_row(shape, first, horizon, &mut next_row[1..=columns]);
                 } else {
                     next_row.fill(Sample::NONE);
                 }
@@ -186,6 +198,20 @@ impl Lattice {
                     self.edges_of_row(shape, first, [row, next_row], gap, found);
                 }
             }
+        }
+    }
+
+    #[inline(always)]
+    fn sample_row(&self, shape: &impl Measure, first: GridNode, horizon: Nm, samples: &mut [Sample]) {
+        let likely_near = ((horizon - self.grid.pitch + shape.radius()) as f64).powi(2);
+        let mut on_grid = self.grid.point(first);
+        let start = self.grid.index(first);
+        for ((index, node), sample) in (start..).zip(&self.shapes[start..]).zip(samples) {
+            *sample = shape.sample(on_grid + node.shift.offset(), horizon);
+            if sample.squared < likely_near {
+                prefetch(&self.cells, index);
+            }
+            on_grid.x += self.grid.pitch;
         }
     }
 
@@ -200,11 +226,17 @@ impl Lattice {
         found: &mut Vec<u32>,
     ) {
         let reach = |width: u32| gap + Nm::from(width + 1) / 2 - 1;
+        // No edge is longer than four pitches, so its middle is at most this much nearer than its ends.
+        let slack = ((2 * self.grid.pitch) as f64).powi(2);
         for (index, ([_, from, right], [below_left, below, below_right])) in
             (first..).zip(rows[0].array_windows().zip(rows[1].array_windows()))
         {
             let ends = [right, below_right, below, below_left];
             let full = reach(self.shapes[index].width);
+            let beyond = ((full + shape.radius()) as f64).powi(2) + slack;
+            if from.squared >= beyond && ends.iter().all(|end| end.squared >= beyond) {
+                continue;
+            }
             let near = edges_within(shape, from, ends, full);
             if near == 0 {
                 continue;

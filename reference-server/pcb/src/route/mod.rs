@@ -17,6 +17,7 @@ mod necks;
 mod negotiate;
 mod net_rules;
 mod obstacles;
+mod prefetch;
 mod queue;
 mod rivals;
 mod roles;

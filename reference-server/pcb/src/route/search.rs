@@ -7,6 +7,7 @@ use super::corridor::Corridor;
 use super::grid::{DIAGONAL, DIRECTIONS, Grid, GridNode, STEP, Window};
 use super::lattice::{Lattice, Load};
 use super::obstacles::{ANYONE, Owner};
+use super::prefetch::prefetch;
 use super::queue::Queue;
 use super::rivals::Rival;
 
@@ -15,6 +16,8 @@ const SEED: u8 = 8;
 const VIA: u8 = 9;
 /// In the layer of a queued node, it marks the via at that node. Most are never looked at.
 const QUEUED_VIA: u8 = 0x80;
+/// How long before its turn a seed's memory is asked for.
+const SEEDS_AHEAD: usize = 16;
 
 /// Turns in eighths, and what they cost.
 const TURNS: [(u8, u32); 5] = [(2, 30), (6, 30), (1, 6), (7, 6), (0, 0)];
@@ -169,7 +172,11 @@ impl Searcher {
         }
         for side in [0, 1] {
             self.queues[side].clear();
-            for &(node, cost) in request.seeds[side] {
+            let seeds = request.seeds[side];
+            for (number, &(node, cost)) in seeds.iter().enumerate() {
+                if let Some(&(later, _)) = seeds.get(number + SEEDS_AHEAD) {
+                    prefetch(&self.marks, request.lattice.grid.index(later));
+                }
                 self.reach(request, side, node, request.lattice.grid.index(node), cost, SEED);
             }
         }
@@ -197,7 +204,10 @@ impl Searcher {
             self.best = (cost + other.cost, Some(node));
         }
         self.queues[side].push(self.key(request, side, node, cost), node);
-        // Waiting for memory would otherwise take most of the search's time.
+        // Most seeds are never expanded.
+        if from == SEED {
+            return;
+        }
         let lattice = request.lattice;
         let ahead = self.strides[usize::from(from % 8)];
         for stride in [ahead, self.strides[2], self.strides[6]] {
@@ -352,15 +362,5 @@ impl Request<'_> {
         let extra =
             self.congestion(site.load, site.history)? + self.corridor.cost(grid.len() + grid.site(node));
         Some(self.via_cost + 4 * extra)
-    }
-}
-
-/// Asks the processor to bring an element into its cache.
-#[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-fn prefetch<T>(elements: &[T], index: usize) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(element) = elements.get(index) {
-        safe_arch::prefetch_t0(element);
     }
 }
