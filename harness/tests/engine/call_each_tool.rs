@@ -1,4 +1,4 @@
-//! The driver that the architecture page shows.
+//! The driver that `CONTRIBUTING.md` shows.
 
 use mcprove_core::catalogue::RuleId;
 use mcprove_core::report::{Command, Report};

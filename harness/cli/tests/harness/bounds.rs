@@ -4,8 +4,9 @@ use mcprove_core::wire::Transport;
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
 
+use crate::common::{LEGACY, MCPROVE};
 use crate::mocks::{is_echo_call, mock};
-use crate::support::{Folder, LEGACY, MCPROVE};
+use crate::support::Folder;
 use crate::toy::{Toy, fine, tool};
 
 #[tokio::test]

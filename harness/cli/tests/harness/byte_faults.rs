@@ -11,8 +11,8 @@ use mcprove_net::task::spawn_owned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
+use crate::common::MCPROVE;
 use crate::probes::{run_check, script, worst};
-use crate::support::MCPROVE;
 
 pub const RULES: [&str; 4] =
     ["framing.split-request", "framing.shared-write", "http.header.name-case", "cancel.race-tolerated"];

@@ -25,10 +25,11 @@ use mcprove_net::transport::{Outgoing, Reply, Wait};
 use serde_json::{Value, json};
 use tokio::task::AbortHandle;
 
+use crate::common::MCPROVE;
 use crate::naive_client::Naive;
 use crate::naive_login::{self, NaiveLogin};
 use crate::probes::worst;
-use crate::support::{Folder, MCPROVE, words};
+use crate::support::{Folder, words};
 
 const QUIRKS: [(&str, &[&str]); 16] = [
     (
@@ -316,4 +317,11 @@ async fn a_case_can_be_served_on_a_port() {
     let (_server, url) = folder.listener("client --listen --case client.reply.error").await;
     folder.write("call.yaml", "scenario: 1\nsteps: [{ call: { tool: first_tool } }]");
     folder.run(&format!("run call.yaml --url {url}"), &[]).await.expect(1, "Out of paper");
+}
+
+#[tokio::test]
+async fn a_script_that_only_guards_its_server_is_not_taken_for_a_scenario() {
+    let folder = Folder::new();
+    folder.write("guarded.yaml", "scenario: 1\nsteps: [{ oauth: {} }]");
+    folder.run("run guarded.yaml --reference", &[]).await.expect(2, "this scripts a server");
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, LEGACY, MCPROVE, interrupt, words};
+use crate::common::{LEGACY, MCPROVE};
+use crate::support::{Folder, interrupt, words};
 
 #[tokio::test]
 async fn a_script_is_served_recorded_replayed_and_shrunk_over_sse() {

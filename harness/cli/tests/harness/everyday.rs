@@ -3,7 +3,8 @@
 use futures_util::{StreamExt, stream};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use crate::support::{Folder, Run, interrupt, repository};
+use crate::common::repository;
+use crate::support::{Folder, Run, interrupt};
 use crate::verdicts::meets;
 
 /// In the notation of `verdicts.rs`. `T` stands for the small server, and `S` for the notes store.

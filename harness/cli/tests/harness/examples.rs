@@ -10,7 +10,7 @@ use mcprove_harness::probes::checked_rules;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::support::repository;
+use crate::common::repository;
 
 pub struct Example {
     pub id: String,
@@ -104,7 +104,7 @@ fn every_check_has_a_passing_and_a_failing_example() {
             .chain(crate::mocks::BOTH_WAYS.map(|(id, _)| id))
             .chain(crate::byte_faults::RULES)
             .chain(crate::gateways::QUIRKS.map(|(id, ..)| id))
-            .chain(crate::defect_rules::CHECKED_DEFECTS.map(|(_, rule, _)| rule))
+            .chain(crate::common::defect_rules::CHECKED_DEFECTS.map(|(_, rule, _)| rule))
             .chain(crate::reported::SERVERS.map(|(_, _, _, rule)| rule))
             .collect();
         let unshown = checked_rules().iter().map(|rule| rule.as_str()).filter(|rule| !visible.contains(rule));

@@ -8,8 +8,9 @@ use mcprove_core::wire::Transport;
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
 
+use crate::common::repository;
 use crate::mocks::{is_echo_call, legal, mock, result_for, text};
-use crate::support::{Folder, repository};
+use crate::support::Folder;
 use crate::toy::{Act, Toy, fine, tool};
 
 async fn init(folder: &Folder, url: &str) {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use futures_util::{StreamExt, stream};
 use mcprove_core::catalogue::{Family, all_rules};
 
-use crate::peers::peer;
-use crate::support::{Folder, LEGACY, MCPROVE, Run, repository, words};
+use crate::common::{LEGACY, MCPROVE, peer, repository};
+use crate::support::{Folder, Run, words};
 use crate::toy_gateway;
 
 /// For each rule, a quirk of the toy gateway that breaks it, and what the finding then says.

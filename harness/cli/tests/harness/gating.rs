@@ -7,7 +7,8 @@ use mcprove_core::script::ServerScript;
 use mcprove_core::wire::Transport;
 use serde_json::{Value, json};
 
-use crate::support::{Folder, repository, words};
+use crate::common::repository;
+use crate::support::{Folder, words};
 use crate::toy::{Act, Toy, fine, tool};
 
 fn tools() -> Vec<Value> {

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::{Folder, MCPROVE};
+use crate::common::MCPROVE;
+use crate::support::Folder;
 
 #[tokio::test]
 async fn codexs_toml_is_no_gates_and_a_registrys_remote_is_reached() {

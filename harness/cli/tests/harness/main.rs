@@ -4,9 +4,9 @@
 mod bounds;
 mod byte_faults;
 mod clients;
+#[path = "../common/mod.rs"]
+mod common;
 mod event_streams;
-
-mod defect_rules;
 mod everyday;
 mod examples;
 mod fuzzing;

@@ -4,7 +4,8 @@ use mcprove_core::script::ServerScript;
 use mcprove_harness::drivers::gate::config::Config;
 use regex::Regex;
 
-use crate::support::{Folder, repository};
+use crate::common::repository;
+use crate::support::Folder;
 
 pub fn page(name: &str) -> String {
     std::fs::read_to_string(repository().join(name)).unwrap()

@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 use wiremock::matchers::any;
 use wiremock::{Mock, MockServer, Request, ResponseTemplate};
 
+use crate::common::LEGACY;
 use crate::probes::{run_check, worst};
-use crate::support::{Folder, LEGACY};
+use crate::support::Folder;
 use crate::toy::tool;
 
 /// The checks whose two examples stand here, since a script cannot describe their servers.

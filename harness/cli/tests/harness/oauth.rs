@@ -2,9 +2,10 @@
 
 use futures_util::{StreamExt, stream};
 
-use crate::defect_rules::CHECKED_DEFECTS;
+use crate::common::defect_rules::CHECKED_DEFECTS;
+use crate::common::{LEGACY, MCPROVE};
 use crate::peers::free_port;
-use crate::support::{Folder, LEGACY, MCPROVE, Run, words};
+use crate::support::{Folder, Run, words};
 
 /// As a user would start a server of their own: `${issuer}` is all that asks for a login.
 async fn judge(folder: &Folder, command: &str, defect: &str, is_modern: bool) -> Run {

@@ -3,11 +3,12 @@
 use futures_util::{StreamExt, stream};
 use tokio::process::Command;
 
-use crate::peers::{free_port, peer};
-use crate::support::{Folder, LEGACY, MCPROVE, Run, repository, words};
+use crate::common::{LEGACY, MCPROVE, peer, peer_table, repository};
+use crate::peers::free_port;
+use crate::support::{Folder, Run, words};
 
 async fn folder_for(name: &str) -> Folder {
-    let tables = repository().join("harness/cli/tests/server/peers/peers.toml");
+    let tables = peer_table();
     let mut install = Command::new(peer());
     assert!(install.env("PEER_TABLES", &tables).args(["--install", name]).status().await.unwrap().success());
     Folder::new().with_variable(&format!("PEER_TABLES={}", tables.display()))

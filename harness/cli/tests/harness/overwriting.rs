@@ -8,7 +8,8 @@ use mcprove_core::wire::Transport;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::support::{Folder, LEGACY};
+use crate::common::LEGACY;
+use crate::support::Folder;
 use crate::toy::{Toy, fine, tool};
 
 const VARIABLE: &str = "${env.TEST_TOKEN}";

@@ -4,17 +4,9 @@ use std::collections::BTreeSet;
 
 use tokio::process::Command;
 
+use crate::common::{LEGACY, MCPROVE, peer, repository};
 use crate::manual::{blocks, page};
-use crate::support::{Folder, LEGACY, MCPROVE, Run, interrupt, repository, words};
-
-pub fn peer() -> String {
-    repository()
-        .join("../shared/peers/peer")
-        .canonicalize()
-        .expect("../shared is there")
-        .display()
-        .to_string()
-}
+use crate::support::{Folder, Run, interrupt, words};
 
 pub fn free_port() -> u16 {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()

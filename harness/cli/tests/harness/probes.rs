@@ -16,9 +16,9 @@ use mcprove_net::settings::Settings;
 use mcprove_net::target::Target;
 use serde_json::{Value, json};
 
+use crate::common::MCPROVE;
 use crate::examples;
 use crate::examples::{Example, yaml};
-use crate::support::MCPROVE;
 
 pub fn script(serves: impl IntoIterator<Item = Value>) -> ServerScript {
     let step = |line: Value| if line.get("oauth").is_some() { line } else { json!({ "serve": line }) };

@@ -1,8 +1,9 @@
 //! What a first run does for the tools of servers that we did not write.
 
+use crate::common::{LEGACY, peer};
 use crate::manual::{blocks, page};
-use crate::peers::{peer, server};
-use crate::support::{Folder, LEGACY, words};
+use crate::peers::server;
+use crate::support::{Folder, words};
 
 #[tokio::test]
 #[ignore = "outside: needs the peers"]

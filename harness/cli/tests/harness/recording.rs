@@ -7,7 +7,8 @@ use mcprove_core::wire::Transport;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::support::{Folder, LEGACY, MCPROVE, interrupt, words};
+use crate::common::{LEGACY, MCPROVE};
+use crate::support::{Folder, interrupt, words};
 use crate::toy::{Act, Toy, fine, tool};
 
 const SCENARIO: &str = "scenario: 1

@@ -2,8 +2,9 @@
 
 use futures_util::{StreamExt, stream};
 
+use crate::common::{LEGACY, repository};
 use crate::peers::free_port;
-use crate::support::{Folder, LEGACY, Run, repository, words};
+use crate::support::{Folder, Run, words};
 
 /// Each report, its switch in `reported/server.py`, the transport, and the rule that it breaks.
 pub const SERVERS: [(&str, &str, &str, &str); 16] = [
@@ -161,7 +162,7 @@ async fn a_server_with_few_sessions_is_fuzzed_and_left_with_none() {
         let with_interrupts = "import runpy, signal, sys; signal.signal(2, signal.default_int_handler); sys.argv.pop(0); runpy.run_path(sys.argv[0])";
         script
             .args(["-c", with_interrupts, &format!("{cases}/proxy_cases.py"), case])
-            .env("MCPROVE", crate::support::MCPROVE);
+            .env("MCPROVE", crate::common::MCPROVE);
         let printed = String::from_utf8(script.output().await.unwrap().stdout).unwrap();
         assert_eq!(printed.matches(line).count(), times, "{printed}");
     }

@@ -11,8 +11,9 @@ use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 use wiremock::ResponseTemplate;
 
+use crate::common::LEGACY;
 use crate::mocks::{is_echo_call, mock, result_for};
-use crate::support::{Folder, LEGACY, Run, interrupt, words};
+use crate::support::{Folder, Run, interrupt, words};
 use crate::toy::{Act, Toy, fine, tool};
 
 fn percent_encoded(text: &str) -> String {

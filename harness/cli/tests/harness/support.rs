@@ -1,7 +1,7 @@
 //! Running the binary in a folder of its own.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 
 use mcprove_core::files;
@@ -10,12 +10,7 @@ use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-pub const MCPROVE: &str = env!("CARGO_BIN_EXE_mcprove");
-pub const LEGACY: &str = "2025-11-25";
-
-pub fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
-}
+use crate::common::MCPROVE;
 
 /// Commands run in a folder inside the temporary one, so that a test can keep a file apart in `..`.
 #[derive(Clone)]

@@ -4,7 +4,8 @@ use mcprove_core::wire::Transport;
 use serde_json::json;
 use tokio::io::AsyncReadExt;
 
-use crate::support::{Folder, MCPROVE, interrupt, words};
+use crate::common::MCPROVE;
+use crate::support::{Folder, interrupt, words};
 use crate::toy::{Act, Toy, fine, tool};
 
 #[tokio::test]

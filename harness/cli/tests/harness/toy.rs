@@ -13,7 +13,8 @@ use mcprove_net::recorder::Recorder;
 use mcprove_net::serving::{ClientRequest, Cut, Host, Listening, Responder, ServerResponse};
 use serde_json::{Value, json};
 
-use crate::support::{LEGACY, MCPROVE, words};
+use crate::common::{LEGACY, MCPROVE};
+use crate::support::words;
 
 pub enum Act {
     Text(String),

@@ -22,7 +22,8 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::sync::broadcast;
 
-use crate::support::{MCPROVE, words};
+use crate::common::MCPROVE;
+use crate::support::words;
 
 const PREFIX: &str = "toy_";
 const LONG: Duration = Duration::from_secs(600);

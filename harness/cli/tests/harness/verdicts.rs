@@ -2,8 +2,9 @@
 
 use futures_util::{StreamExt, stream};
 
+use crate::common::repository;
 use crate::peers::free_port;
-use crate::support::{Folder, Run, repository};
+use crate::support::{Folder, Run};
 
 /// A command, then what must hold of its run: `exit N`, `RULE OUTCOME`, `RULE LEVEL`, `RULE not-LEVEL`, `says TEXT` or `not TEXT`.
 /// `@` stands for the folder of the cases, `PORT` for a free port, and `HTTP(…)` and `SSE(…)` for a server that is started.

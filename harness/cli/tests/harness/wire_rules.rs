@@ -140,7 +140,9 @@ fn header_map<const N: usize>(layers: [&Value; N]) -> HeaderMap {
     let mut all = HeaderMap::new();
     for (name, value) in layers.into_iter().flat_map(members) {
         all.remove(name);
-        value.as_str().into_iter().for_each(|value| insert_header(&mut all, name, value).unwrap());
+        if let Some(value) = value.as_str() {
+            insert_header(&mut all, name, value).unwrap();
+        }
     }
     all
 }
@@ -163,7 +165,9 @@ fn outcome(example: &Example) -> Outcome {
         transport: example.transport,
         revision: Some(example.revision),
     });
-    example.lines.iter().for_each(|line| player.play(line));
+    for line in &example.lines {
+        player.play(line);
+    }
     player.recorder.judge_silences();
     match ledger.contents().records.into_iter().find(|(key, _)| key.rule.as_str() == example.id) {
         Some((_, record)) if !record.violations.is_empty() => Outcome::Fail,

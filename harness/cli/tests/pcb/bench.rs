@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::BoardFolder;
+use crate::common::{MCPROVE, repository};
 
 /// A folder `boards` with copies of a small routed board under these names.
 fn folder_with(names: &[&str]) -> BoardFolder {
     let folder = BoardFolder::new(9);
     std::fs::create_dir(folder.path("boards")).unwrap();
-    let case = crate::kicad::workspace().join("fixtures/boards/cases/control_clean");
+    let case = repository().join("fixtures/boards/cases/control_clean");
     for name in names {
         for extension in ["kicad_pcb", "kicad_pro"] {
             std::fs::copy(case.with_extension(extension), folder.path(&format!("boards/{name}.{extension}")))
@@ -56,8 +57,7 @@ fn routers_are_graded_side_by_side() {
 #[test]
 fn a_regression_from_an_earlier_release_fails() {
     let folder = folder_with(&["a"]);
-    let printed = folder
-        .run_with(0, &["bench", "boards", "--json", "old.json", "--against", env!("CARGO_BIN_EXE_mcprove")]);
+    let printed = folder.run_with(0, &["bench", "boards", "--json", "old.json", "--against", MCPROVE]);
     assert!(printed.contains("| a | earlier | 2 | 0 |"), "{printed}");
     folder.run(0, "bench boards --against old.json");
     assert!(folder.run(2, "bench boards --against old.json --time 5").contains("another --time"));

@@ -1,20 +1,13 @@
 //! The board core on real boards, with KiCad 9 as the judge.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use mcprove_pcb::kicad;
 use serde_json::{Value, json};
 
 use crate::BoardFolder;
-
-pub fn workspace() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
-}
-
-fn kicad_cli() -> PathBuf {
-    workspace().join("../shared/pcb/kicad9")
-}
+use crate::common::{MCPROVE, kicad_cli, repository};
 
 fn demos() -> PathBuf {
     let output = Command::new(kicad_cli()).arg("--demos").output().unwrap();
@@ -23,7 +16,7 @@ fn demos() -> PathBuf {
 
 /// Folders of KiCad's demos, or of the open hardware boards beside the workspace.
 fn real(names: &str) -> Vec<PathBuf> {
-    let places = [demos(), workspace().join("../shared/pcb/boards")];
+    let places = [demos(), repository().join("../shared/pcb/boards")];
     let find = |name| places.iter().map(|place| place.join(name)).find(|path| path.exists()).unwrap();
     names.split(',').map(str::trim).map(find).collect()
 }
@@ -45,7 +38,7 @@ fn small_cases_and_real_boards_get_kicads_verdict() {
         royalblue54L_feather, sonde xilinx, stickhub, test_pads_inside_pads, test_xil_95108, tiny_tapeout, \
         ferris, glasgow_v6, mjuart_v9, moteus_c1_v7, splitflap_driver, splitflap_sensor",
     );
-    paths.push(workspace().join("fixtures/boards/cases"));
+    paths.push(repository().join("fixtures/boards/cases"));
     let report = bench(&BoardFolder::new(9), &paths, &["--drc"]);
     assert!(report["same_verdicts"].as_u64() >= Some(49) && report["agreed_errors"].as_u64() > Some(100));
     assert_eq!(report["agreed_errors"], report["reported_errors"], "{report:#}");
@@ -106,13 +99,13 @@ fn a_board_goes_through_a_design_and_a_session_with_no_new_error() {
     let python = format!(
         "LD_LIBRARY_PATH='{usr}/lib/x86_64-linux-gnu' PYTHONPATH='{usr}/lib/python3/dist-packages' \
         KICAD_CONFIG_HOME=. KICAD_STOCK_DATA_HOME='{usr}/share/kicad' timeout 120 /usr/bin/python3 -B '{}'",
-        workspace().join("harness/cli/tests/pcb/specctra.py").display(),
+        repository().join("harness/cli/tests/pcb/specctra.py").display(),
         usr = usr.display(),
     );
     let round_trip = |design: &str, boards: &str| {
         let peer = format!(
             r#"specctra={python} export "$IN" {design} && '{}' pcb route {design} -o a.ses --time "$TIME" && {python} import "$IN" a.ses "$OUT""#,
-            env!("CARGO_BIN_EXE_mcprove"),
+            MCPROVE,
         );
         bench(&BoardFolder::new(9), &real(boards), &[PATIENT[0], PATIENT[1], "--peer", &peer])
     };

@@ -1,14 +1,18 @@
 //! `mcprove pcb`, as a user runs it.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod bench;
+#[path = "../common/mod.rs"]
+mod common;
 mod kicad;
 mod route;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
+
+use crate::common::{MCPROVE, repository};
 
 /// A folder that holds the sampler as `in.kicad_pcb`, with its project.
 struct BoardFolder(tempfile::TempDir);
@@ -16,8 +20,7 @@ struct BoardFolder(tempfile::TempDir);
 impl BoardFolder {
     fn new(version: u8) -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        let fixture =
-            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../fixtures/boards/sampler_v{version}"));
+        let fixture = repository().join(format!("fixtures/boards/sampler_v{version}"));
         for extension in ["kicad_pcb", "kicad_pro"] {
             std::fs::copy(fixture.with_extension(extension), folder.path("in").with_extension(extension))
                 .unwrap();
@@ -49,7 +52,7 @@ impl BoardFolder {
 
     #[track_caller]
     fn run_with(&self, status: i32, arguments: &[&str]) -> String {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_mcprove"));
+        let mut command = Command::new(MCPROVE);
         let output = command.current_dir(&self.0).arg("pcb").args(arguments).output().unwrap();
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert_eq!(output.status.code(), Some(status), "{text}");

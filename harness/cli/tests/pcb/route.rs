@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use crate::BoardFolder;
-use crate::kicad::workspace;
+use crate::common::repository;
 
 /// A folder whose `in.kicad_pcb` is one of the boards in `fixtures/boards/routing`, with these items added.
 fn folder_with(name: &str, items: &str) -> BoardFolder {
     let folder = BoardFolder::new(9);
-    let fixture = workspace().join("fixtures/boards/routing").join(name);
+    let fixture = repository().join("fixtures/boards/routing").join(name);
     let board = std::fs::read_to_string(fixture.with_extension("kicad_pcb")).unwrap();
     let board = format!("{}{items})", board.trim_end().strip_suffix(')').unwrap());
     std::fs::write(folder.path("in.kicad_pcb"), board).unwrap();

@@ -55,7 +55,9 @@ impl Browser {
     pub async fn send(&mut self, method: &str, params: Value) -> Value {
         self.sent += 1;
         let mut command = json!({ "id": self.sent, "method": method, "params": params });
-        self.session.iter().for_each(|session| command["sessionId"] = session.clone());
+        if let Some(session) = &self.session {
+            command["sessionId"] = session.clone();
+        }
         self.commands.write_all(format!("{command}\0").as_bytes()).await.expect("chromium is installed");
         loop {
             let mut bytes = Vec::new();

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::judging::{Judged, judge};
-use crate::support::{LEGACY, MODERN};
+use crate::common::{LEGACY, MODERN};
+use crate::judging::judge;
 
 #[test]
 fn it_passes_every_check() {
@@ -20,7 +20,9 @@ fn it_passes_every_scenario() {
             &[],
         )
     });
-    both.iter().for_each(Judged::assert_clean);
+    for judged in &both {
+        judged.assert_clean();
+    }
     let [first, second] = both.each_ref().map(|played| played.all("subject", "skip"));
     assert_eq!(&first & &second, BTreeSet::new(), "these never ran");
 }

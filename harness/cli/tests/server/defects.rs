@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use mcprove_reference::Defect::{self, *};
 
-use crate::defect_rules::CHECKED_DEFECTS;
+use crate::common::defect_rules::CHECKED_DEFECTS;
+use crate::common::{LEGACY, MODERN, repository};
 use crate::judging::judge;
-use crate::support::{LEGACY, MODERN, repository, text};
+use crate::support::text;
 
 /// The scenario that fails, and the contract and rule that do. `check` stands for `mcprove check`.
 type Catchers = (&'static str, Option<(&'static str, &'static str)>);

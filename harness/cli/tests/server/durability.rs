@@ -8,7 +8,8 @@ use tokio::process::Command;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use crate::support::{Api, MCPROVE, Server, refusal, repository, text};
+use crate::common::{MCPROVE, repository};
+use crate::support::{Api, Server, refusal, text};
 
 const STORED: [&str; 4] = ["--data", "data", "--writes", "on"];
 const ROUNDS: usize = 100;

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::{Api, Server, repository, text};
+use crate::common::repository;
+use crate::support::{Api, Server, text};
 
 const STORED: [&str; 6] = ["--data", "data", "--writes", "on", "--boards", "."];
 const RULES: &str = "(version 1)\n# Nothing yet.\n";

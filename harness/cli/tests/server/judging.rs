@@ -7,7 +7,8 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{MCPROVE, repository, text};
+use crate::common::{MCPROVE, peer_table, repository};
+use crate::support::text;
 
 pub struct Judged {
     pub status: i32,
@@ -25,7 +26,7 @@ pub fn judge(command: &str, more: &[&str]) -> Judged {
     let report = folder.path().join("report.json");
     let mut mcprove = Command::new(MCPROVE);
     mcprove.current_dir(repository()).env_remove("MCPROVE_SUPPLIER_KEY").args(words.next());
-    mcprove.env("PEER_TABLES", repository().join("harness/cli/tests/server/peers/peers.toml"));
+    mcprove.env("PEER_TABLES", peer_table());
     mcprove.arg("--json").arg(&report).arg("--findings").arg(folder.path());
     let ended = mcprove.args(words).args(more).output().unwrap();
     let output = String::from_utf8([ended.stdout, ended.stderr].concat()).unwrap();

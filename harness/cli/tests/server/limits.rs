@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::task::JoinSet;
 
-use crate::support::{Api, LEGACY, MODERN, Server, initialize, last_message, request, serve, text};
+use crate::common::{LEGACY, MODERN};
+use crate::support::{Api, Server, initialize, last_message, request, serve, text};
 
 const MESSAGE_LIMIT: usize = 4 << 20;
 

@@ -8,7 +8,8 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
 use crate::browser::Browser;
-use crate::support::{LEGACY, MCPROVE, eventually, initialize, request, text};
+use crate::common::{LEGACY, MCPROVE};
+use crate::support::{eventually, initialize, request, text};
 
 const SCRIPT: &str = "scenario: 1
 steps:

@@ -4,22 +4,22 @@
 
 mod audit;
 mod browser;
+#[path = "../common/mod.rs"]
+mod common;
 mod correct;
-#[path = "../harness/defect_rules.rs"]
-mod defect_rules;
 mod defects;
 mod durability;
 mod export;
 mod judging;
 mod limits;
 mod live_page;
+mod other_servers;
 mod outside;
 mod page;
 mod page_races;
 mod process;
 mod report_page;
 mod steps;
-mod strangers;
 mod support;
 mod viewer;
 mod wire;

@@ -5,7 +5,9 @@ use std::path::Path;
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::support::{Api, LEGACY, MODERN, Server, repository, text};
+use crate::common;
+use crate::common::{LEGACY, MODERN, peer_table};
+use crate::support::{Api, Server, text};
 
 async fn stdout_of(command: &mut Command) -> String {
     let output = command.kill_on_drop(true).output().await.expect("the program is installed");
@@ -15,12 +17,12 @@ async fn stdout_of(command: &mut Command) -> String {
 }
 
 fn kicad_cli() -> Command {
-    Command::new(repository().join("../shared/pcb/kicad9"))
+    Command::new(common::kicad_cli())
 }
 
 fn peer(name: &str) -> Command {
-    let mut command = Command::new(repository().join("../shared/peers/peer"));
-    command.env("PEER_TABLES", repository().join("harness/cli/tests/server/peers/peers.toml")).arg(name);
+    let mut command = Command::new(common::peer());
+    command.env("PEER_TABLES", peer_table()).arg(name);
     command
 }
 

@@ -75,7 +75,7 @@ async fn shutdown_answers_the_calls_in_flight_and_removes_the_port_file() {
     let mut server = Server::start(folder.path(), &["--scratch", "."]).await;
     let id = server.api.call("ana", "designer_delete_design", json!({})).await["proposal"]["id"].take();
     let wait = json!({ "name": "assistant_await_proposal", "arguments": { "proposalId": id }, "_meta": { "progressToken": 1 } });
-    let post = server.api.post(&crate::support::request(crate::support::MODERN, 1, "tools/call", wait));
+    let post = server.api.post(&crate::support::request(crate::common::MODERN, 1, "tools/call", wait));
     let mut reply = post.header("mcprove-client", "ana").send().await.unwrap();
     reply.chunk().await.unwrap().expect("a heartbeat");
     assert!(server.terminate().await.success());
@@ -117,7 +117,7 @@ async fn malformed_params_get_status_400_only_in_the_modern_era() {
     let folder = tempfile::tempdir().unwrap();
     let Server { api, process: _process } = Server::start(folder.path(), &["--plain-json"]).await;
     let message = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": { "_meta": 7 } });
-    for (revision, status) in [(crate::support::MODERN, 400), (crate::support::LEGACY, 200)] {
+    for (revision, status) in [(crate::common::MODERN, 400), (crate::common::LEGACY, 200)] {
         let post =
             api.post(&message).header("mcp-protocol-version", revision).header("mcp-method", "tools/list");
         let response = post.send().await.unwrap();
@@ -130,7 +130,7 @@ async fn malformed_params_get_status_400_only_in_the_modern_era() {
 fn a_new_host_config_gets_the_key_that_its_host_reads() {
     let folder = tempfile::tempdir().unwrap();
     for (file, key) in [(".vscode/mcp.json", "servers"), (".mcp.json", "mcpServers")] {
-        let mut bridge = std::process::Command::new(crate::support::MCPROVE);
+        let mut bridge = std::process::Command::new(crate::common::MCPROVE);
         bridge.current_dir(folder.path()).args(["bridge", "--port-file", "port.json", "--register", file]);
         assert!(bridge.output().unwrap().status.success());
         let config: Value =

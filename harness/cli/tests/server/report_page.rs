@@ -1,8 +1,8 @@
 //! The HTML report of a race, in a real browser.
 
 use crate::browser::Browser;
+use crate::common::MODERN;
 use crate::judging::judge;
-use crate::support::MODERN;
 
 #[tokio::test]
 #[ignore = "outside: needs Chromium"]

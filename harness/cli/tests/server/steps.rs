@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::process::Command;
 
+use crate::common::{LEGACY, MCPROVE, MODERN, repository};
 use crate::judging::judge;
-use crate::support::{LEGACY, MCPROVE, MODERN, repository, text};
+use crate::support::text;
 
 /// Scenarios with no heading, each after a line `# NAME: OUTCOME[: PART OF THE MESSAGE]`.
 const CASES: &str = include_str!("steps.txt");

@@ -1,6 +1,6 @@
 //! A running server, and the plainest client for it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -8,13 +8,7 @@ use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 
-pub const MCPROVE: &str = env!("CARGO_BIN_EXE_mcprove");
-pub const LEGACY: &str = "2025-11-25";
-pub const MODERN: &str = "2026-07-28";
-
-pub fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
-}
+use crate::common::{LEGACY, MCPROVE, MODERN};
 
 /// Polls until there is a value. The deadline only keeps a broken test from hanging.
 pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {

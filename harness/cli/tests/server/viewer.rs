@@ -8,7 +8,8 @@ use mcprove_pcb::kicad;
 use serde_json::{Value, json};
 
 use crate::browser::Browser;
-use crate::support::{MCPROVE, Server, repository, text};
+use crate::common::{MCPROVE, repository};
+use crate::support::{Server, text};
 
 const FRONT_PAD: [u8; 3] = [220, 75, 65];
 

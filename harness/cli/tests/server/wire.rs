@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::ChildStdout;
 
-use crate::support::{LEGACY, MODERN, Server, initialize, last_message, repository, request, serve, text};
+use crate::common::{LEGACY, MODERN, repository};
+use crate::support::{Server, initialize, last_message, request, serve, text};
 
 const VOLATILE: [(&str, &str); 3] = [
     (r"\bp_[0-9a-f]{16}", "p_ID"),

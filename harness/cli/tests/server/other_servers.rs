@@ -2,10 +2,9 @@
 
 use serde_json::json;
 
+use crate::common::peer;
+use crate::common::{LEGACY, MODERN, repository};
 use crate::judging::{Judged, judge};
-use crate::support::{LEGACY, MODERN, repository};
-
-const PEER: &str = "../shared/peers/peer";
 
 /// The first YAML block of the guide to contracts.
 fn worked_example() -> String {
@@ -14,7 +13,8 @@ fn worked_example() -> String {
 }
 
 fn on_memory(command: &str, file: &std::path::Path) -> Judged {
-    let target = ["--env", "MEMORY_FILE_PATH=${scratch}/memory.jsonl", "--", PEER, "memory"];
+    let peer = peer();
+    let target = ["--env", "MEMORY_FILE_PATH=${scratch}/memory.jsonl", "--", &peer, "memory"];
     let command = format!("{command} --revision {LEGACY} --start-timeout 600");
     judge(&command, &[&[file.to_str().unwrap()], &target[..]].concat())
 }
@@ -38,7 +38,7 @@ fn the_worked_example_finds_the_memory_servers_lost_write() {
 fn on_kitchen(revision: &str, fault: &str) -> Judged {
     let contract = "harness/cli/tests/server/peers/kitchen.yaml";
     judge(
-        &format!("verify {contract} --revision {revision} --start-timeout 600 -- {PEER} kitchen {fault}"),
+        &format!("verify {contract} --revision {revision} --start-timeout 600 -- {} kitchen {fault}", peer()),
         &[],
     )
 }

@@ -1,4 +1,4 @@
-//! The defects of the reference server that `check` alone finds. Both test programs read this table.
+//! The defects of the reference server that `check` alone finds.
 
 /// Each defect, its rule, and whether it is tried in 2026-07-28, with the tools of the conformance profile.
 pub const CHECKED_DEFECTS: [(&str, &str, bool); 22] = [
