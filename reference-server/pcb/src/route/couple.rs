@@ -32,15 +32,14 @@ impl Space<'_> {
             let Some(partner) = self.router.tasks[wires[number].net].role.partner else { continue };
             let first = wires.partition_point(|wire| wire.net < partner);
             let end = wires.partition_point(|wire| wire.net <= partner);
-            if let Some(course) = self.coupled(&wires[number], partner, &wires[first..end]) {
+            if let Some(course) = self.coupled(&wires[number], &wires[first..end]) {
                 self.redraw(&mut wires[number], course);
             }
         }
     }
 
-    fn coupled(&self, wire: &Wire, partner: usize, partner_wires: &[Wire]) -> Option<Vec<Point>> {
-        let nets = &self.router.problem.nets;
-        let gap = nets[wire.net].pair_gap(&nets[partner], wire.layer);
+    fn coupled(&self, wire: &Wire, partner_wires: &[Wire]) -> Option<Vec<Point>> {
+        let gap = self.router.problem.pair_gaps[&(wire.net, wire.layer)];
         let pitch = wire.width + gap;
         let reach = LINK_PITCHES * pitch;
         let area = Rect::around(wire.points.iter().copied()).inflated(reach);

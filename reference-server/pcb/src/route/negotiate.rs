@@ -151,7 +151,7 @@ impl Negotiation {
             let router = &self.workers.main;
             let clashes: Vec<(usize, Vec<[GridNode; 2]>)> = (0..router.tasks.len())
                 .into_par_iter()
-                .with_min_len(64)
+                .with_min_len(8)
                 .map(|net| router.clashing_steps(net))
                 .collect();
             let branches: usize = clashes.iter().map(|(branches, _)| branches).sum();

@@ -1,5 +1,6 @@
 //! The routes of all nets on one grid, and where they clash.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::branch_copper::{BranchCopper, Place};
@@ -15,6 +16,7 @@ use super::search::{Costs, Heuristic, Searcher};
 use super::sizes::Piece;
 use super::terminal::Terminal;
 use super::wiring::{Branch, Wiring};
+use crate::board::Layer;
 use crate::geometry::{Nm, Point, Rect};
 
 /// What a step of a differential pair's net costs extra away from its partner.
@@ -75,6 +77,8 @@ pub(super) struct Problem {
     pub obstacles: Vec<Obstacles>,
     /// For each layer, whether a plane covers it that tracks should keep off.
     pub planes: Vec<bool>,
+    /// For each net of a differential pair and each layer, the gap to its partner.
+    pub pair_gaps: BTreeMap<(usize, Layer), Nm>,
 }
 
 #[derive(Clone)]
@@ -193,7 +197,7 @@ impl Router {
     pub fn follow_partner(&mut self, net: usize) {
         let Some(partner) = self.tasks[net].role.partner else { return self.corridor.clear() };
         let Problem { grid, nets, .. } = &*self.problem;
-        let apart = nets[net].sizes.width + nets[net].pair_gap(&nets[partner], grid.layers[0]);
+        let apart = nets[net].sizes.width + self.problem.pair_gaps[&(net, grid.layers[0])];
         let free = apart + grid.pitch / 2;
         let falloff = Falloff { free, end: free + 3 * grid.pitch / 2, outside: UNCOUPLED_COST };
         self.corridor.follow(&self.tasks[partner].route.pieces, grid, falloff);

@@ -1,5 +1,6 @@
 //! Builds a router for a board.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -17,7 +18,7 @@ use super::router::{Problem, Route, Router, Task};
 use super::search::Searcher;
 use super::sizes::Piece;
 use super::terminal::{Anchor, Terminal};
-use crate::board::{Board, Layers, Net};
+use crate::board::{Board, Layer, Layers, Net};
 use crate::drc::Checker;
 use crate::drc::connect::is_loose_fill;
 use crate::drc::object::{Object, Role};
@@ -144,6 +145,7 @@ impl Router {
             places_with_history: Vec::new(),
             problem: Arc::new(Problem {
                 planes: planes(checker.board(), &grid),
+                pair_gaps: pair_gaps(plan, &grid),
                 grid,
                 nets,
                 groups,
@@ -207,6 +209,17 @@ fn grid(checker: &Checker, groups: &Groups, fineness: Nm) -> Grid {
     let steps = fineness * (spacing / PITCHES[1] + 1);
     let pitch = (spacing + steps - 1) / steps;
     Grid::new(area, pitch.max(affordable).max(size.x.max(size.y) / Grid::MAX_SIDE).max(PITCHES[0]), layers)
+}
+
+fn pair_gaps(plan: &Plan, grid: &Grid) -> BTreeMap<(usize, Layer), Nm> {
+    let mut gaps = BTreeMap::new();
+    for (number, net) in plan.nets.iter().enumerate() {
+        let Some(partner) = net.role.partner else { continue };
+        for &layer in &grid.layers {
+            gaps.insert((number, layer), net.rules.pair_gap(&plan.nets[partner].rules, layer));
+        }
+    }
+    gaps
 }
 
 fn planes(board: &Board, grid: &Grid) -> Vec<bool> {

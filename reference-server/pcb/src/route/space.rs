@@ -153,9 +153,8 @@ impl<'a> Space<'a> {
             }
             match own.layer.and(other.piece.layer) {
                 Some(layer) if partner == Some(other.net) && local == 0 => {
-                    let nets = &self.router.problem.nets;
                     // Coupled tracks are rounded, and may come this much closer.
-                    own.section.copper + section.copper + nets[net].pair_gap(&nets[other.net], layer) - 10
+                    own.section.copper + section.copper + self.router.problem.pair_gaps[&(net, layer)] - 10
                 }
                 _ => groups.apart(own.section, section, local),
             }
