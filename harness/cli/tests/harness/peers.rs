@@ -9,7 +9,7 @@ use crate::manual::{blocks, page};
 use crate::support::{Folder, Run, interrupt, words};
 
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    mcprove_net::serving::port_for_a_program().unwrap()
 }
 
 /// `place` is `stdio`, or the path of the endpoint.

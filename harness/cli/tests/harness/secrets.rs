@@ -135,7 +135,7 @@ async fn no_secret_reaches_any_output_from_any_place_in_any_encoding() {
 
 #[tokio::test]
 async fn our_own_errors_hold_no_secret() {
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let closed = format!("127.0.0.1:{}", crate::peers::free_port());
     let lines = [
         format!("check --url http://bob:Leak1234x@{closed}/mcp?api_key=Leak5678x"),
         format!("check --url {closed}/mcp?api_key=Leak5678x"),

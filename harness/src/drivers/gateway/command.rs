@@ -1,13 +1,12 @@
 //! A gateway's command, with the places in it that mcprove fills.
 
-use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::sync::LazyLock;
 
 use mcprove_core::error::Error;
 use mcprove_core::pattern::constant;
 use mcprove_core::wire::Transport;
-use mcprove_net::serving::Listening;
+use mcprove_net::serving::{Listening, port_for_a_program};
 use mcprove_net::target::Target;
 use regex::{Captures, Regex};
 
@@ -56,7 +55,7 @@ impl GatewayCommand {
         } else {
             listening.url()
         };
-        let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
+        let port = port_for_a_program()?;
         let fill = |found: &Captures<'_>| match &found[0] {
             variable if variable.starts_with('$') => variable.to_owned(),
             PORT => port.to_string(),
