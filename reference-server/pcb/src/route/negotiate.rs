@@ -4,8 +4,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::corridor::Falloff;
 use super::grid::{GridNode, Window};
 use super::rivals::{Rival, Rivals};
@@ -148,12 +146,8 @@ impl Negotiation {
         let mut best: Option<Record> = None;
         let mut rivals = Rivals::default();
         for round in 0.. {
+            let clashes = self.workers.for_each_net(Router::clashing_steps);
             let router = &self.workers.main;
-            let clashes: Vec<(usize, Vec<[GridNode; 2]>)> = (0..router.tasks.len())
-                .into_par_iter()
-                .with_min_len(8)
-                .map(|net| router.clashing_steps(net))
-                .collect();
             let branches: usize = clashes.iter().map(|(branches, _)| branches).sum();
             let faults = branches + 2 * router.open;
             run.report(Phase::Routing, faults.div_ceil(2));

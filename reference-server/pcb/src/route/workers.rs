@@ -7,7 +7,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use super::router::{Route, Router};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::router::{Route, Router, Task};
 
 /// How many jobs may run at once: a share of all, within limits. A longer lag would make more results
 /// useless when they are merged.
@@ -16,6 +18,8 @@ const MIN_LAG: usize = 4;
 const MAX_LAG: usize = 16;
 /// All threads catch up after this many jobs, so that their results can be dropped.
 const JOBS_AT_ONCE: usize = 512;
+/// How many nets a thread takes at a time when it only looks at them.
+const NETS_AT_ONCE: usize = 8;
 /// The copies of the router take no more memory than this together.
 const MEMORY: usize = 2 << 30;
 
@@ -40,6 +44,9 @@ pub(super) struct Workers {
     /// Its routes and terminals may be changed between runs; the copies then follow.
     pub main: Router,
     copies: Vec<Router>,
+    /// One thread for each copy, if there is any. With the shared pool, copies would change threads and
+    /// cores all the time, and lose their caches.
+    pool: Option<ThreadPool>,
 }
 
 /// Gives a job an empty result if it panics, so that no other thread waits for ever.
@@ -56,7 +63,44 @@ impl Workers {
         let bytes = main.problem.grid.len() * (32 * main.lattices.len() + 16);
         let threads =
             rayon::current_num_threads().min(MAX_LAG).min(main.tasks.len()).min(MEMORY / bytes.max(1));
-        Self { copies: (1..threads).map(|_| main.clone()).collect(), main }
+        let pool =
+            if threads > 1 { ThreadPoolBuilder::new().num_threads(threads - 1).build().ok() } else { None };
+        let copies = pool.as_ref().map_or(0, ThreadPool::current_num_threads);
+        Self { copies: (0..copies).map(|_| main.clone()).collect(), main, pool }
+    }
+
+    /// Gives every copy the main router's routes and `work` to do, while this thread does `main_work`.
+    fn side_by_side(&mut self, work: impl Fn(&mut Router) + Sync, main_work: impl FnOnce(&mut Router)) {
+        let Some(pool) = &self.pool else { return main_work(&mut self.main) };
+        let tasks = self.main.tasks.clone();
+        pool.in_place_scope(|scope| {
+            for copy in &mut self.copies {
+                scope.spawn(|_| {
+                    copy.catch_up(&tasks);
+                    work(copy);
+                });
+            }
+            main_work(&mut self.main);
+        });
+    }
+
+    /// What `look` finds for each net. Every thread reads only its own router.
+    pub fn for_each_net<T: Send + Sync>(&mut self, look: impl Fn(&Router, usize) -> T + Sync) -> Vec<T> {
+        let results: Vec<OnceLock<T>> = self.main.tasks.iter().map(|_| OnceLock::new()).collect();
+        let next = AtomicUsize::new(0);
+        let serve = |router: &mut Router| {
+            loop {
+                let first = next.fetch_add(NETS_AT_ONCE, Ordering::Relaxed);
+                if first >= results.len() {
+                    break;
+                }
+                for (net, result) in results.iter().enumerate().skip(first).take(NETS_AT_ONCE) {
+                    result.get_or_init(|| look(router, net));
+                }
+            }
+        };
+        self.side_by_side(serve, serve);
+        results.into_iter().filter_map(OnceLock::into_inner).collect()
     }
 
     pub fn routers(&mut self) -> impl Iterator<Item = &mut Router> {
@@ -74,14 +118,9 @@ impl Workers {
     ) {
         let lag = (jobs.len() / JOBS_PER_LAG).clamp(MIN_LAG, MAX_LAG);
         for jobs in jobs.chunks(JOBS_AT_ONCE) {
-            let tasks = self.main.tasks.clone();
             let results: Vec<OnceLock<Vec<Reroute>>> = jobs.iter().map(|_| OnceLock::new()).collect();
             let next = AtomicUsize::new(0);
             let serve = |router: &mut Router, progress: &dyn Fn(&Router)| {
-                for (net, task) in tasks.iter().enumerate() {
-                    router.tasks[net].terminals = Arc::clone(&task.terminals);
-                    router.install(net, &task.route);
-                }
                 let mut merged = 0;
                 loop {
                     let number = next.fetch_add(1, Ordering::Relaxed);
@@ -96,12 +135,7 @@ impl Workers {
                     progress(router);
                 }
             };
-            rayon::in_place_scope(|scope| {
-                for copy in &mut self.copies {
-                    scope.spawn(|_| serve(copy, &|_| {}));
-                }
-                serve(&mut self.main, &progress);
-            });
+            self.side_by_side(|copy| serve(copy, &|_| {}), |main| serve(main, &progress));
         }
     }
 }
@@ -120,6 +154,13 @@ impl Router {
     pub fn undo(&mut self, reroutes: &[Reroute]) {
         for reroute in reroutes.iter().rev() {
             self.install(reroute.net, &reroute.old);
+        }
+    }
+
+    fn catch_up(&mut self, tasks: &[Task]) {
+        for (net, task) in tasks.iter().enumerate() {
+            self.tasks[net].terminals = Arc::clone(&task.terminals);
+            self.install(net, &task.route);
         }
     }
 
