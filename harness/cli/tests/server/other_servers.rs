@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use crate::common::peer;
-use crate::common::{LEGACY, MODERN, repository};
+use crate::common::{LEGACY, MODERN, peer, repository};
 use crate::judging::{Judged, judge};
 
 /// The first YAML block of the guide to contracts.

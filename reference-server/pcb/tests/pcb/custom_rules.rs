@@ -197,7 +197,7 @@ fn a_rule_that_cannot_be_applied_is_named_and_nothing_passes() {
 #[test]
 fn the_rules_can_be_asked_about_new_copper() {
     let rules = r#"
-        (rule mains (condition "A.NetClass == 'Mains'") (constraint clearance (min 0.7mm)) )
+        (rule mains (condition "A.NetClass == 'Mains'") (constraint clearance (min 0.7mm)))
         (rule bga (condition "A.intersectsArea('bga')") (constraint disallow via))"#;
     let checker = Checker::new(with_custom(&mixed(), rules));
     let gaps = ["HV", "A", "GND"].map(|net| required_gap(&checker, (30.0, 5.0), [net, "GND"]));

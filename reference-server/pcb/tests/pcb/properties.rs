@@ -86,7 +86,8 @@ proptest! {
 
     #[test]
     fn the_incremental_check_equals_the_full_one(seed: u64) {
-        let mut clutter = Clutter::seeded(seed); let mut edits = 0..40;
+        let mut clutter = Clutter::seeded(seed);
+        let mut edits = 0..40;
         properties::checks_agree(clutter.board(4, 20), |board| edits.next().map(|_| clutter.edit(board)));
     }
 
