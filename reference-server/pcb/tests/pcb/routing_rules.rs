@@ -125,6 +125,14 @@ fn a_rule_for_a_layer_holds_on_that_layer() {
 }
 
 #[test]
+fn a_preferred_width_holds_only_for_the_nets_of_its_condition() {
+    let rule = r#"(rule wide (condition "A.NetName == 'A'") (constraint track_width (opt 1mm)))"#;
+    let routed = routed(&with_custom(&two_nets(), rule), 0);
+    let widest = ["A", "B"].map(|net| tracks(&routed, net).iter().map(|track| track.width).max());
+    assert_eq!(widest, [Some(mm(1.0)), Some(mm(0.25))]);
+}
+
+#[test]
 fn a_looser_rule_opens_a_way() {
     let walls = [(-1.0, 14.73), (15.27, 31.0)].map(|(top, bottom)| {
         let place = (20.0, (top + bottom) / 2.0);
